@@ -1,0 +1,1 @@
+"""Style sheet, icon and scripts of the dashboard."""

@@ -1,0 +1,1 @@
+"""The independent checker. It shares no lifetime or alias code with lowering."""

@@ -1,0 +1,1 @@
+"""Graphs, targets and execution order. Nothing here knows a file format or an address."""

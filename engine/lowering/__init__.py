@@ -1,0 +1,1 @@
+"""One step per rule, from a program to the problems that strategies solve."""

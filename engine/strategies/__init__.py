@@ -1,0 +1,1 @@
+"""Placement strategies. `table.py` lists them."""
