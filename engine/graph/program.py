@@ -1,0 +1,59 @@
+"""A graph made ready for planning: sizes resolved, helper nodes inserted, subgraphs unrolled into one list of steps.
+
+It is the common input of lowering and of the checker, so it holds no lifetimes, aliases or addresses.
+"""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from engine.graph.target import Target
+from engine.graph.types import Graph, Node, Subgraph, Tensor
+
+CLEAN_OP = "AtomicAddrClean"
+
+
+class Value(NamedTuple):
+    """A tensor or a workspace with its sizes known."""
+
+    name: str
+    size: int  # stored
+    raw_size: int
+    shape: tuple[int, ...] | None
+    spec: Tensor
+    is_workspace: bool = False
+
+
+class Step(NamedTuple):
+    """One node, or one boundary of a control node: `enter`, then `begin` and `end` per subgraph, then `exit`."""
+
+    name: str
+    op: str
+    role: Literal["kernel", "enter", "begin", "end", "exit"]
+    node: Node
+    stream: int
+    lane: int  # the steps of one lane run in order; a subgraph's other streams get lanes of their own
+    waits: tuple[int, ...]  # earlier steps that have ended when this one starts, by data or control edge
+    inputs: tuple[str, ...] = ()
+    outputs: tuple[str, ...] = ()
+    workspaces: tuple[str, ...] = ()
+    batch: str | None = None
+    scope: str = ""  # the subgraph that it stands in; empty at the top level
+    subgraph: Subgraph | None = None  # of a `begin` or an `end`
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    graph: Graph
+    target: Target
+    values: dict[str, Value]
+    steps: tuple[Step, ...]
+    step_of: dict[str, int]  # by step name; a control node's own name is its `enter`
+    exit_of: dict[int, int]  # from a control node's `enter` to its `exit`
+    producer: dict[str, int]  # absent for graph inputs and for what the model file or the store holds
+    lanes: int
+    notes: tuple[str, ...] = ()  # sentences on memory that no plan of it counts
+
+
+def is_arena(space: str) -> bool:
+    """Whether a space is `main`, or the `main` of one static part of a hybrid model."""
+    return space == "main" or space.startswith("main/")

@@ -1,0 +1,48 @@
+"""What lowering gives: a problem per space, and the way back from its buffers to the user's tensors."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from engine.problem import Ints, Problem
+
+# A buffer can be of several kinds. They are listed in this order, and the first one gives it its colour.
+KINDS = (
+    "guard",
+    "variable",
+    "constant",
+    "atomic",
+    "continuous",
+    "virtual",
+    "zero-copy",
+    "input",
+    "output",
+    "workspace",
+    "activation",
+)
+
+
+class Home(NamedTuple):
+    """Where a tensor lies: in which buffer of which space, and how far from that buffer's first byte."""
+
+    space: str
+    buffer: int
+    shift: int
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """One memory. The sequences run parallel to the problem's buffers."""
+
+    problem: Problem
+    stored: Ints  # sizes before alignment
+    kinds: Sequence[tuple[str, ...]]
+    tensors: Sequence[tuple[str, ...]]  # a buffer's id is its first tensor, which starts at its first byte
+    labels: Sequence[str] = ("",)  # the names of `problem.label`'s numbers
+    laid_out: bool = False  # weights and variables: all pinned by their own rule, so no strategy runs
+
+
+@dataclass(frozen=True, eq=False)
+class Lowered:
+    spaces: Mapping[str, Space]  # `main` is first, and always present
+    homes: Mapping[str, Home]  # every tensor and workspace that has an address
