@@ -1,0 +1,61 @@
+"""Kernels are plain Python functions until one is asked for compiled; only then is Numba imported.
+
+A kernel allocates nothing, so it needs no reference counts, which would cost more than its own work. Numba renews
+its cache when the file of an entry point changes: a kernel's helpers therefore stand in the same file.
+"""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar, cast
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_unregistered: list[Callable[..., Any]] = []
+_registering = threading.Lock()
+
+
+def kernel(function: Function) -> Function:
+    """Let compiled code call `function`."""
+    _unregistered.append(function)
+    return function
+
+
+def compiled(entry: Function) -> Function:
+    """`entry` as machine code that runs without the interpreter lock."""
+    with _registering:
+        return cast(Function, _dispatcher(entry))
+
+
+@cache
+def _dispatcher(entry: Callable[..., Any]) -> Any:
+    from numba.extending import register_jitable
+
+    import numba  # isort: skip
+
+    options: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+    while _unregistered:
+        register_jitable(forceinline=True, **options)(_unregistered.pop())
+    try:
+        return numba.jit(entry, nogil=True, cache=True, **options)
+    except RuntimeError:  # neither the installed folder nor the user's cache folder can be written
+        return numba.jit(entry, nogil=True, **options)
+
+
+@contextmanager
+def announcing(on_compile: Callable[[], None]) -> Iterator[None]:
+    """Call `on_compile` once, before the first kernel that the cache lacks is compiled."""
+    from numba.core import event
+
+    announce = cache(on_compile)
+
+    class Announcer(event.Listener):
+        def on_start(self, event: Any) -> None:
+            announce()
+
+        def on_end(self, event: Any) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Announcer()):
+        yield

@@ -1,0 +1,146 @@
+"""The one form in which all packing methods see a problem: rigid groups of rectangles, called pieces.
+
+Two pieces of different groups may conflict only if they share a section. Without clocks, they then do.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from engine.problem import UNSET, Bools, Ints, Problem
+from engine.strategies.groups import Groups, groups_of
+from engine.strategies.lives import Spans, held_spans, in_sections, labels_meet, loads, on_timelines, widened
+
+
+class Pieces(NamedTuple):
+    """In order of group."""
+
+    group: Ints
+    first: Ints  # it covers the sections [first, end)
+    end: Ints
+    shift: Ints
+    size: Ints
+
+
+class Shapes(NamedTuple):
+    """The groups to be placed, in order of their first section."""
+
+    pieces_from: Ints  # group g owns the pieces [pieces_from[g], pieces_from[g + 1])
+    first: Ints
+    end: Ints
+    extent: Ints
+    alignment: Ints
+    pin: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """A *placement* has one offset per shape, counted from `base`."""
+
+    problem: Problem
+    pieces: Pieces
+    shapes: Shapes
+    buffer: Ints  # of each piece
+    group: Ints  # the problem's number for each shape
+    settled: Ints  # per group of the problem: its offset, if it is not among the shapes
+    base: int  # the bytes below belong to buffers that conflict with all others
+    least_peak: int  # what the settled groups need
+    unit: int  # no plan gains from an offset that is not a multiple of this
+    exact: bool  # pieces that share a section always conflict
+    load: Ints  # per section
+
+    def __len__(self) -> int:
+        return len(self.group)
+
+    @cached_property
+    def boxes_only(self) -> bool:
+        """Whether every shape is one full rectangle."""
+        return len(self.buffer) == len(self) and bool((self.pieces.size == self.shapes.extent).all())
+
+    @cached_property
+    def plain(self) -> bool:
+        """Whether this is the textbook problem: rectangles that may lie anywhere."""
+        unconstrained = (self.shapes.alignment == 1) & (self.shapes.pin == UNSET)
+        return self.exact and self.boxes_only and bool(unconstrained.all())
+
+    def peak(self, placement: Ints) -> int:
+        return max(self.least_peak, self.base + int((placement + self.shapes.extent).max(initial=0)))
+
+    def offsets(self, placement: Ints) -> Ints:
+        """The offset of each buffer."""
+        of_group = self.settled.copy()
+        of_group[self.group] = self.base + placement
+        return of_group[self.problem.group] + self.problem.shift
+
+
+def lay_out(problem: Problem) -> Layout:
+    groups = groups_of(problem)
+    spans = in_sections(held_spans(problem))
+    settled = np.maximum(groups.pin, 0)
+
+    lasting = _lasting(problem, groups, spans)
+    sizes = spans.size[lasting]
+    settled[problem.group[spans.buffer[lasting]]] = np.cumsum(sizes) - sizes
+    if len(sizes):
+        spans = in_sections(spans.take(~lasting))
+
+    spans, exact = _as_intervals(problem, spans)
+    spans, group, pieces_from = _by_group(problem, spans)
+    shape = np.repeat(np.arange(len(group)), np.diff(pieces_from))
+    pieces = Pieces(shape, spans.lower, spans.upper, problem.shift[spans.buffer] + spans.start, spans.size)
+    extent, alignment, pin = (column[group] for column in groups)
+    unit = _unit(np.concatenate([pieces.size, pieces.shift, extent, pin[pin != UNSET]]), alignment)
+    shapes = Shapes(
+        pieces_from=pieces_from,
+        first=np.minimum.reduceat(pieces.first, pieces_from[:-1]),
+        end=np.maximum.reduceat(pieces.end, pieces_from[:-1]),
+        extent=extent,
+        alignment=np.where(unit % alignment == 0, 1, alignment),
+        pin=pin,
+    )
+    least_peak = int((settled + groups.extent)[groups.extent > 0].max(initial=0))
+    base = int(sizes.sum())
+    return Layout(problem, pieces, shapes, spans.buffer, group, settled, base, least_peak, unit, exact, loads(spans))
+
+
+def _lasting(problem: Problem, groups: Groups, spans: Spans) -> Bools:
+    """Spans that meet all others and can go to the bottom without disturbing any pin, hint or alignment."""
+    alignment = math.lcm(*np.unique(groups.alignment).tolist())
+    if (problem.pin != UNSET).any() or (problem.hint != UNSET).any() or alignment > spans.size.max(initial=0):
+        return np.zeros(len(spans.buffer), dtype=np.bool_)
+    group = problem.group[spans.buffer]
+    throughout = (spans.lower == 0) & (spans.upper == spans.upper.max()) & (problem.label[spans.buffer] == 0)
+    alone = (np.bincount(group)[group] == 1) & (spans.size == groups.extent[group])
+    return throughout & alone & (spans.size % alignment == 0)
+
+
+def _as_intervals(problem: Problem, spans: Spans) -> tuple[Spans, bool]:
+    """Spans that meet wherever their buffers conflict, and whether they meet nowhere else."""
+    exact = problem.clocks is None
+    if problem.clocks is not None:
+        spans = in_sections(widened(spans, problem.clocks))
+    if not labels_meet(spans, problem.label):
+        return spans, exact
+    apart = on_timelines(spans, problem.label)
+    return (spans, False) if apart is None else (apart, exact)
+
+
+def _by_group(problem: Problem, spans: Spans) -> tuple[Spans, Ints, Ints]:
+    """The spans with each group's together, the groups in order of first section, and where each one's begin."""
+    group = problem.group[spans.buffer]
+    first = np.full(len(problem), np.iinfo(np.int64).max)
+    np.minimum.at(first, group, spans.lower)
+    order = np.argsort(first[group] * len(problem) + group, kind="stable")
+    begins = np.flatnonzero(np.diff(group[order], prepend=-1))
+    return spans.take(order), group[order][begins], np.append(begins, len(order))
+
+
+def _unit(lengths: Ints, alignment: Ints) -> int:
+    """A common divisor of the lengths that each alignment either divides or is a multiple of."""
+    unit = max(int(np.gcd.reduce(lengths)), 1)
+    while (finer := math.gcd(unit, int(np.gcd.reduce(alignment[unit % alignment != 0])))) != unit:
+        unit = finer
+    return unit
