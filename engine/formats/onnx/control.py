@@ -1,0 +1,183 @@
+"""The shapes that pass through If, Loop and Scan."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from onnx import AttributeProto, TensorProto
+
+from engine.errors import InputError
+from engine.formats.onnx import given
+from engine.formats.onnx.facts import ContradictionError, Fact, Outline
+from engine.formats.onnx.network import Body, Op
+from engine.formats.onnx.shapes import Inputs, contradiction
+
+if TYPE_CHECKING:
+    from engine.formats.onnx.inference import Inference
+
+_ENDLESS = 2**31 - 1  # exporters write a `while` as a trip count of at least this
+_MAX_FOLLOWED_TRIPS = 1024  # state that changes shape is followed trip by trip up to here
+_TRIPS_TO_SETTLE = 3  # and otherwise gets this long to stop changing
+
+
+class ScanAxis(NamedTuple):
+    axis: int
+    backwards: bool
+
+
+def scan_axes(op: Op, side: str, ranks: Sequence[int]) -> list[ScanAxis]:
+    """How a Scan walks its scanned inputs or outputs; `side` is `input` or `output`."""
+    axes = op.attribute(f"scan_{side}_axes", AttributeProto.INTS, [0] * len(ranks))
+    directions = op.attribute(f"scan_{side}_directions", AttributeProto.INTS, [0] * len(ranks))
+    if not len(axes) == len(directions) == len(ranks) or any(not -r <= a < r for a, r in zip(axes, ranks, strict=True)):
+        raise InputError(f"{op}: its axes or directions do not match its scanned {side}s")
+    return [ScanAxis(axis % rank, bool(way)) for axis, way, rank in zip(axes, directions, ranks, strict=True)]
+
+
+def _if(inference: "Inference", op: Op, inputs: Inputs) -> dict[str, Fact]:
+    """A branch is left out if the condition rules it out, or if it cannot run on these shapes."""
+    branches = [_body(op, name, inputs=0, outputs=len(op.outputs)) for name in ("then_branch", "else_branch")]
+    if len(inputs) != 1 or not inputs[0] or inputs[0].elements != 1:
+        raise contradiction(op, inputs, "the condition must be one element")
+    if (condition := inputs[0].exact_value) is not None:
+        branches = [branches[0 if condition.item() else 1]]
+    inference.notes.pop(op.name, None)
+    results = {}
+    for branch in branches:
+        try:
+            results[branch] = inference.visit(branch, [])
+        except ContradictionError as error:
+            if _has_bounded_input(inference, branch) or (branch is branches[-1] and not results):
+                raise
+            inference.notes[op.name] = f"Branch {branch.name!r} has no memory, as it fails at these sizes: {error}."
+    inference.running[op] = list(results)
+    outlines = [_covering(op, facts) for facts in zip(*results.values(), strict=True)]
+    outputs = inference.settle(op, outlines, "differs in rank between the branches")
+    if len(results) == 1:
+        for name, fact in zip(op.outputs, *results.values(), strict=True):
+            outputs[name] = outputs[name]._replace(value=fact.value, value_bounded=fact.value_bounded)
+    return outputs
+
+
+def _has_bounded_input(inference: "Inference", branch: Body) -> bool:
+    """A branch that fails at the bounds may still run below them."""
+    written = (name for op in branch.walk() for name in op.outputs)
+    facts = (inference.facts.get(name) for name in (*branch.captured, *written))
+    return any(fact and (fact.bounded or fact.value_bounded) for fact in facts)
+
+
+def _loop(inference: "Inference", op: Op, inputs: Inputs) -> dict[str, Fact]:
+    limit, condition = (*inputs, None, None)[:2]
+    state = _present(op, inputs[2:])
+    body = _body(op, "body", inputs=2 + len(state), outputs=1 + len(op.outputs))
+    if len(op.outputs) < len(state) or any(fact and fact.elements != 1 for fact in (limit, condition)):
+        raise contradiction(op, inputs, "it needs a single trip count and condition, and an output for each state")
+    trips = max(0, int(limit.value.item())) if limit and limit.value is not None else _ENDLESS
+    counter = Fact(TensorProto.INT64, limit.shape if limit else ())
+    going = np.ones(condition.shape if condition else (), dtype=bool)
+    leading = [counter, Fact(TensorProto.BOOL, going.shape, value=going)]
+
+    def trip(carried: list[Fact]) -> list[Fact]:
+        return inference.visit(body, [*leading, *carried])[1:]
+
+    outlines, slices = _carry(inference, op, state, trip, trips)
+    conditions = [fact for fact in (condition, inference.facts[body.outputs[0]]) if fact]
+    runs_to_limit = all(fact.exact_value is not None and fact.exact_value.all() for fact in conditions)
+    may_stop_early = not runs_to_limit or bool(limit and limit.value_bounded)
+    length = trips if trips < _ENDLESS else None
+    outlines += [Outline(fact.dtype, (length, *fact.shape), fact.bounded or may_stop_early) for fact in slices]
+    inference.running[op] = [body]
+    return inference.settle(op, outlines, "depends on the number of trips")
+
+
+def _scan(inference: "Inference", op: Op, inputs: Inputs) -> dict[str, Fact]:
+    if op.version < 9:
+        raise InputError(f"{op} has the batched form of operator set 8; convert the model to set 9 or later")
+    facts = _present(op, inputs)
+    body = _body(op, "body", inputs=len(facts), outputs=len(op.outputs))
+    count = op.attribute("num_scan_inputs", AttributeProto.INT, 0)
+    if not 0 < count <= len(facts) <= len(op.outputs) + count:
+        raise InputError(f"{op}: num_scan_inputs does not match its inputs and outputs")
+    state, scanned = facts[:-count], facts[-count:]
+    axes = [walk.axis for walk in scan_axes(op, "input", [len(fact.shape) for fact in scanned])]
+    lengths = {fact.shape[axis] for fact, axis in zip(scanned, axes, strict=True)}
+    if len(lengths) > 1:
+        raise contradiction(op, inputs, "the scanned inputs differ in length")
+    trips = lengths.pop()
+    pieces = [Fact(f.dtype, f.shape[:at] + f.shape[at + 1 :], f.bounded) for f, at in zip(scanned, axes, strict=True)]
+
+    outlines, slices = _carry(inference, op, state, lambda carried: inference.visit(body, carried + pieces), trips)
+    bounded = any(fact.bounded for fact in scanned)
+    for fact, (axis, _) in zip(slices, scan_axes(op, "output", [len(fact.shape) + 1 for fact in slices]), strict=True):
+        outlines.append(Outline(fact.dtype, (*fact.shape[:axis], trips, *fact.shape[axis:]), bounded or fact.bounded))
+    inference.running[op] = [body]
+    return inference.settle(op, outlines, "depends on the number of trips")
+
+
+def _carry(
+    inference: "Inference", op: Op, initial: list[Fact], trip: Callable[[list[Fact]], list[Fact]], trips: int
+) -> tuple[list[Outline], list[Fact]]:
+    """The largest shapes of a loop's state, and the body's other outputs at those shapes."""
+    state = [Fact(fact.dtype, fact.shape, fact.bounded) for fact in initial]
+    pinned = {index for index, name in enumerate(op.outputs[: len(state)]) if name in inference.bounds}
+    for index in pinned:
+        state[index] = _bounded_state(op, op.outputs[index], state[index], inference.bounds[op.outputs[index]])
+    followed = trips <= _MAX_FOLLOWED_TRIPS
+    for _ in range(max(trips, 1) if followed else _TRIPS_TO_SETTLE):
+        results = trip(state)
+        outlines = [_covering(op, pair) for pair in zip(state, results, strict=False)]
+        outlines = [_outline(state[index]) if index in pinned else found for index, found in enumerate(outlines)]
+        before = state
+        if any(outline.fixed_shape is None for outline in outlines):
+            break
+        state = [Fact(outline.dtype, outline.fixed_shape or (), outline.bounded) for outline in outlines]
+        if state == before:
+            break
+    if not followed:
+        outlines = [_open_where_growing(fact, outline) for fact, outline in zip(before, outlines, strict=True)]
+    return outlines, results[len(state) :]
+
+
+def _bounded_state(op: Op, name: str, initial: Fact, bound: tuple[int, ...]) -> Fact:
+    outline = given.with_bound(name, Outline(initial.dtype, (None,) * len(initial.shape)), bound)
+    shape = outline.fixed_shape or ()
+    if any(largest < first for largest, first in zip(shape, initial.shape, strict=True)):
+        raise InputError(f"--bound {name} is smaller than the state with which {op} starts")
+    return Fact(initial.dtype, shape, bounded=True)
+
+
+def _open_where_growing(before: Fact, after: Outline) -> Outline:
+    if after.shape is None:
+        return after
+    return after._replace(shape=tuple(a if a == b else None for a, b in zip(after.shape, before.shape, strict=True)))
+
+
+def _outline(fact: Fact) -> Outline:
+    return Outline(fact.dtype, fact.shape, fact.bounded)
+
+
+def _covering(op: Op, facts: Sequence[Fact]) -> Outline:
+    """The smallest shape that holds each of these."""
+    if len({fact.dtype for fact in facts}) > 1:
+        raise InputError(f"{op}: one of its outputs takes values of different element types")
+    shapes = {fact.shape for fact in facts}
+    if len(set(map(len, shapes))) > 1:
+        return Outline(facts[0].dtype)
+    largest = tuple(max(lengths) for lengths in zip(*shapes, strict=True))
+    return Outline(facts[0].dtype, largest, len(shapes) > 1 or any(fact.bounded for fact in facts))
+
+
+def _body(op: Op, attribute: str, inputs: int, outputs: int) -> Body:
+    body = op.bodies.get(attribute)
+    if body is None or (len(body.inputs), len(body.outputs)) != (inputs, outputs):
+        raise InputError(f"{op} needs a subgraph {attribute!r} with {inputs} inputs and {outputs} outputs")
+    return body
+
+
+def _present(op: Op, inputs: Inputs) -> list[Fact]:
+    if not all(inputs):
+        raise InputError(f"{op} omits an input that its body needs")
+    return [fact for fact in inputs if fact]
+
+
+CONTROL_RULES = {"If": _if, "Loop": _loop, "Scan": _scan}

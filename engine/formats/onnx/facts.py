@@ -1,0 +1,107 @@
+"""What is known about a tensor before the model runs."""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+from onnx import TensorProto, TypeProto
+
+from engine.errors import InputError
+from engine.graph.sizes import DTYPE_BITS
+
+Shape = tuple[int, ...]
+OpenShape = tuple[int | None, ...]
+
+_RENAMED = {"float": "float32", "double": "float64"}
+DTYPE_NAMES = {code: _RENAMED.get(name.lower(), name.lower()) for name, code in TensorProto.DataType.items()}
+
+
+class ContradictionError(InputError):
+    """A node cannot run on the shapes that reach it."""
+
+
+class Fact(NamedTuple):
+    dtype: int
+    shape: Shape
+    bounded: bool = False  # the shape is the largest that it takes, not the only one
+    constant: bool = False  # a weight, or computed from weights alone
+    value: np.ndarray | None = None  # only where a shape depends on it
+    value_bounded: bool = False  # the value is the largest that each element takes
+
+    @property
+    def elements(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def exact_value(self) -> np.ndarray | None:
+        return None if self.value_bounded else self.value
+
+
+class Outline(NamedTuple):
+    """A type and a shape, as far as they are known."""
+
+    dtype: int = TensorProto.UNDEFINED
+    shape: OpenShape | None = None  # None is an unknown rank
+    bounded: bool = False
+
+    @property
+    def fixed_shape(self) -> Shape | None:
+        if self.shape is None or None in self.shape:
+            return None
+        return tuple(length for length in self.shape if length is not None)
+
+    @property
+    def complete(self) -> bool:
+        return bool(self.dtype) and self.fixed_shape is not None
+
+    def admits(self, shape: OpenShape) -> bool:
+        if self.shape is None:
+            return True
+        return len(shape) == len(self.shape) and all(
+            None in (ours, theirs) or ours == theirs for ours, theirs in zip(self.shape, shape, strict=True)
+        )
+
+    def filled_from(self, other: "Outline") -> "Outline":
+        """Its gaps closed by a second opinion, unless that contradicts it."""
+        shape = self.shape
+        if other.shape is not None and self.admits(other.shape):
+            known = shape or other.shape
+            shape = tuple(theirs if ours is None else ours for ours, theirs in zip(known, other.shape, strict=True))
+        return Outline(self.dtype or other.dtype, shape, self.bounded)
+
+
+def outline_of(tensor: str, kind: TypeProto | None, dims: Mapping[str, int] | None = None) -> Outline:
+    """With `dims`, the type is a declaration: its names stand for those lengths, and a negative length is open."""
+    form = None if kind is None else kind.WhichOneof("value")
+    if kind is None or form is None:
+        return Outline()
+    if form != "tensor_type":
+        what = form.removesuffix("_type").replace("_", " ")
+        raise InputError(f"{tensor!r} is of type {what}, whose memory is not fixed; only tensors can be planned")
+    if not kind.tensor_type.HasField("shape"):
+        return Outline(kind.tensor_type.elem_type)
+    lengths = [dim.dim_value if dim.HasField("dim_value") else dim.dim_param for dim in kind.tensor_type.shape.dim]
+    return Outline(kind.tensor_type.elem_type, tuple(_length(length, dims) for length in lengths))
+
+
+def _length(length: int | str, dims: Mapping[str, int] | None) -> int | None:
+    if isinstance(length, int):
+        return length if dims is None or length >= 0 else None
+    return dims.get(length) if dims else None
+
+
+def require_plannable(tensor: str, dtype: int) -> None:
+    if dtype == TensorProto.STRING:
+        raise InputError(f"tensor {tensor!r} holds strings, whose memory is not fixed, so it cannot be planned")
+    if not dtype:
+        raise InputError(f"tensor {tensor!r} has no element type, and none can be inferred; declare it in the model")
+    if DTYPE_NAMES.get(dtype) not in DTYPE_BITS:
+        raise InputError(f"tensor {tensor!r} has element type {DTYPE_NAMES.get(dtype, dtype)}, which is not supported")
+
+
+def format_shape(shape: Iterable[int | str | None] | None) -> str:
+    """As the options take it, with `?` for an open length."""
+    if shape is None:
+        return "unknown rank"
+    return "x".join("?" if length is None else str(length) for length in shape) or "scalar"

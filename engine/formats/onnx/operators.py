@@ -1,0 +1,73 @@
+"""What planning must know about single operators, beyond their schemas."""
+
+# The inputs whose values, and not only whose shapes, decide the shape of an output.
+SHAPE_OPERANDS: dict[str, tuple[int, ...]] = {
+    "AffineGrid": (1,),
+    "BlackmanWindow": (0,),
+    "CenterCropPad": (1,),
+    "Col2Im": (1, 2),
+    "Compress": (1,),
+    "ConstantOfShape": (0,),
+    "DFT": (1, 2),
+    "Expand": (1,),
+    "HammingWindow": (0,),
+    "HannWindow": (0,),
+    "If": (0,),
+    "ImageDecoder": (0,),
+    "Loop": (0, 1),
+    "MaxUnpool": (2,),
+    "MelWeightMatrix": (0, 1),
+    "NonMaxSuppression": (0, 1, 2, 3, 4),
+    "NonZero": (0,),
+    "OneHot": (1,),
+    "Pad": (1, 3),
+    "Range": (0, 1, 2),
+    "Reshape": (1,),
+    "Resize": (1, 2, 3),
+    "STFT": (1, 3),
+    "Slice": (1, 2, 3, 4),
+    "Split": (1,),
+    "Squeeze": (1,),
+    "Tile": (1,),
+    "TopK": (1,),
+    "Unique": (0,),
+    "Unsqueeze": (1,),
+    "Upsample": (1,),
+    "com.microsoft.ExpandDims": (1,),
+    "com.microsoft.GroupQueryAttention": (6,),
+    "com.microsoft.Range": (0, 1, 2),
+    "com.microsoft.RemovePadding": (1,),
+    "com.microsoft.Unique": (0,),
+} | {
+    f"Reduce{kind}": (1,)
+    for kind in ("L1", "L2", "LogSum", "LogSumExp", "Max", "Mean", "Min", "Prod", "Sum", "SumSquare")
+}
+
+# Of those, the inputs of which a larger value never gives a smaller output, so that a bound carries over.
+GROWS_WITH: dict[str, tuple[int, ...]] = {
+    "ConstantOfShape": (0,),
+    "Expand": (1,),
+    "OneHot": (1,),
+    "Pad": (1,),
+    "Range": (1,),
+    "Reshape": (1,),
+    "Resize": (3,),
+    "Slice": (2,),
+    "Split": (1,),
+    "Tile": (1,),
+    "TopK": (1,),
+}
+
+# Likewise for values: the inputs of which larger elements never give smaller ones, while nothing is negative.
+VALUE_GROWS_WITH: dict[str, slice] = {
+    **dict.fromkeys(("Add", "Concat", "Max", "Min", "Mul", "Sum"), slice(None)),
+    **dict.fromkeys(("Cast", "Ceil", "Div", "Floor", "Sub"), slice(1)),
+    **dict.fromkeys(("ReduceMax", "ReduceMin", "ReduceProd", "ReduceSum"), slice(1)),
+    **dict.fromkeys(("Flatten", "Gather", "Identity", "Reshape", "Slice", "Split", "Squeeze", "Unsqueeze"), slice(1)),
+    "Where": slice(1, None),
+}
+
+READS_ONLY_SHAPE = ("Shape", "Size")
+
+RANDOM = ("Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike")
+TRAINING_SWITCH = {"Dropout": 2, "com.microsoft.BiasDropout": 4}  # random while this input is true

@@ -1,0 +1,2 @@
+def stand_in(op, inputs):
+    return op, inputs

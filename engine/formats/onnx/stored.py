@@ -1,0 +1,56 @@
+"""A plan as `embed` keeps it in the model's `metadata_props`."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from typing import Literal
+
+import msgspec
+from onnx import ModelProto
+
+from engine.errors import InputError
+from engine.graph.types import Bytes, Graph, Record, Tensor, walk
+from engine.model import Address, StoredPlan
+
+KEY = "memplan.plan"
+
+
+class Entry(Record, frozen=True, kw_only=True):
+    version: Literal[1]
+    graph: str  # the fingerprint of the order and the sizes for which the offsets hold
+    options: str  # what it was planned with, as typed on the command line
+    peak: Bytes
+    offsets: dict[str, dict[str, Bytes]]  # by space, then by tensor
+
+
+def fingerprint(order: Iterable[str], tensors: Mapping[str, Tensor]) -> str:
+    sizes = sorted((name, tensor.dtype, tensor.shape) for name, tensor in tensors.items())
+    return hashlib.sha256(msgspec.json.encode([list(order), sizes])).hexdigest()
+
+
+def store(model: ModelProto, graph: str, options: str, peak: int, addresses: Mapping[str, Address]) -> None:
+    offsets: dict[str, dict[str, int]] = defaultdict(dict)
+    for tensor, (space, offset) in addresses.items():
+        offsets[space][tensor] = offset
+    entry = Entry(version=1, graph=graph, options=options, peak=peak, offsets=dict(offsets))
+    for index in reversed(range(len(model.metadata_props))):
+        if model.metadata_props[index].key == KEY:
+            del model.metadata_props[index]
+    model.metadata_props.add(key=KEY, value=msgspec.json.encode(entry).decode())
+
+
+def find_entry(model: ModelProto) -> Entry | None:
+    encoded = next((entry.value for entry in model.metadata_props if entry.key == KEY), None)
+    try:
+        return None if encoded is None else msgspec.json.decode(encoded, type=Entry)
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise InputError(f"the plan in metadata {KEY!r} is damaged: {error}") from error
+
+
+def stored_plan(entry: Entry, graph: Graph) -> StoredPlan | None:
+    """None if the plan was made for other sizes or another order."""
+    if entry.graph != fingerprint((node.name for node in walk(graph.nodes)), graph.tensors):
+        return None
+    addresses = {name: Address(space, at) for space, offsets in entry.offsets.items() for name, at in offsets.items()}
+    notes = (f"The stored plan was made with {entry.options}.",) if entry.options else ()
+    return StoredPlan(addresses, entry.peak, notes)

@@ -1,0 +1,111 @@
+"""Parsing a model file, with or without its weights.
+
+A protobuf parser copies every byte. To leave the weights on disk, the encoded fields are walked over a memory map,
+and the elements of each large tensor are cut out before the parser sees them.
+"""
+
+import mmap
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from google.protobuf.message import DecodeError
+from onnx import ModelProto, TensorProto
+
+from engine.errors import InputError
+
+LARGE_BYTES = 2**14  # shapes, axes and the other values that decide sizes are far smaller
+_MAX_DEPTH = 100  # the parser's own limit
+
+_VARINT, _FIXED64, _DELIMITED, _FIXED32 = 0, 1, 2, 5
+_ELEMENT_FIELDS = {field.number for field in TensorProto.DESCRIPTOR.fields if field.name.endswith("_data")}
+_KEPT_ELSEWHERE = TensorProto(data_location=TensorProto.EXTERNAL).SerializeToString()
+
+
+class _Field(NamedTuple):
+    number: int
+    start: int
+    payload: int  # where the content of a delimited field starts; `stop` for any other
+    stop: int
+
+
+def load_structure(path: Path) -> ModelProto:
+    """The model with its large tensors emptied and marked as external."""
+    if not path.stat().st_size:
+        raise InputError("the file is empty")
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        return _parse(_without_weights(data, 0, len(data), ModelProto.DESCRIPTOR, depth=0))
+
+
+def load_whole(path: Path) -> ModelProto:
+    """The model with the weights that the file itself holds. External data stays unopened."""
+    return _parse(path.read_bytes())
+
+
+def _parse(encoded: bytes) -> ModelProto:
+    try:
+        model = ModelProto.FromString(encoded)
+    except DecodeError as error:
+        raise InputError(f"not an ONNX model, or a damaged one: {error}") from error
+    if not model.HasField("graph"):
+        raise InputError("not an ONNX model, or one that is cut off: it holds no graph")
+    return model
+
+
+def _without_weights(data: mmap.mmap, start: int, stop: int, message: Any, depth: int) -> bytes:
+    if depth > _MAX_DEPTH:
+        raise _damaged(start, "its parts are nested too deeply")
+    fields = _fields(data, start, stop)
+    if message is TensorProto.DESCRIPTOR:
+        kept = (data[field.start : field.stop] for field in fields if field.number not in _ELEMENT_FIELDS)
+        return b"".join(kept) + _KEPT_ELSEWHERE
+    parts = []
+    for field in fields:
+        known = message.fields_by_number.get(field.number) if field.stop - field.payload > LARGE_BYTES else None
+        if known and known.message_type:
+            content = _without_weights(data, field.payload, field.stop, known.message_type, depth + 1)
+            tag = _encode_varint(field.number << 3 | _DELIMITED)
+            parts += [data[start : field.start], tag, _encode_varint(len(content)), content]
+            start = field.stop
+    return b"".join([*parts, data[start:stop]])
+
+
+def _fields(data: mmap.mmap, position: int, stop: int) -> Iterator[_Field]:
+    while position < stop:
+        tag, end = _decode_varint(data, position, stop)
+        number, encoding = tag >> 3, tag & 7
+        length = 0
+        if not number or encoding not in (_VARINT, _FIXED64, _DELIMITED, _FIXED32):
+            raise _damaged(position, "no field can start there")
+        if encoding == _DELIMITED:
+            length, end = _decode_varint(data, end, stop)
+        elif encoding == _VARINT:
+            _, end = _decode_varint(data, end, stop)
+        else:
+            end += 8 if encoding == _FIXED64 else 4
+        if end + length > stop:
+            raise _damaged(position, "a field runs past the end, so the file may be cut off")
+        yield _Field(number, position, end, end + length)
+        position = end + length
+
+
+def _decode_varint(data: mmap.mmap, start: int, stop: int) -> tuple[int, int]:
+    """The number at `start`, and the position after it."""
+    number = 0
+    for index, byte in enumerate(data[start : min(start + 10, stop)]):
+        number |= (byte & 0x7F) << 7 * index
+        if byte < 0x80:
+            return number, start + index + 1
+    raise _damaged(start, "a number does not end, so the file may be cut off")
+
+
+def _encode_varint(number: int) -> bytes:
+    encoded = bytearray()
+    while number >= 0x80:
+        encoded.append(number & 0x7F | 0x80)
+        number >>= 7
+    return bytes([*encoded, number])
+
+
+def _damaged(position: int, cause: str) -> InputError:
+    return InputError(f"not an ONNX model, or a damaged one: at byte {position:,}, {cause}")
