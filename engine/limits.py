@@ -16,3 +16,8 @@ MAX_NESTING = 32
 def require_at_most(count: int, limit: int, what: str) -> None:
     if count > limit:
         raise InputError(f"{count:,} {what} exceed the limit of {limit:,}")
+
+
+def require_addressable(total: int) -> None:
+    if total > MAX_BYTES:
+        raise InputError(f"the sizes add up to {total:,} bytes, which overflows 64-bit offsets (limit {MAX_BYTES:,})")

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from engine.check.fault import Fault
 from engine.graph.types import Graph
 from engine.problem import Gap, Ints
 
@@ -46,6 +47,7 @@ class StoredPlan:
     peak: int | None = None  # the arena size that the file declares
     notes: tuple[str, ...] = ()  # what a reader of its figures or faults should know
     deliberate_overlaps: frozenset[str] = frozenset()  # tensors that its maker overlaps with each other on purpose
+    faults: tuple[Fault, ...] = ()  # in what the file stores beside the offsets, which only its reader can judge
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,3 +69,17 @@ class Reading(NamedTuple):
     content: Graph | BufferList
     stored: StoredPlan | None = None
     not_counted: tuple[str, ...] = ()
+
+
+class RunResult(NamedTuple):
+    """What running a model at its planned addresses showed."""
+
+    passed: bool
+    message: str
+
+
+class Embedded(NamedTuple):
+    """A model file with a plan written into it."""
+
+    content: bytes
+    notes: tuple[str, ...] = ()

@@ -12,6 +12,7 @@ Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 
 UNSET = -1
+LAST_TIER = 9  # blocks of this tier end the arena, and `priority` does not count them
 
 
 class Gap(NamedTuple):
@@ -39,6 +40,8 @@ class BlockPolicy(NamedTuple):
 
     request: Ints  # the size that picks a size class
     stream: Ints  # the stream that first writes it
+    end: Ints  # the last step of its life as the policy books it, at least `upper` - 1
+    release: Ints  # orders the buffers that one step frees
     tier: Ints  # blocks are laid out by rising tier; above 0, a buffer opens a block of its own
     takes: Bools  # may move into a used block
     gives: Bools  # may give its block up

@@ -6,8 +6,9 @@ from typing import Any, Literal
 
 from engine.check.fault import Fault
 from engine.graph.program import Program, is_arena
+from engine.graph.store import VariableStore
 from engine.graph.target import Target
-from engine.lowering.lowered import Home, Space
+from engine.lowering.lowered import Clean, Home, Space
 from engine.model import Address, Model
 from engine.options import Options
 from engine.problem import Blocks, Ints
@@ -37,6 +38,8 @@ class Plan:
     program: Program | None  # None for a buffer list
     homes: Mapping[str, Home]
     spaces: Mapping[str, SpacePlan]
+    cleans: tuple[Clean, ...] = ()
+    store: VariableStore | None = None
     seconds: float = 0.0
     not_counted: tuple[str, ...] = ()
     faults: tuple[Fault, ...] = ()

@@ -3,7 +3,9 @@
 It is the common input of lowering and of the checker, so it holds no lifetimes, aliases or addresses.
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from engine.graph.target import Target
@@ -51,7 +53,22 @@ class Program:
     exit_of: dict[int, int]  # from a control node's `enter` to its `exit`
     producer: dict[str, int]  # absent for graph inputs and for what the model file or the store holds
     lanes: int
+    inputs: tuple[str, ...]  # of the graph, and of each static part of a hybrid model
+    outputs: tuple[str, ...]
+    parts: tuple[str, ...] = ()  # the static parts of a hybrid model; each is a node, a subgraph and a space suffix
+    staged: Mapping[str, str] = field(default_factory=dict)  # a broadcast's staging tensor -> its variable
     notes: tuple[str, ...] = ()  # sentences on memory that no plan of it counts
+
+    def is_preset(self, tensor: str) -> bool:
+        """Whether it lies in on-chip memory that another compiler lays out."""
+        return (self.values[tensor].spec.space or "").partition("/")[0] in self.target.preset_spaces
+
+    @cached_property
+    def loops(self) -> list[tuple[int, int]]:
+        """The first and last step of each loop, whether it is a subgraph or closed by a back edge."""
+        nested = [(enter, leave) for enter, leave in self.exit_of.items() if self.steps[enter].node.loop]
+        merges = [(index, step.node.next_iteration) for index, step in enumerate(self.steps) if step.node.merge]
+        return nested + [(index, self.producer.get(back, index)) for index, back in merges if back]
 
 
 def is_arena(space: str) -> bool:

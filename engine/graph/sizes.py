@@ -10,6 +10,7 @@ _TYPES_BY_BITS = {
     1: "uint1",
     2: "int2 uint2",
     4: "int4 uint4 float4e2m1",
+    6: "float6e2m3 float6e3m2",
     8: "bool int8 uint8 qint8 quint8 dual_sub_int8 dual_sub_uint8 "
     "float8e4m3fn float8e4m3fnuz float8e5m2 float8e5m2fnuz float8e8m0",
     16: "int16 uint16 qint16 quint16 float16 bfloat16",

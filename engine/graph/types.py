@@ -121,6 +121,11 @@ class Graph(Record, frozen=True, kw_only=True):
     nodes: tuple[Node, ...]
 
 
+def is_resident(tensor: Tensor) -> bool:
+    """Whether it outlives a run, as weights and variables do."""
+    return tensor.kind != "activation"
+
+
 def walk(nodes: Sequence[Node]) -> Iterator[Node]:
     """Every node, each followed by the nodes of its subgraphs."""
     for node in nodes:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from engine.graph.store import VariableStore
 from engine.problem import Ints, Problem
 
 # A buffer can be of several kinds. They are listed in this order, and the first one gives it its colour.
@@ -39,10 +40,20 @@ class Space:
     kinds: Sequence[tuple[str, ...]]
     tensors: Sequence[tuple[str, ...]]  # a buffer's id is its first tensor, which starts at its first byte
     labels: Sequence[str] = ("",)  # the names of `problem.label`'s numbers
-    laid_out: bool = False  # weights and variables: all pinned by their own rule, so no strategy runs
+    laid_out: int | None = None  # the size of weights or variables, which their own rule pins so that no strategy runs
+
+
+class Clean(NamedTuple):
+    """A range that a step zeroes. It starts at a tensor."""
+
+    step: int
+    tensor: str
+    size: int
 
 
 @dataclass(frozen=True, eq=False)
 class Lowered:
     spaces: Mapping[str, Space]  # `main` is first, and always present
     homes: Mapping[str, Home]  # every tensor and workspace that has an address
+    cleans: tuple[Clean, ...] = ()
+    store: VariableStore | None = None  # with this graph's variables added

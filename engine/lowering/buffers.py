@@ -1,0 +1,105 @@
+"""Forming buffers from linked tensors, and giving each its life."""
+
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from dataclasses import dataclass
+
+from engine.graph.program import Program
+from engine.graph.types import is_resident
+from engine.lowering.constraints import Constraints
+from engine.units import align_up
+
+
+@dataclass(eq=False, slots=True)
+class Buffer:
+    shifts: dict[str, int]  # its tensors, starting with one at its first byte
+    space: str
+    stored: int
+    size: int
+    alignment: int
+    steps: list[int]  # those that touch it, ascending
+    from_start: bool
+    to_end: bool
+    exclusive: bool
+    label: str | None
+    kinds: set[str]
+
+    @property
+    def name(self) -> str:
+        return next(iter(self.shifts))
+
+
+def form_buffers(constraints: Constraints) -> list[Buffer]:
+    """All buffers, in the order in which the program first needs them."""
+    program = constraints.program
+    written = (name for step in program.steps for name in (*step.outputs, *step.workspaces) if name)
+    residents = (name for name, value in program.values.items() if is_resident(value.spec) and not value.spec.variable)
+    members: defaultdict[str, dict[str, int]] = defaultdict(dict)
+    for name in dict.fromkeys([*residents, *program.inputs, *program.staged, *written, *constraints.size]):
+        root, position = constraints.same_buffer.find(name)
+        members[root][name] = position
+    loops = _Loops(program)
+    buffers = [_buffer(constraints, positions) for positions in members.values()]
+    for buffer in buffers if program.loops else ():
+        loops.extend(buffer)
+    return buffers
+
+
+def _buffer(constraints: Constraints, positions: dict[str, int]) -> Buffer:
+    first = min(positions, key=positions.__getitem__)
+    shifts = {first: 0} | {name: position - positions[first] for name, position in positions.items()}
+    stored = max(shift + constraints.size[name] for name, shift in shifts.items())
+    exclusive = not constraints.exclusive.isdisjoint(shifts)
+    from_start = exclusive or not constraints.from_start.isdisjoint(shifts)
+    alignment = constraints.alignment(first)
+    return Buffer(
+        shifts=shifts,
+        space=constraints.space[first],
+        stored=stored,
+        size=align_up(stored, alignment),
+        alignment=alignment,
+        steps=sorted({step for name in shifts for step in constraints.accesses.get(name, ())}),
+        from_start=from_start,
+        to_end=exclusive or not constraints.to_end.isdisjoint(shifts),
+        exclusive=exclusive,
+        label=None if from_start else _label(constraints, shifts),
+        kinds={kind for name in shifts for kind in constraints.kinds.get(name, ())},
+    )
+
+
+def _label(constraints: Constraints, names: dict[str, int]) -> str | None:
+    """A buffer belongs to a batch label if only nodes of that label write it."""
+    program = constraints.program
+    writers: list[int] = []
+    for name in names:
+        writers += [program.producer[name]] if name in program.producer else constraints.accesses.get(name, ())
+        writers += [clean.step for clean in constraints.cleaned_at.get(name, ())]
+    labels = {program.steps[step].batch for step in writers}
+    return labels.pop() if len(labels) == 1 else None
+
+
+class _Loops:
+    """What is made outside a loop and used inside it lives until the loop ends."""
+
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.flat_starts = [index for index, step in enumerate(program.steps) if step.node.next_iteration]
+        self.around: list[tuple[int, ...]] = []  # per step, the enclosing loops, outermost first
+        enclosing: tuple[int, ...] = ()
+        for index, step in enumerate(program.steps):
+            if step.node.loop and step.role in ("enter", "exit"):
+                enclosing = (*enclosing, index) if step.role == "enter" else enclosing[:-1]
+            self.around.append(enclosing)
+
+    def extend(self, buffer: Buffer) -> None:
+        if not buffer.steps:
+            return
+        first = -1 if buffer.from_start else buffer.steps[0]
+        exits = {self.program.exit_of[enter] for step in buffer.steps for enter in self.around[step] if first <= enter}
+        buffer.steps = sorted(exits.union(buffer.steps))
+        if not self.flat_starts:
+            return
+        # A loop closed by a back edge has no marked end, and no barrier between the streams' iterations.
+        crossed = bisect_left(self.flat_starts, first) < bisect_right(self.flat_starts, buffer.steps[-1])
+        if crossed or (self.program.lanes > 1 and buffer.steps[-1] >= self.flat_starts[0]):
+            buffer.to_end = True

@@ -1,0 +1,54 @@
+"""What the rules add to, each in its own step. Everything here is per tensor; buffers are formed afterwards."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from engine.graph.program import Program
+from engine.lowering.links import Links
+from engine.lowering.lowered import Clean
+from engine.units import align_up
+
+
+class Run(NamedTuple):
+    """Tensors that one node needs in a row, with the distance of each from the first."""
+
+    step: int
+    tensors: tuple[str, ...]
+    positions: tuple[int, ...]
+    end: int  # aligned
+    trailing_guard: str | None
+    of_inputs: bool
+
+
+@dataclass(eq=False)
+class Constraints:
+    program: Program
+    size: dict[str, int]  # stored; guards are added here as tensors
+    space: dict[str, str] = field(default_factory=dict)
+    # One buffer: aliases, and the pieces of a virtual tensor.
+    same_buffer: Links = field(default_factory=Links)
+    # One group: all of the above, and continuous runs.
+    same_group: Links = field(default_factory=Links)
+    accesses: defaultdict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
+    from_start: set[str] = field(default_factory=set)
+    to_end: set[str] = field(default_factory=set)
+    exclusive: set[str] = field(default_factory=set)
+    kinds: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    laid_out_by: dict[str, str] = field(default_factory=dict)  # the node that fixes a tensor's place among others
+    stride: dict[str, int] = field(default_factory=dict)  # the bytes that a piece has to itself
+    interleaved: set[str] = field(default_factory=set)  # pieces whose rows alternate with those of their neighbours
+    runs: list[Run] = field(default_factory=list)
+    cleaned_at: dict[str, list[Clean]] = field(default_factory=dict)  # per tensor, the bytes of it that are zeroed
+    cleans: list[Clean] = field(default_factory=list)
+
+    def tie(self, first: str, second: str, distance: int, node: str) -> None:
+        """Put two tensors into one buffer."""
+        self.same_buffer.join(first, second, distance, node)
+        self.same_group.join(first, second, distance, node)
+
+    def alignment(self, name: str) -> int:
+        return self.program.target.alignment_in(self.space[name].split("/")[0])
+
+    def aligned_size(self, name: str) -> int:
+        return align_up(self.size[name], self.alignment(name))

@@ -1,0 +1,98 @@
+"""Rigid groups: the distance of each buffer from its group's start, and the pins that fix a group."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from typing import NamedTuple
+
+from engine.errors import InputError, clash
+from engine.lowering.buffers import Buffer
+from engine.lowering.constraints import Constraints
+from engine.problem import UNSET
+
+
+class Placement(NamedTuple):
+    group: int
+    shift: int
+    pin: int
+
+
+def form_groups(
+    constraints: Constraints, buffers: list[Buffer], conflict: Callable[[int, int], bool], pinned: bool
+) -> list[Placement]:
+    """One placement per buffer of a space. `conflict` says whether two of them may be live together."""
+    groups: defaultdict[str, dict[int, int]] = defaultdict(dict)
+    for index, buffer in enumerate(buffers):
+        root, position = constraints.same_group.find(buffer.name)
+        groups[root][index] = position
+    placements = [Placement(0, 0, UNSET)] * len(buffers)
+    for number, positions in enumerate(groups.values()):
+        lowest = min(positions.values())
+        shifts = {index: position - lowest for index, position in positions.items()}
+        if len(shifts) > 1:
+            _require_room(constraints, buffers, shifts, conflict)
+        base = (
+            _pinned_base(constraints, [(buffers[index], shift) for index, shift in shifts.items()]) if pinned else None
+        )
+        for index, shift in shifts.items():
+            placements[index] = Placement(number, shift, UNSET if base is None else base + shift)
+    return placements
+
+
+def require_aligned_runs(constraints: Constraints, buffers: list[Buffer]) -> None:
+    """A run starts on a boundary, and so do its members unless they are fused. A virtual piece may not."""
+    buffer_of = {name: buffer for buffer in buffers if "continuous" in buffer.kinds for name in buffer.shifts}
+    for run in constraints.runs:
+        node = constraints.program.steps[run.step].node
+        for name in run.tensors[:1] if run.of_inputs and node.input_strides else run.tensors:
+            buffer = buffer_of[name]
+            if buffer.shifts[name] % buffer.alignment:
+                cause = f"tensor {name!r} must be aligned, but lies {buffer.shifts[name]:,} bytes into {buffer.name!r}"
+                raise clash(_arranger(constraints, buffer, node.name), node.name, cause)
+
+
+def _arranger(constraints: Constraints, buffer: Buffer, other_than: str = "") -> str:
+    """A node that fixes the buffer's place among others; if possible, not the one given."""
+    nodes = [constraints.laid_out_by[name] for name in buffer.shifts if name in constraints.laid_out_by]
+    return next((node for node in nodes if node != other_than), other_than)
+
+
+def _require_room(
+    constraints: Constraints, buffers: list[Buffer], shifts: dict[int, int], conflict: Callable[[int, int], bool]
+) -> None:
+    reaching: list[int] = []
+    for index in sorted((index for index in shifts if buffers[index].size), key=shifts.__getitem__):
+        reaching = [other for other in reaching if shifts[other] + buffers[other].size > shifts[index]]
+        for other in reaching:
+            if conflict(other, index):
+                second = _arranger(constraints, buffers[index])
+                first = _arranger(constraints, buffers[other], second)
+                if first == second:
+                    first = _largest_writer(constraints, buffers[other], second)
+                cause = f"their layouts put {buffers[other].name!r} and {buffers[index].name!r} on the same bytes"
+                raise clash(first, second, cause)
+        reaching.append(index)
+
+
+def _largest_writer(constraints: Constraints, buffer: Buffer, otherwise: str) -> str:
+    program = constraints.program
+    largest = max(buffer.shifts, key=constraints.size.__getitem__)
+    return program.steps[program.producer[largest]].node.name if largest in program.producer else otherwise
+
+
+def _pinned_base(constraints: Constraints, members: list[tuple[Buffer, int]]) -> int | None:
+    values = constraints.program.values
+    base, pinned = None, ""
+    for buffer, shift in members:
+        for name, inner in buffer.shifts.items():
+            offset = values[name].spec.offset if name in values else None
+            if offset is None:
+                continue
+            start = offset - inner - shift
+            if start < 0:
+                raise InputError(f"tensor {name!r}: its offset {offset:,} leaves no room for what must lie before it")
+            if start % buffer.alignment:
+                raise InputError(f"tensor {name!r}: its offset {offset:,} breaks the alignment of {buffer.alignment}")
+            if base not in (None, start):
+                raise InputError(f"tensors {pinned!r} and {name!r} lie at a fixed distance, which their offsets break")
+            base, pinned = start, name
+    return base

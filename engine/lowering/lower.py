@@ -1,0 +1,139 @@
+"""From a program to one problem per space."""
+
+from collections import defaultdict
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from engine import limits
+from engine.graph.program import Program
+from engine.graph.store import VariableStore
+from engine.graph.types import EXTERNAL, MAIN, VARIABLES, WEIGHTS
+from engine.lowering.aliases import link_aliases
+from engine.lowering.atomic import add_cleans
+from engine.lowering.buffers import Buffer, form_buffers
+from engine.lowering.clocks import Timeline
+from engine.lowering.constraints import Constraints
+from engine.lowering.continuous import link_runs
+from engine.lowering.groups import form_groups, require_aligned_runs
+from engine.lowering.lowered import KINDS, Home, Lowered, Space
+from engine.lowering.overwrites import refuse_overwrites
+from engine.lowering.policy import PolicyMaker
+from engine.lowering.spaces import assign_spaces
+from engine.lowering.uses import add_accesses, add_inputs_and_outputs, add_lasting
+from engine.lowering.variables import place_variables
+from engine.lowering.virtual import link_virtual
+from engine.lowering.weights import place_weights
+from engine.problem import UNSET, Clocks, Ints, Problem
+
+RULES = (
+    add_accesses,
+    add_lasting,
+    add_inputs_and_outputs,
+    link_aliases,
+    assign_spaces,
+    link_virtual,
+    link_runs,
+    add_cleans,
+)
+
+
+def lower(program: Program, store: VariableStore | None = None, *, pinned: bool = True) -> Lowered:
+    """With `pinned` false, the graph's own offsets are left for the checker to judge."""
+    constraints = Constraints(program, {name: value.size for name, value in program.values.items()})
+    for rule in RULES:
+        rule(constraints)
+    buffers = form_buffers(constraints)
+    limits.require_at_most(len(buffers), limits.MAX_BUFFERS, "buffers")
+    timeline = Timeline(program)
+    require_aligned_runs(constraints, buffers)
+    refuse_overwrites(constraints, buffers, timeline)
+
+    by_space: defaultdict[str, list[Buffer]] = defaultdict(list, {MAIN: []})
+    for buffer in buffers:
+        by_space[buffer.space].append(buffer)
+    by_space.pop(EXTERNAL, None)
+    policy = PolicyMaker(constraints)
+    spaces = {
+        name: _space(constraints, by_space[name], timeline, policy, pinned)
+        for name in sorted(by_space, key=lambda name: (name != MAIN, name in (WEIGHTS, VARIABLES)))
+    }
+    if WEIGHTS in spaces:
+        offsets, size = place_weights(program, by_space[WEIGHTS], spaces[WEIGHTS].problem.pin.tolist())
+        spaces[WEIGHTS] = _laid_out(spaces[WEIGHTS], offsets, size)
+    offsets, store = place_variables(program, by_space.get(VARIABLES, []), store)
+    if VARIABLES in spaces:
+        spaces[VARIABLES] = _laid_out(spaces[VARIABLES], offsets, store.used)
+    homes = {
+        name: Home(space, index, shift)
+        for space, members in by_space.items()
+        for index, buffer in enumerate(members)
+        for name, shift in buffer.shifts.items()
+    }
+    return Lowered(spaces, homes, tuple(constraints.cleans), store)
+
+
+def _ints(values: list[int]) -> Ints:
+    return np.array(values, dtype=np.int64)
+
+
+def _laid_out(space: Space, offsets: list[int], size: int) -> Space:
+    return replace(space, problem=replace(space.problem, pin=_ints(offsets)), laid_out=size)
+
+
+def _space(
+    constraints: Constraints, buffers: list[Buffer], timeline: Timeline, policy: PolicyMaker, pinned: bool
+) -> Space:
+    clocks = _lives(buffers, timeline)
+    labels = ("", *dict.fromkeys(buffer.label for buffer in buffers if buffer.label))
+    label = _ints([labels.index(buffer.label or "") for buffer in buffers])
+    placements = form_groups(constraints, buffers, partial(_conflict, clocks, label), pinned)
+    highest_pin = max((placement.pin for placement in placements), default=0)
+    limits.require_addressable(highest_pin + sum(buffer.size + buffer.alignment for buffer in buffers))
+    upper = clocks.done.max(axis=1, initial=0).astype(np.int64)
+    lower = _ints([0 if buffer.from_start else buffer.steps[0] for buffer in buffers])
+    problem = Problem(
+        ids=[buffer.name for buffer in buffers],
+        size=_ints([buffer.size for buffer in buffers]),
+        lower=lower,
+        upper=upper,
+        alignment=_ints([buffer.alignment for buffer in buffers]),
+        group=_ints([placement.group for placement in placements]),
+        shift=_ints([placement.shift for placement in placements]),
+        pin=_ints([placement.pin for placement in placements]),
+        hint=np.full(len(buffers), UNSET, dtype=np.int64),
+        label=label,
+        clocks=clocks if constraints.program.lanes > 1 else None,
+        policy=policy(buffers, upper, timeline.lane[lower]),
+    )
+    return Space(
+        problem=problem,
+        stored=_ints([buffer.stored for buffer in buffers]),
+        kinds=[tuple(kind for kind in KINDS if kind in buffer.kinds) or ("activation",) for buffer in buffers],
+        tensors=[tuple(buffer.shifts) for buffer in buffers],
+        labels=labels,
+    )
+
+
+def _lives(buffers: list[Buffer], timeline: Timeline) -> Clocks:
+    lanes = timeline.seen.shape[1]
+    limits.require_at_most(len(buffers) * lanes, limits.MAX_CLOCK_ENTRIES, "buffers x streams")
+    # An input that nothing reads is still written before the first step.
+    touches = [buffer.steps or [0] for buffer in buffers]
+    steps = _ints([step for each in touches for step in each])
+    owners = np.repeat(np.arange(len(buffers)), [len(each) for each in touches])
+    seen = np.full((len(buffers), lanes), timeline.length, dtype=np.int32)
+    done = np.zeros((len(buffers), lanes), dtype=np.int32)
+    for lane in range(lanes):
+        np.minimum.at(seen[:, lane], owners, timeline.seen[steps, lane])
+    np.maximum.at(done, (owners, timeline.lane[steps]), (steps + 1).astype(np.int32))
+    seen[[buffer.from_start for buffer in buffers]] = 0
+    done[[buffer.to_end for buffer in buffers]] = timeline.length
+    return Clocks(seen, done)
+
+
+def _conflict(clocks: Clocks, label: Ints, a: int, b: int) -> bool:
+    if label[a] and label[b] and label[a] != label[b]:
+        return False
+    return not ((clocks.done[a] <= clocks.seen[b]).all() or (clocks.done[b] <= clocks.seen[a]).all())

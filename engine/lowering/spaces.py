@@ -1,0 +1,58 @@
+"""The memory in which each tensor lies. Aliases follow the one among them that asks for most."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from engine.errors import InputError, clash
+from engine.graph.program import Program, Value, is_arena
+from engine.graph.types import EXTERNAL, MAIN, VARIABLES, WEIGHTS, is_resident
+from engine.lowering.constraints import Constraints
+
+
+def assign_spaces(constraints: Constraints) -> None:
+    program = constraints.program
+    symbols: defaultdict[str, list[Value]] = defaultdict(list)
+    for name, value in program.values.items():
+        symbols[constraints.same_buffer.root(name)].append(value)
+    for values in symbols.values():
+        space = _own_space(values[0]) if len(values) == 1 else _shared_space(values, program)
+        for value in values:
+            constraints.space[value.name] = space
+
+
+def require_one_arena(constraints: Constraints, names: Sequence[str], node: str) -> None:
+    """Refuse tensors that a node wants side by side, unless one planned space holds them all."""
+    for name in names:
+        space = constraints.space[name]
+        if space in (WEIGHTS, VARIABLES, EXTERNAL):
+            cause = f"tensor {name!r} lies in space {space!r}, so it cannot be placed beside the node's other tensors"
+            raise clash(writer_name(constraints.program, name, node), node, cause)
+        if space != constraints.space[names[0]]:
+            cause = f"tensors {names[0]!r} and {name!r} mix the spaces {constraints.space[names[0]]!r} and {space!r}"
+            raise clash(writer_name(constraints.program, name, node), node, cause)
+
+
+def writer_name(program: Program, tensor: str, otherwise: str) -> str:
+    return program.steps[program.producer[tensor]].node.name if tensor in program.producer else otherwise
+
+
+def _own_space(value: Value) -> str:
+    if value.spec.external:
+        return EXTERNAL
+    return value.spec.space or {"activation": MAIN, "constant": WEIGHTS, "variable": VARIABLES}[value.spec.kind]
+
+
+def _shared_space(values: list[Value], program: Program) -> str:
+    residents = [value for value in values if is_resident(value.spec)]
+    external = [value for value in values if _own_space(value) == EXTERNAL]
+    named = [value for value in values if not is_arena(_own_space(value))]
+    first, *others = residents or external or named or values
+    for other in others:
+        if _own_space(other) != _own_space(first):
+            node = writer_name(program, other.name, writer_name(program, first.name, ""))
+            cause = (
+                f"tensors {first.name!r} and {other.name!r} have one address, but lie in the spaces "
+                f"{_own_space(first)!r} and {_own_space(other)!r}"
+            )
+            raise clash(writer_name(program, first.name, node), node, cause) if node else InputError(cause)
+    return _own_space(first)

@@ -1,0 +1,45 @@
+"""Virtual concat and split: no kernel runs, so the layout alone performs the operation."""
+
+from engine.errors import InputError
+from engine.graph.program import Value
+from engine.graph.sizes import raw_size
+from engine.graph.types import Node
+from engine.lowering.constraints import Constraints
+from engine.lowering.spaces import require_one_arena
+
+
+def link_virtual(constraints: Constraints) -> None:
+    values = constraints.program.values
+    for step in constraints.program.steps:
+        node = step.node
+        if node.virtual is None:
+            continue
+        (whole,), pieces = (node.outputs, node.inputs) if node.virtual == "concat" else (node.inputs, node.outputs)
+        require_one_arena(constraints, [whole, *pieces], node.name)
+        position = 0
+        for piece in pieces:
+            constraints.tie(whole, piece, position, node.name)
+            stride = _stride(values[piece], node)
+            constraints.stride[piece] = min(stride, constraints.stride.get(piece, stride))
+            if stride < values[piece].raw_size:
+                constraints.interleaved.add(piece)
+            position += stride
+        total = sum(values[piece].raw_size for piece in pieces)
+        if total > values[whole].raw_size and not constraints.interleaved.isdisjoint(pieces):
+            raise InputError(f"node {node.name!r}: its pieces hold {total:,} bytes, more than {whole!r} does")
+        for name in (whole, *pieces):
+            constraints.kinds[name].add("virtual")
+            constraints.laid_out_by.setdefault(name, node.name)
+
+
+def _stride(piece: Value, node: Node) -> int:
+    if piece.shape is None or piece.spec.dtype is None:
+        return piece.size
+    if node.axis is None:
+        raise InputError(f'node {node.name!r}: a virtual {node.virtual} of tensors with shapes needs an "axis"')
+    if node.axis >= len(piece.shape):
+        raise InputError(f"node {node.name!r}: axis {node.axis} is not below the rank of {piece.name!r}")
+    row = piece.shape[node.axis :]
+    if raw_size((8, *row), piece.spec.dtype) != 8 * raw_size(row, piece.spec.dtype):
+        raise InputError(f"node {node.name!r}: piece {piece.name!r} ends in the middle of a byte")
+    return raw_size(row, piece.spec.dtype)
