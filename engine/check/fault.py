@@ -19,3 +19,8 @@ class Fault:
 
     def __str__(self) -> str:
         return self.message
+
+
+def overlap(names: tuple[str, str], space: str, start: int, stop: int, step: int, why: str) -> Fault:
+    message = f"{names[0]!r} and {names[1]!r} share bytes [{start:,}, {stop:,}) of {space} at step {step}: {why}"
+    return Fault("overlap", message, names, space, start, stop, step)

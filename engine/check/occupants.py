@@ -1,0 +1,90 @@
+"""Everything that holds bytes, and the steps during which it does."""
+
+from dataclasses import dataclass, field
+
+from engine.check.placement import Layout
+from engine.graph.program import Program
+
+
+@dataclass(eq=False, slots=True)
+class Occupant:
+    space: str
+    start: int
+    stop: int
+    uses: list[tuple[int, str]] = field(default_factory=list)  # a step, and the name that it knows these bytes by
+    writers: list[int] = field(default_factory=list)
+    before_run: str | None = None  # the name under which it is there before the first step
+    after_run: str | None = None  # the name under which it is still needed after the last
+    why_lasting: str = ""
+
+    def write(self, step: int, name: str) -> None:
+        self.uses.append((step, name))
+        self.writers.append(step)
+
+    @property
+    def first_step(self) -> int:
+        return -1 if self.before_run is not None else min(self.uses)[0]
+
+
+def tensor_occupants(layout: Layout) -> dict[str, Occupant]:
+    """The occupant of each tensor that has an address. A family is one occupant."""
+    program = layout.program
+    occupant_of: dict[str, Occupant] = {}
+    for family in layout.families:
+        start = min(layout.offset[name] for name in family)
+        stop = max(layout.offset[name] + program.values[name].size for name in family)
+        occupant_of.update(dict.fromkeys(family, Occupant(layout.space[next(iter(family))], start, stop)))
+    for index, step in enumerate(program.steps):
+        for name in step.inputs:
+            if name in occupant_of:
+                occupant_of[name].uses.append((index, name))
+        for name in step.outputs + step.workspaces:
+            if name in occupant_of:
+                occupant_of[name].write(index, name)
+    inputs, outputs = set(program.inputs), set(program.outputs)
+    for name, occupant in occupant_of.items():
+        why = _why_alone(program, name, name in inputs or name in outputs)
+        if why or name in inputs:
+            occupant.before_run = name
+        if why or name in outputs or program.values[name].spec.hold:
+            occupant.after_run = name
+            occupant.why_lasting = why or occupant.why_lasting or "is needed to the end"
+    return occupant_of
+
+
+def _why_alone(program: Program, name: str, is_input_or_output: bool) -> str:
+    """Why a tensor may share its bytes with nothing at any time, if that is so."""
+    spec = program.values[name].spec
+    if spec.kind != "activation":
+        return f"is a {spec.kind}"
+    if is_input_or_output and program.target.zero_copy:
+        return "is a zero-copy input or output, which the loader finds by its address"
+    return "must be kept" if spec.keep else ""
+
+
+def add_kept_nodes(program: Program, occupant_of: dict[str, Occupant]) -> None:
+    for step in program.steps:
+        for name in step.outputs + step.workspaces if step.node.keep else ():
+            if name in occupant_of:
+                occupant = occupant_of[name]
+                occupant.before_run = occupant.after_run = name
+                occupant.why_lasting = "must be kept"
+
+
+def add_loops(program: Program, occupant_of: dict[str, Occupant], occupants: list[Occupant]) -> None:
+    """What comes into a loop from outside is needed again in every iteration."""
+    if not program.loops:
+        return
+    first_step = {occupant: occupant.first_step for occupant in occupants}
+    for enter, leave in program.exit_of.items():
+        body = program.steps[enter:leave] if program.steps[enter].node.loop else ()
+        for name in {name for step in body for name in step.inputs + step.outputs if name in occupant_of}:
+            if first_step[occupant_of[name]] <= enter:
+                occupant_of[name].uses.append((leave, name))
+    # With a back edge instead of a subgraph, nothing marks the loop's end or keeps the streams' iterations together.
+    for merge in (index for index, step in enumerate(program.steps) if step.node.next_iteration):
+        for occupant in occupants:
+            last, name = max(occupant.uses, default=(-1, ""))
+            if last >= merge and (first_step[occupant] <= merge or program.lanes > 1):
+                occupant.after_run = occupant.after_run or name
+                occupant.why_lasting = occupant.why_lasting or "is needed in every iteration of a loop"

@@ -1,0 +1,87 @@
+"""Checking where each tensor lies: space, alignment, pins and ties. Time plays no part here."""
+
+from collections.abc import Iterator, Mapping
+
+from engine.check.fault import Fault
+from engine.check.ties import Tie, families, ties
+from engine.graph.program import Program, is_arena
+from engine.graph.types import EXTERNAL, MAIN, VARIABLES, WEIGHTS
+from engine.model import Address
+
+
+class Layout:
+    """A plan's addresses, completed: a tensor that it leaves out lies where its ties put it."""
+
+    def __init__(self, program: Program, given: Mapping[str, Address]) -> None:
+        self.program = program
+        self.given = given
+        self.ties = ties(program)
+        self.families: list[dict[str, int]] = []  # those with an address
+        self.unplaced: list[str] = []
+        self.space: dict[str, str] = {}
+        self.offset: dict[str, int] = {}
+        for family in families(program, self.ties):
+            space = self._due_space(family)
+            anchor = next((name for name in family if name in given), None)
+            if space == EXTERNAL:
+                continue
+            if anchor is None:
+                self.unplaced += [name for name in family if program.values[name].size][:1]
+                continue
+            self.families.append(family)
+            for name, distance in family.items():
+                self.space[name] = space
+                self.offset[name] = (
+                    given[name].offset if name in given else given[anchor].offset - family[anchor] + distance
+                )
+
+    def alignment(self, name: str) -> int:
+        return self.program.target.alignment_in(self.space[name].partition("/")[0])
+
+    def fault(self, rule: str, message: str, *names: str) -> Fault:
+        name = names[-1]
+        start = self.offset[name]
+        stop = start + self.program.values[name].size
+        return Fault(rule, message, names, self.space[name], start, stop, self.program.producer.get(name, 0))
+
+    def _due_space(self, family: dict[str, int]) -> str:
+        specs = [self.program.values[name].spec for name in family]
+        for spec in specs:
+            if spec.kind != "activation":
+                return spec.space or (WEIGHTS if spec.kind == "constant" else VARIABLES)
+        spaces = [EXTERNAL if spec.external else spec.space or MAIN for spec in specs]
+        return EXTERNAL if EXTERNAL in spaces else min(spaces, key=is_arena)
+
+
+def placement_faults(layout: Layout) -> Iterator[Fault]:
+    for name in layout.unplaced:
+        yield Fault("missing", f"the plan gives tensor {name!r} no offset", (name,))
+    for name, offset in layout.offset.items():
+        pin = layout.program.values[name].spec.offset
+        if offset < 0:
+            yield layout.fault("bounds", f"{name!r} at offset {offset:,} lies before the start of its space", name)
+        if pin is not None and pin != offset:
+            yield layout.fault("pin", f"{name!r} is at offset {offset:,}, but is pinned to {pin:,}", name)
+        if name in layout.given and layout.given[name].space not in ("", layout.space[name]):
+            message = f"{name!r} is in space {layout.given[name].space!r}, but belongs in {layout.space[name]!r}"
+            yield layout.fault("space", message, name)
+    for family in layout.families:
+        name = min(family, key=family.__getitem__)
+        if layout.offset[name] % layout.alignment(name):
+            message = f"{name!r} at offset {layout.offset[name]:,} is not aligned to {layout.alignment(name)}"
+            yield layout.fault("alignment", message, name)
+    for tie in layout.ties:
+        yield from tie_faults(layout, tie)
+
+
+def tie_faults(layout: Layout, tie: Tie) -> Iterator[Fault]:
+    if tie.first not in layout.offset or tie.second not in layout.offset:
+        return
+    due = layout.offset[tie.first] + tie.distance
+    if layout.offset[tie.second] != due or layout.space[tie.first] != layout.space[tie.second]:
+        relation = f"{tie.distance:,} bytes after" if tie.distance else "with"
+        message = (
+            f"{tie.second!r} is at offset {layout.offset[tie.second]:,}, but must start at {due:,}, "
+            f"{relation} {tie.first!r}: {tie.reason}"
+        )
+        yield layout.fault(tie.rule, message, tie.first, tie.second)

@@ -1,0 +1,50 @@
+"""Checking a plan against the variable store and the target's limits."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from engine.check.fault import Fault
+from engine.check.occupants import Occupant
+from engine.check.placement import Layout
+from engine.graph.store import VariableStore, key_of
+from engine.graph.target import Target
+from engine.graph.types import VARIABLES, WEIGHTS
+
+
+def store_faults(layout: Layout, store: VariableStore, occupants: list[Occupant]) -> Iterator[Fault]:
+    """A known variable must stay in its slot. The slots of other graphs' variables are added to the occupants."""
+    slots = {slot.key: slot for slot in store.slots}
+    used = set()
+    for name, space in layout.space.items():
+        slot = slots.get(key_of(name, layout.program.values[name].spec)) if space == VARIABLES else None
+        if slot is not None:
+            used.add(slot.offset)
+            if layout.offset[name] != slot.offset:
+                message = (
+                    f"variable {name!r} is at offset {layout.offset[name]:,}, but the store has it at {slot.offset:,}"
+                )
+                yield layout.fault("variable", message, name)
+    for slot in store.slots:
+        if slot.offset not in used and slot.source is None:
+            why = f"is a variable of graph {slot.graph!r}"
+            occupants.append(
+                Occupant(VARIABLES, slot.offset, slot.offset + slot.size, [], [], slot.name, slot.name, why)
+            )
+
+
+def limit_faults(target: Target, occupants: Sequence[Occupant]) -> Iterator[Fault]:
+    ends: dict[str, int] = {}
+    for occupant in occupants:
+        ends[occupant.space] = max(occupant.stop, ends.get(occupant.space, 0))
+    arenas: Counter[str] = Counter()  # each part of a hybrid model has arenas of its own
+    for space, end in ends.items():
+        memory, _, part = space.partition("/")
+        if memory not in (WEIGHTS, VARIABLES, *target.preset_spaces):
+            arenas[part] += end
+    totals = {
+        "arenas": (max(arenas.values(), default=0), target.arena_limit),
+        "variables": (ends.get(VARIABLES, 0), target.variable_limit),
+    }
+    for what, (total, limit) in totals.items():
+        if limit is not None and total > limit:
+            yield Fault("limit", f"the {what} take {total:,} bytes, above the limit of {limit:,}")
