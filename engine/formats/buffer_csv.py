@@ -1,0 +1,84 @@
+"""Buffer lists in MiniMalloc's CSV."""
+
+import re
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from engine import limits
+from engine.errors import InputError
+from engine.formats.sheet import Sheet
+from engine.graph.types import MAIN
+from engine.model import BufferList, Reading, Sizes
+from engine.problem import UNSET, Gap
+
+HEADINGS = {name: name for name in ("id", "lower", "upper", "size", "alignment", "offset", "hint", "gaps", "space")} | {
+    "buffer": "id",
+    "buffer_id": "id",
+    "begin": "lower",
+    "start": "lower",
+    "end": "upper",
+}
+_GAP = re.compile(r"(-?[0-9]{1,19})-(-?[0-9]{1,19})(?:@([0-9]{1,19}):([0-9]{1,19}))?")
+
+
+def read(path: Path, sizes: Sizes) -> Reading:
+    if sizes.dims or sizes.shapes or sizes.bounds:
+        raise InputError("a buffer list has no shapes, so --dim, --shape and --bound do not apply")
+    sheet = Sheet(path, HEADINGS, [("id", "lower", "upper", "size")])
+    ids = sheet.columns["id"]
+    if not ids:
+        raise InputError(f"line {sheet.header_line}: no buffer follows the header")
+    limits.require_at_most(len(ids), limits.MAX_BUFFERS, "buffers")
+    inclusive = int(sheet.headings["upper"] == "end")
+    lower = sheet.integers("lower", least=-limits.MAX_BYTES)
+    upper = sheet.integers("upper", least=-limits.MAX_BYTES) + inclusive
+    size = sheet.integers("size")
+    sheet.require_unique("id", ids)
+    for row in np.flatnonzero(upper <= lower)[:1]:
+        cause = "runs backward" if upper[row] - inclusive < lower[row] else "is empty, as the upper limit is exclusive"
+        raise sheet.refuse(
+            row, "upper", f"the life of {ids[row]!r}, from {lower[row]} to {upper[row] - inclusive}, {cause}"
+        )
+    gaps = {
+        row: _gaps(sheet, row, inclusive, Gap(int(lower[row]), int(upper[row]), 0, int(size[row])))
+        for row, cell in enumerate(sheet.columns.get("gaps", ()))
+        if cell.strip()
+    }
+    buffers = BufferList(
+        ids=ids,
+        lower=lower,
+        upper=upper,
+        size=size,
+        alignment=sheet.integers("alignment", blank=1, least=1),
+        offset=sheet.integers("offset", blank=UNSET),
+        hint=sheet.integers("hint", blank=UNSET, least=UNSET),
+        space=[space_name(cell) or MAIN for cell in sheet.columns["space"]]
+        if "space" in sheet.columns
+        else [MAIN] * len(ids),
+        gaps=gaps,
+    )
+    return Reading(buffers)
+
+
+def space_name(cell: str) -> str:
+    return MAIN if cell.strip().lower() == MAIN else cell.strip()
+
+
+def _gaps(sheet: Sheet, row: int, inclusive: int, whole: Gap) -> tuple[Gap, ...]:
+    gaps = []
+    for text in sheet.columns["gaps"][row].split():
+        match = _GAP.fullmatch(text)
+        if match is None:
+            raise sheet.refuse(row, "gaps", f"{text!r} is neither LOWER-UPPER nor LOWER-UPPER@FROM:TO")
+        gap = Gap(int(match[1]), int(match[2]) + inclusive, int(match[3] or 0), int(match[4] or 0))
+        if not whole.lower <= gap.lower < gap.upper <= whole.upper:
+            raise sheet.refuse(row, "gaps", f"the gap {text!r} is empty, or lies outside the buffer's life")
+        if not gap.start <= gap.stop <= whole.stop:
+            raise sheet.refuse(row, "gaps", f"the bytes of gap {text!r} run backward, or lie outside the buffer")
+        gaps.append(gap)
+    gaps.sort()
+    if any(first.upper > second.lower for first, second in pairwise(gaps)):
+        raise sheet.refuse(row, "gaps", "two gaps overlap")
+    return tuple(gaps)

@@ -1,0 +1,109 @@
+"""memplan's own graph JSON."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from engine import limits
+from engine.errors import InputError, UnknownSizeError, suggestion
+from engine.formats.json_document import read_document
+from engine.graph.types import Graph, Node, Record, Subgraph, Tensor, Workspace
+from engine.model import Reading, Sizes
+
+VERSION = 1
+_LISTED: dict[type[Record], dict[str, type[Record]]] = {
+    Graph: {"nodes": Node},
+    Subgraph: {"nodes": Node},
+    Node: {"workspaces": Workspace, "branches": Subgraph, "loop": Subgraph, "calls": Subgraph},
+}
+
+
+def read(path: Path, sizes: Sizes) -> Reading:
+    return Reading(_with_sizes(graph_from(read_document(path)), sizes))
+
+
+def graph_from(document: Any) -> Graph:
+    if not isinstance(document, dict):
+        raise InputError('a graph is a JSON object with the keys "tensors" and "nodes"')
+    document = {key: value for key, value in document.items() if key != "$schema"}
+    if document.get("version", VERSION) != VERSION:
+        raise InputError(f"it has version {document['version']!r}, and this memplan reads version {VERSION}")
+    if isinstance(document.get("nodes"), list):
+        limits.require_at_most(len(document["nodes"]), limits.MAX_NODES, "nodes")
+    try:
+        return msgspec.convert(document, Graph)
+    except (msgspec.ValidationError, RecursionError) as error:
+        raise InputError(next(_objections(document, Graph, "the graph", 0), str(error))) from error
+
+
+def schema() -> dict[str, Any]:
+    definition = msgspec.json.schema(Graph)
+    definition["$defs"]["Graph"]["properties"] |= {"$schema": {"type": "string"}, "version": {"const": VERSION}}
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "memplan graph", **definition}
+
+
+def _objections(entry: Any, record: type[Record], place: str, depth: int) -> Iterator[str]:
+    """What is wrong with an entry, innermost first, so that the place is a name and not a path of indices."""
+    limits.require_at_most(depth // 2, limits.MAX_NESTING, "levels of subgraphs")
+    if isinstance(entry, dict):
+        for key in entry:
+            if key not in record.__struct_fields__:
+                yield f"{place}: unknown key {key!r}{suggestion(key, record.__struct_fields__)}"
+        if record is Graph and isinstance(entry.get("tensors"), dict):
+            for name, tensor in entry["tensors"].items():
+                yield from _objections(tensor, Tensor, f"tensor {name!r}", depth)
+        for key, kind in _LISTED.get(record, {}).items():
+            for index, item in enumerate(entry[key] if isinstance(entry.get(key), list) else ()):
+                name = item.get("name") if isinstance(item, dict) else None
+                inner = f"{kind.__name__.lower()} {name!r}" if isinstance(name, str) else f"{place}, {key}[{index}]"
+                if isinstance(item, dict) or kind is not Workspace:
+                    yield from _objections(item, kind, inner, depth + 1)
+    try:
+        msgspec.convert(entry, record)
+    except msgspec.ValidationError as error:
+        cause, _, key = str(error).replace("`", "").partition(" - at $.")
+        cause = cause.replace("int >= 0", "an integer that is not negative").replace("Object missing", "it lacks the")
+        cause = cause.replace(f"int <= {limits.MAX_BYTES}", f"at most {limits.MAX_BYTES:,}, or 64 bits overflow")
+        yield f"{place}{f', {key!r}' if key else ''}: {cause[0].lower()}{cause[1:]}"
+
+
+def _with_sizes(graph: Graph, sizes: Sizes) -> Graph:
+    symbols = {
+        length: name
+        for name, t in reversed(graph.tensors.items())
+        for length in t.shape or ()
+        if isinstance(length, str)
+    }
+    for dim in sizes.dims:
+        if dim not in symbols:
+            raise InputError(f"--dim {dim}: the graph has no such dimension{suggestion(dim, symbols)}")
+    tensors = dict(graph.tensors)
+    for option, shapes in (("--shape", sizes.shapes), ("--bound", sizes.bounds)):
+        for name, shape in shapes.items():
+            tensors[name] = _reshaped(name, graph.tensors, shape, option)
+    for name, tensor in tensors.items() if sizes.dims else ():
+        if tensor.shape:
+            tensors[name] = replace(
+                tensor, shape=tuple(sizes.dims.get(str(n), n) if isinstance(n, str) else n for n in tensor.shape)
+            )
+    missing = {n: name for name, tensor in reversed(tensors.items()) for n in tensor.shape or () if isinstance(n, str)}
+    if missing:
+        first = next(name for name in tensors if name in missing.values())
+        options = " ".join(f"--dim {dim}=N" for dim in sorted(missing))
+        raise UnknownSizeError(f"tensor {first!r} has an open dimension; give {options}", dims=sorted(missing))
+    return replace(graph, tensors=tensors)
+
+
+def _reshaped(name: str, tensors: Mapping[str, Tensor], shape: tuple[int, ...], option: str) -> Tensor:
+    if name not in tensors:
+        raise InputError(f"{option} {name}: the graph has no such tensor{suggestion(name, tensors)}")
+    declared = tensors[name].shape
+    if declared is None:
+        raise InputError(f"{option} {name}: the tensor is given by its size, not by a shape")
+    fixed = [(old, new) for old, new in zip(declared, shape, strict=False) if isinstance(old, int) and old >= 0]
+    if -2 not in declared and (len(declared) != len(shape) or any(old != new for old, new in fixed)):
+        raise InputError(f"{option} {name}: {list(shape)} contradicts the declared shape {list(declared)}")
+    return replace(tensors[name], shape=shape)

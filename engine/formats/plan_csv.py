@@ -1,0 +1,51 @@
+"""Reading a plan back from either CSV, or from another tool's file of ids and offsets."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from engine import limits
+from engine.formats.buffer_csv import space_name
+from engine.formats.csv_text import unescape
+from engine.formats.sheet import Sheet
+
+_COLUMNS = ("id", "offset", "size", "space", "node", "role", "index", "tensor", "step")
+HEADINGS = {name: name for name in _COLUMNS} | {"buffer": "id", "buffer_id": "id"}
+ROLES = ("input", "output", "workspace", "clean")
+_BLANK = -limits.MAX_BYTES - 1
+
+
+class PlanRow(NamedTuple):
+    """A buffer, or one use of a tensor by a node."""
+
+    line: int
+    name: str
+    space: str  # empty if not given
+    offset: int | None
+    size: int | None
+    node: str = ""
+    role: str = ""
+    position: int | None = None  # among the node's inputs, outputs or workspaces
+    step: int | None = None
+
+
+def read_plan(path: Path) -> list[PlanRow]:
+    sheet = Sheet(path, HEADINGS, [("id", "offset"), ("node", "role", "tensor", "offset")])
+
+    def numbers(column: str) -> list[int | None]:
+        values = sheet.integers(column, blank=_BLANK, least=-limits.MAX_BYTES if column == "offset" else 0)
+        return [None if value == _BLANK else value for value in values.tolist()]
+
+    def names(column: str) -> list[str]:
+        return [unescape(cell) for cell in sheet.columns.get(column, [""] * len(sheet.lines))]
+
+    spaces = [space_name(cell) for cell in names("space")]
+    if "role" not in sheet.columns or "tensor" not in sheet.columns or "node" not in sheet.columns:
+        ids = names("id")
+        sheet.require_unique("id", ids)
+        return list(map(PlanRow, sheet.lines, ids, spaces, numbers("offset"), numbers("size")))
+    roles = [role.strip().lower() for role in sheet.columns["role"]]
+    for row, role in enumerate(roles):
+        if role not in ROLES:
+            raise sheet.refuse(row, "role", f"{role!r} is not one of {', '.join(ROLES)}")
+    places = numbers("offset"), numbers("size"), names("node"), roles, numbers("index"), numbers("step")
+    return list(map(PlanRow, sheet.lines, names("tensor"), spaces, *places))

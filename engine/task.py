@@ -1,0 +1,91 @@
+"""A model under given options, lowered and ready for any strategy, and the checking of offsets for it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import numpy as np
+
+from engine.check.buffer_list import check_list
+from engine.check.fault import MAX_FAULTS, Fault
+from engine.check.graph import check_program
+from engine.check.runs import CleanRange
+from engine.errors import InputError
+from engine.formats.store_json import read_store
+from engine.graph.prepare import prepare
+from engine.graph.program import Program
+from engine.graph.store import VariableStore
+from engine.graph.target import Target, find_target
+from engine.lowering.lists import lower_list, rows_by_space
+from engine.lowering.lower import lower
+from engine.lowering.lowered import Lowered
+from engine.model import Address, BufferList, Model
+from engine.options import Options
+from engine.result import Plan, SpacePlan
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    model: Model
+    options: Options
+    target: Target
+    subject: Program | BufferList  # what the checker reads
+    lowered: Lowered
+    earlier_store: VariableStore | None = None
+
+    def plan_from(self, strategy: str, spaces: Mapping[str, SpacePlan], seconds: float = 0.0) -> Plan:
+        """A plan that has not been checked yet."""
+        program = self.subject if isinstance(self.subject, Program) else None
+        return Plan(
+            model=self.model,
+            options=self.options,
+            target=self.target,
+            strategy=strategy,
+            program=program,
+            homes=self.lowered.homes,
+            spaces={name: spaces[name] for name in self.lowered.spaces},
+            cleans=self.lowered.cleans,
+            store=self.lowered.store,
+            seconds=seconds,
+            not_counted=self.model.not_counted + (program.notes if program else ()),
+        )
+
+    def faults_of(self, plan: Plan) -> tuple[Fault, ...]:
+        if isinstance(self.subject, BufferList):
+            offsets = np.zeros(len(self.subject.size), dtype=np.int64)
+            for name, rows in rows_by_space(self.subject).items():
+                # The checker reads -1 as "no offset", which a finished plan must not get away with.
+                offsets[rows] = np.where(plan.spaces[name].offsets < 0, -2, plan.spaces[name].offsets)
+            return first_faults(check_list(self.subject, offsets, self.target.alignment))
+        addresses = {name: address for name in self.subject.values if (address := plan.address(name))}
+        return first_faults(check_program(self.subject, addresses, self._clean_ranges(addresses), self.earlier_store))
+
+    def _clean_ranges(self, addresses: Mapping[str, Address]) -> list[CleanRange]:
+        assert isinstance(self.subject, Program)
+        starts = [(clean, addresses[clean.tensor]) for clean in self.lowered.cleans]
+        steps = self.subject.steps
+        return [CleanRange(steps[clean.step].name, *start, start.offset + clean.size) for clean, start in starts]
+
+
+def first_faults(faults: Iterable[Fault]) -> tuple[Fault, ...]:
+    return tuple(dict.fromkeys(islice(faults, MAX_FAULTS)))
+
+
+def set_up(model: Model, options: Options, *, pinned: bool = True) -> Task:
+    """With `pinned` false, the file's own offsets do not bind the problem; they are left for the checker to judge."""
+    content = model.content
+    if isinstance(content, BufferList):
+        if options.store is not None:
+            raise InputError("a buffer list has no variables, so --store does not apply")
+        name = options.target or "generic"
+        target = _target(name, options.align or (1 if name == "generic" else None), options)
+        return Task(model, options, target, content, lower_list(content, target.alignment, pinned=pinned))
+    target = _target(options.target or content.target or "generic", options.align, options)
+    program = prepare(content, target)
+    store = read_store(options.store)
+    return Task(model, options, target, program, lower(program, store, pinned=pinned), store)
+
+
+def _target(name: str, alignment: int | None, options: Options) -> Target:
+    target = find_target(name, alignment)
+    return target if options.arena_limit is None else replace(target, arena_limit=options.arena_limit)

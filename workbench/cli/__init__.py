@@ -1,0 +1,40 @@
+"""The `memplan` command."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+BAD_INPUT = 2
+INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        return _dispatch(sys.argv[1:] if argv is None else argv)
+    except KeyboardInterrupt:
+        print("memplan: interrupted", file=sys.stderr)
+        return INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit fails again
+        return 1
+
+
+def _dispatch(argv: Sequence[str]) -> int:
+    # Imported here, so that Ctrl-C during the imports is caught too.
+    from engine import InputError, UnsafePlanError
+    from workbench.cli.arguments import parse
+
+    arguments = parse(argv)
+    try:
+        status: int = arguments.command(arguments)
+        sys.stdout.flush()
+        return status
+    except InputError as error:
+        print(f"memplan: error: {error}", file=sys.stderr)
+        return BAD_INPUT
+    except MemoryError:
+        print(f"memplan: error: {arguments.file}: there is not enough memory to plan it", file=sys.stderr)
+        return BAD_INPUT
+    except UnsafePlanError as error:
+        print(f"memplan: internal error, no plan was written: {error}", file=sys.stderr)
+        return 1

@@ -1,0 +1,163 @@
+"""The commands and their options."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import NoReturn
+
+from engine.graph.target import TARGETS
+from engine.report.extras import EXTRA_TABLES
+from engine.strategies.table import STRATEGIES
+from workbench.cli import BAD_INPUT, commands, values
+
+FILE_HELP = "an ONNX or TFLite model, a graph JSON, a GraphEngine dump or a buffer list (CSV)"
+
+
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(BAD_INPUT, f"memplan: error: {message} (see {self.prog} --help)\n")
+
+
+def parse(argv: Sequence[str]) -> Namespace:
+    if argv and argv[0] == "--version":
+        print(f"memplan {version('memplan')}")
+        raise SystemExit(0)
+    implies_serve = not argv or (argv[0].startswith("-") and argv[0] not in ("-h", "--help"))
+    return _parser().parse_args(["serve", *argv] if implies_serve else argv)
+
+
+def _parser() -> ArgumentParser:
+    root = _Parser(
+        prog="memplan",
+        description="Plan where each tensor of a neural network lives. Without a command, opens the dashboard.",
+        epilog="Exit status: 0 success; 1 the plan does not fit or fails the check; 2 bad input or usage.",
+    )
+    root.add_argument("--version", action="store_true", help="print the version")
+    choices = root.add_subparsers(metavar="COMMAND", required=True)
+
+    def command(name: str, run: Callable[[Namespace], int], summary: str) -> ArgumentParser:
+        parser = choices.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        parser.set_defaults(command=run)
+        if name != "schema":
+            parser.add_argument(
+                "file", metavar="FILE", type=Path, nargs="?" if name == "serve" else None, help=FILE_HELP
+            )
+            _add_model_options(parser)
+            _add_search_options(parser, with_strategy=name not in ("compare", "check"))
+            _add_levers(parser)
+        if name not in ("schema", "serve"):
+            parser.add_argument("--json", action="store_true", help="print the result as JSON")
+        return parser
+
+    _add_serve(command("serve", commands.serve, "Open the dashboard."))
+    _add_plan(command("plan", commands.plan, "Plan a model, and export the plan."))
+    command("compare", commands.compare, "Run every strategy, side by side.")
+    _add_check(command("check", commands.check, "Verify a plan, or the offsets stored in the file."))
+    _add_embed(command("embed", commands.embed, "Write the model with its plan in it."))
+    _add_patch(command("patch", commands.patch, "Show how tasks are patched with a caller's buffers."))
+    _add_query(command("query", commands.query, "Look up a node, subgraph, static part or variable."))
+    command("schema", commands.schema, "Print the JSON Schema of graph JSON.")
+    return root
+
+
+def _add_model_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("model").add_argument
+    add("--target", choices=TARGETS, help="the runtime's rules; the default follows the file")
+    add("--align", metavar="N", type=values.size, help="override the target's alignment")
+    for option, metavar, convert, summary in (
+        ("--dim", "NAME=N", values.count, "fix a symbolic dimension"),
+        ("--shape", "INPUT=1x576", values.shape, "give a whole input's shape"),
+        ("--bound", "TENSOR=2x100", values.shape, "the largest shape of a tensor whose size depends on the data"),
+    ):
+        add(
+            option,
+            metavar=metavar,
+            type=values.named(convert),
+            action="append",
+            default=[],
+            help=f"{summary}; repeatable",
+        )
+    add("--store", metavar="FILE", type=Path, help="the variable store shared by several graphs; `plan` updates it")
+    add("--arena-limit", metavar="SIZE", type=values.size, help="override the target's limit on all arenas together")
+
+
+def _add_search_options(parser: ArgumentParser, with_strategy: bool) -> None:
+    add = parser.add_argument_group("search").add_argument
+    if with_strategy:
+        add("--strategy", metavar="S", choices=STRATEGIES, default="best", help=f"{', '.join(STRATEGIES)} (default)")
+    add("--capacity", metavar="SIZE", type=values.size, help="the budget of main, such as 256KiB; stop once it is met")
+    add("--time-limit", metavar="S", type=float, help="search for this many seconds, not for a fixed amount of work")
+    add("--effort", metavar="X", type=float, default=1.0, help="scale that fixed amount of work")
+    add("--seed", metavar="N", type=values.count, default=0, help="the same seed gives the same plan")
+
+
+def _add_levers(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("levers, which the runtime must support").add_argument
+    add("--reorder", action="store_true", help="allow another node order")
+    add("--in-place", action="store_true", help="allow views and in-place operators")
+    for option, dest, metavar, convert, summary in (
+        ("--pool", "pools", "NAME[=SIZE]", values.named(values.size, optional=True), "a memory, fastest first"),
+        ("--keep", "keep", "TENSOR", str, "let a tensor share its bytes with nothing"),
+        ("--pin", "pins", "TENSOR=WHERE", values.named(values.offset_or_pool), "pin a tensor to an offset or a pool"),
+        ("--external", "external", "TENSOR", str, "leave a tensor, or all `inputs` or `outputs`, with the caller"),
+    ):
+        add(
+            option, dest=dest, metavar=metavar, type=convert, action="append", default=[], help=f"{summary}; repeatable"
+        )
+
+
+def _add_serve(parser: ArgumentParser) -> None:
+    parser.add_argument("--port", metavar="N", type=values.port, help="default: 8050, or a free one")
+    parser.add_argument("--host", metavar="H", default="127.0.0.1", help="default: 127.0.0.1, this machine only")
+    parser.add_argument("--no-browser", action="store_true", help="do not open a browser")
+
+
+def _add_plan(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("results").add_argument
+    add("--csv", metavar="OUT", type=Path, help="write a row per buffer")
+    add("--nodes-csv", metavar="OUT", type=Path, help="write a row per use by a node")
+    add("--header", metavar="OUT", type=Path, help="write a C header of sizes and offsets")
+    add("--report", metavar="OUT", type=Path, help="write a self-contained HTML report")
+    add(
+        "--table",
+        metavar="NAME[=OUT]",
+        type=values.named(Path, optional=True),
+        action="append",
+        default=[],
+        help=f"print one of {', '.join(EXTRA_TABLES)}, or write it as CSV; repeatable",
+    )
+    add("--explain", action="store_true", help="list what is alive at the peak")
+    add("--step", metavar="N", type=values.count, help="explain this step instead")
+    add("--advise", action="store_true", help="re-plan with each lever, and list what it saves")
+    add("--sweep", metavar="DIM", help="find the largest value of a dimension that fits --capacity")
+
+
+def _add_check(parser: ArgumentParser) -> None:
+    parser.add_argument("plan", metavar="PLAN.csv", type=Path, nargs="?", help="either CSV that `plan` writes")
+    parser.add_argument("--run", action="store_true", help="also execute the model at the planned addresses")
+
+
+def _add_embed(parser: ArgumentParser) -> None:
+    parser.add_argument("-o", "--output", metavar="OUT", type=Path, required=True, help="the model to write")
+    parser.add_argument("--force", action="store_true", help="write the plan even over a better one, or over Vela's")
+
+
+def _add_patch(parser: ArgumentParser) -> None:
+    parser.add_argument("--base", metavar="ADDRESS", type=values.size, default=0, help="where the arena is loaded")
+    parser.add_argument(
+        "--buffer",
+        metavar="TENSOR=ADDRESS:SIZE",
+        type=values.named(values.caller_buffer),
+        action="append",
+        default=[],
+        help="the caller's buffer; one for each input and output",
+    )
+    parser.add_argument("--batch", metavar="LABEL", help="the active batch label")
+
+
+def _add_query(parser: ArgumentParser) -> None:
+    parser.add_argument("kind", choices=("model", "graph", "node", "part", "tasks", "variable"), help="what to look up")
+    parser.add_argument(
+        "name", metavar="NAME", nargs="?", default="", help="its name; none for the model or root graph"
+    )

@@ -1,0 +1,135 @@
+"""What each command does. Each returns its exit status."""
+
+import json
+from argparse import Namespace
+from dataclasses import asdict, replace
+from typing import Any
+
+import engine
+from engine import Model, Options, Plan
+from engine.errors import about
+from engine.files import write_files
+from workbench.cli.outputs import plan_destinations, plan_files, require_writable
+from workbench.cli.sections import plan_sections
+from workbench.cli.text import columns, comparison_text, plan_text, printable
+from workbench.cli.values import by_name, options_of, sizes_of
+from workbench.cli.watch import Watch, watched
+
+
+def serve(arguments: Namespace) -> int:
+    from workbench import server
+
+    sizes, options = sizes_of(arguments), options_of(arguments)
+    server.serve(arguments.file, sizes, options, arguments.host, arguments.port, not arguments.no_browser)
+    return 0
+
+
+def plan(arguments: Namespace) -> int:
+    require_writable(plan_destinations(arguments), arguments.file)
+    options = options_of(arguments)
+    model = _load(arguments)
+    with watched() as watch:
+        result = _plan(model, options, watch)
+        write_files(plan_files(result, arguments))
+        with about(model.name):
+            sections = plan_sections(result, arguments, watch)
+    data = result.summary() | {section.key: section.data for section in sections}
+    _show(arguments, data, "\n\n".join([plan_text(result), *(section.text for section in sections)]))
+    return _status(result)
+
+
+def compare(arguments: Namespace) -> int:
+    options = options_of(arguments)
+    model = _load(arguments)
+    with watched() as watch:
+        plans = engine.compare(model, options, stop=watch.stop, on_compile=watch.on_compile)
+    _show(arguments, [each.summary() for each in plans], comparison_text(plans))
+    return min(map(_status, plans))
+
+
+def check(arguments: Namespace) -> int:
+    options = options_of(arguments)
+    model = _load(arguments)
+    if arguments.run and arguments.plan is None and model.stored is None:
+        with watched() as watch:
+            result = _plan(model, options, watch)
+        result = replace(result, notes=(*result.notes, "The file stores no plan, so a new one was made and run."))
+    else:
+        result = engine.verify(model, arguments.plan, options)
+    data, text, status = result.summary(), plan_text(result), _status(result)
+    if arguments.run:
+        outcome = engine.run(result)
+        data["run"] = outcome._asdict()
+        text += f"\n  {'run':<12} {'passed' if outcome.passed else 'FAILED'}: {outcome.message}"
+        status = status or int(not outcome.passed)
+    _show(arguments, data, text)
+    return status
+
+
+def embed(arguments: Namespace) -> int:
+    require_writable([arguments.output], arguments.file)
+    options = options_of(arguments)
+    model = _load(arguments)
+    with watched() as watch:
+        result = _plan(model, options, watch)
+    if result.fits is False:
+        notes: tuple[str, ...] = ("Nothing was written, because the plan does not fit.",)
+    else:
+        content, notes = engine.embed(result, force=arguments.force)
+        write_files({arguments.output: content})
+        notes = (*notes, f"Wrote {arguments.output}.")
+    result = replace(result, notes=result.notes + notes)
+    _show(arguments, result.summary(), plan_text(result))
+    return _status(result)
+
+
+def patch(arguments: Namespace) -> int:
+    from engine.report.addresses import AddressTable, Patch
+
+    options = options_of(arguments)
+    model = _load(arguments)
+    with watched() as watch, about(model.name):
+        table = AddressTable(_plan(model, options, watch), arguments.base)
+        patches, warnings = table.patch(by_name("--buffer", arguments.buffer), arguments.batch)
+    data = {"patches": [each._asdict() for each in patches], "warnings": warnings}
+    _show(arguments, data, "\n".join([columns([Patch._fields, *patches]), *(f"warning: {each}" for each in warnings)]))
+    return 0
+
+
+def query(arguments: Namespace) -> int:
+    from engine.report.parts import LoadedModel
+
+    options = options_of(arguments)
+    model = _load(arguments)
+    with watched() as watch, about(model.name):
+        answer = LoadedModel(_plan(model, options, watch)).query(arguments.kind, arguments.name)
+    print(json.dumps(answer, indent=2))
+    return int(answer is None)
+
+
+def schema(_arguments: Namespace) -> int:
+    from engine.formats import graph_json
+
+    print(json.dumps(graph_json.schema(), indent=2))
+    return 0
+
+
+def _load(arguments: Namespace) -> Model:
+    return engine.load(arguments.file, **asdict(sizes_of(arguments)))
+
+
+def _plan(model: Model, options: Options, watch: Watch) -> Plan:
+    try:
+        return engine.plan(model, options, stop=watch.stop, on_progress=watch.on_progress, on_compile=watch.on_compile)
+    except KeyboardInterrupt:
+        if not watch.compiling:
+            raise
+        return engine.plan(model, replace(options, strategy="priority"), stop=watch.stop)  # it needs no kernel
+
+
+def _status(result: Plan) -> int:
+    return int(bool(result.faults) or result.fits is False)
+
+
+def _show(arguments: Namespace, data: Any, text: str) -> None:
+    print(json.dumps(data, indent=2) if arguments.json else printable(text))
