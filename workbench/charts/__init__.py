@@ -1,0 +1,1 @@
+"""Pure figure builders: a scene goes in, and a plotly figure comes out."""

@@ -1,0 +1,156 @@
+"""What all charts share: the frame, the axes, the marks, and names made safe for plotly."""
+
+import html
+import math
+from typing import Any
+
+import plotly.graph_objects as go
+
+from engine.units import format_size
+from workbench.scene import Scene
+from workbench.state import Span
+from workbench.theme import FONT, Theme
+
+Spec = dict[str, Any]
+
+PLOT_WIDTH = 760  # about what a laptop gives a chart, in pixels
+MARGIN = {"l": 72, "r": 36, "t": 8, "b": 26}
+
+
+def literal(text: str) -> str:
+    """Plotly reads a subset of HTML in every label, links included."""
+    return html.escape(text, quote=False)
+
+
+def shortened(text: str, length: int) -> str:
+    """Long names differ at their starts or their ends, so the middle goes."""
+    tail = length // 2
+    return text if len(text) <= length else f"{text[: length - tail - 1]}…{text[-tail:]}"
+
+
+def exact(size: int) -> str:
+    return f"{size:,} bytes" if abs(size) < 1024 else f"{format_size(size)} ({size:,} bytes)"
+
+
+def steps_text(lower: int, upper: int) -> str:
+    return f"step {lower:,}" if upper == lower + 1 else f"steps {lower:,} to {upper - 1:,}"
+
+
+def figure(theme: Theme, height: int, traces: list[Spec], **layout: Any) -> go.Figure:
+    frame = {
+        "template": {},
+        "height": height,
+        "margin": MARGIN,
+        "paper_bgcolor": theme.surface,
+        "plot_bgcolor": theme.surface,
+        "font": {"family": FONT, "size": 11, "color": theme.muted},
+        "hoverlabel": {
+            "bgcolor": theme.surface,
+            "bordercolor": theme.muted,
+            "font": {"family": FONT, "size": 12, "color": theme.text},
+            "align": "left",
+        },
+        "hovermode": "closest",
+        "barmode": "overlay",
+        "showlegend": False,
+        "clickanywhere": True,
+    }
+    return go.Figure(traces, frame | layout)
+
+
+def axis(theme: Theme, span: Span, whole: Span, **more: Any) -> Spec:
+    return {
+        "range": list(span),
+        "autorangeoptions": {"minallowed": whole.low, "maxallowed": whole.high},
+        "gridcolor": theme.grid,
+        "zeroline": False,
+        "ticks": "",
+        "ticklabelstandoff": 6,
+    } | more
+
+
+def step_axis(scene: Scene, span: Span | None = None) -> Spec:
+    span = span or scene.steps
+    spacing = {"dtick": 1} if span.length <= 16 else {"nticks": 10}
+    prefix = {"tickprefix": "step ", "showtickprefix": "first"}
+    return axis(scene.theme, span, scene.all_steps, tickformat=",d", showgrid=False, **spacing, **prefix)
+
+
+def byte_axis(theme: Theme, span: Span, whole: Span, ticks: int = 7) -> Spec:
+    """Ticks fall on powers of two, and turn to hexadecimal once rounded sizes no longer tell them apart."""
+    stride = 2 ** max(0, math.ceil(math.log2(span.length / ticks)))
+    values = list(range(math.ceil(span.low / stride) * stride, int(span.high) + 1, stride))
+    texts = [f"{value:#x}" if span.high > 64 * stride else round_size(value) for value in values]
+    return axis(theme, span, whole, tickvals=values, ticktext=texts)
+
+
+def round_size(size: int) -> str:
+    number, unit = format_size(size).split()
+    return f"{float(number):g} {unit}"
+
+
+def level(height: float, text: str, colour: str, theme: Theme, dash: str, side: str) -> tuple[Spec, Spec]:
+    """A line across the chart at a number of bytes, and its label."""
+    line = {"color": colour, "width": 1.25, "dash": dash}
+    shape = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": height, "y1": height, "line": line}
+    label = {
+        "xref": "paper",
+        "x": {"left": 0.01, "center": 0.5, "right": 1}[side],
+        "xanchor": side,
+        "y": height,
+        "yanchor": "bottom",
+        "text": text,
+        "showarrow": False,
+        "font": {"color": colour},
+        "bgcolor": theme.surface,
+        "borderpad": 0,
+        "yshift": 1,
+    }
+    return shape, label
+
+
+def levels(scene: Scene, span: Span) -> tuple[list[Spec], list[Spec]]:
+    """The lines of the peak and the budget, and their labels."""
+    theme, peak, budget = scene.theme, scene.space.placed.peak, scene.capacity
+    marks = []
+    if span.low <= peak <= span.high:
+        marks.append(level(peak, f"peak {format_size(peak)}", theme.muted, theme, "dot", "right"))
+    if budget is not None and span.low <= budget <= span.high:
+        colour = theme.danger if budget < peak else theme.text
+        marks.append(level(budget, f"budget {format_size(budget)}", colour, theme, "dash", "center"))
+    return [shape for shape, _ in marks], [label for _, label in marks]
+
+
+def cursor(scene: Scene, span: Span | None = None) -> list[Spec]:
+    """A band over the step that the user has picked."""
+    if scene.cursor is None:
+        return []
+    is_thin = (span or scene.steps).length > PLOT_WIDTH / 4
+    band = {"type": "rect", "yref": "paper", "y0": 0, "y1": 1, "x0": scene.cursor, "x1": scene.cursor + 1}
+    return [band | {"fillcolor": scene.theme.wash, "line": {"color": scene.theme.accent, "width": 1 if is_thin else 0}}]
+
+
+def outline(steps: Span, heights: Span, colour: str, **more: Any) -> Spec:
+    corners = {"x0": steps.low, "x1": steps.high, "y0": heights.low, "y1": heights.high}
+    return {"type": "rect", **corners, "line": {"color": colour, "width": 2}} | more
+
+
+def describe(scene: Scene, buffers: list[int]) -> list[list[str]]:
+    """The lines that a tooltip shows for each buffer, as plain text."""
+    rows = scene.space.buffers.iloc[buffers]
+    columns = (rows[name].tolist() for name in ("id", "size", "offset", "lower", "upper", "kind", "op", "producer"))
+    return [
+        [
+            shortened(name, 70),
+            exact(size),
+            f"{offset:#x} to {offset + size:#x}",
+            f"{steps_text(lower, upper)} · {kind}" if scene.shown.steps else steps_text(lower, upper),
+            *([shortened(f"from {producer} ({op})" if op else f"from {producer}", 70)] if producer else []),
+        ]
+        for name, size, offset, lower, upper, kind, op, producer in zip(*columns, strict=True)
+    ]
+
+
+def tooltip(lines: list[str]) -> str:
+    first, *rest = map(literal, lines)
+    return "<br>".join([f"<b>{first}</b>", *rest])

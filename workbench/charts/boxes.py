@@ -1,0 +1,168 @@
+"""Coloured rectangles: as bars while a browser draws them quickly, and as one picture beyond that."""
+
+import base64
+import io
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageColor
+
+from engine.problem import Ints
+from engine.strategies.jit import compiled
+from workbench.charts.base import MARGIN, PLOT_WIDTH, Spec, describe, literal, outline, shortened, tooltip
+from workbench.scene import Scene
+from workbench.state import Span
+from workbench.theme import ON_COLOUR
+
+Floats = NDArray[np.float64]
+
+MAX_BARS = 600
+_PICTURE_SCALE = 1.5  # picture pixels per screen pixel
+LETTER_WIDTH, _LINE_HEIGHT, _REACH = 6, 13, 3  # in pixels
+
+
+@dataclass(frozen=True, eq=False)
+class Boxes:
+    """Rectangles in a chart's own units, with the ranges in view and the chart's size in pixels."""
+
+    buffer: Ints
+    left: Floats
+    right: Floats
+    bottom: Floats
+    top: Floats
+    across: Span
+    up: Span
+    height: int
+    width: int = PLOT_WIDTH
+
+    @property
+    def is_dense(self) -> bool:
+        return len(self.buffer) > MAX_BARS
+
+    @property
+    def pixel(self) -> tuple[float, float]:
+        """The width and the height of a pixel, in the chart's units."""
+        return self.across.length / self.width, self.up.length / (self.height - MARGIN["t"] - MARGIN["b"])
+
+    def at(self, x: float, y: float) -> int | None:
+        """The buffer at a point or within a few pixels of it. Of several that overlap there, the thinnest."""
+        wide, high = self.pixel
+        distance = np.hypot(
+            (x - np.clip(x, self.left, self.right)) / wide, (y - np.clip(y, self.bottom, self.top)) / high
+        )
+        if distance.min(initial=np.inf) > _REACH:
+            return None
+        nearest = np.flatnonzero(distance == distance.min())
+        return int(self.buffer[nearest[np.argmin((self.top - self.bottom)[nearest])]])
+
+    def outlines(self, buffer: int | None, colour: str) -> list[Spec]:
+        """Frames around a buffer, never too small to be seen."""
+        wide, high = self.pixel
+        frames = []
+        for box in np.flatnonzero(self.buffer == buffer):
+            steps, heights = Span(self.left[box], self.right[box]), Span(self.bottom[box], self.top[box])
+            frames.append(outline(_at_least(steps, 5 * wide), _at_least(heights, 5 * high), colour))
+        return frames
+
+
+def _at_least(span: Span, length: float) -> Span:
+    margin = max(length - span.length, 0) / 2
+    return Span(span.low - margin, span.high + margin)
+
+
+def inside_labels(scene: Scene, boxes: Boxes) -> list[str]:
+    """Each box's name, as far as it fits."""
+    wide, high = boxes.pixel
+    letters = (np.clip(boxes.right, *boxes.across) - np.clip(boxes.left, *boxes.across)) / wide / LETTER_WIDTH - 1
+    is_tall = np.clip(boxes.top, *boxes.up) - np.clip(boxes.bottom, *boxes.up) >= _LINE_HEIGHT * high
+    names = (scene.space.problem.ids[buffer] for buffer in boxes.buffer)
+    return [
+        shortened(name, int(room)) if tall and room >= min(len(name), 7) else ""
+        for name, room, tall in zip(names, letters, is_tall, strict=True)
+    ]
+
+
+def bars(scene: Scene, boxes: Boxes, labels: list[str]) -> list[Spec]:
+    """A trace for each colour. Bars are cut to the view, which keeps their labels in it."""
+    left, right = np.clip(boxes.left, *boxes.across), np.clip(boxes.right, *boxes.across)
+    bottom, top = np.clip(boxes.bottom, *boxes.up), np.clip(boxes.top, *boxes.up)
+    tips = np.array([tooltip(lines) for lines in describe(scene, boxes.buffer.tolist())], dtype=object)
+    texts = np.array([literal(label) for label in labels], dtype=object)
+    wide, high = boxes.pixel
+    category = scene.colouring.category[boxes.buffer]
+    # A border in the background's colour parts neighbours, but would swallow a thin bar.
+    is_thin = ((right - left) < 3 * wide) | ((top - bottom) < 3 * high)
+    traces = []
+    for number, thin in sorted(set(zip(category.tolist(), is_thin.tolist(), strict=True)), key=lambda pair: pair[::-1]):
+        own, colour = (category == number) & (is_thin == thin), scene.colouring.colours[number]
+        traces.append(
+            {
+                "type": "bar",
+                "orientation": "h",
+                "base": left[own],
+                "x": (right - left)[own],
+                "y": (bottom + top)[own] / 2,
+                "width": (top - bottom)[own],
+                "marker": {"color": colour, "line": {"color": colour if thin else scene.theme.surface, "width": 0.75}},
+                "hovertext": tips[own],
+                "hoverinfo": "text",
+                "text": texts[own],
+                "textposition": "inside" if any(texts[own]) else "none",
+                "textangle": 0,
+                "constraintext": "none",
+                "insidetextanchor": "middle",
+                "insidetextfont": {"color": ON_COLOUR},
+            }
+        )
+    return traces
+
+
+def picture(scene: Scene, boxes: Boxes, least_pixels: float = 0) -> Spec:
+    """The boxes as a layout image. Those smaller than a pixel blend, unless widened to `least_pixels`."""
+    columns, rows = int(boxes.width * _PICTURE_SCALE), int(boxes.height * _PICTURE_SCALE)
+    left, right = ((edge - boxes.across.low) / boxes.across.length * columns for edge in (boxes.left, boxes.right))
+    top, bottom = ((boxes.up.high - edge) / boxes.up.length * rows for edge in (boxes.top, boxes.bottom))
+    corners = np.stack([left, np.maximum(right, left + least_pixels), top, np.maximum(bottom, top + least_pixels)], 1)
+    palette = np.array([ImageColor.getrgb(colour) for colour in scene.colouring.colours], dtype=np.float32)
+    ink, pixels = np.zeros((rows, columns, 4), np.float32), np.zeros((rows, columns, 4), np.uint8)
+    compiled(_paint)(corners, palette[scene.colouring.category[boxes.buffer]], ink, pixels)
+    png = io.BytesIO()
+    Image.fromarray(pixels).save(png, "png", compress_level=1)
+    return {
+        "source": "data:image/png;base64," + base64.b64encode(png.getvalue()).decode(),
+        "xref": "x",
+        "yref": "y",
+        "x": boxes.across.low,
+        "y": boxes.up.high,
+        "sizex": boxes.across.length,
+        "sizey": boxes.up.length,
+        "sizing": "stretch",
+    }
+
+
+def anchor(boxes: Boxes) -> Spec:
+    """An unseen trace, without which plotly reports no clicks on a chart that holds only a picture."""
+    return {"type": "scatter", "x": list(boxes.across), "y": list(boxes.up), "opacity": 0, "hoverinfo": "skip"}
+
+
+def _paint(corners: Floats, colours: NDArray[np.float32], ink: NDArray[np.float32], pixels: NDArray[np.uint8]) -> None:
+    """Each RGBA pixel gets the mean colour of the boxes on it, and is as opaque as it is covered."""
+    rows, columns, _ = ink.shape
+    for box in range(len(corners)):
+        left, right, top, bottom = corners[box, 0], corners[box, 1], corners[box, 2], corners[box, 3]
+        if right - left > 5 and bottom - top > 5:  # large enough to spare a seam
+            right, top = right - 1, top + 1
+        for row in range(int(max(top, 0)), int(min(np.ceil(bottom), rows))):
+            height = min(bottom, row + 1) - max(top, row)
+            for column in range(int(max(left, 0)), int(min(np.ceil(right), columns))):
+                share = height * (min(right, column + 1) - max(left, column))
+                for channel in range(3):
+                    ink[row, column, channel] += share * colours[box, channel]
+                ink[row, column, 3] += share
+    for row in range(rows):
+        for column in range(columns):
+            if (cover := ink[row, column, 3]) > 0:
+                for channel in range(3):
+                    pixels[row, column, channel] = min(ink[row, column, channel] / cover + 0.5, 255)
+                pixels[row, column, 3] = 255 * min(cover + 0.002, 1)

@@ -1,0 +1,89 @@
+"""The usage curve: large, to explain the peak, and small, as the minimap."""
+
+import math
+
+import numpy as np
+import plotly.graph_objects as go
+
+from engine.problem import Ints
+from engine.report.usage import Usage
+from workbench.charts import base
+from workbench.charts.base import Spec
+from workbench.scene import Scene
+from workbench.state import Span
+
+_MAX_POINTS = 800
+
+
+def thinned(usage: Usage, span: Span) -> tuple[Ints, Ints]:
+    """The staircase inside a span. Where steps are finer than pixels the highest stands for all, so no peak is lost."""
+    first, last = math.floor(span.low), math.ceil(span.high)
+    inside = (usage.steps > first) & (usage.steps < last)
+    steps, used = np.append(first, usage.steps[inside]), np.append(usage.at(first), usage.used[inside])
+    if len(steps) > _MAX_POINTS:
+        starts = np.unique(np.searchsorted(steps, np.linspace(first, steps[-1], _MAX_POINTS).astype(np.int64)))
+        steps, used = steps[starts], np.maximum.reduceat(used, starts)
+    return np.append(steps, last), np.append(used, used[-1])
+
+
+def step_near(scene: Scene, x: float, span: Span) -> int:
+    """The step under a click: where a pixel holds several, the fullest of them."""
+    usage, reach = scene.usage, span.length / _MAX_POINTS
+    near = np.flatnonzero(np.abs(usage.steps - x) <= reach)
+    return int(usage.steps[near[usage.used[near].argmax()]]) if reach > 0.5 and len(near) else int(x)
+
+
+def _area(scene: Scene, span: Span) -> list[Spec]:
+    steps, used = thinned(scene.usage, span)
+    line = {"shape": "hv", "color": scene.theme.accent, "width": 1.25}
+    area = {"x": steps, "y": used, "mode": "lines", "line": line, "fill": "tozeroy", "fillcolor": scene.theme.wash}
+    tips = [
+        base.tooltip([f"{base.exact(size)} in use", f"step {step:,} {base.shortened(scene.step_name(step), 60)}"])
+        for step, size in zip(steps[:-1].tolist(), used[:-1].tolist(), strict=True)
+    ]
+    points = {"x": steps[:-1] + 0.5, "y": used[:-1], "mode": "none", "hovertext": tips, "hoverinfo": "text"}
+    return [area | {"type": "scatter", "hoverinfo": "skip"}, points | {"type": "scatter"}]
+
+
+def _peak_mark(scene: Scene, size: int) -> Spec:
+    step = scene.space.explainer.peak_step
+    marker = {"color": scene.theme.accent, "size": size, "line": {"color": scene.theme.surface, "width": 1.5}}
+    return {"type": "scatter", "x": [step + 0.5], "y": [scene.usage.at(step)], "marker": marker, "hoverinfo": "skip"}
+
+
+def usage_curve(scene: Scene) -> go.Figure:
+    lines, labels = base.levels(scene, scene.all_bytes)
+    return base.figure(
+        scene.theme,
+        260,
+        [*_area(scene, scene.steps), _peak_mark(scene, 11)],
+        xaxis=base.step_axis(scene) | {"hoverformat": ",.0f"},
+        yaxis=base.byte_axis(scene.theme, scene.all_bytes, scene.all_bytes, ticks=6) | {"fixedrange": True},
+        margin=base.MARGIN | {"t": 14},
+        shapes=[*base.cursor(scene), *lines],
+        annotations=labels,
+        meta={"chart": "curve", "shown": scene.shown.id, "x": "steps"},
+    )
+
+
+def minimap(scene: Scene) -> go.Figure:
+    """All steps, with those out of view dimmed."""
+    theme, whole = scene.theme, scene.all_steps
+    heights = Span(0, max(int(scene.usage.used.max()), 1) * 1.15)
+    veil = {"fillcolor": theme.surface, "opacity": 0.7, "line": {"width": 0}}
+    window = [
+        base.outline(Span(whole.low, scene.steps.low), heights, theme.surface, **veil),
+        base.outline(Span(scene.steps.high, whole.high), heights, theme.surface, **veil),
+        base.outline(scene.steps, heights, theme.accent, line={"color": theme.accent, "width": 1.5}),
+    ]
+    label = {"tickvals": [heights.high / 2], "ticktext": ["in use"], "showgrid": False, "fixedrange": True}
+    return base.figure(
+        theme,
+        52,
+        [*_area(scene, whole), _peak_mark(scene, 8)],
+        margin=base.MARGIN | {"t": 2, "b": 2},
+        xaxis=base.step_axis(scene, whole) | {"showticklabels": False},
+        yaxis=base.axis(theme, heights, heights, **label),
+        shapes=[*(window if scene.steps != whole else []), *base.cursor(scene, whole)],
+        meta={"chart": "minimap", "shown": scene.shown.id, "x": "steps"},
+    )

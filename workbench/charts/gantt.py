@@ -1,0 +1,124 @@
+"""The lifetime chart: a row for each buffer in view, by first write or by address, with a lane for each stream."""
+
+from typing import NamedTuple
+
+import numpy as np
+import plotly.graph_objects as go
+
+from engine.units import format_size
+from workbench.charts import base
+from workbench.charts.base import Spec
+from workbench.charts.boxes import LETTER_WIDTH, Boxes, anchor, bars, picture
+from workbench.scene import Scene
+from workbench.state import Span
+from workbench.theme import ON_COLOUR
+
+_ROW_HEIGHT, _MOST_HEIGHT = 22, 340
+_LABEL_HEIGHT = 14
+
+
+class Rows(NamedTuple):
+    boxes: Boxes  # row r spans the heights from -r - 1 to -r
+    lanes: dict[int, Span]  # the heights of each stream
+    total: int
+
+
+def gantt_rows(scene: Scene) -> Rows:
+    pieces, space = scene.visible, scene.space
+    buffers, of_piece = np.unique(pieces.buffer, return_inverse=True)
+    stream = space.buffers["stream"].fillna(0).to_numpy(int)[buffers]
+    offset, lower = space.placed.offsets[buffers], space.problem.lower[buffers]
+    order = np.lexsort((lower, -offset, stream) if scene.view.rows == "address" else (offset, lower, stream))
+    row = np.argsort(order)[of_piece]
+    streams, firsts, counts = np.unique(stream[order], return_index=True, return_counts=True)
+    lanes = {
+        int(lane): Span(-first - count, -first) for lane, first, count in zip(streams, firsts, counts, strict=True)
+    }
+
+    # The height follows the whole plan, so that zooming does not move the page.
+    height = min(_ROW_HEIGHT * max(len(space.problem), 3) + 34, _MOST_HEIGHT)
+    up = Span(-max(len(buffers), (height - 34) // _ROW_HEIGHT), 0)
+    gap = 0.12 if len(buffers) < 100 else 0.0
+    left, right, bottom, top = np.array([pieces.lower, pieces.upper, gap - row - 1, -gap - row], dtype=float)
+    return Rows(Boxes(pieces.buffer, left, right, bottom, top, scene.steps, up, height), lanes, len(buffers))
+
+
+def buffer_at(scene: Scene, x: float, y: float) -> int | None:
+    return gantt_rows(scene).boxes.at(x, y)
+
+
+def gantt(scene: Scene) -> go.Figure:
+    boxes, lanes, count = gantt_rows(scene)
+    theme = scene.theme
+    drawn = [] if boxes.is_dense else [*bars(scene, boxes, [""] * len(boxes.buffer)), _row_labels(scene, boxes)]
+    if len(lanes) > 1 or any(lanes):
+        ticks = {sum(heights) / 2: f"stream {stream}" for stream, heights in lanes.items()}
+    else:
+        ticks = {sum(boxes.up) / 2: f"{count:,}<br>buffer{'s' * (count != 1)}"}
+    return base.figure(
+        theme,
+        boxes.height,
+        [anchor(boxes), *drawn],
+        images=[picture(scene, boxes, least_pixels=2) | {"layer": "below"}] if boxes.is_dense else [],
+        xaxis=base.step_axis(scene) | {"showgrid": True},
+        yaxis=base.axis(
+            theme,
+            boxes.up,
+            boxes.up,
+            tickvals=list(ticks),
+            ticktext=list(ticks.values()),
+            showgrid=False,
+            fixedrange=True,
+        ),
+        shapes=[*_lane_lines(scene, lanes), *base.cursor(scene), *boxes.outlines(scene.selected, theme.text)],
+        hoveranywhere=boxes.is_dense,
+        meta={"chart": "gantt", "shown": scene.shown.id, "x": "steps"},
+    )
+
+
+def _lane_lines(scene: Scene, lanes: dict[int, Span]) -> list[Spec]:
+    line = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "line": {"color": scene.theme.muted, "width": 0.5}}
+    return [line | {"y0": heights.high, "y1": heights.high} for heights in list(lanes.values())[1:64]]
+
+
+def _labelled_rows(scene: Scene, boxes: Boxes) -> dict[int, float]:
+    """The height of each buffer that gets a label. Where rows are thinner than text, the largest buffers win."""
+    middles = dict(zip(boxes.buffer.tolist(), ((boxes.bottom + boxes.top) / 2).tolist(), strict=True))
+    line = _LABEL_HEIGHT * boxes.pixel[1]
+    apart = line if line <= 1 else 1.6 * line
+    chosen: dict[int, float] = {}
+    for buffer in sorted(middles, key=lambda buffer: -scene.space.problem.size[buffer]):
+        if all(abs(middles[buffer] - other) >= apart for other in chosen.values()):
+            chosen[buffer] = middles[buffer]
+    return chosen
+
+
+def _row_labels(scene: Scene, boxes: Boxes) -> Spec:
+    """Name, size and offset: after the bar, or before it, or on it, wherever there is room."""
+    problem, (wide, high) = scene.space.problem, boxes.pixel
+    heights, reach = _labelled_rows(scene, boxes), _LABEL_HEIGHT * high / 2
+    labels = []
+    for buffer, height in heights.items():
+        beside = (boxes.bottom < height + reach) & (boxes.top > height - reach)  # the bars that the text could touch
+        left, right = np.clip([boxes.left[beside].min(), boxes.right[beside].max()], *boxes.across)
+        size, offset = format_size(problem.size[buffer]), scene.space.placed.offsets[buffer]
+        text = f"  {base.shortened(problem.ids[buffer], 36)} · {size} at {offset:#x}  "
+        needed = len(text) * LETTER_WIDTH * wide
+        if boxes.across.high - right >= needed:
+            labels.append((right, height, text, "middle right", scene.theme.muted))
+        elif left - boxes.across.low >= needed:
+            labels.append((left, height, text, "middle left", scene.theme.muted))
+        elif (boxes.buffer[beside] == buffer).all():
+            labels.append((left, height, text, "middle right", ON_COLOUR))
+    x, y, texts, positions, colours = zip(*labels, strict=True) if labels else [()] * 5
+    return {
+        "type": "scatter",
+        "mode": "text",
+        "x": x,
+        "y": y,
+        "text": [base.literal(text) for text in texts],
+        "textposition": positions,
+        "textfont": {"color": colours},
+        "cliponaxis": False,
+        "hoverinfo": "skip",
+    }

@@ -1,0 +1,105 @@
+"""The time-by-address map: every buffer where it lies, for as long as it lives."""
+
+import textwrap
+
+import plotly.graph_objects as go
+
+from engine.check.fault import Fault
+from workbench.charts import base
+from workbench.charts.base import Spec
+from workbench.charts.boxes import Boxes, anchor, bars, inside_labels, picture
+from workbench.scene import Scene
+from workbench.state import Span
+from workbench.theme import RUST
+
+HEIGHT = 360
+_MAX_MARKS = 200
+
+
+def map_boxes(scene: Scene, width: int = base.PLOT_WIDTH) -> Boxes:
+    buffer, *edges = scene.visible
+    left, right, bottom, top = (edge.astype(float) for edge in edges)
+    return Boxes(buffer, left, right, bottom, top, scene.steps, scene.bytes, HEIGHT, width)
+
+
+def buffer_at(scene: Scene, x: float, y: float) -> int | None:
+    return map_boxes(scene).at(x, y)
+
+
+def memory_map(scene: Scene, width: int = base.PLOT_WIDTH) -> go.Figure:
+    boxes, theme = map_boxes(scene, width), scene.theme
+    lines, labels = base.levels(scene, scene.bytes)
+    faults = {fault: place for fault in scene.plan.faults if (place := fault_place(scene, fault))}
+    frames = [base.outline(*place, theme.danger, fillcolor=theme.danger, opacity=0.5) for place in faults.values()]
+    drawn = [] if boxes.is_dense else bars(scene, boxes, inside_labels(scene, boxes))
+    return base.figure(
+        theme,
+        HEIGHT,
+        [anchor(boxes), *drawn, *_clean_ranges(scene), *_fault_marks(scene, faults)],
+        images=[picture(scene, boxes) | {"layer": "below"}] if boxes.is_dense else [],
+        xaxis=base.step_axis(scene),
+        yaxis=base.byte_axis(theme, scene.bytes, scene.all_bytes),
+        shapes=[*base.cursor(scene), *lines, *frames[:_MAX_MARKS], *boxes.outlines(scene.selected, theme.text)],
+        annotations=labels,
+        hoveranywhere=boxes.is_dense,
+        meta={"chart": "map", "shown": scene.shown.id, "x": "steps", "y": "bytes"},
+    )
+
+
+def fault_place(scene: Scene, fault: Fault) -> tuple[Span, Span] | None:
+    """The steps and bytes at which a fault happens, if it has a place in this space."""
+    buffers = [buffer for tensor in fault.tensors if (buffer := scene.buffer_of(tensor)) is not None]
+    problem, offsets = scene.space.problem, scene.space.placed.offsets
+    if fault.space not in (None, scene.space.name) or not buffers or offsets[buffers[0]] < 0:
+        return None
+    steps = Span(int(problem.lower[buffers].max()), int(problem.upper[buffers].min()))
+    if steps.length <= 0:  # the two meet only when streams run in another order
+        step = int(steps.low) if fault.step is None else fault.step
+        steps = Span(step, step + 1)
+    if fault.start is not None and fault.stop is not None:
+        return steps, Span(fault.start, fault.stop)
+    return steps, Span(int(offsets[buffers[0]]), int(offsets[buffers[0]] + problem.size[buffers[0]]))
+
+
+def _fault_marks(scene: Scene, faults: dict[Fault, tuple[Span, Span]]) -> list[Spec]:
+    if not faults:
+        return []
+    return [
+        {
+            "type": "scatter",
+            "name": "faults",
+            "mode": "markers",
+            "x": [sum(steps) / 2 for steps, _ in faults.values()],
+            "y": [sum(extent) / 2 for _, extent in faults.values()],
+            "marker": {"symbol": "x", "size": 12, "color": scene.theme.danger, "line": {"width": 1, "color": "white"}},
+            "hovertext": [base.tooltip([fault.rule, *textwrap.wrap(fault.message, 60)]) for fault in faults],
+            "hoverinfo": "text",
+        }
+    ]
+
+
+def _clean_ranges(scene: Scene) -> list[Spec]:
+    """Hatching over the bytes that a clean node zeroes, at its step."""
+    plan = scene.plan
+    cleans = [clean for clean in plan.cleans if scene.buffer_of(clean.tensor) is not None][:_MAX_MARKS]
+    starts = [address.offset for clean in cleans if (address := plan.address(clean.tensor))]
+    if not cleans:
+        return []
+    tips = [
+        [f"zeroed by {scene.step_name(clean.step)}", base.exact(clean.size), f"{start:#x} to {start + clean.size:#x}"]
+        for clean, start in zip(cleans, starts, strict=True)
+    ]
+    hatching = {"shape": "/", "fgcolor": scene.theme.text, "size": 6, "solidity": 0.2}
+    return [
+        {
+            "type": "bar",
+            "name": "clean ranges",
+            "x": [clean.step + 0.5 for clean in cleans],
+            "width": 1,
+            "base": starts,
+            "y": [clean.size for clean in cleans],
+            "marker": {"color": RUST, "pattern": hatching | {"fillmode": "overlay"}},
+            "hovertext": [base.tooltip(lines) for lines in tips],
+            "hoverinfo": "text",
+        }
+    ]

@@ -1,0 +1,62 @@
+"""Which buffer gets which colour."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from engine.problem import Ints
+from engine.result import SpacePlan
+from workbench.theme import BY_KIND, BY_SIZE, CATEGORIES, GREY
+
+SCHEME_TITLES = {"kind": "Kind", "op": "Operator", "stream": "Stream", "block": "Block", "size": "Size"}
+_ORDINARY_KINDS = {"activation", "input", "output", "workspace"}
+_SIZE_LIMITS = {"1 KiB": 2**10, "16 KiB": 2**14, "256 KiB": 2**18, "4 MiB": 2**22, "64 MiB": 2**26}
+
+
+class Colouring(NamedTuple):
+    scheme: str
+    category: Ints  # of each buffer
+    labels: list[str]
+    colours: list[str]
+
+
+def schemes_for(buffers: pd.DataFrame, placed: SpacePlan) -> list[str]:
+    """The schemes that apply, the most telling first."""
+    kinds = {kinds[0] for kinds in placed.space.kinds}
+    applies = {
+        "kind": len(kinds) > 1,
+        "stream": buffers["stream"].nunique() > 1,
+        "op": buffers["op"].nunique() > 1,
+        "size": True,
+        "block": placed.blocks is not None,
+    }
+    order = ["stream", "op", "kind", "size", "block"] if kinds <= _ORDINARY_KINDS else list(applies)
+    return [scheme for scheme in order if applies[scheme]]
+
+
+def colouring(scheme: str, buffers: pd.DataFrame, placed: SpacePlan) -> Colouring:
+    sizes = placed.space.problem.size
+    if scheme == "size":
+        used, category = np.unique(np.searchsorted(list(_SIZE_LIMITS.values()), sizes), return_inverse=True)
+        labels = [f"up to {limit}" for limit in _SIZE_LIMITS] + ["larger"]
+        return Colouring(scheme, category, [labels[index] for index in used], [BY_SIZE[index] for index in used])
+    if scheme == "kind":
+        category, kinds = pd.factorize(pd.Series([kinds[0] for kinds in placed.space.kinds]))
+        return Colouring(scheme, category, list(kinds), [BY_KIND[kind] for kind in kinds])
+    if scheme == "op":
+        return _by_weight(scheme, buffers["op"].where(buffers["op"] != "", buffers["kind"]), sizes)
+    numbers = buffers[scheme].astype("Int64")
+    return _by_weight(scheme, (f"{scheme} " + numbers.astype(str)).where(numbers.fillna(-1) >= 0, "none"), sizes)
+
+
+def _by_weight(scheme: str, names: pd.Series, sizes: Ints) -> Colouring:
+    """The names that cover most bytes get a colour each, and the rest share grey."""
+    ranked = pd.Series(sizes).groupby(names).sum().sort_values(ascending=False, kind="stable").index
+    named = ranked[: len(CATEGORIES)] if scheme == "op" else ranked[: len(CATEGORIES)].sort_values()
+    category = named.get_indexer(pd.Index(names)).astype(np.int64)
+    labels, colours = list(named), list(CATEGORIES[: len(named)])
+    if len(ranked) > len(named):
+        category[category < 0] = len(named)
+        labels, colours = [*labels, "other"], [*colours, GREY]
+    return Colouring(scheme, category, labels, colours)

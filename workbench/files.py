@@ -1,0 +1,88 @@
+"""The files that a page may name. It names them by token, so no request ever carries a path."""
+
+import secrets
+import shutil
+import threading
+import time
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path, PureWindowsPath
+from typing import IO
+
+from engine.errors import InputError
+from workbench.errors import ExpiredError
+
+DEFAULT_SAMPLE = "mobilenet_v2.json"
+MAX_UPLOADS = 32
+MAX_UPLOADED_BYTES = 8 * 2**30
+UPLOAD_IDLE_SECONDS = 24 * 3600
+_SAMPLE_SUFFIXES = (".json", ".csv", ".onnx", ".tflite")
+
+
+@dataclass(frozen=True)
+class File:
+    path: Path
+    name: str  # as its owner calls it
+
+
+def samples() -> dict[str, File]:
+    """The graphs that ship with memplan. A sample's token is its name."""
+    paths = sorted(Path(str(entry)) for entry in files("memplan_samples").iterdir())
+    return {path.name: File(path, path.name) for path in paths if path.suffix in _SAMPLE_SUFFIXES}
+
+
+class Files:
+    """Samples, the files given on the command line, and uploads. The uploads used longest ago make room for new."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._lasting = samples()
+        self._uploads: dict[str, File] = {}
+        self._last_used: dict[str, float] = {}
+        self._lock = threading.Lock()
+
+    def offer(self, path: Path) -> str:
+        """Make a file of the server's own user available, and give its token."""
+        token = secrets.token_hex(8)
+        self._lasting[token] = File(path, path.name)
+        return token
+
+    def receive(self, name: str, stream: IO[bytes]) -> str:
+        """Copy an upload to disk piece by piece, and give its token."""
+        token = secrets.token_hex(8)
+        name = PureWindowsPath(name).name[-200:] or "upload"
+        # A folder of its own, so that a model's relative paths cannot reach another upload.
+        path = self._folder / token / "upload"
+        try:
+            path.parent.mkdir()
+            with path.open("wb") as target:
+                shutil.copyfileobj(stream, target, 2**20)
+        except BaseException as error:
+            shutil.rmtree(path.parent, ignore_errors=True)
+            if isinstance(error, OSError):
+                raise InputError(f"{name}: cannot be stored on the server: {error.strerror}") from error
+            raise
+        with self._lock:
+            self._uploads[token], self._last_used[token] = File(path, name), time.monotonic()
+        self.tidy()
+        return token
+
+    def find(self, token: str) -> File:
+        if token in self._lasting:
+            return self._lasting[token]
+        with self._lock:
+            if token not in self._uploads:
+                raise ExpiredError("This upload has expired, or the server was restarted. Open the file again.")
+            self._last_used[token] = time.monotonic()
+            return self._uploads[token]
+
+    def tidy(self) -> None:
+        """Delete the uploads that are idle, or too many, or too large together."""
+        with self._lock:
+            total, oldest = 0, time.monotonic() - UPLOAD_IDLE_SECONDS
+            for rank, token in enumerate(sorted(self._uploads, key=self._last_used.__getitem__, reverse=True)):
+                path = self._uploads[token].path
+                total += path.stat().st_size if path.exists() else 0
+                if rank >= MAX_UPLOADS or total > MAX_UPLOADED_BYTES or self._last_used[token] < oldest:
+                    shutil.rmtree(path.parent, ignore_errors=True)
+                    del self._uploads[token], self._last_used[token]

@@ -1,0 +1,107 @@
+"""Serving the dashboard."""
+
+import errno
+import logging
+import signal
+import socket
+import sys
+import tempfile
+import threading
+import webbrowser
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import waitress.server
+
+from engine.errors import InputError, UnknownSizeError
+from engine.model import Sizes
+from engine.options import Options
+from workbench.app import create_app
+from workbench.desk import Desk
+from workbench.files import DEFAULT_SAMPLE
+from workbench.guard import is_loopback
+from workbench.request import options_query, sizes_query
+from workbench.routes import MAX_UPLOAD_BYTES
+
+DEFAULT_PORT = 8050
+_TIDY_SECONDS = 30
+_THREADS = 16  # polls spend their time waiting, and must not crowd out the charts
+
+
+def serve(file: Path | None, sizes: Sizes, options: Options, host: str, port: int | None, open_browser: bool) -> None:
+    """Run the dashboard until interrupted. Without a port it takes 8050, or any free one if that is taken."""
+    with listen(host, port) as listener, open_desk() as desk:
+        query = first_query(desk, file, sizes, options)
+        server = create_server(desk, query, host, listener)
+        if not is_loopback(host):
+            warning = (
+                f"Warning: on {host}, anyone who can reach this machine can use the dashboard, without a password."
+            )
+            print(warning, file=sys.stderr)
+        url = url_of(listener)
+        print(f"memplan is serving at {url} (Ctrl+C stops it)", flush=True)
+        if open_browser:
+            threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that `kill` removes the uploads too
+        server.run()
+
+
+def listen(host: str, port: int | None) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, DEFAULT_PORT if port is None else port), family=family)
+    except OverflowError as error:
+        raise InputError(f"--port must be from 0 to 65535, not {port}") from error
+    except OSError as error:
+        if error.errno != errno.EADDRINUSE:
+            raise InputError(f"cannot listen on {host}: {error.strerror}") from error
+        if port is not None:
+            raise InputError(f"port {port} is taken; give another --port, or none to get a free one") from error
+        return listen(host, 0)
+
+
+def url_of(listener: socket.socket) -> str:
+    address, port, *_ = listener.getsockname()
+    address = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
+    return f"http://[{address}]:{port}/" if ":" in address else f"http://{address}:{port}/"
+
+
+@contextmanager
+def open_desk() -> Iterator[Desk]:
+    """A desk that is tidied as time passes, and whose jobs and uploads end with it."""
+    closed = threading.Event()
+
+    def keep_tidy() -> None:
+        while not closed.wait(_TIDY_SECONDS):
+            desk.tidy()
+
+    with tempfile.TemporaryDirectory(prefix="memplan-", ignore_cleanup_errors=True) as folder:
+        desk = Desk(Path(folder))
+        threading.Thread(target=keep_tidy, daemon=True).start()
+        try:
+            yield desk
+        finally:
+            closed.set()
+            desk.jobs.forget()
+
+
+def first_query(desk: Desk, file: Path | None, sizes: Sizes, options: Options) -> dict[str, str]:
+    """The request that the page opens with. A file that cannot be read is refused now, in the terminal."""
+    query = {"file": desk.files.offer(file) if file else DEFAULT_SAMPLE} | sizes_query(sizes) | options_query(options)
+    if options.store:
+        query["store"] = desk.files.offer(options.store)
+    with suppress(UnknownSizeError):  # the page asks for them
+        desk.model(query)
+    return query
+
+
+def create_server(desk: Desk, query: dict[str, str], host: str, listener: socket.socket) -> Any:
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # it warns whenever a request has to wait
+    app = create_app(desk, query, host)
+    # waitress spools a large body to a temporary file before the app sees it, and refuses one of the limit's own size.
+    return waitress.server.create_server(
+        app.server, sockets=[listener], threads=_THREADS, max_request_body_size=MAX_UPLOAD_BYTES + 1, recv_bytes=2**20
+    )

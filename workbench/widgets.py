@@ -1,0 +1,133 @@
+"""The small parts that pages are built from.
+
+Controls need no callbacks of their own. assets/controls.js copies a field's value into the URL under the field's
+`name`, and applies a button's `data-set` to the URL when the button is pressed or its `data-key` is typed.
+"""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from dash import dcc, html
+from dash.development.base_component import Component
+
+from engine.units import format_size
+from workbench.scene import Changes
+
+Child = Any  # a component, text, None, or a list of these
+
+
+def data(**attributes: str | None) -> dict[str, Any]:
+    return {f"data-{name}": value for name, value in attributes.items() if value is not None}
+
+
+def aria(**attributes: str) -> dict[str, Any]:
+    return {f"aria-{name}": value for name, value in attributes.items()}
+
+
+def action(
+    label: Child, changes: Changes | None, look: str = "button", key: str | None = None, **more: Any
+) -> Component:
+    """A button that changes the URL's query; disabled without `changes`."""
+    attributes = data(set=json.dumps(changes), key=key)
+    return html.Button(label, type="button", className=look, disabled=changes is None, **attributes, **more)
+
+
+def icon_action(symbol: str, meaning: str, changes: Changes | None, key: str) -> Component:
+    return action(symbol, changes, "button icon", key, title=meaning, **aria(label=meaning))
+
+
+def link(label: str, changes: Changes) -> Component:
+    return action(label, changes, "link", title=label)
+
+
+def upload(label: str, key: str, look: str = "button") -> Component:
+    """A button that sends a file to the server and puts its token in the query under `key`."""
+    return html.Button(label, type="button", className=look, **data(upload=key))
+
+
+def choices(label: str, key: str, options: Mapping[str, str], chosen: str, hints: Mapping[str, str] = {}) -> Component:
+    buttons = [
+        action(text, {key: value}, "choice", title=hints.get(value), **aria(pressed=str(value == chosen).lower()))
+        for value, text in options.items()
+    ]
+    return html.Div(buttons, className="choices", role="group", **aria(label=label))
+
+
+def switch(label: str, key: str, is_on: bool, hint: str) -> Component:
+    text = html.Span([label, html.Small(hint)])
+    return action(text, {key: None if is_on else "on"}, "switch", role="switch", **aria(checked=str(is_on).lower()))
+
+
+def select(label: str, key: str, options: Mapping[str, str], chosen: str) -> Component:
+    entries = [html.Option(text, value=value, selected=value == chosen, key=value) for value, text in options.items()]
+    return html.Label([html.Span(label), html.Select(entries, name=key, **aria(label=label))], className="field")
+
+
+def text_field(label: Child, key: str, text: str, hint: str = "", **more: Any) -> Component:
+    entry = dcc.Input(name=key, value=text, placeholder=hint, autoComplete="off", spellCheck=False, **more)
+    return html.Label([html.Span(label), entry], className="field")
+
+
+def lines_field(label: str, key: str, text: str, hint: str) -> Component:
+    entry = dcc.Textarea(name=key, value=text, placeholder=hint, rows=2, spellCheck=False)
+    return html.Label([html.Span(label), entry], className="field")
+
+
+def card(title: Child, *body: Child, about: Child = None, tools: Child = None, **more: Any) -> Component:
+    heading = html.Div(
+        [html.H2(title), None if about is None else html.P(about, className="about")], className="heading"
+    )
+    head = html.Header([heading, html.Div(tools, className="tools")])
+    return html.Section([head, *body], className="card", **more)
+
+
+def answer(tone: str, headline: str, *details: Child) -> Component:
+    """The answer to a page's question. `tone` is good, warn, bad or plain, and a symbol repeats it."""
+    return html.Section([html.H2(headline), *(html.P(detail) for detail in details)], className=f"answer {tone}")
+
+
+def size(count: int) -> Component:
+    return html.Span(format_size(count), title=f"{count:,} bytes", className="size")
+
+
+def percent(fraction: float) -> str:
+    """Never rounds something down to nothing."""
+    return "0%" if fraction == 0 else "<0.1%" if fraction < 0.0005 else f"{fraction:,.1%}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def empty(text: Child) -> Component:
+    return html.P(text, className="empty")
+
+
+def bullets(sentences: Iterable[Child]) -> Component:
+    return html.Ul([html.Li(sentence) for sentence in sentences], className="bullets")
+
+
+def facts(pairs: Mapping[str, Child]) -> Component:
+    """Names with their values, less the empty ones."""
+    given = ((name, value) for name, value in pairs.items() if value not in (None, "", []))
+    return html.Dl([part for name, value in given for part in (html.Dt(name), html.Dd(value))], className="facts")
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[Child]], numbers: Sequence[int] = ()) -> Component:
+    """A short table; the columns listed in `numbers` are set to the right."""
+
+    def line(cell: type[html.Th] | type[html.Td], values: Sequence[Child]) -> Component:
+        return html.Tr([cell(value, className="number" * (column in numbers)) for column, value in enumerate(values)])
+
+    return html.Table([html.Thead(line(html.Th, header)), html.Tbody([line(html.Td, row) for row in rows])])
+
+
+def swatch(colour: str) -> Component:
+    return html.Span(className="swatch", style={"background": colour})
+
+
+def meter(fraction: float, tone: str = "", mark: float | None = None) -> Component:
+    """A bar filled to `fraction`, with a tick at `mark`."""
+    tick = None if mark is None else html.Span(className="mark", style={"left": f"{mark:.2%}"})
+    return html.Div([html.Span(className=f"fill {tone}", style={"width": f"{fraction:.2%}"}), tick], className="meter")
