@@ -1,6 +1,6 @@
 """The shapes that pass through If, Loop and Scan."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -8,9 +8,9 @@ from onnx import AttributeProto, TensorProto
 
 from engine.errors import InputError
 from engine.formats.onnx import given
-from engine.formats.onnx.facts import ContradictionError, Fact, Outline
+from engine.formats.onnx.facts import ContradictionError, Fact, Inputs, Outline, Shape, format_shape
 from engine.formats.onnx.network import Body, Op
-from engine.formats.onnx.shapes import Inputs, contradiction
+from engine.formats.onnx.schemas import contradiction
 
 if TYPE_CHECKING:
     from engine.formats.onnx.inference import Inference
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 _ENDLESS = 2**31 - 1  # exporters write a `while` as a trip count of at least this
 _MAX_FOLLOWED_TRIPS = 1024  # state that changes shape is followed trip by trip up to here
 _TRIPS_TO_SETTLE = 3  # and otherwise gets this long to stop changing
+
+Trip = Callable[[list[Fact]], list[Fact]]  # from the state before one run of the body to its outputs
 
 
 class ScanAxis(NamedTuple):
@@ -53,6 +55,9 @@ def _if(inference: "Inference", op: Op, inputs: Inputs) -> dict[str, Fact]:
     inference.running[op] = list(results)
     outlines = [_covering(op, facts) for facts in zip(*results.values(), strict=True)]
     outputs = inference.settle(op, outlines, "differs in rank between the branches")
+    for name, *facts in zip(op.outputs, *results.values(), strict=True):
+        if any(fact.elements > outputs[name].elements and not fact.bounded for fact in facts):
+            raise InputError(f"--bound {name} is smaller than what a branch of {op} gives")
     if len(results) == 1:
         for name, fact in zip(op.outputs, *results.values(), strict=True):
             outputs[name] = outputs[name]._replace(value=fact.value, value_bounded=fact.value_bounded)
@@ -74,6 +79,8 @@ def _loop(inference: "Inference", op: Op, inputs: Inputs) -> dict[str, Fact]:
         raise contradiction(op, inputs, "it needs a single trip count and condition, and an output for each state")
     trips = max(0, int(limit.value.item())) if limit and limit.value is not None else _ENDLESS
     counter = Fact(TensorProto.INT64, limit.shape if limit else ())
+    if 0 < trips < _ENDLESS:
+        counter = counter._replace(value=np.full(counter.shape, trips - 1, dtype=np.int64), value_bounded=True)
     going = np.ones(condition.shape if condition else (), dtype=bool)
     leading = [counter, Fact(TensorProto.BOOL, going.shape, value=going)]
 
@@ -115,45 +122,51 @@ def _scan(inference: "Inference", op: Op, inputs: Inputs) -> dict[str, Fact]:
 
 
 def _carry(
-    inference: "Inference", op: Op, initial: list[Fact], trip: Callable[[list[Fact]], list[Fact]], trips: int
+    inference: "Inference", op: Op, initial: list[Fact], trip: Trip, trips: int
 ) -> tuple[list[Outline], list[Fact]]:
-    """The largest shapes of a loop's state, and the body's other outputs at those shapes."""
+    """The largest shapes of a loop's state, open where they keep growing, and the body's other outputs at those."""
     state = [Fact(fact.dtype, fact.shape, fact.bounded) for fact in initial]
-    pinned = {index for index, name in enumerate(op.outputs[: len(state)]) if name in inference.bounds}
-    for index in pinned:
-        state[index] = _bounded_state(op, op.outputs[index], state[index], inference.bounds[op.outputs[index]])
+    user_bounded = _apply_bounds(op, state, trip, inference.bounds)
     followed = trips <= _MAX_FOLLOWED_TRIPS
     for _ in range(max(trips, 1) if followed else _TRIPS_TO_SETTLE):
-        results = trip(state)
-        outlines = [_covering(op, pair) for pair in zip(state, results, strict=False)]
-        outlines = [_outline(state[index]) if index in pinned else found for index, found in enumerate(outlines)]
-        before = state
-        if any(outline.fixed_shape is None for outline in outlines):
-            break
-        state = [Fact(outline.dtype, outline.fixed_shape or (), outline.bounded) for outline in outlines]
+        before, results = state, trip(state)
+        outlines = [_covering(op, pair) for pair in zip(before, results, strict=False)]
+        state = [
+            fact if index in user_bounded else _widened(fact, outline)
+            for index, (fact, outline) in enumerate(zip(before, outlines, strict=True))
+        ]
         if state == before:
             break
     if not followed:
         outlines = [_open_where_growing(fact, outline) for fact, outline in zip(before, outlines, strict=True)]
-    return outlines, results[len(state) :]
+    return [user_bounded.get(index, outline) for index, outline in enumerate(outlines)], results[len(state) :]
 
 
-def _bounded_state(op: Op, name: str, initial: Fact, bound: tuple[int, ...]) -> Fact:
-    outline = given.with_bound(name, Outline(initial.dtype, (None,) * len(initial.shape)), bound)
-    shape = outline.fixed_shape or ()
-    if any(largest < first for largest, first in zip(shape, initial.shape, strict=True)):
-        raise InputError(f"--bound {name} is smaller than the state with which {op} starts")
-    return Fact(initial.dtype, shape, bounded=True)
+def _apply_bounds(op: Op, state: list[Fact], trip: Trip, bounds: Mapping[str, Shape]) -> dict[int, Outline]:
+    """Widens the state that has a `--bound`, and gives the outlines that those bounds fill in."""
+    names = {index: name for index, name in enumerate(op.outputs[: len(state)]) if name in bounds}
+    after_one_trip = trip(state) if names else []
+    outlines = {}
+    for index, name in names.items():
+        first = state[index]
+        outlines[index] = Outline(first.dtype, (None,) * len(first.shape))
+        if len(bounds[name]) != len(first.shape):
+            outlines[index] = _open_where_growing(first, _covering(op, (first, after_one_trip[index])))
+        largest = given.with_bound(name, outlines[index], bounds[name]).fixed_shape or ()
+        if len(largest) != len(first.shape) or any(most < n for most, n in zip(largest, first.shape, strict=True)):
+            raise InputError(f"--bound {name} does not hold {format_shape(first.shape)}, with which {op} starts")
+        state[index] = Fact(first.dtype, largest, bounded=True)
+    return outlines
+
+
+def _widened(fact: Fact, outline: Outline) -> Fact:
+    return fact if outline.fixed_shape is None else Fact(fact.dtype, outline.fixed_shape, outline.bounded)
 
 
 def _open_where_growing(before: Fact, after: Outline) -> Outline:
     if after.shape is None:
         return after
     return after._replace(shape=tuple(a if a == b else None for a, b in zip(after.shape, before.shape, strict=True)))
-
-
-def _outline(fact: Fact) -> Outline:
-    return Outline(fact.dtype, fact.shape, fact.bounded)
 
 
 def _covering(op: Op, facts: Sequence[Fact]) -> Outline:

@@ -1,7 +1,7 @@
 """What is known about a tensor before the model runs."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -36,6 +36,13 @@ class Fact(NamedTuple):
     @property
     def exact_value(self) -> np.ndarray | None:
         return None if self.value_bounded else self.value
+
+
+Inputs = Sequence[Fact | None]  # None for an omitted one
+
+
+def operand(inputs: Inputs, index: int) -> Fact | None:
+    return inputs[index] if index < len(inputs) else None
 
 
 class Outline(NamedTuple):

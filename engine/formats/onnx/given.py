@@ -9,7 +9,6 @@ from engine.errors import InputError, UnknownSizeError, suggestion
 from engine.formats.onnx.facts import Fact, Outline, Shape, format_shape, outline_of, require_plannable
 from engine.formats.onnx.network import Network
 from engine.formats.onnx.scopes import text
-from engine.limits import MAX_BYTES
 from engine.model import Sizes
 
 _PLACEHOLDERS = ("", "?", "None", "-1")  # what exporters write for a length that has no name
@@ -18,18 +17,16 @@ _PLACEHOLDERS = ("", "?", "None", "-1")  # what exporters write for a length tha
 def require_known_names(network: Network, sizes: Sizes) -> None:
     dims = {name for kind in network.declared.values() for name in _dim_names(kind) if name}
     tensors = {*network.main.inputs, *(name for op in network.main.walk() for name in op.outputs if name)}
-    _require_among("--dim", {name: (length,) for name, length in sizes.dims.items()}, dims, "dimension")
+    _require_among("--dim", sizes.dims, dims, "dimension")
     _require_among("--shape", sizes.shapes, network.main.inputs, "input")
     _require_among("--bound", sizes.bounds, tensors, "input or node output")
 
 
-def _require_among(option: str, given: Mapping[str, Shape], known: Collection[str], what: str) -> None:
-    for name, shape in given.items():
+def _require_among(option: str, given: Iterable[str], known: Collection[str], what: str) -> None:
+    for name in given:
         if name not in known:
             listed = f" (it has {', '.join(map(repr, sorted(known)))})" if 0 < len(known) <= 8 else ""
             raise InputError(f"{option}: the model has no {what} {name!r}{suggestion(name, known) or listed}")
-        if not all(0 <= length <= MAX_BYTES for length in shape):
-            raise InputError(f"{option} {name}={format_shape(shape)}: a length must be from 0 to {MAX_BYTES:,}")
 
 
 def named_lengths(network: Network, sizes: Sizes) -> dict[str, int]:

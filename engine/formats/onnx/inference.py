@@ -12,10 +12,25 @@ from onnx import helper
 from engine.errors import InputError, UnknownSizeError
 from engine.formats.onnx import given, values
 from engine.formats.onnx.control import CONTROL_RULES
-from engine.formats.onnx.facts import DTYPE_NAMES, Fact, Outline, format_shape, outline_of, require_plannable
+from engine.formats.onnx.facts import (
+    DTYPE_NAMES,
+    Fact,
+    Inputs,
+    Outline,
+    format_shape,
+    outline_of,
+    require_plannable,
+)
 from engine.formats.onnx.network import Body, Network, Op
-from engine.formats.onnx.operators import GROWS_WITH, RANDOM, READS_ONLY_SHAPE, SHAPE_OPERANDS, TRAINING_SWITCH
-from engine.formats.onnx.shapes import Inputs, is_known, lacks_operands, output_outlines
+from engine.formats.onnx.operators import (
+    KNOWN_DOMAINS,
+    RANDOM,
+    READS_ONLY_SHAPE,
+    SELECTS,
+    TRAINING_SWITCH,
+)
+from engine.formats.onnx.schemas import from_symbolic_rules
+from engine.formats.onnx.shapes import output_outlines, unknown_operands, usable_operands
 from engine.graph.sizes import raw_size
 from engine.limits import MAX_NODES
 from engine.model import Sizes
@@ -79,54 +94,45 @@ class Inference:
             raw_size(fact.shape, DTYPE_NAMES[fact.dtype])
         except InputError as error:
             raise InputError(f"tensor {name!r}: {error}") from error
+        if not fact.elements and not fact.bounded and name in self.deciding:
+            fact = fact._replace(value=np.empty(fact.shape, helper.tensor_dtype_to_np_dtype(fact.dtype)))
         self.facts[name] = fact
 
     def _kernel(self, op: Op, inputs: Inputs) -> dict[str, Fact]:
-        operands = _usable_operands(op, inputs)
-        outlines = output_outlines(op, operands)
-        stateful = _is_stateful(op, inputs)
-        if stateful:
+        if _is_stateful(op, inputs):
             self.stateful.add(op)
-        constant = not stateful and all(fact.constant for fact in inputs if fact)
-        evaluated = None if stateful or not self._worth_evaluating(op, outlines) else values.evaluate(op, inputs)
-        results, results_bounded = evaluated or ([], False)
-        if len(results) == len(outlines) and not results_bounded:
-            outlines = [known.filled_from(Outline(shape=r.shape)) for known, r in zip(outlines, results, strict=True)]
+        operands = usable_operands(op, inputs)
+        outlines = output_outlines(op, operands)
+        evaluated = None
+        if op not in self.stateful and (op.type in SELECTS or not self.deciding.isdisjoint(op.outputs)):
+            evaluated = values.evaluate(op, inputs, outlines)
+        if evaluated and not evaluated.bounded:
+            outlines = _filled(outlines, [Outline(shape=array.shape) for array in evaluated.arrays])
+        depends_on_data = any(not fact.constant for fact in unknown_operands(op, operands))
+        if not depends_on_data and not _complete(op, outlines):
+            outlines = self._second_opinions(op, operands, outlines)
+        if op.type not in READS_ONLY_SHAPE and any(fact and (fact.bounded or fact.value_bounded) for fact in operands):
+            outlines = [outline._replace(bounded=outline.shape != ()) for outline in outlines]
 
-        missing = lacks_operands(op, operands)
-        if all(fact.constant for fact in missing):
-            outlines = self._with_declarations(op, outlines)
-        bounded = op.type not in READS_ONLY_SHAPE and any(f and (f.bounded or f.value_bounded) for f in operands)
-        outlines = [outline._replace(bounded=bounded and outline.shape != ()) for outline in outlines]
-        cause = "depends on the data" if any(not fact.constant for fact in missing) else "cannot be inferred"
-        facts = {name: fact._replace(constant=constant) for name, fact in self.settle(op, outlines, cause).items()}
-        for name, result in zip(op.outputs, results, strict=False):
-            if name and result.shape == facts[name].shape:
-                facts[name] = _with_value(facts[name], result, results_bounded)
-        return facts
+        facts = self.settle(op, outlines, "depends on the data" if depends_on_data else "cannot be inferred")
+        if op not in self.stateful and all(fact.constant for fact in inputs if fact):
+            facts = {name: fact._replace(constant=True) for name, fact in facts.items()}
+        return values.with_values(op, facts, evaluated) if evaluated else facts
 
-    def _worth_evaluating(self, op: Op, outlines: Sequence[Outline]) -> bool:
-        """Operators that select elements, such as NonZero, show their shape only by running."""
-        if op.type in ("NonZero", "Compress", "Unique"):
-            return True
-        shapes = [outline.fixed_shape for outline in outlines]
-        small = all(shape is not None and Fact(0, shape).elements <= values.MAX_ELEMENTS for shape in shapes)
-        return small and not self.deciding.isdisjoint(op.outputs)
-
-    def _with_declarations(self, op: Op, outlines: list[Outline]) -> list[Outline]:
-        gaps = [index for index, name in enumerate(op.outputs) if name and not outlines[index].complete]
-        if not gaps:
-            return outlines
+    def _second_opinions(self, op: Op, inputs: Inputs, outlines: list[Outline]) -> list[Outline]:
+        """Where no trusted rule has an answer: the file's declarations, and then a library's untested rule."""
         # If the file is wrong about the inputs, it was annotated at other sizes.
         stale = any(not self._declared(name).admits(self.facts[name].shape) for name in op.reads)
-        outlines = list(outlines)
-        for index in gaps:
-            declared = self._declared(op.outputs[index])
-            if stale or op.outputs[index] in self.bounds:
-                declared = Outline(declared.dtype)
-            elif declared.shape is not None:
-                self.notes[op.type] = f"The output shapes of {op.type} are taken from the file, unchecked."
-            outlines[index] = outlines[index].filled_from(declared)
+        declared = [self._declared(name) for name in op.outputs]
+        declared = [
+            Outline(outline.dtype) if stale or name in self.bounds else outline
+            for name, outline in zip(op.outputs, declared, strict=True)
+        ]
+        outlines, source = _filled(outlines, declared), "the file's declarations"
+        if not _complete(op, outlines) and op.domain in KNOWN_DOMAINS:
+            outlines, source = _filled(outlines, from_symbolic_rules(op, inputs)), "onnx-shape-inference"
+        if _complete(op, outlines):
+            self.notes[op.type] = f"The output shapes of {op.type} are unconfirmed: they come from {source}."
         return outlines
 
     def _declared(self, name: str) -> Outline:
@@ -167,34 +173,16 @@ def _merged(errors: Sequence[UnknownSizeError]) -> UnknownSizeError:
     return UnknownSizeError(message, bounds=[*first.bounds, *more])
 
 
-def _with_value(fact: Fact, value: np.ndarray, bounded: bool) -> Fact:
-    return fact._replace(value=value.astype(helper.tensor_dtype_to_np_dtype(fact.dtype)), value_bounded=bounded)
+def _filled(outlines: Sequence[Outline], others: Sequence[Outline]) -> list[Outline]:
+    return [outline.filled_from(other) for outline, other in zip(outlines, others, strict=True)]
+
+
+def _complete(op: Op, outlines: Sequence[Outline]) -> bool:
+    return all(outline.complete for name, outline in zip(op.outputs, outlines, strict=True) if name)
 
 
 def _is_stateful(op: Op, inputs: Inputs) -> bool:
     if op.type in TRAINING_SWITCH and op.input(TRAINING_SWITCH[op.type]):
         switch = inputs[TRAINING_SWITCH[op.type]]
         return not switch or switch.exact_value is None or bool(switch.exact_value.any())
-    return op.type in RANDOM or not is_known(op)
-
-
-def _usable_operands(op: Op, inputs: Inputs) -> Inputs:
-    """The inputs with only those values from which the largest output shape follows."""
-    deciding = SHAPE_OPERANDS.get(op.type, ())
-    return [
-        fact._replace(value=None, value_bounded=False)
-        if fact and (index not in deciding or (fact.value_bounded and not _grows_with(op, index, inputs)))
-        else fact
-        for index, fact in enumerate(inputs)
-    ]
-
-
-def _grows_with(op: Op, index: int, inputs: Inputs) -> bool:
-    def is_negative(position: int) -> bool:
-        fact = inputs[position] if position < len(inputs) else None
-        return bool(fact and fact.value is not None and (fact.value < 0).any())
-
-    if op.type == "Reshape" and is_negative(1):  # of a fixed number of elements, -1 takes more as the rest shrinks
-        return bool(inputs[0] and inputs[0].bounded)
-    counts_down = (op.type == "Range" and is_negative(2)) or (op.type == "Slice" and is_negative(4))
-    return index in GROWS_WITH.get(op.type, ()) and not counts_down
+    return op.type in RANDOM or op.domain not in KNOWN_DOMAINS

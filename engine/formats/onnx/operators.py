@@ -31,6 +31,7 @@ SHAPE_OPERANDS: dict[str, tuple[int, ...]] = {
     "Tile": (1,),
     "TopK": (1,),
     "Unique": (0,),
+    "Unpack": (1,),
     "Unsqueeze": (1,),
     "Upsample": (1,),
     "com.microsoft.ExpandDims": (1,),
@@ -68,6 +69,8 @@ VALUE_GROWS_WITH: dict[str, slice] = {
 }
 
 READS_ONLY_SHAPE = ("Shape", "Size")
+SELECTS = ("Compress", "NonZero", "Unique")  # on constants, these show their shapes by running
 
+KNOWN_DOMAINS = ("", "ai.onnx.ml", "com.microsoft")  # an operator of any other may have hidden state
 RANDOM = ("Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike")
 TRAINING_SWITCH = {"Dropout": 2, "com.microsoft.BiasDropout": 4}  # random while this input is true

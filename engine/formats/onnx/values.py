@@ -3,18 +3,24 @@
 import math
 import warnings
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from onnx import AttributeProto, GraphProto, SparseTensorProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
 from engine.errors import InputError
-from engine.formats.onnx.facts import Fact, require_plannable
+from engine.formats.onnx.facts import Fact, Inputs, Outline, operand, require_plannable
 from engine.formats.onnx.network import Body, Op, Weight
-from engine.formats.onnx.operators import READS_ONLY_SHAPE, SHAPE_OPERANDS, TRAINING_SWITCH, VALUE_GROWS_WITH
+from engine.formats.onnx.operators import READS_ONLY_SHAPE, SELECTS, SHAPE_OPERANDS, TRAINING_SWITCH, VALUE_GROWS_WITH
 
 MAX_ELEMENTS = 2**16  # no larger value is worked out
 
 _LITERAL_TYPES = {"float": np.float32, "int": np.int64, "string": np.str_}
+
+
+class Evaluated(NamedTuple):
+    arrays: list[np.ndarray]  # one per output
+    bounded: bool  # they are only the largest that the outputs get
 
 
 def deciding_tensors(main: Body) -> set[str]:
@@ -68,7 +74,7 @@ def weight_array(name: str, weight: TensorProto, folder: str = "") -> np.ndarray
         raise InputError(f"weight {name!r} is damaged: {error}") from error
 
 
-def measured(op: Op, source: Fact) -> np.ndarray:
+def _measured(op: Op, source: Fact) -> np.ndarray:
     """The result of Shape or Size."""
     if op.type == "Size":
         return np.array(source.elements, dtype=np.int64)
@@ -76,29 +82,43 @@ def measured(op: Op, source: Fact) -> np.ndarray:
     return np.array(source.shape[start:end], dtype=np.int64)
 
 
-def evaluate(op: Op, inputs: Sequence[Fact | None]) -> tuple[list[np.ndarray], bool] | None:
-    """The values of its outputs, and whether they are only upper bounds; None if they cannot be known."""
-    if op.type in READS_ONLY_SHAPE and inputs[0]:
-        return [measured(op, inputs[0])], inputs[0].bounded
-    if op.type == "CastLike" and inputs[0] and inputs[1] and inputs[0].exact_value is not None:
-        return [inputs[0].exact_value.astype(helper.tensor_dtype_to_np_dtype(inputs[1].dtype))], False
+def evaluate(op: Op, inputs: Inputs, outlines: Sequence[Outline]) -> Evaluated | None:
+    """None if its outputs cannot be known, or may be large."""
+    source, other = operand(inputs, 0), operand(inputs, 1)
+    shapes = [outline.fixed_shape for outline in outlines]
+    if op.type not in SELECTS and any(shape is None or math.prod(shape) > MAX_ELEMENTS for shape in shapes):
+        return None
+    if op.type in READS_ONLY_SHAPE and source:
+        return Evaluated([_measured(op, source)], source.bounded)
+    if op.type == "CastLike" and source and other and source.exact_value is not None:
+        return Evaluated([source.exact_value], bounded=False)  # it needs only the type of its other input
     feeds = {f"in{index}": fact.value for index, fact in enumerate(inputs) if fact and fact.value is not None}
-    if len(feeds) < sum(map(bool, inputs)):
-        return None
     bounded = any(fact and fact.value_bounded for fact in inputs) and not _tests_length_for_negative(op, inputs)
-    if bounded and not _carries_bounds(op, inputs):
+    if len(feeds) < sum(map(bool, inputs)) or (bounded and not _carries_bounds(op, inputs)):
         return None
-    results = _run_reference(op, feeds)
-    return None if results is None else (results, bounded)
+    arrays = _run_reference(op, feeds)
+    return Evaluated(arrays, bounded) if arrays and len(arrays) == len(outlines) else None
 
 
-def _tests_length_for_negative(op: Op, inputs: Sequence[Fact | None]) -> bool:
+def with_values(op: Op, facts: dict[str, Fact], evaluated: Evaluated) -> dict[str, Fact]:
+    """A value counts only if it has the shape that the operator's rule gave."""
+    found = {
+        name: facts[name]._replace(
+            value=array.astype(helper.tensor_dtype_to_np_dtype(facts[name].dtype)), value_bounded=evaluated.bounded
+        )
+        for name, array in zip(op.outputs, evaluated.arrays, strict=False)
+        if name and array.shape == facts[name].shape
+    }
+    return facts | found
+
+
+def _tests_length_for_negative(op: Op, inputs: Inputs) -> bool:
     """Exporters compare lengths with -1 before an Expand, and the answer is the same for every length."""
     exact = [fact.exact_value for fact in inputs if fact and fact.exact_value is not None]
     return op.type == "Equal" and len(exact) == 1 and bool((exact[0] < 0).all())
 
 
-def _carries_bounds(op: Op, inputs: Sequence[Fact | None]) -> bool:
+def _carries_bounds(op: Op, inputs: Inputs) -> bool:
     growing = range(len(inputs))[VALUE_GROWS_WITH.get(op.type, slice(0))]
     if any(fact and fact.value_bounded and index not in growing for index, fact in enumerate(inputs)):
         return False

@@ -1,2 +1,0 @@
-def stand_in(op, inputs):
-    return op, inputs
