@@ -1,0 +1,17 @@
+"""Unique names, for formats that do not promise them."""
+
+
+class Names:
+    """Hands out each name once; a repeated one gets a number."""
+
+    def __init__(self, separator: str = "#") -> None:
+        self._separator = separator
+        self._last_number: dict[str, int] = {}
+
+    def claim(self, wanted: str) -> str:
+        name = wanted
+        while name in self._last_number:
+            self._last_number[wanted] += 1
+            name = f"{wanted}{self._separator}{self._last_number[wanted]}"
+        self._last_number[name] = 1
+        return name

@@ -1,0 +1,76 @@
+"""Reads a .tflite model, the plan that it may carry, and what it leaves unsaid."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from engine.errors import InputError
+from engine.formats.tflite.file import ONLINE, ModelFile, read_file
+from engine.formats.tflite.graph import Translation, translate
+from engine.formats.tflite.runtime_planner import place
+from engine.graph.types import MAIN
+from engine.model import Address, Reading, Sizes, StoredPlan
+
+_VELA_NOTE = (
+    "This plan is Vela's, and its overlaps are deliberate: the scratch tensors of an ethos-u operator describe the "
+    "region in which the NPU works, and Vela lays the other tensors out inside that region. Only the NPU's command "
+    "stream knows when each byte is used, so the overlaps cannot be verified, and the plan may lie below the bound."
+)
+
+
+def read(path: Path, sizes: Sizes) -> Reading:
+    if sizes.dims or sizes.shapes or sizes.bounds:
+        raise InputError("--dim, --shape and --bound do not apply: TFLite Micro uses the shapes stored in the model")
+    file = read_file(path)
+    translation = translate(file)
+    stored = None if file.offsets is None else _stored_plan(file, file.offsets, translation)
+    return Reading(translation.graph, stored, tuple(_not_counted(file, translation)))
+
+
+def is_from_vela(file: ModelFile) -> bool:
+    return any(operator.op == "ethos-u" for subgraph in file.subgraphs for operator in subgraph.operators)
+
+
+def _stored_plan(file: ModelFile, given: Sequence[int], translation: Translation) -> StoredPlan:
+    placement = place(file, given)
+    tensors = translation.graph.tensors
+    placed = {name: index for name, index in translation.tensor_index.items() if placement.offsets[index] != ONLINE}
+    addresses = {
+        name: Address(MAIN, max(placement.offsets[index], 0))  # an empty tensor has no offset
+        for name, index in translation.tensor_index.items()
+        if tensors[name].kind == "activation"
+    }
+    notes = [_VELA_NOTE] if is_from_vela(file) else []
+    if online := sum(given[index] == ONLINE for index in placed.values()):
+        notes.append(
+            f"The stored plan leaves {online:,} tensors to the runtime. They are shown where TFLite Micro puts them "
+            "when no kernel asks for scratch."
+        )
+    if variables := sum(tensors[name].kind == "variable" for name in placed):
+        notes.append(f"The stored plan also puts {variables:,} variable tensors in the arena; those are not verified.")
+    deliberate = frozenset(addresses if is_from_vela(file) else ())
+    return StoredPlan(addresses, placement.head, tuple(notes), deliberate)
+
+
+def _not_counted(file: ModelFile, translation: Translation) -> Iterator[str]:
+    used = [file.tensors[index] for index in set(translation.tensor_index.values())]
+    yield "Kernel scratch buffers are not in the file; TFLite Micro fits them into the arena around these tensors."
+    yield "The arena also needs a tail for the interpreter's own records and each kernel's persistent data."
+    if variables := sum(tensor.is_variable for tensor in used):
+        yield f"The {variables:,} variable tensors are listed in the space 'variables'; they lie in the arena's tail."
+    if any(tensor.dtype == "resource" for tensor in used):
+        yield "The values of resource variables are allocated in the arena's tail."
+    if resizable := sum(tensor.is_resizable for tensor in used):
+        yield f"{resizable:,} tensors have a length that may vary; each counts at its stored shape, as in TFLite Micro."
+    if idle := [index for index in range(len(file.subgraphs)) if not translation.callers[index]]:
+        yield f"No IF, WHILE or CALL_ONCE reaches {_subgraphs(idle)}, whose tensors are left to the runtime."
+    if shared := sorted(index for index, callers in translation.callers.items() if callers > 1):
+        yield (
+            f"Several operators run {_subgraphs(shared)}, and each call is planned apart. TFLite Micro gives their "
+            "tensors one address for all calls, which can take more."
+        )
+
+
+def _subgraphs(indices: Sequence[int]) -> str:
+    if len(indices) == 1:
+        return f"subgraph {indices[0]}"
+    return f"subgraphs {', '.join(map(str, indices[:8]))}{' and others' if len(indices) > 8 else ''}"

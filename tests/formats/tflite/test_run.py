@@ -1,0 +1,60 @@
+import pytest
+
+import engine
+from engine.errors import InputError
+from engine.formats.tflite import interpreter
+from engine.formats.tflite.file import PLAN_METADATA
+from engine.formats.tflite.run import run
+from tests.formats.tflite.models import G, Op, T, branching, looping, needs_interpreter, plan_bytes, residual, saved
+
+pytestmark = needs_interpreter
+
+
+def stored(folder, graph, *offsets):
+    return engine.verify(engine.load(saved(folder, graph, metadata={PLAN_METADATA: plan_bytes(*offsets)})), None)
+
+
+@pytest.mark.parametrize("graphs", [branching(calls=2), looping()], ids=["shared if", "while"])
+def test_control_flow_runs_at_the_planned_addresses(tmp_path, graphs):
+    result = run(engine.plan(engine.load(saved(tmp_path, *graphs))))
+    assert result.passed, result.message
+
+
+def test_an_overlap_fails(tmp_path):
+    result = run(stored(tmp_path, residual(), 0, 0, 128, 64, 0))
+    assert not result.passed
+    assert "output 'y' differs" in result.message
+
+
+def test_damage_that_the_output_hides_fails(tmp_path):
+    graph = G([T(name) for name in "xaby"], [*residual().ops[:2], Op("ZEROS_LIKE", "b", "y")])
+    result = run(stored(tmp_path, graph, 0, 0, 64, 128))
+    assert not result.passed
+    assert "tensor 'b' differs" in result.message
+
+
+@pytest.mark.parametrize(
+    ("script", "cause"),
+    [
+        ("import os; os.kill(os.getpid(), 9)", "crashed with signal 9"),
+        ("import time; time.sleep(60)", "did not finish"),
+    ],
+)
+def test_an_interpreter_that_dies_or_hangs_is_reported(tmp_path, monkeypatch, script, cause):
+    (tmp_path / "worker.py").write_text(script)
+    monkeypatch.setattr(interpreter, "_WORKER", tmp_path / "worker.py")
+    monkeypatch.setattr(interpreter, "TIME_LIMIT", 1.0)
+    with pytest.raises(InputError, match=cause):
+        run(engine.plan(engine.load(saved(tmp_path, residual()))))
+
+
+def test_a_missing_runtime_gets_a_hint(tmp_path, monkeypatch):
+    monkeypatch.setattr(interpreter, "is_installed", lambda: False)
+    with pytest.raises(InputError, match=r'pip install "\.\[run-tflite\]"'):
+        run(engine.plan(engine.load(saved(tmp_path, residual()))))
+
+
+@pytest.mark.parametrize("name", ["vww_96_int8", "okay_nabu"])
+def test_public_models_run_unchanged(public_data, name):
+    result = run(engine.plan(engine.load(public_data / "tflite" / f"{name}.tflite")))
+    assert result.passed, result.message
