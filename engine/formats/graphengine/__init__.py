@@ -1,0 +1,1 @@
+"""Graphs dumped by GraphEngine, the graph compiler of the Ascend toolchain."""

@@ -1,0 +1,246 @@
+"""Resolves a dump's edges: the tensor behind each input, who waits for whom, and which op runs which graph."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import count
+
+from engine.errors import InputError
+from engine.formats.graphengine.dump import (
+    CONSTANT_TYPES,
+    DATA_TYPES,
+    LOOP_TYPES,
+    OUTPUT_TYPE,
+    VARIABLE_TYPES,
+    Dump,
+    DumpGraph,
+    Op,
+)
+from engine.formats.names import Names
+from engine.limits import MAX_NESTING, MAX_NODES, require_at_most
+
+_PARENT_INDEX = "_parent_node_index"
+
+
+@dataclass(eq=False)
+class Linked:
+    """An op with the graph's names for everything that it refers to."""
+
+    op: Op
+    name: str
+    outputs: list[str]
+    inputs: list[str] = field(default_factory=list)
+    after: list["Linked"] = field(default_factory=list)
+    next_iteration: str | None = None
+    stream: int = 0
+    bodies: list["Body"] = field(default_factory=list)
+    is_inlined: bool = False
+
+    @property
+    def is_source(self) -> bool:
+        return self.op.type in DATA_TYPES + CONSTANT_TYPES + VARIABLE_TYPES
+
+    @property
+    def is_node(self) -> bool:
+        """A source runs nothing, and is a node only to pass on the order that its own control edges give it."""
+        if self.is_source:
+            return bool(self.op.controls or any(self.op.edges))
+        return self.op.type != OUTPUT_TYPE and not self.is_inlined
+
+
+@dataclass(eq=False)
+class Body:
+    name: str
+    ops: list[Linked]
+    arguments: dict[int, str] = field(default_factory=dict)  # a loop's state, by the parent's input
+    results: dict[int, str] = field(default_factory=dict)  # by the parent's output
+
+
+def walk_ops(body: Body) -> Iterator[Linked]:
+    for linked in body.ops:
+        yield linked
+        for inner in linked.bodies:
+            yield from walk_ops(inner)
+
+
+def is_partitioned(dump: Dump) -> bool:
+    return dump.graph[0].flag("_dynamic_shape_partitioned")
+
+
+def link(dump: Dump) -> Body:
+    """The root graph. An op that only gives another name to a tensor is left with no output."""
+    require_at_most(sum(len(graph.op) for graph in dump.graph), MAX_NODES, "ops")
+    linker = _Linker(dump)
+    root = linker.body(dump.graph[0], None, 0)
+    if linker.unclaimed:
+        raise InputError(f"graph {next(iter(linker.unclaimed))!r}: no op lists it under subgraph_name")
+    ops = list(walk_ops(root))
+    linker.merge_variables(ops)
+    for linked in ops:
+        linked.inputs = [linker.resolve(tensor) for tensor in linked.inputs]
+        linked.outputs = ["" if tensor in linker.same_as else tensor for tensor in linked.outputs]
+        for body in linked.bodies:
+            body.results = {index: linker.resolve(tensor) for index, tensor in body.results.items()}
+    _assign_streams([linked for linked in ops if linked.is_node])
+    return root
+
+
+class _Linker:
+    def __init__(self, dump: Dump) -> None:
+        self.unclaimed = {graph.name: graph for graph in dump.graph[1:]}
+        if len(self.unclaimed) < len(dump.graph) - 1:
+            raise InputError("two subgraphs have the same name")
+        self.is_partitioned = is_partitioned(dump)
+        self.op_names, self.tensor_names = Names(), Names()
+        self.same_as: dict[str, str] = {}
+
+    def body(self, graph: DumpGraph, parent: Linked | None, depth: int) -> Body:
+        require_at_most(depth, MAX_NESTING, "levels of subgraphs")
+        by_name: dict[str, Linked] = {}
+        for op in _in_order(graph.op):
+            if not op.name:
+                raise InputError(f"graph {graph.name!r}: an op of type {op.type!r} has no name")
+            if op.name in by_name:
+                raise InputError(f"graph {graph.name!r}: two ops are named {op.name!r}")
+            by_name[op.name] = self.named(op)
+        for linked in by_name.values():
+            _connect(linked, by_name)
+        _pair_events(list(by_name.values()))
+        body = Body(graph.name or "subgraph", [])
+        for linked in by_name.values():
+            body.ops.append(linked)
+            if parent and linked.op.type in DATA_TYPES:
+                self.bind_input(linked, parent, body)
+            if parent and linked.op.type == OUTPUT_TYPE:
+                body.results |= _results(linked, parent)
+            linked.bodies = [
+                self.body(self.claim(name, linked), linked, depth + 1) for name in linked.op.subgraph_name if name
+            ]
+            if self.is_partitioned and linked.op.type == "PartitionedCall":
+                body.ops += self.inline(linked)
+        return body
+
+    def named(self, op: Op) -> Linked:
+        name = self.op_names.claim(op.name)
+        # The store knows a variable by its op's name.
+        outputs = [op.name if op.type in VARIABLE_TYPES else f"{name}:{index}" for index in range(len(op.output_desc))]
+        return Linked(op, name, [self.tensor_names.claim(tensor) for tensor in outputs])
+
+    def claim(self, name: str, caller: Linked) -> DumpGraph:
+        if name not in self.unclaimed:
+            raise InputError(f"op {caller.name!r}: its subgraph {name!r} is not in the file, or belongs to another op")
+        return self.unclaimed.pop(name)
+
+    def bind_input(self, data: Linked, parent: Linked, body: Body) -> None:
+        """A subgraph's Data is its parent's input itself, except in a loop, where it changes from round to round."""
+        index = data.op.number(_PARENT_INDEX)
+        if index is None or not 0 <= index < len(parent.inputs) or not parent.inputs[index]:
+            raise InputError(
+                f"op {data.name!r}: its {_PARENT_INDEX}, {index}, is no connected input of {parent.name!r}"
+            )
+        is_loop = parent.op.type in LOOP_TYPES
+        for tensor in data.outputs:
+            source = body.arguments.setdefault(index, tensor) if is_loop else parent.inputs[index]
+            if source != tensor:
+                self.same_as[tensor] = source
+
+    def inline(self, call: Linked) -> list[Linked]:
+        """Undo GraphEngine's cut into static and dynamic parts; planning makes that cut again."""
+        bodies, call.bodies, call.is_inlined = call.bodies, [], True
+        results = {index: tensor for body in bodies for index, tensor in body.results.items()}
+        self.same_as |= {tensor: results.get(index, "") for index, tensor in enumerate(call.outputs)}
+        return [linked for body in bodies for linked in body.ops if linked.op.type != OUTPUT_TYPE]
+
+    def merge_variables(self, ops: Sequence[Linked]) -> None:
+        """A variable is one tensor, however many ops stand for it."""
+        variables = [linked for linked in ops if linked.op.type in VARIABLE_TYPES]
+        first: dict[str, str] = {}
+        for linked in variables:
+            if not linked.outputs:
+                raise InputError(f"op {linked.name!r}: a variable needs an output")
+            if not linked.op.text("ref_var_src_var_name"):
+                first.setdefault(linked.op.name, linked.outputs[0])
+        for linked in variables:
+            name = linked.op.text("ref_var_src_var_name") or linked.op.name
+            if name not in first:
+                raise InputError(f"op {linked.name!r} refers to the unknown variable {name!r}")
+            self.same_as |= {tensor: first[name] for tensor in linked.outputs if tensor != first[name]}
+
+    def resolve(self, tensor: str) -> str:
+        path: dict[str, None] = {}
+        while tensor in self.same_as:
+            if tensor in path:
+                raise InputError(f"tensor {tensor!r} is passed round in a cycle, and nothing produces it")
+            path[tensor] = None
+            tensor = self.same_as[tensor]
+        self.same_as |= dict.fromkeys(path, tensor)
+        return tensor
+
+
+def _in_order(ops: Sequence[Op]) -> Sequence[Op]:
+    """An id is a position in the execution order, once the build has given them out."""
+    return sorted(ops, key=lambda op: op.id) if len({op.id for op in ops}) == len(ops) else ops
+
+
+def _connect(linked: Linked, by_name: dict[str, Linked]) -> None:
+    def find(name: str) -> Linked:
+        if name not in by_name:
+            raise InputError(f"op {linked.name!r} refers to the unknown op {name!r}")
+        return by_name[name]
+
+    def output(edge: str) -> tuple[Linked, str]:
+        name, _, index = edge.rpartition(":")
+        if not (index.isdecimal() and len(index) < 10 and int(index) < len(find(name).outputs)):
+            raise InputError(f"op {linked.name!r} reads {edge!r}, which is no op's output")
+        return by_name[name], by_name[name].outputs[int(index)]
+
+    linked.after += map(find, linked.op.controls)
+    for edge in linked.op.edges:
+        producer, tensor = output(edge) if edge else (None, "")
+        linked.inputs.append(tensor)
+        if producer and (producer.is_source or linked.is_source):  # no tensor will carry this edge
+            linked.after.append(producer)
+    if name := linked.op.text("_next_iteration_node"):
+        linked.next_iteration = output(f"{name}:0")[1]
+
+
+def _pair_events(ops: Sequence[Linked]) -> None:
+    """A Recv waits for the latest Send of its event, since events may be used again, or else for the first to come."""
+    sends = {linked.op.number("event_id") or 0: linked for linked in reversed(ops) if linked.op.type == "Send"}
+    sent, waits_ahead = set(), False
+    for linked in ops:
+        event = linked.op.number("event_id") or 0
+        if linked.op.type == "Send":
+            sends[event] = linked
+            sent.add(event)
+        elif linked.op.type == "Recv" and event in sends:  # without a Send here it orders nothing, which is safe
+            linked.after.append(sends[event])
+            waits_ahead |= event not in sent
+    if waits_ahead:  # the list will be sorted, which must leave the order of each stream as it is
+        previous: dict[int, Linked] = {}
+        for linked in (each for each in ops if each.is_node and each.op.stream_id >= 0):
+            linked.after += [previous[linked.op.stream_id]] if linked.op.stream_id in previous else []
+            previous[linked.op.stream_id] = linked
+
+
+def _results(output: Linked, parent: Linked) -> dict[int, str]:
+    if "" in output.inputs:
+        raise InputError(
+            f"op {output.name!r}: input {output.inputs.index('')} of a subgraph's NetOutput is unconnected"
+        )
+    indices = [descriptor.number(_PARENT_INDEX) for descriptor in output.op.input_desc]
+    if all(index is None for index in indices):  # as in the condition of a While
+        return dict(enumerate(output.inputs))
+    results = {index: tensor for index, tensor in zip(indices, output.inputs, strict=False) if index is not None}
+    for index in results:
+        if not 0 <= index < len(parent.outputs):
+            raise InputError(f"op {output.name!r}: its {_PARENT_INDEX}, {index}, is no output of {parent.name!r}")
+    return results
+
+
+def _assign_streams(nodes: Sequence[Linked]) -> None:
+    """Stream -1 means that an op has no task. Among several streams it gets its own, so as to imply no false order."""
+    streams = {linked.op.stream_id for linked in nodes if linked.op.stream_id >= 0}
+    last = max(streams, default=0)
+    spare = count(last + 1)
+    for linked in nodes:
+        linked.stream = linked.op.stream_id if linked.op.stream_id >= 0 else next(spare) if len(streams) > 1 else last

@@ -1,0 +1,96 @@
+"""Reads a GraphEngine dump: the JSON form of a compiled model, or either text form."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import msgspec
+
+from engine.errors import InputError
+from engine.formats.graphengine.dump import DATA_TYPES, OUTPUT_TYPE, Dump, Op
+from engine.formats.graphengine.links import Body, Linked, is_partitioned, link, walk_ops
+from engine.formats.graphengine.nodes import NodeBuilder
+from engine.formats.graphengine.onnx_form import CAVEAT, from_onnx_form
+from engine.formats.graphengine.stored import is_assigned, stored_plan
+from engine.formats.graphengine.tensors import tensors_of, with_bounds
+from engine.formats.graphengine.workspaces import atomic_sizes, lacks_workspaces
+from engine.graph.types import Graph, walk
+from engine.graph.values import has_unknown_size
+from engine.limits import MAX_TEXT_FILE_BYTES, require_at_most
+from engine.model import Reading, Sizes
+
+
+def read_json(path: Path, sizes: Sizes) -> Reading:
+    try:
+        dump = msgspec.json.decode(_text(path), type=Dump)
+    except (msgspec.MsgspecError, RecursionError) as error:
+        raise InputError(f"not a whole GraphEngine JSON dump: {error}") from error
+    return _reading(dump, sizes)
+
+
+def read_text(path: Path, sizes: Sizes) -> Reading:
+    from engine.formats.graphengine.text import parse  # protobuf is slow to import
+
+    try:
+        fields = parse(_text(path))
+        root = fields.get("graph", [{}])[0]
+        dump = from_onnx_form(root) if "node" in root else msgspec.convert(fields, Dump)
+    except (msgspec.MsgspecError, RecursionError) as error:
+        raise InputError(f"not a sound GraphEngine text dump: {error}") from error
+    reading = _reading(dump, sizes)
+    return reading._replace(not_counted=(*reading.not_counted, CAVEAT)) if "node" in root else reading
+
+
+def _text(path: Path) -> str:
+    require_at_most(path.stat().st_size, MAX_TEXT_FILE_BYTES, "bytes")
+    return path.read_text(encoding="utf-8-sig", errors="backslashreplace")
+
+
+def _reading(dump: Dump, sizes: Sizes) -> Reading:
+    if not dump.graph or not dump.graph[0].op:
+        raise InputError("not a GraphEngine dump: it has no graph with ops")
+    if sizes.dims or sizes.shapes:
+        raise InputError("--dim and --shape do not apply: a dump names no dimensions, and its shapes are final")
+    root = link(dump)
+    ops = list(walk_ops(root))
+    assigned = is_assigned(dump, ops)
+    graph = _graph(dump, root, ops, assigned, sizes)
+    is_hybrid = (
+        is_partitioned(dump)
+        or any(map(has_unknown_size, graph.tensors.values()))
+        or any(node.dynamic for node in walk(graph.nodes))
+    )
+    stored = stored_plan(dump, ops, graph) if assigned and not is_hybrid else None
+    return Reading(graph, stored, tuple(_not_counted([linked.op for linked in ops], is_hybrid)))
+
+
+def _graph(dump: Dump, root: Body, ops: Sequence[Linked], assigned: bool, sizes: Sizes) -> Graph:
+    tensors = with_bounds(tensors_of(ops), sizes.bounds)
+    data = [linked for linked in root.ops if linked.op.type in DATA_TYPES]
+    if all(linked.op.has("index") for linked in data):
+        data.sort(key=lambda linked: linked.op.number("index") or 0)
+    outputs = [tensor for linked in root.ops if linked.op.type == OUTPUT_TYPE for tensor in linked.inputs]
+    return Graph(
+        name=dump.name or root.name,
+        target="ascend",
+        session=(dump.number("session_id") or 0) % 2**31,
+        inputs=tuple(tensor for linked in data for tensor in linked.outputs if tensor),
+        outputs=tuple(dict.fromkeys(filter(None, outputs))),
+        tensors=tensors,
+        nodes=NodeBuilder(ops, tensors, is_assigned=assigned).nodes(root),
+    )
+
+
+def _not_counted(ops: Sequence[Op], is_hybrid: bool) -> Iterator[str]:
+    if lacks_workspaces(ops):
+        sentence = "Workspaces are not in the file, although they take arena space."
+        if traces := sum(op.has("tvm_workspace_type") or op.has("workspace_reuse_flag") for op in ops):
+            sentence += f" Ops that show traces of one: {traces:,}."
+        if any(map(atomic_sizes, ops)):
+            sentence += " Only the atomic ones, whose sizes the file gives, are counted."
+        yield sentence
+    if any(op.flag("is_fusion_node") and op.flag("is_atomic_node") and not atomic_sizes(op) for op in ops):
+        yield "The atomic workspaces of fused ops are not in the file."
+    if not any(descriptor.size for op in ops for descriptor in op.output_desc):
+        yield "The file has no byte sizes. They come from shapes and types; an operator library may ask for more."
+    if is_hybrid:
+        yield "The model has dynamic parts. It is partitioned anew, so any offsets stored for its parts are not shown."

@@ -1,0 +1,122 @@
+"""The plan that GraphEngine left in a dump."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from engine.check.fault import Fault
+from engine.formats.graphengine.dump import Dump
+from engine.formats.graphengine.links import Linked
+from engine.formats.graphengine.nodes import stored_inputs
+from engine.formats.graphengine.tensors import ASCEND, output_offsets, stored_size
+from engine.formats.graphengine.workspaces import Scratch, clean_ranges, cleaner_of, lacks_workspaces, scratch_of
+from engine.graph.types import MAIN, Graph, Node, is_resident, walk
+from engine.model import Address, StoredPlan
+from engine.units import align_up
+
+_DECLARED_SIZE_NOTE = (
+    "The stored peak is the file's memory_size. It includes workspaces that the file does not list, so the gap to "
+    "another plan is not all a saving."
+)
+_INFERRED_NOTE = (
+    "The dump gives the sizes of its atomic workspaces, but no offsets. They are shown in order, in the part of their "
+    "clean op's range that no output takes."
+)
+
+
+def is_assigned(dump: Dump, ops: Sequence[Linked]) -> bool:
+    """Whether memory has been assigned. Before that, only a few fused ops have offsets, as presets."""
+    writers = [linked.op for linked in ops if any(linked.outputs) and not linked.is_source]
+    has_offsets = all(op.output_i for op in writers) and any(offset > 0 for each in ops for offset in each.op.output_i)
+    return has_offsets or (bool(dump.number("memory_size")) and any(op.output_i for op in writers))
+
+
+def stored_plan(dump: Dump, ops: Sequence[Linked], graph: Graph) -> StoredPlan:
+    nodes = {node.name: node for node in walk(graph.nodes)}
+    offsets = _arena_offsets(ops, graph, nodes)
+    addresses = {name: Address(graph.tensors[name].space or MAIN, offset) for name, offset in offsets.items()}
+    for name, (workspace, offset, _) in (entry for linked in ops for entry in _workspaces(linked).items()):
+        if offset is not None:
+            addresses[name] = Address(workspace.space or MAIN, offset)
+    inferred: dict[str, Address] = {}
+    faults = list(_stale_inputs(ops, nodes, offsets))
+    for cleaner, buffers in _atomic_buffers(ops, graph, nodes).items():
+        ranges = clean_ranges(cleaner.op)
+        inferred |= _fill(ranges, buffers, addresses)
+        faults += _uncleaned(cleaner.name, ranges, buffers, addresses)
+    peak = dump.number("memory_size") or None
+    notes = [_DECLARED_SIZE_NOTE] if peak and lacks_workspaces(linked.op for linked in ops) else []
+    notes += [_INFERRED_NOTE] if inferred else []
+    return StoredPlan(addresses | inferred, peak, tuple(notes), faults=tuple(faults))
+
+
+def _workspaces(linked: Linked) -> dict[str, Scratch]:
+    """By the names that they get when the graph is prepared."""
+    scratch = scratch_of(linked) if linked.is_node and not linked.is_source else []
+    return {f"{linked.name}:workspace{index}": each for index, each in enumerate(scratch)}
+
+
+def _atomic_buffers(ops: Sequence[Linked], graph: Graph, nodes: dict[str, Node]) -> dict[Linked, dict[str, int]]:
+    """For each clean op, the name and size of all that it must zero."""
+    buffers: dict[Linked, dict[str, int]] = defaultdict(dict)
+    for linked in ops:
+        if linked.is_node and (cleaner := cleaner_of(linked)):
+            node = nodes[linked.name]
+            tensors = node.atomic_outputs + (node.inputs if node.atomic_inputs else ())
+            buffers[cleaner] |= {name: stored_size(graph.tensors[name]) for name in tensors if name}
+            buffers[cleaner] |= {
+                name: each.workspace.size for name, each in _workspaces(linked).items() if each.is_atomic
+            }
+    return buffers
+
+
+def _arena_offsets(ops: Sequence[Linked], graph: Graph, nodes: dict[str, Node]) -> dict[str, int]:
+    """The stored offsets, less those that point into the weights or the variable store."""
+    resident = {name for name, tensor in graph.tensors.items() if is_resident(tensor) or tensor.variable}
+    for node in nodes.values():
+        ties = [(source, output) for output, source in node.alias.items()]
+        for body in node.loop:
+            ties += [*zip(node.inputs, body.inputs, strict=False), *zip(node.inputs, node.outputs, strict=False)]
+        resident.update([tied for source, tied in ties if source in resident])
+    offsets = output_offsets(ops).items()
+    return {name: offset for name, offset in offsets if name not in resident and offset < ASCEND.variable_base}
+
+
+def _fill(ranges: list[range], buffers: dict[str, int], known: dict[str, Address]) -> dict[str, Address]:
+    """Offsets for the atomic buffers that have none, as far as the ranges have room for them."""
+    taken = {known[name].offset: size for name, size in buffers.items() if name in known}
+    waiting = [buffer for buffer in reversed(buffers.items()) if buffer[0] not in known]
+    inferred = {}
+    for cleaned in ranges:
+        cursor = cleaned.start
+        while waiting and cursor + waiting[-1][1] <= cleaned.stop:
+            if cursor in taken:
+                size = taken.pop(cursor)
+            else:
+                name, size = waiting.pop()
+                inferred[name] = Address(MAIN, cursor)
+            cursor += align_up(size, ASCEND.alignment)
+    return inferred
+
+
+def _uncleaned(
+    cleaner: str, ranges: list[range], buffers: dict[str, int], addresses: dict[str, Address]
+) -> Iterator[Fault]:
+    for name, size in buffers.items():
+        if ranges and size and name in addresses:
+            space, start = addresses[name]
+            if not any(cleaned.start <= start and start + size <= cleaned.stop for cleaned in ranges):
+                message = f"atomic {name!r} at {start:,} lies in no range that {cleaner!r} zeroes"
+                yield Fault("clean", message, (name,), space, start, start + size)
+
+
+def _stale_inputs(ops: Sequence[Linked], nodes: dict[str, Node], offsets: dict[str, int]) -> Iterator[Fault]:
+    """A kernel is given its own op's `input_i`, whatever the producer's `output_i` says."""
+    for linked in ops:
+        if linked.is_source or linked.is_inlined:
+            continue
+        inside = nodes[linked.name].input_offsets if linked.name in nodes else ()
+        for index, found in stored_inputs(linked).items():
+            name = linked.inputs[index]
+            if name in offsets and found != offsets[name] + (inside[index] if inside else 0):
+                message = f"op {linked.name!r} reads input {index} at {found:,}, but {name!r} lies at {offsets[name]:,}"
+                yield Fault("alias", message, (name,))
