@@ -21,7 +21,7 @@ memplan.dragged = (event, { layout: { meta } }) => {
   if (Object.keys(changes).length) change(changes);
 };
 
-// A chart that is one picture has no tooltips of its own.
+// Buffers have no tooltips of their own, because a large plan is drawn as one picture.
 let pointer = { clientX: 0, clientY: 0 };
 let latestHover = null;
 
@@ -35,20 +35,24 @@ function showTooltip(lines) {
 
 memplan.hovered = (event, figure) => {
   clearTimeout(latestHover);
-  if (!event || !figure.layout.hoveranywhere || event.points.length) return showTooltip([]);
+  if (!event || !figure.layout.hoveranywhere || event.points.length) return hideTooltip();
   const hover = (latestHover = setTimeout(async () => {
     const found = await pointedAt(event, figure);
     if (hover === latestHover) showTooltip(found?.lines ?? []);
   }, 40));
 };
 
-document.addEventListener("mousemove", (event) => {
-  pointer = event;
-  if (latestHover === null || event.target.closest?.(".draglayer")) return;
+function hideTooltip() {
   clearTimeout(latestHover);
   latestHover = null;
-  showTooltip([]);
+  document.getElementById("tooltip").hidden = true;
+}
+
+document.addEventListener("mousemove", (event) => {
+  pointer = event;
+  if (latestHover !== null && (event.buttons || !event.target.closest?.(".draglayer"))) hideTooltip();
 });
+document.addEventListener("scroll", hideTooltip);
 
 function withGrid(id, act) {
   if (!id) return;

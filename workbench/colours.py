@@ -8,10 +8,10 @@ import pandas as pd
 from engine.problem import Ints
 from engine.result import SpacePlan
 from workbench.theme import BY_KIND, BY_SIZE, CATEGORIES, GREY
+from workbench.wording import round_size
 
 SCHEME_TITLES = {"kind": "Kind", "op": "Operator", "stream": "Stream", "block": "Block", "size": "Size"}
 _ORDINARY_KINDS = {"activation", "input", "output", "workspace"}
-_SIZE_LIMITS = {"1 KiB": 2**10, "16 KiB": 2**14, "256 KiB": 2**18, "4 MiB": 2**22, "64 MiB": 2**26}
 
 
 class Colouring(NamedTuple):
@@ -38,9 +38,7 @@ def schemes_for(buffers: pd.DataFrame, placed: SpacePlan) -> list[str]:
 def colouring(scheme: str, buffers: pd.DataFrame, placed: SpacePlan) -> Colouring:
     sizes = placed.space.problem.size
     if scheme == "size":
-        used, category = np.unique(np.searchsorted(list(_SIZE_LIMITS.values()), sizes), return_inverse=True)
-        labels = [f"up to {limit}" for limit in _SIZE_LIMITS] + ["larger"]
-        return Colouring(scheme, category, [labels[index] for index in used], [BY_SIZE[index] for index in used])
+        return _by_size(sizes)
     if scheme == "kind":
         category, kinds = pd.factorize(pd.Series([kinds[0] for kinds in placed.space.kinds]))
         return Colouring(scheme, category, list(kinds), [BY_KIND[kind] for kind in kinds])
@@ -48,6 +46,15 @@ def colouring(scheme: str, buffers: pd.DataFrame, placed: SpacePlan) -> Colourin
         return _by_weight(scheme, buffers["op"].where(buffers["op"] != "", buffers["kind"]), sizes)
     numbers = buffers[scheme].astype("Int64")
     return _by_weight(scheme, (f"{scheme} " + numbers.astype(str)).where(numbers.fillna(-1) >= 0, "none"), sizes)
+
+
+def _by_size(sizes: Ints) -> Colouring:
+    """Steps of four, downwards from the largest buffer, since the large ones are what shows."""
+    top = (int(sizes.max(initial=1)) - 1).bit_length()
+    limits = [2 ** max(top - 2 * rank, 0) for rank in reversed(range(len(BY_SIZE)))]
+    used, category = np.unique(np.searchsorted(limits, sizes), return_inverse=True)
+    labels = [f"up to {round_size(limits[rank])}" for rank in used]
+    return Colouring("size", category, labels, [BY_SIZE[rank] for rank in used])
 
 
 def _by_weight(scheme: str, names: pd.Series, sizes: Ints) -> Colouring:

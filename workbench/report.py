@@ -24,8 +24,9 @@ from workbench.tables import TABLES
 from workbench.views import blocks, explore, fit, headline, safety, smaller, why
 from workbench.views.grid import cell_text, column_title
 from workbench.views.table import informative
-from workbench.widgets import Child, card, counted, facts, table
+from workbench.widgets import Child, card, facts, table
 from workbench.wiring import chart
+from workbench.wording import counted
 
 _STYLE_SHEETS = ("base.css", "controls.css", "views.css")
 _MAX_ROWS = 500
@@ -63,7 +64,11 @@ def _body(plan: Plan, others: Sequence[Plan]) -> Component:
         why.reason(record),
         html.Div([curve, why.split_card(record)], className="with-panel level"),
         _table_card(f"Alive at step {record.step:,}", why.alive_frame(record)),
-        *(part for name in shown.space_names[:_MAX_SPACES] for part in _charts(Scene(shown, View(space=name)))),
+        *(
+            part
+            for name in shown.space_names[:_MAX_SPACES]
+            for part in _charts(Scene(shown, View(space=name), is_offline=True))
+        ),
         card("Strategies", smaller.strategy_table([plan, *rivals], plan.strategy)) if rivals else None,
         blocks.blocks_card(scene) if scene.space.placed.blocks else None,
         html.Div([fit.not_counted(plan), fit.spaces(plan)], className="halves"),

@@ -1,5 +1,6 @@
 """A request for a plan as a URL's query, and back. An option's key is its name in `Options`."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -28,7 +29,7 @@ def _number(text: str) -> float:
 
 def _shape(text: str) -> tuple[int, ...]:
     try:
-        return () if text == "scalar" else tuple(_whole_number(length.strip()) for length in text.lower().split("x"))
+        return () if text == "scalar" else tuple(_whole_number(length.strip()) for length in re.split("[xX,]", text))
     except InputError:
         raise InputError(f"{text!r} is not a shape; write one such as 1x3x224x224") from None
 

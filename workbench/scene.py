@@ -23,10 +23,12 @@ class Scene:
         view: View | None = None,
         focus: Focus | None = None,
         zoom: Zoom | None = None,
+        *,
         least_top: int = 0,
+        is_offline: bool = False,
     ) -> None:
-        """`least_top` lets two plans share one address axis."""
-        self.shown, self.plan = shown, shown.plan
+        """`least_top` lets two plans share one address axis. An offline scene has no server behind it."""
+        self.shown, self.plan, self.is_offline = shown, shown.plan, is_offline
         self.view, self.focus, self.zoom = view or View(), focus or Focus(), zoom or Zoom()
         self.theme = find_theme(self.view.theme)
         self.space = shown.space(self.view.space)

@@ -7,7 +7,8 @@ from functools import cached_property
 import pandas as pd
 
 from engine.report.explain import Explainer, fullest_arena
-from engine.report.tables import buffer_table
+from engine.report.extras import extra_table
+from engine.report.tables import buffer_table, node_table
 from engine.result import Plan
 from workbench.colours import Colouring, colouring, schemes_for
 from workbench.state import Query
@@ -79,8 +80,10 @@ class Shown:
         return buffer_table(self.plan)
 
     def table(self, name: str) -> pd.DataFrame:
+        if name == "buffers":
+            return self.buffers
         if name not in self._tables:
-            self._tables[name] = self.buffers if name == "buffers" else TABLES[name].build(self.plan)
+            self._tables[name] = node_table(self.plan) if name == "nodes" else extra_table(name, self.plan)
         return self._tables[name]
 
     @cached_property

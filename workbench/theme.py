@@ -9,7 +9,7 @@ FONT = 'Inter, -apple-system, "Segoe UI", Roboto, "Noto Sans", "Liberation Sans"
 BLUE, ORANGE, GREEN, PINK, SAND = "#6aa9e0", "#f0a93b", "#3fb594", "#d98cb8", "#e3d56b"
 RUST, CYAN, VIOLET, OLIVE, GREY = "#e57a4d", "#a5e0f2", "#9d92e0", "#a9b43f", "#aab2bd"
 CATEGORIES = (BLUE, ORANGE, GREEN, PINK, SAND, RUST, CYAN, VIOLET)
-BY_SIZE = ("#cfe6f5", "#a5cfee", "#6aa9e0", "#3fb594", "#e3d56b", "#f0a93b")
+BY_SIZE = (VIOLET, BLUE, CYAN, GREEN, SAND, ORANGE)
 BY_KIND = {
     "activation": BLUE,
     "input": GREEN,

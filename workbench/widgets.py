@@ -91,15 +91,6 @@ def size(count: int) -> Component:
     return html.Span(format_size(count), title=f"{count:,} bytes", className="size")
 
 
-def percent(fraction: float) -> str:
-    """Never rounds something down to nothing."""
-    return "0%" if fraction == 0 else "<0.1%" if fraction < 0.0005 else f"{fraction:,.1%}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def empty(text: Child) -> Component:
     return html.P(text, className="empty")
 

@@ -24,7 +24,10 @@ def script(name: str) -> ClientsideFunction:
     return ClientsideFunction("memplan", name)
 
 
-def chart(chart_id: str, label: str, figure: go.Figure | None = None, tools: bool = True) -> Component:
+def chart(
+    chart_id: str, label: str, figure: go.Figure | None = None, *, height: int = 260, tools: bool = True
+) -> Component:
+    """`height` holds the place until a callback has drawn the figure."""
     config: Any = {
         "displayModeBar": "hover" if tools else False,
         "modeBarButtons": [["zoom2d", "pan2d", "toImage"]],
@@ -34,12 +37,10 @@ def chart(chart_id: str, label: str, figure: go.Figure | None = None, tools: boo
         "doubleClick": "autosize",
         "toImageButtonOptions": {"filename": chart_id, "scale": 2},
     }
-    blank = {"layout": {"height": 52, "xaxis": {"visible": False}, "yaxis": {"visible": False}} | _SEE_THROUGH}
+    hidden = {"xaxis": {"visible": False}, "yaxis": {"visible": False}}
+    blank = {"layout": {"height": height, "paper_bgcolor": "#0000", "plot_bgcolor": "#0000"} | hidden}
     graph = dcc.Graph(id=chart_id, figure=figure or blank, config=config)
     return html.Figure(graph, className="chart", **aria(label=label))
-
-
-_SEE_THROUGH = {"paper_bgcolor": "rgba(0,0,0,0)", "plot_bgcolor": "rgba(0,0,0,0)"}
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from engine.units import format_size
 from workbench.scene import Scene
 from workbench.state import Span
 from workbench.theme import FONT, Theme
+from workbench.wording import exact, round_size, shortened, steps_text
 
 Spec = dict[str, Any]
 
@@ -20,20 +21,6 @@ MARGIN = {"l": 72, "r": 36, "t": 8, "b": 26}
 def literal(text: str) -> str:
     """Plotly reads a subset of HTML in every label, links included."""
     return html.escape(text, quote=False)
-
-
-def shortened(text: str, length: int) -> str:
-    """Long names differ at their starts or their ends, so the middle goes."""
-    tail = length // 2
-    return text if len(text) <= length else f"{text[: length - tail - 1]}…{text[-tail:]}"
-
-
-def exact(size: int) -> str:
-    return f"{size:,} bytes" if abs(size) < 1024 else f"{format_size(size)} ({size:,} bytes)"
-
-
-def steps_text(lower: int, upper: int) -> str:
-    return f"step {lower:,}" if upper == lower + 1 else f"steps {lower:,} to {upper - 1:,}"
 
 
 def figure(theme: Theme, height: int, traces: list[Spec], **layout: Any) -> go.Figure:
@@ -53,6 +40,7 @@ def figure(theme: Theme, height: int, traces: list[Spec], **layout: Any) -> go.F
         "hovermode": "closest",
         "barmode": "overlay",
         "showlegend": False,
+        "modebar": {"orientation": "v", "bgcolor": theme.surface, "color": theme.muted, "activecolor": theme.accent},
         "clickanywhere": True,
     }
     return go.Figure(traces, frame | layout)
@@ -82,11 +70,6 @@ def byte_axis(theme: Theme, span: Span, whole: Span, ticks: int = 7) -> Spec:
     values = list(range(math.ceil(span.low / stride) * stride, int(span.high) + 1, stride))
     texts = [f"{value:#x}" if span.high > 64 * stride else round_size(value) for value in values]
     return axis(theme, span, whole, tickvals=values, ticktext=texts)
-
-
-def round_size(size: int) -> str:
-    number, unit = format_size(size).split()
-    return f"{float(number):g} {unit}"
 
 
 def level(height: float, text: str, colour: str, theme: Theme, dash: str, side: str) -> tuple[Spec, Spec]:
@@ -133,6 +116,12 @@ def cursor(scene: Scene, span: Span | None = None) -> list[Spec]:
 def outline(steps: Span, heights: Span, colour: str, **more: Any) -> Spec:
     corners = {"x0": steps.low, "x1": steps.high, "y0": heights.low, "y1": heights.high}
     return {"type": "rect", **corners, "line": {"color": colour, "width": 2}} | more
+
+
+def highlight(steps: Span, heights: Span, theme: Theme) -> list[Spec]:
+    """A frame with a halo, which shows on any colour."""
+    halo = outline(steps, heights, theme.surface, line={"color": theme.surface, "width": 5})
+    return [halo, outline(steps, heights, theme.text)]
 
 
 def describe(scene: Scene, buffers: list[int]) -> list[list[str]]:

@@ -10,10 +10,11 @@ from PIL import Image, ImageColor
 
 from engine.problem import Ints
 from engine.strategies.jit import compiled
-from workbench.charts.base import MARGIN, PLOT_WIDTH, Spec, describe, literal, outline, shortened, tooltip
+from workbench.charts.base import MARGIN, PLOT_WIDTH, Spec, describe, highlight, literal, tooltip
 from workbench.scene import Scene
 from workbench.state import Span
-from workbench.theme import ON_COLOUR
+from workbench.theme import ON_COLOUR, Theme
+from workbench.wording import shortened
 
 Floats = NDArray[np.float64]
 
@@ -56,13 +57,13 @@ class Boxes:
         nearest = np.flatnonzero(distance == distance.min())
         return int(self.buffer[nearest[np.argmin((self.top - self.bottom)[nearest])]])
 
-    def outlines(self, buffer: int | None, colour: str) -> list[Spec]:
+    def outlines(self, buffer: int | None, theme: Theme) -> list[Spec]:
         """Frames around a buffer, never too small to be seen."""
         wide, high = self.pixel
         frames = []
         for box in np.flatnonzero(self.buffer == buffer):
             steps, heights = Span(self.left[box], self.right[box]), Span(self.bottom[box], self.top[box])
-            frames.append(outline(_at_least(steps, 5 * wide), _at_least(heights, 5 * high), colour))
+            frames += highlight(_at_least(steps, 5 * wide), _at_least(heights, 5 * high), theme)
         return frames
 
 
@@ -87,7 +88,6 @@ def bars(scene: Scene, boxes: Boxes, labels: list[str]) -> list[Spec]:
     """A trace for each colour. Bars are cut to the view, which keeps their labels in it."""
     left, right = np.clip(boxes.left, *boxes.across), np.clip(boxes.right, *boxes.across)
     bottom, top = np.clip(boxes.bottom, *boxes.up), np.clip(boxes.top, *boxes.up)
-    tips = np.array([tooltip(lines) for lines in describe(scene, boxes.buffer.tolist())], dtype=object)
     texts = np.array([literal(label) for label in labels], dtype=object)
     wide, high = boxes.pixel
     category = scene.colouring.category[boxes.buffer]
@@ -105,8 +105,7 @@ def bars(scene: Scene, boxes: Boxes, labels: list[str]) -> list[Spec]:
                 "y": (bottom + top)[own] / 2,
                 "width": (top - bottom)[own],
                 "marker": {"color": colour, "line": {"color": colour if thin else scene.theme.surface, "width": 0.75}},
-                "hovertext": tips[own],
-                "hoverinfo": "text",
+                **_tooltips(scene, boxes.buffer[own]),
                 "text": texts[own],
                 "textposition": "inside" if any(texts[own]) else "none",
                 "textangle": 0,
@@ -116,6 +115,13 @@ def bars(scene: Scene, boxes: Boxes, labels: list[str]) -> list[Spec]:
             }
         )
     return traces
+
+
+def _tooltips(scene: Scene, buffers: Ints) -> Spec:
+    """A live page asks the server, and shows the answer at the pointer. Plotly would show it at the bar's far end."""
+    if not scene.is_offline:
+        return {"hoverinfo": "skip"}
+    return {"hoverinfo": "text", "hovertext": [tooltip(lines) for lines in describe(scene, buffers.tolist())]}
 
 
 def picture(scene: Scene, boxes: Boxes, least_pixels: float = 0) -> Spec:
@@ -162,7 +168,8 @@ def _paint(corners: Floats, colours: NDArray[np.float32], ink: NDArray[np.float3
                 ink[row, column, 3] += share
     for row in range(rows):
         for column in range(columns):
-            if (cover := ink[row, column, 3]) > 0:
+            cover = ink[row, column, 3]
+            if cover > 0:
                 for channel in range(3):
                     pixels[row, column, channel] = min(ink[row, column, channel] / cover + 0.5, 255)
                 pixels[row, column, 3] = 255 * min(cover + 0.002, 1)

@@ -11,7 +11,9 @@ from workbench.charts import base
 from workbench.charts.base import Spec
 from workbench.scene import Scene
 from workbench.state import Span
+from workbench.wording import exact, shortened
 
+MINIMAP_HEIGHT = 52
 _MAX_POINTS = 800
 
 
@@ -38,7 +40,7 @@ def _area(scene: Scene, span: Span) -> list[Spec]:
     line = {"shape": "hv", "color": scene.theme.accent, "width": 1.25}
     area = {"x": steps, "y": used, "mode": "lines", "line": line, "fill": "tozeroy", "fillcolor": scene.theme.wash}
     tips = [
-        base.tooltip([f"{base.exact(size)} in use", f"step {step:,} {base.shortened(scene.step_name(step), 60)}"])
+        base.tooltip([f"{exact(size)} in use", f"step {step:,} {shortened(scene.step_name(step), 60)}"])
         for step, size in zip(steps[:-1].tolist(), used[:-1].tolist(), strict=True)
     ]
     points = {"x": steps[:-1] + 0.5, "y": used[:-1], "mode": "none", "hovertext": tips, "hoverinfo": "text"}
@@ -79,7 +81,7 @@ def minimap(scene: Scene) -> go.Figure:
     label = {"tickvals": [heights.high / 2], "ticktext": ["in use"], "showgrid": False, "fixedrange": True}
     return base.figure(
         theme,
-        52,
+        MINIMAP_HEIGHT,
         [*_area(scene, whole), _peak_mark(scene, 8)],
         margin=base.MARGIN | {"t": 2, "b": 2},
         xaxis=base.step_axis(scene, whole) | {"showticklabels": False},

@@ -12,6 +12,7 @@ from workbench.charts.boxes import LETTER_WIDTH, Boxes, anchor, bars, picture
 from workbench.scene import Scene
 from workbench.state import Span
 from workbench.theme import ON_COLOUR
+from workbench.wording import shortened
 
 _ROW_HEIGHT, _MOST_HEIGHT = 22, 340
 _LABEL_HEIGHT = 14
@@ -50,7 +51,7 @@ def buffer_at(scene: Scene, x: float, y: float) -> int | None:
 def gantt(scene: Scene) -> go.Figure:
     boxes, lanes, count = gantt_rows(scene)
     theme = scene.theme
-    drawn = [] if boxes.is_dense else [*bars(scene, boxes, [""] * len(boxes.buffer)), _row_labels(scene, boxes)]
+    drawn = [] if boxes.is_dense else [*bars(scene, boxes, [""] * len(boxes.buffer)), *_row_labels(scene, boxes)]
     if len(lanes) > 1 or any(lanes):
         ticks = {sum(heights) / 2: f"stream {stream}" for stream, heights in lanes.items()}
     else:
@@ -70,8 +71,8 @@ def gantt(scene: Scene) -> go.Figure:
             showgrid=False,
             fixedrange=True,
         ),
-        shapes=[*_lane_lines(scene, lanes), *base.cursor(scene), *boxes.outlines(scene.selected, theme.text)],
-        hoveranywhere=boxes.is_dense,
+        shapes=[*_lane_lines(scene, lanes), *base.cursor(scene), *boxes.outlines(scene.selected, theme)],
+        hoveranywhere=True,
         meta={"chart": "gantt", "shown": scene.shown.id, "x": "steps"},
     )
 
@@ -93,32 +94,49 @@ def _labelled_rows(scene: Scene, boxes: Boxes) -> dict[int, float]:
     return chosen
 
 
-def _row_labels(scene: Scene, boxes: Boxes) -> Spec:
+class _Label(NamedTuple):
+    text: str
+    height: float
+    x: float
+    bar_end: float  # a line leads from there to the label
+    position: str
+    colour: str
+
+
+def _label(scene: Scene, boxes: Boxes, buffer: int, height: float) -> _Label | None:
     """Name, size and offset: after the bar, or before it, or on it, wherever there is room."""
     problem, (wide, high) = scene.space.problem, boxes.pixel
-    heights, reach = _labelled_rows(scene, boxes), _LABEL_HEIGHT * high / 2
-    labels = []
-    for buffer, height in heights.items():
-        beside = (boxes.bottom < height + reach) & (boxes.top > height - reach)  # the bars that the text could touch
-        left, right = np.clip([boxes.left[beside].min(), boxes.right[beside].max()], *boxes.across)
-        size, offset = format_size(problem.size[buffer]), scene.space.placed.offsets[buffer]
-        text = f"  {base.shortened(problem.ids[buffer], 36)} · {size} at {offset:#x}  "
-        needed = len(text) * LETTER_WIDTH * wide
-        if boxes.across.high - right >= needed:
-            labels.append((right, height, text, "middle right", scene.theme.muted))
-        elif left - boxes.across.low >= needed:
-            labels.append((left, height, text, "middle left", scene.theme.muted))
-        elif (boxes.buffer[beside] == buffer).all():
-            labels.append((left, height, text, "middle right", ON_COLOUR))
-    x, y, texts, positions, colours = zip(*labels, strict=True) if labels else [()] * 5
-    return {
-        "type": "scatter",
-        "mode": "text",
-        "x": x,
-        "y": y,
-        "text": [base.literal(text) for text in texts],
-        "textposition": positions,
-        "textfont": {"color": colours},
-        "cliponaxis": False,
-        "hoverinfo": "skip",
+    beside = np.abs((boxes.bottom + boxes.top) / 2 - height) < _LABEL_HEIGHT * high * 0.7  # what the text could touch
+    is_alone = (boxes.buffer[beside] == buffer).all()
+    first, last = np.clip([problem.lower[buffer], problem.upper[buffer]], *boxes.across)
+    lead = 0 if is_alone else 12 * wide
+    left, right = boxes.left[beside].min() - lead, boxes.right[beside].max() + lead
+    size, offset = format_size(problem.size[buffer]), scene.space.placed.offsets[buffer]
+    text = f" {shortened(problem.ids[buffer], 32)} · {size} at {offset:#x} "
+    needed = len(text) * LETTER_WIDTH * wide
+    if boxes.across.high - right >= needed:
+        return _Label(text, height, right, last, "middle right", scene.theme.muted)
+    if left - boxes.across.low >= needed:
+        return _Label(text, height, left, first, "middle left", scene.theme.muted)
+    return _Label(text, height, first, first, "middle right", ON_COLOUR) if is_alone else None
+
+
+def _row_labels(scene: Scene, boxes: Boxes) -> list[Spec]:
+    rows = _labelled_rows(scene, boxes).items()
+    labels = [label for buffer, height in rows if (label := _label(scene, boxes, buffer, height))]
+    leaders = {
+        "mode": "lines",
+        "x": [x for label in labels for x in (label.bar_end, label.x, None)],
+        "y": [y for label in labels for y in (label.height, label.height, None)],
+        "line": {"color": scene.theme.muted, "width": 0.5},
     }
+    texts = {
+        "mode": "text",
+        "x": [label.x for label in labels],
+        "y": [label.height for label in labels],
+        "text": [base.literal(label.text) for label in labels],
+        "textposition": [label.position for label in labels],
+        "textfont": {"color": [label.colour for label in labels]},
+        "cliponaxis": False,
+    }
+    return [trace | {"type": "scatter", "hoverinfo": "skip"} for trace in (leaders, texts)]

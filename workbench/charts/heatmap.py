@@ -14,6 +14,7 @@ from workbench.charts.base import Spec
 from workbench.charts.boxes import Floats
 from workbench.scene import Scene
 from workbench.state import Span
+from workbench.wording import counted, round_size
 
 _MAX_BLOCK_ROWS, _BANDS, _MAX_COLUMNS = 24, 16, 160
 _ROW_HEIGHT = 18
@@ -76,9 +77,7 @@ def _address_bands(scene: Scene) -> list[Band]:
     stride = 2 ** max(0, math.ceil(math.log2((top - scene.bytes.low) / (1.5 * _BANDS))))
     starts = range(int(scene.bytes.low) // stride * stride, top, stride)
     is_far = top > 64 * stride
-    return [
-        Band(f"{start:#x}" if is_far else base.round_size(start), start, min(start + stride, top)) for start in starts
-    ]
+    return [Band(f"{start:#x}" if is_far else round_size(start), start, min(start + stride, top)) for start in starts]
 
 
 def reuse_of(scene: Scene) -> Reuse:
@@ -112,7 +111,7 @@ def lesson(scene: Scene, reuse: Reuse) -> str:
     busy = reuse.busy
     hardest, idlest = int(busy.argmax()), int(busy.argmin())
     said = f"{_subject(reuse.bands[hardest])} works hardest: {busy[hardest]:.0%} full on average"
-    said += f", with {_tenants(reuse.tenants[hardest])}."
+    said += f", with {counted(reuse.tenants[hardest], 'tenant')}."
     if busy[idlest] < busy[hardest] - 0.005:
         said += f" {_subject(reuse.bands[idlest])} stands {1 - busy[idlest]:.0%} idle."
     return said
@@ -123,10 +122,6 @@ def _subject(band: Band) -> str:
     if band.block is not None:
         return f"Nested block {band.block} ({size})"
     return f"{band.name.capitalize()} ({size})" if band.name.startswith("block") else f"The {size} from {band.start:#x}"
-
-
-def _tenants(count: int) -> str:
-    return "1 tenant" if count == 1 else f"{count:,} tenants"
 
 
 def buffer_at(scene: Scene, x: float, y: float) -> int | None:
@@ -177,4 +172,4 @@ def _selection(scene: Scene, bands: list[Band]) -> list[Spec]:
     rows = [row for row, band in enumerate(bands) if len(band.contents(scene, own).buffer)]
     life = Span(int(problem.lower[buffer]), int(problem.upper[buffer]))
     stretches = np.split(np.array(rows), np.flatnonzero(np.diff(rows) > 1) + 1) if rows else []
-    return [base.outline(life, Span(stretch[0], stretch[-1] + 1), scene.theme.text) for stretch in stretches]
+    return [shape for run in stretches for shape in base.highlight(life, Span(run[0], run[-1] + 1), scene.theme)]

@@ -11,15 +11,16 @@ from workbench.charts.boxes import Boxes, anchor, bars, inside_labels, picture
 from workbench.scene import Scene
 from workbench.state import Span
 from workbench.theme import RUST
+from workbench.wording import exact
 
-HEIGHT = 360
+MAP_HEIGHT = 360
 _MAX_MARKS = 200
 
 
 def map_boxes(scene: Scene, width: int = base.PLOT_WIDTH) -> Boxes:
     buffer, *edges = scene.visible
     left, right, bottom, top = (edge.astype(float) for edge in edges)
-    return Boxes(buffer, left, right, bottom, top, scene.steps, scene.bytes, HEIGHT, width)
+    return Boxes(buffer, left, right, bottom, top, scene.steps, scene.bytes, MAP_HEIGHT, width)
 
 
 def buffer_at(scene: Scene, x: float, y: float) -> int | None:
@@ -34,14 +35,14 @@ def memory_map(scene: Scene, width: int = base.PLOT_WIDTH) -> go.Figure:
     drawn = [] if boxes.is_dense else bars(scene, boxes, inside_labels(scene, boxes))
     return base.figure(
         theme,
-        HEIGHT,
+        MAP_HEIGHT,
         [anchor(boxes), *drawn, *_clean_ranges(scene), *_fault_marks(scene, faults)],
         images=[picture(scene, boxes) | {"layer": "below"}] if boxes.is_dense else [],
         xaxis=base.step_axis(scene),
         yaxis=base.byte_axis(theme, scene.bytes, scene.all_bytes),
-        shapes=[*base.cursor(scene), *lines, *frames[:_MAX_MARKS], *boxes.outlines(scene.selected, theme.text)],
+        shapes=[*base.cursor(scene), *lines, *frames[:_MAX_MARKS], *boxes.outlines(scene.selected, theme)],
         annotations=labels,
-        hoveranywhere=boxes.is_dense,
+        hoveranywhere=True,
         meta={"chart": "map", "shown": scene.shown.id, "x": "steps", "y": "bytes"},
     )
 
@@ -86,7 +87,7 @@ def _clean_ranges(scene: Scene) -> list[Spec]:
     if not cleans:
         return []
     tips = [
-        [f"zeroed by {scene.step_name(clean.step)}", base.exact(clean.size), f"{start:#x} to {start + clean.size:#x}"]
+        [f"zeroed by {scene.step_name(clean.step)}", exact(clean.size), f"{start:#x} to {start + clean.size:#x}"]
         for clean, start in zip(cleans, starts, strict=True)
     ]
     hatching = {"shape": "/", "fgcolor": scene.theme.text, "size": 6, "solidity": 0.2}

@@ -10,7 +10,8 @@ from dash.development.base_component import Component
 
 from engine.problem import UNSET, Blocks
 from workbench.scene import Scene
-from workbench.widgets import Child, action, card, counted, link, size, table
+from workbench.widgets import Child, action, card, link, size, table
+from workbench.wording import counted
 
 _LISTED_BLOCKS, _LISTED_TENANTS = 60, 4
 

@@ -17,8 +17,9 @@ from workbench.scene import Scene
 from workbench.shown import Shown
 from workbench.state import PAGE, Page, Query, read_record
 from workbench.views.grid import arranged, grid, register_grid
-from workbench.widgets import card, counted, empty, select
+from workbench.widgets import card, empty, select
 from workbench.wiring import Wiring, chart
+from workbench.wording import counted
 
 COMPARED = Input("compared", "data")  # the id of each strategy's plan
 GRID = "moved-grid"

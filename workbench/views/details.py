@@ -7,12 +7,12 @@ from dash.development.base_component import Component
 
 from engine.report.explain import moment
 from engine.report.usage import covered
-from workbench.charts.base import exact, steps_text
 from workbench.scene import Changes, Scene
 from workbench.views import neighbourhood, search
 from workbench.views.why import split_bar, step_tools
-from workbench.widgets import Child, action, counted, empty, facts, icon_action, link, size, swatch
+from workbench.widgets import Child, action, empty, facts, icon_action, link, size, swatch
 from workbench.wiring import Wiring
+from workbench.wording import counted, exact, steps_text
 
 _LISTED = 5
 _EXAMINED = 200

@@ -5,10 +5,10 @@ from typing import Any
 from dash import Output, html
 from dash.development.base_component import Component
 
-from workbench.charts.curve import minimap
+from workbench.charts.curve import MINIMAP_HEIGHT, minimap
 from workbench.charts.gantt import gantt
 from workbench.charts.heatmap import heatmap, lesson, reuse_of
-from workbench.charts.memory_map import memory_map
+from workbench.charts.memory_map import MAP_HEIGHT, memory_map
 from workbench.colours import SCHEME_TITLES
 from workbench.scene import Changes, Scene
 from workbench.state import Span
@@ -21,8 +21,8 @@ def layout() -> Component:
     cards = [
         card(
             "Memory map",
-            chart("minimap", "Bytes in use at each step; drag to zoom", tools=False),
-            chart("map", "Buffers by step and address"),
+            chart("minimap", "Bytes in use at each step; drag to zoom", height=MINIMAP_HEIGHT, tools=False),
+            chart("map", "Buffers by step and address", height=MAP_HEIGHT),
             html.Div(id="legend", className="legend"),
             tools=[html.Div(id="colour"), html.Div(id="zoom-tools", className="tools")],
         ),

@@ -7,11 +7,11 @@ from dash.development.base_component import Component
 
 from engine.result import Plan
 from engine.units import format_size
-from workbench.charts.base import exact
 from workbench.charts.curve import usage_curve
 from workbench.scene import Scene
-from workbench.widgets import answer, bullets, card, empty, link, percent, size, table
+from workbench.widgets import answer, bullets, card, empty, link, size, table
 from workbench.wiring import Wiring, chart
+from workbench.wording import exact, percent
 
 
 def layout() -> Component:

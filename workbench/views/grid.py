@@ -15,7 +15,7 @@ from workbench.state import FOCUS, SHOWN, VIEW, ZOOM
 from workbench.wiring import Wiring, script
 
 _ROW_HEIGHT, _BLOCK_ROWS = 28, 100
-_ADDRESS_COLUMNS = {"offset", "offset_a", "offset_b", "address", "relative_offset"}
+_ADDRESS_COLUMNS = {"offset", "offset_a", "offset_b", "address", "relative_offset", "variable_offset", "base"}
 _TITLES = {"id": "Buffer", "lower": "First step", "upper": "Freed at", "op": "Operator"}
 
 
@@ -73,7 +73,9 @@ def block_of(scene: Scene, frame: pd.DataFrame, start: int) -> list[dict[str, An
     """Rows as text, since a browser's numbers lose digits above 2^53, each with what choosing it changes."""
     rows = []
     for record in frame.iloc[start : start + _BLOCK_ROWS].to_dict("records"):
-        tensor = next((record[name] for name in ("tensor", "id", "variable") if record.get(name)), "")
+        tensor = next(
+            (record[name] for name in ("tensor", "id", "variable", "name") if isinstance(record.get(name), str)), ""
+        )
         step = None if pd.isna(record.get("step", pd.NA)) else int(record["step"])
         is_selected = scene.selected is not None and scene.buffer_of(tensor) == scene.selected
         changes = (

@@ -8,8 +8,9 @@ from workbench.exports import exports_of
 from workbench.files import samples
 from workbench.shown import Shown
 from workbench.state import REQUEST, SHOWN, Query
-from workbench.widgets import aria, counted, data, facts, select, upload
+from workbench.widgets import aria, data, facts, select, upload
 from workbench.wiring import Wiring
+from workbench.wording import counted
 
 _SHORTCUTS = {
     "Click": "select a buffer or a step",

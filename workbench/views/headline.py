@@ -6,8 +6,9 @@ from dash.development.base_component import Component
 from engine.graph.program import is_arena
 from engine.result import Plan
 from engine.units import format_size
-from workbench.widgets import action, counted, percent
+from workbench.widgets import action
 from workbench.wiring import Wiring
+from workbench.wording import counted, percent
 
 
 def layout() -> Component:

@@ -6,10 +6,10 @@ from urllib.parse import quote
 from dash import html
 from dash.development.base_component import Component
 
-from workbench.charts.base import shortened
 from workbench.scene import Scene
 from workbench.theme import GREY
 from workbench.widgets import action, aria
+from workbench.wording import shortened
 
 Item = int | str  # a step or a tensor
 

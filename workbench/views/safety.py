@@ -11,8 +11,9 @@ from workbench.charts.memory_map import fault_place, memory_map
 from workbench.scene import Changes, Scene
 from workbench.state import View
 from workbench.views.explore import legend
-from workbench.widgets import Child, action, answer, card, counted, table, upload
+from workbench.widgets import Child, action, answer, card, table, upload
 from workbench.wiring import Wiring, chart
+from workbench.wording import counted
 
 _LISTED = 50
 _WHOSE = {"stored": "The plan stored in the file", "given": "The uploaded plan"}

@@ -17,8 +17,9 @@ from workbench.scene import Scene
 from workbench.shown import Shown
 from workbench.state import REQUEST, Query
 from workbench.views import blocks, compare
-from workbench.widgets import Child, action, answer, card, counted, meter, percent, size, table
+from workbench.widgets import Child, action, answer, card, meter, size, table
 from workbench.wiring import Poll, Wiring
+from workbench.wording import counted, percent
 
 POLL = Poll("compare")
 

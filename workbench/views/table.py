@@ -11,8 +11,9 @@ from workbench.scene import Scene
 from workbench.state import PAGE, Page, Query, read_record
 from workbench.tables import TABLES
 from workbench.views.grid import arranged, grid, register_grid
-from workbench.widgets import card, choices, counted, data
+from workbench.widgets import card, choices, data
 from workbench.wiring import Wiring, script
+from workbench.wording import counted
 
 GRID = "table-grid"
 
@@ -33,7 +34,7 @@ def table_name(scene: Scene, page: Query) -> str:
 def informative(frame: pd.DataFrame) -> pd.DataFrame:
     """Without the columns that say nothing in this plan; the CSV keeps them all."""
     dull = [name for name in frame if (frame[name].isna() | (frame[name] == "")).all()]
-    dull += [name for name in ("stream", "space", "kind") if name in frame and frame[name].nunique() == 1]
+    dull += [name for name in ("stream", "space", "kind", "alignment") if name in frame and frame[name].nunique() == 1]
     twins = (("tensors", "id"), ("stored", "size"))
     dull += [name for name, twin in twins if {name, twin} <= set(frame) and (frame[name] == frame[twin]).all()]
     return frame.drop(columns=dull) if len(frame) else frame

@@ -12,8 +12,9 @@ from engine.units import format_size
 from workbench.charts.curve import usage_curve
 from workbench.scene import Changes, Scene
 from workbench.views.grid import arranged, grid, register_grid
-from workbench.widgets import action, answer, card, counted, empty, icon_action, percent, size
+from workbench.widgets import action, answer, card, empty, icon_action, size
 from workbench.wiring import Wiring, chart
+from workbench.wording import counted, percent
 
 GRID = "alive-grid"
 _TITLES = {"size": "Bytes", "concurrent": "For another stream"}
