@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from onnx import AttributeProto
 
+from engine.errors import InputError
 from engine.formats.onnx.arena import Arena, BrokenPlanError, overlap
 from engine.formats.onnx.control import ScanAxis, scan_axes
 from engine.formats.onnx.facts import Fact

@@ -7,7 +7,6 @@ import numpy as np
 import onnx
 import pytest
 
-import engine
 from engine.errors import InputError
 from engine.formats.onnx.run import run
 from tests.formats.onnx import models
