@@ -14,6 +14,10 @@ from engine.graph.values import workspace_value
 class _Place(NamedTuple):
     scope: str = ""
     begin: int | None = None  # the step that opens the scope
+    depth: int = 0
+
+
+_TOP = _Place()
 
 
 class Unroller:
@@ -27,14 +31,14 @@ class Unroller:
         self.exit_of: dict[int, int] = {}
         self.producer: dict[str, int] = {}
         self.workspaces: dict[str, Value] = {}
-        self.lanes: dict[tuple[int | None, int], int] = {}
+        self.lanes: dict[tuple[int | None, int, int], int] = {}
 
-    def add_nodes(self, nodes: Sequence[Node], place: _Place = _Place()) -> Iterable[int]:  # noqa: B008
+    def add_nodes(self, nodes: Sequence[Node], place: _Place = _TOP) -> Iterable[int]:
         """Append their steps, and return the last step of each lane."""
         last: dict[int, int] = {}
         for node in nodes:
             step = self._first_step(node, place)
-            last[step.lane] = self._add_control(step) if node.subgraphs else self._add(step)
+            last[step.lane] = self._add_control(step, place.depth + 1) if node.subgraphs else self._add(step)
         return last.values()
 
     def _first_step(self, node: Node, place: _Place) -> Step:
@@ -42,7 +46,8 @@ class Unroller:
         if outer is not None and outer.stream == node.stream:
             lane = outer.lane
         else:
-            lane = self.lanes.setdefault((outer and outer.lane, node.stream), len(self.lanes))
+            # Subgraphs at one depth under one lane run one after another, so they can share their lanes.
+            lane = self.lanes.setdefault((outer.lane if outer else None, place.depth, node.stream), len(self.lanes))
         if outer and outer.batch and node.batch not in (None, outer.batch):
             raise InputError(f"node {node.name!r}: its batch label differs from that of node {outer.node.name!r}")
         waits = [self.producer[name] for name in reads(node) if name in self.producer]
@@ -57,12 +62,12 @@ class Unroller:
             node.inputs, node.outputs, workspaces, batch, place.scope,
         )  # fmt: skip
 
-    def _add_control(self, first: Step) -> int:
+    def _add_control(self, first: Step, depth: int) -> int:
         node = first.node
         enter = self._add(first._replace(role="enter", outputs=node.outputs if node.copies else ()))
         boundary = first._replace(waits=(), inputs=(), outputs=(), workspaces=())
         for subgraph in node.subgraphs:
-            self._add_subgraph(subgraph, boundary._replace(scope=subgraph.name, subgraph=subgraph))
+            self._add_subgraph(subgraph, boundary._replace(scope=subgraph.name, subgraph=subgraph), depth)
         held = first.workspaces + (node.inputs + node.outputs if node.copies else ())
         outputs = () if node.copies else node.outputs
         name = self.fresh(f"{node.name}:exit")
@@ -70,10 +75,10 @@ class Unroller:
         self.producer.update(dict.fromkeys(filter(None, node.outputs), self.exit_of[enter]))
         return self.exit_of[enter]
 
-    def _add_subgraph(self, subgraph: Subgraph, boundary: Step) -> None:
+    def _add_subgraph(self, subgraph: Subgraph, boundary: Step, depth: int) -> None:
         name = self.fresh(f"{subgraph.name}:begin")
         begin = self._add(boundary._replace(name=name, role="begin", outputs=subgraph.inputs))
-        last_steps = tuple(self.add_nodes(subgraph.nodes, _Place(subgraph.name, begin)))
+        last_steps = tuple(self.add_nodes(subgraph.nodes, _Place(subgraph.name, begin, depth)))
         name = self.fresh(f"{subgraph.name}:end")
         self._add(boundary._replace(name=name, role="end", waits=last_steps, inputs=subgraph.outputs))
 

@@ -3,34 +3,36 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from engine import limits
 from engine.graph.program import Program
 
 
 class Timeline:
-    """`seen[step, lane]` is a step number below which that lane has certainly ended when `step` starts."""
+    """`seen[step, track]` is a step number below which that track has certainly ended when `step` starts.
+
+    A track is a lane's steps of one batch label, or those of none. Labels are told apart because order that runs
+    through the nodes of one label does not hold when another label is active.
+    """
 
     def __init__(self, program: Program) -> None:
-        self.lane = np.array([step.lane for step in program.steps] or [0], dtype=np.int64)
-        self.length = len(self.lane)
+        self.length = max(1, len(program.steps))
+        self.track = np.zeros(self.length, dtype=np.int64)
         self.seen = np.arange(self.length, dtype=np.int32)[:, None]
         if program.lanes == 1:
             return
-        self.seen = _clocks(program, [True] * self.length)
-        # Order that runs through the nodes of one batch label does not hold when another label is active.
-        for label in {step.batch for step in program.steps} - {None}:
-            active = np.array([step.batch in (None, label) for step in program.steps])
-            in_run = self._past_skipped(_clocks(program, active.tolist()), active)
-            self.seen[active] = np.minimum(self.seen, in_run)[active]
+        tracks: dict[tuple[int, str | None], int] = {}
+        self.track[:] = [tracks.setdefault((step.lane, step.batch), len(tracks)) for step in program.steps]
+        limits.require_at_most(self.length * len(tracks), limits.MAX_CLOCK_ENTRIES, "steps x streams")
+        lanes = np.array([lane for lane, _ in tracks])
+        self.seen = _clocks(program, [True] * self.length)[:, lanes]
+        for label in {batch for _, batch in tracks} - {None}:
+            active = np.array([batch in (None, label) for _, batch in tracks])
+            in_run = _clocks(program, active[self.track].tolist())[np.ix_(active[self.track], lanes[active])]
+            both = np.ix_(active[self.track], active)
+            self.seen[both] = np.minimum(self.seen[both], in_run)
 
     def precedes(self, first: int, second: int) -> bool:
-        return bool(first < self.seen[second, self.lane[first]])
-
-    def _past_skipped(self, seen: NDArray[np.int32], active: NDArray[np.bool_]) -> NDArray[np.int32]:
-        """A skipped step needs no waiting for, so each entry moves up to the lane's next step that does run."""
-        for lane in range(seen.shape[1]):
-            running = np.append(np.flatnonzero(active & (self.lane == lane)), self.length)
-            seen[:, lane] = running[np.searchsorted(running, seen[:, lane])]
-        return seen
+        return bool(first < self.seen[second, self.track[first]])
 
 
 def _clocks(program: Program, active: list[bool]) -> NDArray[np.int32]:

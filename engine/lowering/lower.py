@@ -105,7 +105,7 @@ def _space(
         hint=np.full(len(buffers), UNSET, dtype=np.int64),
         label=label,
         clocks=clocks if constraints.program.lanes > 1 else None,
-        policy=policy(buffers, upper, timeline.lane[lower]),
+        policy=policy(buffers, upper, timeline.track[lower]),
     )
     return Space(
         problem=problem,
@@ -117,17 +117,17 @@ def _space(
 
 
 def _lives(buffers: list[Buffer], timeline: Timeline) -> Clocks:
-    lanes = timeline.seen.shape[1]
-    limits.require_at_most(len(buffers) * lanes, limits.MAX_CLOCK_ENTRIES, "buffers x streams")
+    tracks = timeline.seen.shape[1]
+    limits.require_at_most(len(buffers) * tracks, limits.MAX_CLOCK_ENTRIES, "buffers x streams")
     # An input that nothing reads is still written before the first step.
     touches = [buffer.steps or [0] for buffer in buffers]
     steps = _ints([step for each in touches for step in each])
     owners = np.repeat(np.arange(len(buffers)), [len(each) for each in touches])
-    seen = np.full((len(buffers), lanes), timeline.length, dtype=np.int32)
-    done = np.zeros((len(buffers), lanes), dtype=np.int32)
-    for lane in range(lanes):
-        np.minimum.at(seen[:, lane], owners, timeline.seen[steps, lane])
-    np.maximum.at(done, (owners, timeline.lane[steps]), (steps + 1).astype(np.int32))
+    seen = np.full((len(buffers), tracks), timeline.length, dtype=np.int32)
+    done = np.zeros((len(buffers), tracks), dtype=np.int32)
+    for track in range(tracks):
+        np.minimum.at(seen[:, track], owners, timeline.seen[steps, track])
+    np.maximum.at(done, (owners, timeline.track[steps]), (steps + 1).astype(np.int32))
     seen[[buffer.from_start for buffer in buffers]] = 0
     done[[buffer.to_end for buffer in buffers]] = timeline.length
     return Clocks(seen, done)
