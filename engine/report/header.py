@@ -27,9 +27,10 @@ class _Entry(NamedTuple):
 
 def c_header(plan: Plan) -> str:
     """Macros only, named after the model, so that the headers of several models fit in one program."""
-    prefix = f"MEMPLAN_{_stem(PurePath(plan.model.name).stem)}"
+    file = PurePath(plan.model.name)
+    prefix = f"MEMPLAN_{_stem(file.stem)}"
     lines = [
-        f"/* The memory plan of {_comment(plan.model.name)}, written by memplan.",
+        f"/* The memory plan of {_comment(file.name)}, written by memplan.",
         f" * Strategy {plan.strategy}, target {plan.target.name}. Offsets are bytes from the start of their space.",
         *(f" * {_comment(caution)}" for caution in _cautions(plan)),
         " */",

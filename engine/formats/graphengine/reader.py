@@ -6,6 +6,7 @@ from pathlib import Path
 import msgspec
 
 from engine.errors import InputError
+from engine.formats import text
 from engine.formats.graphengine.dump import DATA_TYPES, OUTPUT_TYPE, Dump, Op
 from engine.formats.graphengine.links import Body, Linked, is_partitioned, link, walk_ops
 from engine.formats.graphengine.nodes import NodeBuilder
@@ -15,34 +16,28 @@ from engine.formats.graphengine.tensors import tensors_of, with_bounds
 from engine.formats.graphengine.workspaces import atomic_sizes, lacks_workspaces
 from engine.graph.types import Graph, walk
 from engine.graph.values import has_unknown_size
-from engine.limits import MAX_TEXT_FILE_BYTES, require_at_most
 from engine.model import Reading, Sizes
 
 
 def read_json(path: Path, sizes: Sizes) -> Reading:
     try:
-        dump = msgspec.json.decode(_text(path), type=Dump)
+        dump = msgspec.json.decode(text.read_text(path), type=Dump)
     except (msgspec.MsgspecError, RecursionError) as error:
         raise InputError(f"not a whole GraphEngine JSON dump: {error}") from error
     return _reading(dump, sizes)
 
 
 def read_text(path: Path, sizes: Sizes) -> Reading:
-    from engine.formats.graphengine.text import parse  # protobuf is slow to import
+    from engine.formats.graphengine.text_form import parse  # protobuf is slow to import
 
     try:
-        fields = parse(_text(path))
+        fields = parse(text.read_text(path))
         root = fields.get("graph", [{}])[0]
         dump = from_onnx_form(root) if "node" in root else msgspec.convert(fields, Dump)
     except (msgspec.MsgspecError, RecursionError) as error:
         raise InputError(f"not a sound GraphEngine text dump: {error}") from error
     reading = _reading(dump, sizes)
     return reading._replace(not_counted=(*reading.not_counted, CAVEAT)) if "node" in root else reading
-
-
-def _text(path: Path) -> str:
-    require_at_most(path.stat().st_size, MAX_TEXT_FILE_BYTES, "bytes")
-    return path.read_text(encoding="utf-8-sig", errors="backslashreplace")
 
 
 def _reading(dump: Dump, sizes: Sizes) -> Reading:

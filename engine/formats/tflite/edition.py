@@ -50,6 +50,8 @@ def source_of(plan: Plan) -> Source:
 
 def edition_of(source: Source, plan: Plan) -> Edition:
     """The model with the plan written in, whether or not the plan is sound."""
+    if plan.strategy == "stored" and source.file.offsets is not None:
+        return Edition(source.content, source.file, list(source.file.offsets), is_reordered=False)
     offsets, orders = _offsets(source, plan), _changed_orders(source, plan)
     subgraphs = list(source.file.subgraphs)
     for index, order in orders.items():

@@ -1,11 +1,13 @@
 """Reads a .tflite model, the plan that it may carry, and what it leaves unsaid."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
+from engine.check.fault import MAX_FAULTS, Fault
 from engine.errors import InputError
 from engine.formats.tflite.file import ONLINE, ModelFile, read_file
-from engine.formats.tflite.graph import Translation, translate
+from engine.formats.tflite.graph import Translation, arena_size, translate
 from engine.formats.tflite.runtime_planner import place
 from engine.graph.types import MAIN
 from engine.model import Address, Reading, Sizes, StoredPlan
@@ -39,16 +41,35 @@ def _stored_plan(file: ModelFile, given: Sequence[int], translation: Translation
         for name, index in translation.tensor_index.items()
         if tensors[name].kind == "activation"
     }
-    notes = [_VELA_NOTE] if is_from_vela(file) else []
+    notes = []
     if online := sum(given[index] == ONLINE for index in placed.values()):
         notes.append(
             f"The stored plan leaves {online:,} tensors to the runtime. They are shown where TFLite Micro puts them "
             "when no kernel asks for scratch."
         )
-    if variables := sum(tensors[name].kind == "variable" for name in placed):
-        notes.append(f"The stored plan also puts {variables:,} variable tensors in the arena; those are not verified.")
-    deliberate = frozenset(addresses if is_from_vela(file) else ())
-    return StoredPlan(addresses, placement.head, tuple(notes), deliberate)
+    if is_from_vela(file):
+        return StoredPlan(addresses, placement.head, (_VELA_NOTE, *notes), deliberate_overlaps=frozenset(addresses))
+    spans = {
+        name: range(placement.offsets[index], placement.offsets[index] + arena_size(file.tensors[index]))
+        for name, index in placed.items()
+    }
+    variables = {name for name in placed if tensors[name].kind == "variable"}
+    faults = _overwritten_variables(spans, variables, translation.tensor_index)
+    return StoredPlan(addresses, placement.head, tuple(notes), faults=tuple(islice(faults, MAX_FAULTS)))
+
+
+def _overwritten_variables(spans: dict[str, range], variables: set[str], index_of: dict[str, int]) -> Iterator[Fault]:
+    """A stored plan may put variable tensors in the arena. They carry state between runs, so may share no byte."""
+    furthest = furthest_variable = ""  # of those so far, the one that ends last
+    for name in sorted(spans, key=lambda name: spans[name].start):
+        rival = furthest if name in variables else furthest_variable
+        if rival and spans[name].start < spans[rival].stop and index_of[name] != index_of[rival]:
+            start, stop = spans[name].start, min(spans[name].stop, spans[rival].stop)
+            message = f"{rival!r} and {name!r} share bytes [{start:,}, {stop:,}), but a variable must keep its value"
+            yield Fault("overlap", message, (rival, name), MAIN, start, stop)
+        furthest = max(furthest or name, name, key=lambda name: spans[name].stop)
+        if name in variables:
+            furthest_variable = max(furthest_variable or name, name, key=lambda name: spans[name].stop)
 
 
 def _not_counted(file: ModelFile, translation: Translation) -> Iterator[str]:
@@ -56,7 +77,7 @@ def _not_counted(file: ModelFile, translation: Translation) -> Iterator[str]:
     yield "Kernel scratch buffers are not in the file; TFLite Micro fits them into the arena around these tensors."
     yield "The arena also needs a tail for the interpreter's own records and each kernel's persistent data."
     if variables := sum(tensor.is_variable for tensor in used):
-        yield f"The {variables:,} variable tensors are listed in the space 'variables'; they lie in the arena's tail."
+        yield f"The {variables:,} variable tensors are listed in the space 'variables'; the runtime keeps them in the tail."
     if any(tensor.dtype == "resource" for tensor in used):
         yield "The values of resource variables are allocated in the arena's tail."
     if resizable := sum(tensor.is_resizable for tensor in used):

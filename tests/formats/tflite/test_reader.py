@@ -128,6 +128,14 @@ def test_a_partial_stored_plan_is_completed_as_the_runtime_would(tmp_path):
     assert "leaves 1 tensors" in stored.notes[0]
 
 
+@pytest.mark.parametrize(("state_at", "rivals"), [(192, []), (0, ["x"]), (160, ["y"]), (96, ["a", "y"])])
+def test_a_variable_in_the_arena_may_overlap_nothing(tmp_path, state_at, rivals):
+    model = G([T("state", variable=True), *map(T, "xay")], [Op("SVDF", "x state", "a"), Op("NEG", "a", "y")])
+    stored = reading(tmp_path, model, metadata={PLAN_METADATA: plan_bytes(state_at, 0, 64, 128)}).stored
+    assert [set(fault.tensors) for fault in stored.faults] == [{"state", rival} for rival in rivals]
+    assert stored.peak == max(192, state_at + 64)
+
+
 def test_velas_overlaps_are_explained_and_pass(tmp_path):
     model = G([T("x"), T("scratch", (64,)), T("y")], [Op("ethos-u", "scratch x", "y")])
     plan = engine.verify(engine.load(saved(tmp_path, model, metadata={PLAN_METADATA: plan_bytes(0, 0, 0)})), None)
