@@ -30,7 +30,7 @@ from engine.formats.onnx.operators import (
     TRAINING_SWITCH,
 )
 from engine.formats.onnx.schemas import from_symbolic_rules
-from engine.formats.onnx.shapes import output_outlines, unknown_operands, usable_operands
+from engine.formats.onnx.shapes import output_outlines, signature, unknown_operands, usable_operands
 from engine.graph.sizes import raw_size
 from engine.limits import MAX_NODES
 from engine.model import Sizes
@@ -49,6 +49,7 @@ class Inference:
         self.running: dict[Op, list[Body]] = {}  # the bodies of each control node that can run
         self.stateful: set[Op] = set()
         self.notes: dict[str, str] = {}  # by node
+        self.solved: dict[object, list[Outline]] = {}
         self.visits = 0
         self.visit(network.main, list(given.input_facts(network, sizes, self.dims).values()))
 
@@ -102,7 +103,10 @@ class Inference:
         if _is_stateful(op, inputs):
             self.stateful.add(op)
         operands = usable_operands(op, inputs)
-        outlines = output_outlines(op, operands)
+        key = signature(op, operands)
+        if key not in self.solved:
+            self.solved[key] = output_outlines(op, operands)
+        outlines = self.solved[key]
         evaluated = None
         if op not in self.stateful and (op.type in SELECTS or not self.deciding.isdisjoint(op.outputs)):
             evaluated = values.evaluate(op, inputs, outlines)

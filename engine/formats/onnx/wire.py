@@ -1,13 +1,12 @@
 """Parsing a model file, with or without its weights.
 
-A protobuf parser copies every byte. To leave the weights on disk, the encoded fields are walked over a memory map,
-and the elements of each large tensor are cut out before the parser sees them.
+A protobuf parser copies every byte. To leave the weights on disk, the encoded fields are walked in the file, and the
+elements of each large tensor are skipped before the parser sees them.
 """
 
-import mmap
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 from google.protobuf.message import DecodeError
 from onnx import ModelProto, TensorProto
@@ -31,10 +30,8 @@ class _Field(NamedTuple):
 
 def load_structure(path: Path) -> ModelProto:
     """The model with its large tensors emptied and marked as external."""
-    if not path.stat().st_size:
-        raise InputError("the file is empty")
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        return _parse(_without_weights(data, 0, len(data), ModelProto.DESCRIPTOR, depth=0))
+    with path.open("rb") as file:
+        return _parse(_without_weights(file, 0, path.stat().st_size, ModelProto.DESCRIPTOR, depth=0))
 
 
 def load_whole(path: Path) -> ModelProto:
@@ -52,35 +49,35 @@ def _parse(encoded: bytes) -> ModelProto:
     return model
 
 
-def _without_weights(data: mmap.mmap, start: int, stop: int, message: Any, depth: int) -> bytes:
+def _without_weights(file: BinaryIO, start: int, stop: int, message: Any, depth: int) -> bytes:
     if depth > _MAX_DEPTH:
         raise _damaged(start, "its parts are nested too deeply")
-    fields = _fields(data, start, stop)
+    fields = _fields(file, start, stop)
     if message is TensorProto.DESCRIPTOR:
-        kept = (data[field.start : field.stop] for field in fields if field.number not in _ELEMENT_FIELDS)
+        kept = (_read(file, field.start, field.stop) for field in fields if field.number not in _ELEMENT_FIELDS)
         return b"".join(kept) + _KEPT_ELSEWHERE
     parts = []
     for field in fields:
         known = message.fields_by_number.get(field.number) if field.stop - field.payload > LARGE_BYTES else None
         if known and known.message_type:
-            content = _without_weights(data, field.payload, field.stop, known.message_type, depth + 1)
+            content = _without_weights(file, field.payload, field.stop, known.message_type, depth + 1)
             tag = _encode_varint(field.number << 3 | _DELIMITED)
-            parts += [data[start : field.start], tag, _encode_varint(len(content)), content]
+            parts += [_read(file, start, field.start), tag, _encode_varint(len(content)), content]
             start = field.stop
-    return b"".join([*parts, data[start:stop]])
+    return b"".join([*parts, _read(file, start, stop)])
 
 
-def _fields(data: mmap.mmap, position: int, stop: int) -> Iterator[_Field]:
+def _fields(file: BinaryIO, position: int, stop: int) -> Iterator[_Field]:
     while position < stop:
-        tag, end = _decode_varint(data, position, stop)
+        tag, end = _decode_varint(file, position, stop)
         number, encoding = tag >> 3, tag & 7
         length = 0
         if not number or encoding not in (_VARINT, _FIXED64, _DELIMITED, _FIXED32):
             raise _damaged(position, "no field can start there")
         if encoding == _DELIMITED:
-            length, end = _decode_varint(data, end, stop)
+            length, end = _decode_varint(file, end, stop)
         elif encoding == _VARINT:
-            _, end = _decode_varint(data, end, stop)
+            _, end = _decode_varint(file, end, stop)
         else:
             end += 8 if encoding == _FIXED64 else 4
         if end + length > stop:
@@ -89,10 +86,15 @@ def _fields(data: mmap.mmap, position: int, stop: int) -> Iterator[_Field]:
         position = end + length
 
 
-def _decode_varint(data: mmap.mmap, start: int, stop: int) -> tuple[int, int]:
+def _read(file: BinaryIO, start: int, stop: int) -> bytes:
+    file.seek(start)
+    return file.read(stop - start)
+
+
+def _decode_varint(file: BinaryIO, start: int, stop: int) -> tuple[int, int]:
     """The number at `start`, and the position after it."""
     number = 0
-    for index, byte in enumerate(data[start : min(start + 10, stop)]):
+    for index, byte in enumerate(_read(file, start, min(start + 10, stop))):
         number |= (byte & 0x7F) << 7 * index
         if byte < 0x80:
             return number, start + index + 1

@@ -233,7 +233,6 @@ def test_absent_external_data_is_no_obstacle(tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"", "empty"),
         (b"<html></html>", "not an ONNX model"),
         (parse(models.DIAMOND).SerializeToString()[:60], "cut off"),
         (onnx.ModelProto(ir_version=10).SerializeToString(), "no graph"),

@@ -1,0 +1,67 @@
+"""Real models: the default plan's peak against the lower bound, and against largest-first placement."""
+
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import onnx
+
+import engine
+
+# What each file leaves open. The bounds allow every cell of the 120 x 160 heat map, and 1,000 faces.
+SIZES: dict[str, dict[str, Any]] = {
+    "centerface_postprocess.onnx": {
+        "dims": {"height": 120, "width": 160},
+        "bounds": {
+            "onnx::Transpose_237": (19200,),
+            "onnx::Transpose_241": (19200,),
+            "main02_main01_selected_indices": (1000,),
+        },
+    },
+    "llama_export_dynamic.onnx": {"dims": {"batch": 1}},
+    "micro_kws_qdq.onnx": {"dims": {"unk__68": 1}},
+    "phi35_mini_no_weights.onnx": {"dims": {"batch": 1, "cache+seq": 8, "cache_length": 0}},
+    "qlstm_scan.onnx": {"shapes": {"input": (3, 3)}},
+    "silero_vad.onnx": {"shapes": {"input": (1, 576), "state": (2, 1, 128)}},
+    "tiny_gpt2_past.onnx": {"dims": {"batch_size": 1, "seq_len": 8, "past_seq_len": 24, "total_seq_len": 32}},
+    "yunet_n_dynamic.onnx": {"dims": {"batch": 1, "height": 320, "width": 320}},
+}
+
+
+def public_files(data: Path) -> list[Path]:
+    patterns = ("onnx/*.onnx", "tflite/*.tflite", "graphengine/*.json")
+    return [path for pattern in patterns for path in sorted(data.glob(pattern))]
+
+
+def light_files() -> list[Path]:
+    """The classic vision models that come with the `onnx` package, without their weights."""
+    return sorted(Path(onnx.__file__).parent.glob("backend/test/data/light/light_*.onnx"))
+
+
+def load(path: Path) -> engine.Model:
+    return engine.load(path, **SIZES.get(path.name, {}))
+
+
+def rows(data: Path) -> Iterator[dict[str, str]]:
+    for path in [*public_files(data), *light_files()]:
+        started = time.perf_counter()
+        model = load(path)
+        best = engine.plan(model)
+        seconds = time.perf_counter() - started
+        greedy = engine.plan(model, engine.Options(strategy="greedy"))
+        yield {
+            "Model": path.name,
+            "Bound": f"{best.lower_bound:,}",
+            "Peak": f"{best.peak:,}",
+            "Over the bound": f"{best.overhead:.2%}",
+            "Greedy": f"{greedy.peak:,}",
+            "Greedy over the bound": f"{greedy.peak / best.lower_bound - 1:.2%}",
+            "Seconds to read and plan": f"{seconds:.2f}",
+        }
+
+
+if __name__ == "__main__":
+    for row in rows(Path(sys.argv[1] if len(sys.argv) > 1 else "../shared/data")):
+        print(*row.values(), sep=" | ")
