@@ -1,7 +1,7 @@
 """What is known about a tensor before the model runs."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -107,7 +107,7 @@ def require_plannable(tensor: str, dtype: int) -> None:
         raise InputError(f"tensor {tensor!r} has element type {DTYPE_NAMES.get(dtype, dtype)}, which is not supported")
 
 
-def format_shape(shape: Iterable[int | str | None] | None) -> str:
+def format_shape(shape: OpenShape | None) -> str:
     """As the options take it, with `?` for an open length."""
     if shape is None:
         return "unknown rank"

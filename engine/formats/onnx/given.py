@@ -89,12 +89,18 @@ def _open_inputs_error(network: Network, open_inputs: Mapping[str, Outline]) -> 
         else:
             shapes[tensor] = format_shape(outline.shape)
     first, outline = next(iter(open_inputs.items()))
-    names = _dim_names(network.declared[first])
-    shown = outline.shape and [name or None if n is None else n for name, n in zip(names, outline.shape, strict=True)]
     options = [f"--dim {name}=N" for name in dims]
     options += [f"--shape {name}={shape_template(open_inputs[name])}" for name in shapes]
-    message = f"input {first!r} has an open shape ({format_shape(shown)}); give {' '.join(options)}"
+    shown = _with_names(outline, network.declared[first])
+    message = f"input {first!r} has an open shape, {shown}; give {' '.join(options)}"
     return UnknownSizeError(message, dims=dims, shapes=shapes)
+
+
+def _with_names(outline: Outline, kind: TypeProto) -> str:
+    if outline.shape is None:
+        return "of unknown rank"
+    lengths = zip(_dim_names(kind), outline.shape, strict=True)
+    return f"[{', '.join((name or '?') if length is None else str(length) for name, length in lengths)}]"
 
 
 def shape_template(outline: Outline) -> str:

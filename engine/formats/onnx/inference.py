@@ -48,7 +48,7 @@ class Inference:
         self.facts: dict[str, Fact] = {}
         self.running: dict[Op, list[Body]] = {}  # the bodies of each control node that can run
         self.stateful: set[Op] = set()
-        self.notes: dict[str, str] = {}  # by node
+        self.notes: dict[str, str] = {}  # by the node or the operator that they concern
         self.solved: dict[object, list[Outline]] = {}
         self.visits = 0
         self.visit(network.main, list(given.input_facts(network, sizes, self.dims).values()))
@@ -103,10 +103,7 @@ class Inference:
         if _is_stateful(op, inputs):
             self.stateful.add(op)
         operands = usable_operands(op, inputs)
-        key = signature(op, operands)
-        if key not in self.solved:
-            self.solved[key] = output_outlines(op, operands)
-        outlines = self.solved[key]
+        outlines = self._by_rule(op, operands)
         evaluated = None
         if op not in self.stateful and (op.type in SELECTS or not self.deciding.isdisjoint(op.outputs)):
             evaluated = values.evaluate(op, inputs, outlines)
@@ -118,10 +115,16 @@ class Inference:
         if op.type not in READS_ONLY_SHAPE and any(fact and (fact.bounded or fact.value_bounded) for fact in operands):
             outlines = [outline._replace(bounded=outline.shape != ()) for outline in outlines]
 
-        facts = self.settle(op, outlines, "depends on the data" if depends_on_data else "cannot be inferred")
+        facts = self.settle(op, outlines, _data_cause(op, inputs) if depends_on_data else "cannot be inferred")
         if op not in self.stateful and all(fact.constant for fact in inputs if fact):
             facts = {name: fact._replace(constant=True) for name, fact in facts.items()}
         return values.with_values(op, facts, evaluated) if evaluated else facts
+
+    def _by_rule(self, op: Op, inputs: Inputs) -> list[Outline]:
+        key = signature(op, inputs)
+        if key not in self.solved:
+            self.solved[key] = output_outlines(op, inputs)
+        return self.solved[key]
 
     def _second_opinions(self, op: Op, inputs: Inputs, outlines: list[Outline]) -> list[Outline]:
         """Where no trusted rule has an answer: the file's declarations, and then a library's untested rule."""
@@ -153,7 +156,7 @@ class Inference:
             if name in self.bounds:
                 outline = given.with_bound(name, outline, self.bounds[name])
             if (shape := outline.fixed_shape) is None:
-                errors.append(needs_bound(op, name, outline, cause))
+                errors.append(_needs_bound(op, name, outline, cause))
             else:
                 facts[name] = Fact(outline.dtype, shape, outline.bounded)
         if errors:
@@ -161,7 +164,12 @@ class Inference:
         return facts
 
 
-def needs_bound(op: Op, name: str, outline: Outline, cause: str) -> UnknownSizeError:
+def _data_cause(op: Op, inputs: Inputs) -> str:
+    source = inputs[0] if op.type in SELECTS else None
+    return "depends on the data" + (f", of whose {source.elements:,} elements it selects some" if source else "")
+
+
+def _needs_bound(op: Op, name: str, outline: Outline, cause: str) -> UnknownSizeError:
     return UnknownSizeError(
         f"the shape of tensor {name!r} ({format_shape(outline.shape)}), written by {op}, {cause}; "
         f"give the largest that it takes with --bound {name}={given.shape_template(outline)}",

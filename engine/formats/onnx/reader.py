@@ -2,12 +2,14 @@
 
 from pathlib import Path
 
+from engine.errors import UnknownSizeError
 from engine.formats.onnx.facts import DTYPE_NAMES, Fact
 from engine.formats.onnx.inference import Inference
 from engine.formats.onnx.network import Body, Op
 from engine.formats.onnx.scopes import resolve, text
 from engine.formats.onnx.stored import find_entry, stored_plan
 from engine.formats.onnx.wire import load_structure
+from engine.graph.sizes import raw_size
 from engine.graph.types import Graph, Node, Subgraph, Tensor, walk
 from engine.model import Reading, Sizes
 
@@ -16,10 +18,15 @@ _SCRATCH = "Scratch memory inside kernels is not described by an ONNX file."
 
 def read(path: Path, sizes: Sizes) -> Reading:
     model = load_structure(path)
-    inference = Inference(resolve(model), sizes)
+    entry = find_entry(model)
+    try:
+        inference = Inference(resolve(model), sizes)
+    except UnknownSizeError as error:
+        if entry and entry.options:
+            error.args = (f"{error.args[0]}; the plan in the file was made with {entry.options}",)
+        raise
     graph = _graph(inference)
     notes = [_SCRATCH, *inference.notes.values()]
-    entry = find_entry(model)
     stored = stored_plan(entry, graph) if entry else None
     if entry and not stored:
         made_with = f" ({entry.options})" if entry.options else ""
@@ -45,7 +52,13 @@ def _graph(inference: Inference) -> Graph:
 
 
 def _tensor(fact: Fact) -> Tensor:
-    return Tensor(shape=fact.shape, dtype=DTYPE_NAMES[fact.dtype], kind="constant" if fact.constant else "activation")
+    dtype = DTYPE_NAMES[fact.dtype]
+    return Tensor(
+        shape=fact.shape,
+        dtype=dtype,
+        max_size=raw_size(fact.shape, dtype) if fact.bounded else None,  # tells that it may come out smaller
+        kind="constant" if fact.constant else "activation",
+    )
 
 
 def _nodes(body: Body, inference: Inference) -> tuple[Node, ...]:

@@ -66,6 +66,8 @@ def test_a_plan_for_other_sizes_is_ignored_with_a_note(tmp_path):
     model = engine.load(path, dims={"batch": 4})
     assert model.stored is None
     assert "--dim batch=3" in model.not_counted[-1]
+    with pytest.raises(InputError, match="give --dim batch=N; the plan in the file was made with --dim batch=3"):
+        engine.load(path)
 
 
 def test_a_better_stored_plan_is_replaced_only_by_force(tmp_path):

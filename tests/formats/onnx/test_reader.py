@@ -97,7 +97,9 @@ def test_declarations_made_at_other_sizes_are_not_used(tmp_path):
 
 def test_all_open_sizes_are_named_at_once(tmp_path):
     text = "g (float[batch, 3] a, float[batch, time] b, float[2, ?] c) => (float[batch, 3] y) { y = Relu(a) }"
-    with pytest.raises(UnknownSizeError, match=r"'a'.*\(batchx3\).*--dim batch=N --dim time=N --shape c=2xN") as caught:
+    with pytest.raises(
+        UnknownSizeError, match=r"'a'.*\[batch, 3\].*--dim batch=N --dim time=N --shape c=2xN"
+    ) as caught:
         graph_of(tmp_path, text)
     assert (caught.value.dims, caught.value.shapes) == (("batch", "time"), {"c": "2x?"})
     assert shapes_of(tmp_path, text, shapes={"b": (4, 5), "c": (2, 1)})["y"] == (4, 3)
@@ -109,6 +111,11 @@ def test_a_size_that_depends_on_the_data_needs_a_bound(tmp_path):
     assert caught.value.bounds == ("where",)
     for bound in ((7,), (1, 7)):
         assert shapes_of(tmp_path, models.SELECTION, bounds={"where": bound})["y"] == (7, 2)
+
+
+def test_tensors_that_may_come_out_smaller_are_marked(tmp_path):
+    tensors = graph_of(tmp_path, models.SELECTION, bounds={"where": (7,)}).tensors
+    assert (tensors["high"].max_size, tensors["y"].max_size) == (None, 7 * 2 * 4)
 
 
 def test_a_size_that_shrinks_as_a_bound_grows_needs_its_own(tmp_path):
