@@ -40,6 +40,7 @@ class BlockPolicy(NamedTuple):
 
     request: Ints  # the size that picks a size class
     stream: Ints  # the stream that first writes it
+    opened: Ints  # the step that asks for its block; `lower`, unless it takes no used block
     end: Ints  # the last step of its life as the policy books it, at least `upper` - 1
     release: Ints  # orders the buffers that one step frees
     tier: Ints  # blocks are laid out by rising tier; above 0, a buffer opens a block of its own

@@ -143,8 +143,8 @@ class _Builder:
             return
         pool, results = self.pool, []
         self.depth += 1
-        for self.batch in ("small", "large", "huge")[: self.random.randint(2, 3)]:
-            self.pool = list(pool)
+        for label in ("small", "large", "huge")[: self.random.randint(2, 3)]:
+            self.pool, self.batch = list(pool), label
             for _ in range(self.random.randint(1, 3)):
                 self.motif()
             results.append(self.fresh(100))

@@ -117,7 +117,9 @@ class _Machine:
         held = [self.content[name] for name in node.inputs if name in self.content]
         inherited = {output: self.content.get(name, ()) for output, name in node.alias.items()}
         if node.merge:
-            produced = [n for n in node.inputs if self.program.steps[self.program.producer[n]].batch in (None, self.batch)]
+            produced = [
+                n for n in node.inputs if self.program.steps[self.program.producer[n]].batch in (None, self.batch)
+            ]
             if not produced:
                 return []
             inherited[node.outputs[0]] = self.content[produced[0]]

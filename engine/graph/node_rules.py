@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from engine.errors import InputError
-from engine.graph.types import VARIABLES, WEIGHTS, Node, Workspace
+from engine.graph.types import ADDRESS_BYTES, VARIABLES, WEIGHTS, Node, Workspace
 
 
 def validate_node(node: Node) -> None:
-    for objections in (_aliases, _runs, _virtual, _atomic, _workspaces, _control):
+    for objections in (_aliases, _runs, _virtual, _atomic, _workspaces, _task, _control):
         for cause in objections(node):
             raise InputError(f"node {node.name!r}: {cause}")
 
@@ -79,6 +79,13 @@ def _workspaces(node: Node) -> Iterator[str]:
             yield f'workspace {index} belongs to {workspace.owner!r}, which is not among its "fused" sub-nodes'
         if workspace.space in (WEIGHTS, VARIABLES) or "/" in (workspace.space or ""):
             yield f"workspace {index} cannot lie in space {workspace.space!r}"
+
+
+def _task(node: Node) -> Iterator[str]:
+    if node.args_size is not None:
+        end = node.args_offset + ADDRESS_BYTES * (sum(map(bool, node.inputs + node.outputs)) + len(node.workspaces))
+        if end > node.args_size:
+            yield f'its last address ends at byte {end}, past its "args_size" of {node.args_size}'
 
 
 def _control(node: Node) -> Iterator[str]:

@@ -12,6 +12,8 @@ WEIGHTS = "weights"
 VARIABLES = "variables"
 EXTERNAL = "external"  # the caller's memory, or memory allocated while running: no offset, not counted
 
+ADDRESS_BYTES = 8  # in a task's arguments
+
 Bytes = Annotated[int, Meta(ge=0, le=MAX_BYTES)]
 Index = Annotated[int, Meta(ge=0, le=2**31)]
 Name = Annotated[str, Meta(min_length=1)]
@@ -84,6 +86,7 @@ class Node(Record, frozen=True, kw_only=True):
     fused: tuple[Name, ...] = ()  # the sub-nodes of a fused node
 
     args_offset: Bytes = 0  # the byte at which the addresses start in its task's arguments
+    args_size: Bytes | None = None  # of those arguments
     fixed_addresses: bool = False  # its task cannot be patched after loading
 
     branches: tuple["Subgraph", ...] = ()  # exactly one of them runs

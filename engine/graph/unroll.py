@@ -34,11 +34,13 @@ class Unroller:
         self.lanes: dict[tuple[int | None, int, int], int] = {}
 
     def add_nodes(self, nodes: Sequence[Node], place: _Place = _TOP) -> Iterable[int]:
-        """Append their steps, and return the last step of each lane."""
-        last: dict[int, int] = {}
+        """Append their steps, and return the last step of each lane under each batch label."""
+        last: dict[tuple[int, str | None], int] = {}
         for node in nodes:
             step = self._first_step(node, place)
-            last[step.lane] = self._add_control(step, place.depth + 1) if node.subgraphs else self._add(step)
+            last[step.lane, step.batch] = (
+                self._add_control(step, place.depth + 1) if node.subgraphs else self._add(step)
+            )
         return last.values()
 
     def _first_step(self, node: Node, place: _Place) -> Step:

@@ -114,6 +114,9 @@ class _Flow:
             if need is not None and (self._never_together(need, write) or self._precedes(need, write)):
                 continue
             cause = f"tensor {written!r} must share its bytes with {victim!r}, and overwrites it while it is needed"
+            arrangers = [self.constraints.laid_out_by.get(name, "") for name in (written, victim)]
+            if all(arrangers) and len(set(arrangers)) == 2:
+                raise clash(arrangers[0], arrangers[1], cause)
             raise self._clash(write, born if need is None else need, cause, victim)
 
     def _precedes(self, first: int, second: int) -> bool:

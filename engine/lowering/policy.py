@@ -37,6 +37,7 @@ class PolicyMaker:
         return BlockPolicy(
             request=np.array([0 if "guard" in buffer.kinds else buffer.stored for buffer in buffers], dtype=np.int64),
             stream=streams,
+            opened=np.array([_opened(buffer) for buffer in buffers], dtype=np.int64),
             end=np.array(end, dtype=np.int64),
             release=np.array([self._release(buffer) for buffer in buffers], dtype=np.int64),
             tier=np.array([self._tier(buffer) for buffer in buffers], dtype=np.int64),
@@ -65,6 +66,10 @@ class PolicyMaker:
             step = self.program.steps[last]
             self._positions[last] = {name: at for at, name in enumerate(step.inputs + step.outputs + step.workspaces)}
         return max(self._positions[last].get(name, 0) for name in buffer.shifts)
+
+
+def _opened(buffer: Buffer) -> int:
+    return buffer.steps[0] if buffer.steps and "input" not in buffer.kinds else 0
 
 
 def _next_on_lane(program: Program) -> list[int]:

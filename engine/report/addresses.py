@@ -8,14 +8,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from engine.errors import InputError, suggestion
 from engine.graph.program import Program, Step
-from engine.graph.types import Graph, Subgraph
+from engine.graph.types import ADDRESS_BYTES, Graph, Subgraph
 from engine.report.tables import frame, from_rows, input_address
 from engine.result import Plan
 
 if TYPE_CHECKING:
     import pandas as pd
 
-ADDRESS_BYTES = 8
 TOLERATED_SHORTFALL = 64  # a stored size includes this much padding at most, which a caller need not supply
 
 

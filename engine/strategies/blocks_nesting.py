@@ -26,7 +26,7 @@ class _Nesting:
         self.blocks = blocks
         self.tenants = tenants
         firsts = [block.tenants[0] for block in blocks]
-        self.opened, self.first_end, self.label = tenants.lower[firsts], tenants.end[firsts], tenants.label[firsts]
+        self.opened, self.first_end, self.label = tenants.opened[firsts], tenants.end[firsts], tenants.label[firsts]
         self.size = np.array([block.size for block in blocks], dtype=np.int64)
         # Room for children. One alignment to spare lets two padded halves fit in one padded whole.
         self.room = self.size + np.array([0 if block.tier else block.alignment for block in blocks], dtype=np.int64)

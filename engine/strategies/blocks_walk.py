@@ -26,6 +26,7 @@ class Tenants:
         self.alignment = each(np.lcm, problem.alignment)
         self.lower = each(np.minimum, problem.lower)
         self.upper = each(np.maximum, problem.upper)
+        self.opened = each(np.minimum, policy.opened)
         self.end = each(np.maximum, policy.end)
         self.release = each(np.maximum, policy.release)
         self.tier = each(np.maximum, policy.tier)
@@ -51,7 +52,7 @@ class Tenants:
 
 def _ordinary(problem: Problem) -> BlockPolicy:
     zeros, yes = np.zeros(len(problem), dtype=np.int64), np.ones(len(problem), dtype=bool)
-    return BlockPolicy(problem.size, zeros, problem.upper - 1, zeros, zeros, takes=yes, gives=yes)
+    return BlockPolicy(problem.size, zeros, problem.lower, problem.upper - 1, zeros, zeros, takes=yes, gives=yes)
 
 
 @dataclass(eq=False, slots=True)
@@ -76,14 +77,14 @@ def assign_blocks(tenants: Tenants, classes: tuple[int, ...]) -> list[Block]:
     blocks: list[Block] = []
     free: defaultdict[tuple[int, int, int, int], list[Block]] = defaultdict(list)
     busy: list[tuple[int, int, int, int]] = []  # a heap of (upper, release, tenant, block)
-    order = np.argsort(tenants.lower, kind="stable")
+    order = np.argsort(tenants.opened, kind="stable")
     order = order[((tenants.size > 0) & (tenants.pin == UNSET))[order]]
     frees = tenants.gives & tenants.on_one_stream
-    columns = (tenants.lower, tenants.request, tenants.alignment, tenants.label, tenants.tier, tenants.stream)
-    for tenant, (lower, request, alignment, label, tier, stream) in zip(
+    columns = (tenants.opened, tenants.request, tenants.alignment, tenants.label, tenants.tier, tenants.stream)
+    for tenant, (opened, request, alignment, label, tier, stream) in zip(
         order.tolist(), np.stack(columns, axis=1)[order].tolist(), strict=True
     ):
-        while busy and busy[0][0] <= lower:
+        while busy and busy[0][0] <= opened:
             block = blocks[heappop(busy)[3]]
             free[block.stream, block.size_class, block.label, block.alignment].append(block)
         size_class = classes[bisect_left(classes, request)] if classes and request <= classes[-1] else request

@@ -157,6 +157,8 @@ def _add_patch(parser: ArgumentParser) -> None:
 
 
 def _add_query(parser: ArgumentParser) -> None:
+    for option in ("--device-id", "--model-id"):
+        parser.add_argument(option, metavar="N", type=values.count, default=0, help="as the loaded model has it")
     parser.add_argument("kind", choices=("model", "graph", "node", "part", "tasks", "variable"), help="what to look up")
     parser.add_argument(
         "name", metavar="NAME", nargs="?", default="", help="its name; none for the model or root graph"

@@ -102,7 +102,8 @@ def query(arguments: Namespace) -> int:
     options = options_of(arguments)
     model = _load(arguments)
     with watched() as watch, about(model.name):
-        answer = LoadedModel(_plan(model, options, watch)).query(arguments.kind, arguments.name)
+        loaded = LoadedModel(_plan(model, options, watch), arguments.device_id, arguments.model_id)
+    answer = loaded.query(arguments.kind, arguments.name)
     print(json.dumps(answer, indent=2))
     return int(answer is None)
 

@@ -1,0 +1,28 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run test lint bench setup
+
+run: .venv/run.done
+	$(BIN)/memplan serve $(ARGS)
+
+test: .venv/dev.done
+	$(BIN)/pytest -n 2 $(ARGS)
+
+lint: .venv/dev.done
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: .venv/bench.done
+	$(BIN)/python -m benchmarks $(ARGS)
+
+setup: .venv/dev.done
+
+EXTRAS_dev := [dev]
+EXTRAS_bench := [dev,bench]
+
+.venv/%.done: pyproject.toml constraints.txt
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e ".$(EXTRAS_$*)"
+	touch $@

@@ -1,0 +1,198 @@
+import csv
+import json
+import os
+import shutil
+import subprocess
+import sys
+from importlib.resources import files
+from pathlib import Path
+
+import pytest
+
+from engine.strategies.table import STRATEGIES
+from workbench.cli import main
+
+
+@pytest.fixture(autouse=True)
+def among_samples(tmp_path, monkeypatch):
+    shutil.copytree(str(files("memplan_samples")), tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def memplan(capsys):
+    def run(command, status=0):
+        try:
+            actual = main(command.split())
+        except SystemExit as stop:
+            actual = stop.code
+        out, err = capsys.readouterr()
+        assert actual == status, out + err
+        assert bool(err) == (status == 2)
+        return err or (json.loads(out) if "--json" in command else out)
+
+    return run
+
+
+def rewrite(path, change):
+    rows = list(csv.DictReader(Path(path).read_text().splitlines()))
+    columns = list(rows[0])
+    change(rows)
+    with Path(path).open("w", newline="") as file:
+        writer = csv.DictWriter(file, columns)
+        writer.writeheader()
+        writer.writerows(rows)
+
+
+def test_plan_prints_one_object(memplan):
+    result = memplan("plan tiny.json --json")
+    expected = {"strategy": "best", "peak": 131072, "lower_bound": 131072, "optimal": True, "fits": None, "buffers": 6}
+    assert expected.items() <= result.items()
+    assert result["spaces"]["weights"]["peak"] == 1728
+    assert result["not_counted"] == []
+
+
+def test_compare_lists_every_strategy(memplan):
+    peaks = {row["strategy"]: row["peak"] for row in memplan("compare block_reuse.json --json")}
+    assert list(peaks) == list(STRATEGIES)
+    assert (peaks["binary"], peaks["max"]) == (10752, 13824)
+    assert "13,824" in memplan("compare block_reuse.json")
+
+
+@pytest.mark.parametrize(
+    ("options", "status", "verdict", "words"),
+    [
+        ("--capacity 6KiB", 0, "fits", "fits, with 0 B to spare"),
+        ("--capacity 5KiB", 1, "impossible", "proved impossible"),
+        ("--capacity 6KiB --strategy naive", 1, "not found", "one may exist"),
+    ],
+)
+def test_the_three_verdicts(memplan, options, status, verdict, words):
+    assert memplan(f"plan above_the_bound.csv {options} --json", status)["verdict"] == verdict
+    assert words in memplan(f"plan above_the_bound.csv {options}", status)
+
+
+def test_target_and_alignment(memplan):
+    assert memplan("plan tiny.json --target ascend --json")["peak"] == 2 * 66048 + 12800 + 16896
+    assert memplan("plan block_reuse.json --target generic --align 1 --json")["peak"] == 9216
+
+
+@pytest.mark.parametrize(("option", "column"), [("--csv", "id"), ("--nodes-csv", "tensor")])
+def test_check_accepts_an_export_and_rejects_it_once_damaged(memplan, option, column):
+    memplan(f"plan tiny.json {option} plan.csv")
+    assert "passed" in memplan("check tiny.json plan.csv")
+    rewrite("plan.csv", lambda rows: [row.update(offset=0) for row in rows if row[column] in ("a", "b")])
+    assert "'a' and 'b' share bytes [0, 65,536) of main at step 1" in memplan("check tiny.json plan.csv", 1)
+
+
+@pytest.mark.parametrize(
+    ("option", "change", "words"),
+    [
+        ("--csv", lambda rows: rows.pop(1), "no offset"),
+        ("--csv", lambda rows: rows[1].update(id="stranger"), "which the model does not have"),
+        ("--csv", lambda rows: rows[1].update(size=1), "but it needs"),
+        ("--csv", lambda rows: rows[1].update(space="p2p"), "belongs in 'main'"),
+        (
+            "--nodes-csv",
+            lambda rows: next(row for row in rows if row["node"] == "count").update(offset=2**20),
+            "an earlier line has it at",
+        ),
+        ("--nodes-csv", lambda rows: rows.pop(0), "zeroed"),
+    ],
+)
+def test_check_trusts_nothing_in_the_plan(memplan, option, change, words):
+    memplan(f"plan atomic.json {option} plan.csv")
+    rewrite("plan.csv", change)
+    assert words in memplan("check atomic.json plan.csv", 1)
+
+
+def test_a_solved_list_checks_by_itself(memplan):
+    memplan("plan above_the_bound.csv --csv solved.csv")
+    assert Path("solved.csv").read_text().startswith("id,lower,upper,size,offset,space\n")
+    memplan("check solved.csv")
+    memplan("check solved.csv --capacity 1", 1)
+    rewrite("solved.csv", lambda rows: [row.update(offset=0) for row in rows])
+    memplan("check solved.csv", 1)
+
+
+def test_the_store_carries_variables_from_graph_to_graph(memplan):
+    memplan("plan variables_init.json --store store.json")
+    table = memplan("plan variables_train.json --store store.json --table variables --csv plan.csv --json")["variables"]
+    assert [(row["name"], row["offset"]) for row in table[:2]] == [("w", 0), ("b", 5120)]
+    memplan("check variables_train.json plan.csv --store store.json")
+    memplan("plan variables_train.json --csv alone.csv")
+    assert "but the store has it at" in memplan("check variables_train.json alone.csv --store store.json", 1)
+
+
+def test_tables_are_printed_or_written(memplan):
+    assert "zero_gradients" in memplan("plan atomic.json --table cleans --table addresses=table.csv")
+    assert Path("table.csv").read_text().splitlines()[1].startswith("input,0,x,main,")
+
+
+def test_patch_and_query(memplan):
+    buffers = "--buffer image=0x1000:1024 --buffer labels=1:512 --buffer scores=2:512 --buffer loss=3:32"
+    patches = memplan(f"patch zero_copy.json {buffers} --json")["patches"]
+    assert [(each["action"], each["address"]) for each in patches[:2]] == [("patch", 4096), ("patch", 4608)]
+    assert patches[2]["action"] == "copy in"
+    assert memplan("query hybrid.json model --json")["all_arenas"] == 9216 + 5120
+    assert memplan("query hybrid.json node nobody --json", 1) is None
+
+
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [
+        ("plan gone.json", "gone.json: cannot be read"),
+        ("plan .", "a folder"),
+        ("plan __init__.py", "names no known format"),
+        ("plan open_dimension.json", "open_dimension.json: tensor 'x' has an open dimension; give --dim batch=N"),
+        ("plan open_dimension.json --dim batch=1 --dim batch=2", "given twice"),
+        ("plan open_dimension.json --dim batch", "NAME=VALUE"),
+        ("plan open_dimension.json --dim batch=-1", "not a whole number"),
+        ("plan tiny.json --strategy fast", "invalid choice"),
+        ("plan tiny.json --capacity lots", "not a size"),
+        ("plan tiny.json --align 0", "--align must be"),
+        ("plan tiny.json --time-limit nan", "--time-limit must be"),
+        ("plan tiny.json --csv ./tiny.json", "never overwritten"),
+        ("plan tiny.json --csv a.csv --nodes-csv a.csv", "two outputs"),
+        ("plan tiny.json --csv a.csv --nodes-csv nowhere/b.csv", "no such folder"),
+        ("plan tiny.json --table adresses", "did you mean 'addresses'"),
+        ("check tiny.json", "stores no offsets"),
+        ("check tiny.json unet.json", "unet.json: line 1: the header lacks"),
+        ("check tiny.json --run", "needs an ONNX or TensorFlow Lite model"),
+        ("embed tiny.json -o out.json", "cannot be embedded"),
+    ],
+)
+def test_bad_usage_gets_one_message_and_writes_nothing(memplan, command, words):
+    before = {path: path.read_bytes() for path in Path().glob("*.*")}
+    message = memplan(command, 2)
+    assert words in message
+    assert message.count("\n") == 1
+    assert {path: path.read_bytes() for path in Path().glob("*.*")} == before
+
+
+def test_a_link_to_the_input_is_not_overwritten_either(memplan):
+    os.link("tiny.json", "twin.csv")
+    assert "never overwritten" in memplan("plan tiny.json --csv twin.csv", 2)
+
+
+def test_a_failed_write_leaves_every_output_as_it_was(memplan, monkeypatch):
+    Path("a.csv").write_text("old")
+    write, written = Path.write_bytes, []
+
+    def fill_the_disk(path, content):
+        written.append(write(path, content))
+        if len(written) == 2:
+            raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(Path, "write_bytes", fill_the_disk)
+    assert "b.csv: cannot be written: No space left" in memplan("plan tiny.json --csv a.csv --nodes-csv b.csv", 2)
+    assert (Path("a.csv").read_text(), list(Path().glob(".memplan*")), Path("b.csv").exists()) == ("old", [], False)
+
+
+def test_a_command_that_needs_no_kernel_imports_no_heavy_library():
+    script = (
+        "import sys; from workbench.cli import main;"
+        "main('plan tiny.json --strategy priority --csv p.csv'.split()); main('check tiny.json p.csv'.split());"
+        "sys.exit(' '.join({'numba', 'pandas', 'dash', 'onnx', 'networkx'} & set(sys.modules)) or 0)"
+    )
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr == ""
