@@ -1,17 +1,36 @@
-"""The portfolio."""
+"""The portfolio: all that `search` does, and whatever any other strategy would have done besides."""
+
+import time
 
 from engine.problem import Budget, Problem, Solution
-from engine.strategies import skyline
-from engine.strategies.greedy import FirstFit, by_hint, by_size
+from engine.strategies import search, skyline
+from engine.strategies.blocks import binary, max_size
+from engine.strategies.greedy import FirstFit
 from engine.strategies.layout import lay_out
-from engine.strategies.race import Record, follow
+from engine.strategies.naive import naive
+from engine.strategies.opening import open_with
+from engine.strategies.race import Standing
+
+BLOCK_SECONDS_PER_BUFFER = 1e-4  # a few times what the block strategies take
 
 
 def best(problem: Problem, budget: Budget) -> Solution:
-    record = Record(lay_out(problem), budget)
-    first_fit = FirstFit(record.layout)
-    work = follow(record, skyline.opening(first_fit))
-    follow(record, by_hint(first_fit))
-    follow(record, by_size(first_fit))
-    skyline.improve(record, first_fit, work)
-    return record.solution()
+    """Each stage is skipped once the goal is met, so a plan at the bound pays for none of the slow ones."""
+    standing = Standing(lay_out(problem), budget)
+    first_fit = FirstFit(standing.layout)
+    opening_work = open_with(standing, first_fit)
+    if budget.deadline is None:
+        search.deepen(standing, first_fit, opening_work)
+        _try_the_rest(standing, first_fit, opening_work)
+    else:  # the search goes on to the deadline, so it must come last
+        if BLOCK_SECONDS_PER_BUFFER * len(problem) < budget.deadline - time.monotonic():
+            _try_the_rest(standing, first_fit, opening_work)
+        search.deepen(standing, first_fit, opening_work)
+    return standing.solution()
+
+
+def _try_the_rest(standing: Standing, first_fit: FirstFit, opening_work: int) -> None:
+    skyline.improve(standing, first_fit, opening_work, open_ended=False)
+    for strategy in (naive, binary, max_size):  # `priority` is one of the last two
+        if not standing.finished:
+            standing.enter_offsets(strategy(standing.layout.problem, standing.budget).offsets)

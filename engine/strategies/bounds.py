@@ -1,22 +1,26 @@
 """Lower bounds. Each one is the room needed by some buffers that all conflict with each other."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
 from engine.problem import Ints, Problem
+from engine.strategies.antichain import antichains
 from engine.strategies.groups import groups_of
 from engine.strategies.lives import Spans, held_spans, in_sections, labels_meet, loads
 
 MAX_ALIGNMENTS_TRIED = 8
+MAX_EXACT = 1200
 
 
 def lower_bound(problem: Problem) -> int:
     """No plan of `problem` has a lower peak."""
     groups = groups_of(problem)
     bound = max(groups.pinned_top, int(groups.extent.max(initial=0)))
+    most = MAX_EXACT // math.isqrt(max(int(problem.label.max(initial=0)), 1))  # the flow's cost is about its square
     for spans in _runs(problem):
-        for rivals in _rivals(problem, spans):
+        for rivals in _rivals(problem, spans, most):
             bound = max(bound, _room(problem, rivals))
     return bound
 
@@ -32,10 +36,12 @@ def _runs(problem: Problem) -> Iterator[Spans]:
         yield spans.take((label == 0) | (label == number))
 
 
-def _rivals(problem: Problem, spans: Spans) -> Iterator[Spans]:
+def _rivals(problem: Problem, spans: Spans, most: int) -> Iterator[Spans]:
     """Heavy sets of spans in which every two conflict."""
     if not len(spans.buffer):
         return
+    if problem.clocks is not None:
+        yield from antichains(spans, problem.clocks, most)
     spans = in_sections(spans)
     yield _fullest(spans, spans.size)
     for alignment in _padding_alignments(problem, spans):

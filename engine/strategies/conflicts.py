@@ -51,7 +51,10 @@ def _conflicting_pieces(layout: Layout) -> tuple[Ints, Ints]:
     earlier = np.repeat(order, met)
     later = order[np.arange(met.sum()) + np.repeat(next_rank - (np.cumsum(met) - met), met)]
     conflict = pieces.group[earlier] != pieces.group[later]
+    one, two = layout.buffer[earlier], layout.buffer[later]
+    if problem.label.any():
+        label, other_label = problem.label[one], problem.label[two]
+        conflict &= (label == other_label) | (label == 0) | (other_label == 0)
     if problem.clocks is not None:
-        one, two = layout.buffer[earlier], layout.buffer[later]
         conflict &= ~(hands_over(problem.clocks, one, two) | hands_over(problem.clocks, two, one))
     return earlier[conflict], later[conflict]

@@ -2,82 +2,134 @@
 
 from collections.abc import Generator
 from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 
 from engine.problem import UNSET, Budget, Ints, Problem, Solution
 from engine.strategies.conflicts import MAX_PAIRS, Conflicts, count_pairs, list_conflicts
-from engine.strategies.fit import fit_listed, room_for
+from engine.strategies.fit import empty_board, fit_listed, work_to_fit
 from engine.strategies.groups import group_offsets
 from engine.strategies.jit import compiled
-from engine.strategies.layout import Layout, lay_out
+from engine.strategies.layout import Layout, Shapes, lay_out
 from engine.strategies.occupancy import OUT_OF_ROOM, empty_occupancy, fit_unlisted
-from engine.strategies.race import Record, Step, Worker, follow
+from engine.strategies.race import NO_PLAN, Standing, Step, Worker, follow
 
 Placing = Generator[Step, None, Ints]  # reports its work as it goes, and returns the placement
 
-SHAPES_PER_STEP = 512
+Arrays = TypeVar("Arrays", bound=tuple[Any, ...])
+
+MAX_UNCOMPILED = 25_000  # pieces and pairs
+MAX_TRIES = 4
+SPARSE = 30  # pairs per piece, up to which a list beats the tree
+SHAPES_PER_STEP = 256
+MAX_STEPS = 400
 RANGES_PER_PIECE = 24
-WORK_PER_CONFLICT = 12
-WORK_PER_LOOK = 6
+WORK_PER_LOOK = 8
+WORK_PER_CALL = 40_000
 
 
 class FirstFit:
+    """Picks the quickest way to first fit on one layout. On one stream all ways give the same plan."""
+
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
+        self.pairs = count_pairs(layout)
+        self.size = self.pairs + len(layout.buffer)
+        self.small = self.size <= MAX_UNCOMPILED
+        self.listable = self.pairs <= MAX_PAIRS
+        self.listed = self.listable and (self.small or not layout.exact or self.pairs <= SPARSE * len(layout.buffer))
 
     @cached_property
-    def pairs(self) -> int:
-        return count_pairs(self.layout)
+    def conflicts(self) -> Conflicts:
+        return list_conflicts(self.layout)
 
-    @cached_property
-    def conflicts(self) -> Conflicts | None:
-        return list_conflicts(self.layout) if self.pairs <= MAX_PAIRS else None
-
-    def place(self, order: Ints, least: Ints | None = None) -> Placing:
-        """Pinned shapes go first, wherever `order` has them. No shape goes below its `least`, which is aligned."""
+    def pinned_first(self, order: Ints) -> Ints:
         pinned = self.layout.shapes.pin[order] != UNSET
-        order = np.concatenate([order[pinned], order[~pinned]])
-        least = np.zeros_like(order) if least is None else least
-        if self.conflicts is None:
-            return self._place_unlisted(order, least, RANGES_PER_PIECE * len(self.layout.buffer))
-        return self._place_listed(order, least, self.conflicts)
+        return np.concatenate([order[pinned], order[~pinned]])
 
-    def _place_listed(self, order: Ints, least: Ints, conflicts: Conflicts) -> Placing:
-        placement = np.full_like(order, UNSET)
-        barred = room_for(conflicts)
-        for shapes in _slices(order):
-            compiled(fit_listed)(self.layout.shapes, conflicts, barred, shapes, least, placement)
-            yield Step(WORK_PER_CONFLICT * (len(conflicts.other) * len(shapes) // len(order) + len(shapes)))
+    def place(self, order: Ints, least: Ints | None = None, placement: Ints | None = None) -> Placing:
+        """No shape goes below its `least`, which is aligned. A given `placement` is filled in step by step."""
+        order = self.pinned_first(order)
+        least = np.zeros_like(order) if least is None else least
+        placement = np.zeros_like(order) if placement is None else placement
+        if self.listed:
+            yield from self._place_listed(order, least, placement)
+        else:
+            yield from self._place_unlisted(order, least, placement, RANGES_PER_PIECE * len(self.layout.buffer))
         return placement
 
-    def _place_unlisted(self, order: Ints, least: Ints, ranges: int) -> Placing:
-        layout = self.layout
-        placement = np.full_like(order, UNSET)
-        taken = empty_occupancy(layout, ranges)
-        for shapes in _slices(order):
-            looks = compiled(fit_unlisted)(layout.shapes, layout.pieces, taken, shapes, least, placement)
+    def place_uncompiled(self, order: Ints) -> Ints:
+        board = _as_lists(empty_board(self.conflicts, self.pinned_first(order), np.zeros_like(order)))
+        fit_listed(*self._lists, board, board.order, np.zeros_like(order).tolist())
+        return np.array(board.placement, dtype=np.int64)
+
+    @cached_property
+    def _lists(self) -> tuple[Shapes, Conflicts]:
+        return _as_lists(self.layout.shapes), _as_lists(self.conflicts)
+
+    def _place_listed(self, order: Ints, least: Ints, placement: Ints) -> Worker:
+        board = empty_board(self.conflicts, order, placement)
+        for turn in _turns(order):
+            compiled(fit_listed)(self.layout.shapes, self.conflicts, board, turn, least)
+            yield Step(WORK_PER_CALL + len(turn) * work_to_fit(len(self.conflicts.other) // len(order)))
+
+    def _place_unlisted(self, order: Ints, least: Ints, placement: Ints, ranges: int) -> Worker:
+        taken = empty_occupancy(self.layout, ranges)
+        for turn in _turns(order):
+            looks = compiled(fit_unlisted)(self.layout.shapes, self.layout.pieces, taken, turn, least, placement)
             if looks == OUT_OF_ROOM:
                 del taken
-                return (yield from self._place_unlisted(order, least, 4 * ranges))
+                yield from self._place_unlisted(order, least, placement, 4 * ranges)
+                return
             yield Step(WORK_PER_LOOK * looks)
-        return placement
 
 
-def _slices(order: Ints) -> list[Ints]:
-    return [order[start : start + SHAPES_PER_STEP] for start in range(0, len(order), SHAPES_PER_STEP)]
+def _as_lists(arrays: Arrays) -> Arrays:
+    """Uncompiled code reads lists several times faster than arrays."""
+    return type(arrays)(*(array.tolist() for array in arrays))
+
+
+def _turns(order: Ints) -> list[Ints]:
+    """At most a few hundred stretches, each short enough to stop after."""
+    length = max(SHAPES_PER_STEP, len(order) // MAX_STEPS)
+    return [order[start : start + length] for start in range(0, len(order), length)]
 
 
 def greedy(problem: Problem, budget: Budget) -> Solution:
-    record = Record(lay_out(problem), budget)
-    follow(record, by_size(FirstFit(record.layout)))
-    return record.solution()
+    standing = Standing(lay_out(problem), budget)
+    follow(standing, by_size(FirstFit(standing.layout)))
+    return standing.solution()
 
 
-def by_size(first_fit: FirstFit) -> Worker:
-    """The largest first; among equals, the earliest."""
-    placement = yield from first_fit.place(np.argsort(-first_fit.layout.shapes.extent, kind="stable"))
+def by_size(first_fit: FirstFit, ceiling: int = NO_PLAN) -> Worker:
+    """The largest first; among equals, the earliest. Gives up once its peak reaches `ceiling`."""
+    layout = first_fit.layout
+    order = np.argsort(-layout.shapes.extent, kind="stable")
+    if first_fit.small:
+        yield Step(0, first_fit.place_uncompiled(order))
+        return
+    placement = np.zeros_like(order)
+    for step in first_fit.place(order, placement=placement):
+        yield step
+        if layout.peak(placement) >= ceiling:
+            return
     yield Step(0, placement)
+
+
+def by_crowding(first_fit: FirstFit) -> Worker:
+    """A few uncompiled tries, which bring most real graphs to their bound before Numba could be imported.
+
+    Shapes in the fullest sections go first, and whatever ends too high moves to the front for the next try.
+    """
+    layout, shapes = first_fit.layout, first_fit.layout.shapes
+    for tie_break in (shapes.first - shapes.end, -shapes.extent, shapes.first):
+        order = np.lexsort((tie_break, -layout.crowding))
+        for _ in range(min(MAX_TRIES, 2 * MAX_UNCOMPILED // max(first_fit.size, 1))):
+            placement = first_fit.place_uncompiled(order)
+            yield Step(0, placement)
+            too_high = (placement + shapes.extent > layout.load.max(initial=0))[order]
+            order = np.concatenate([order[too_high], order[~too_high]])
 
 
 def by_hint(first_fit: FirstFit) -> Worker:

@@ -10,10 +10,20 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar, cast
 
+import numpy as np
+from numpy.typing import NDArray
+
+Record = Any  # one element of `Records`; compiled code reads and writes its fields as attributes
+Records = NDArray[Any]
+Floats = NDArray[np.float64]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _unregistered: list[Callable[..., Any]] = []
 _registering = threading.Lock()
+
+
+def record_type(*integers: str, floats: tuple[str, ...] = ()) -> np.dtype[Any]:
+    return np.dtype([(name, np.int64) for name in integers] + [(name, np.float64) for name in floats], align=True)
 
 
 def kernel(function: Function) -> Function:

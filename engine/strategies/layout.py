@@ -12,6 +12,7 @@ import numpy as np
 
 from engine.problem import UNSET, Bools, Ints, Problem
 from engine.strategies.groups import Groups, groups_of
+from engine.strategies.jit import Floats
 from engine.strategies.lives import Spans, held_spans, in_sections, labels_meet, loads, on_timelines, widened
 
 
@@ -65,6 +66,35 @@ class Layout:
         """Whether this is the textbook problem: rectangles that may lie anywhere."""
         unconstrained = (self.shapes.alignment == 1) & (self.shapes.pin == UNSET)
         return self.exact and self.boxes_only and bool(unconstrained.all())
+
+    @cached_property
+    def faithful(self) -> bool:
+        """Whether the best placement is the best plan. It may not be if a shape has a hole that `base` could fill."""
+        if not self.base or self.boxes_only:
+            return True
+        pieces, reach = self.pieces, [0] * len(self)
+        for shape, low, size in sorted(np.column_stack([pieces.group, pieces.shift, pieces.size]).tolist()):
+            if low <= reach[shape]:
+                reach[shape] = max(reach[shape], low + size)
+        return reach == self.shapes.extent.tolist()
+
+    @cached_property
+    def crowding(self) -> Ints:
+        """Per shape, the load of the fullest section that it covers."""
+        first, end = self.pieces.first, self.pieces.end
+        of_piece, fullest, width = np.zeros_like(first), self.load, 1
+        while (wide := np.flatnonzero(end - first >= width)).size:  # fullest[s] looks at `width` sections from s
+            of_piece[wide] = np.maximum(fullest[first[wide]], fullest[end[wide] - width])
+            fullest, width = np.maximum(fullest[:-width], fullest[width:]), 2 * width
+        return np.maximum.reduceat(of_piece, self.shapes.pieces_from[:-1])
+
+    @cached_property
+    def duration(self) -> Floats:
+        """How many steps each shape lasts."""
+        starts = self.shapes.pieces_from[:-1]
+        lower = np.minimum.reduceat(self.problem.lower[self.buffer], starts)
+        upper = np.maximum.reduceat(self.problem.upper[self.buffer], starts)
+        return np.maximum(upper.astype(np.float64) - lower, 1)
 
     def peak(self, placement: Ints) -> int:
         return max(self.least_peak, self.base + int((placement + self.shapes.extent).max(initial=0)))

@@ -1,18 +1,54 @@
 """Loading kernels ahead of their use, by running each on a tiny problem."""
 
 from collections.abc import Callable
+from itertools import islice
 
-from engine.problem import Problem, plain_problem
+import numpy as np
+
+from engine.problem import Budget, Problem, plain_problem
 from engine.strategies import skyline
-from engine.strategies.greedy import FirstFit, by_size
+from engine.strategies.annealing import annealing
+from engine.strategies.bounds import lower_bound
+from engine.strategies.greedy import FirstFit
 from engine.strategies.jit import announcing
 from engine.strategies.layout import lay_out
+from engine.strategies.opening import open_quickly
+from engine.strategies.probing import probing
+from engine.strategies.race import Standing, Step
+from engine.strategies.restarts import restarts
+from engine.strategies.search import LARGE
+
+STEPS_TO_REACH_EVERY_KERNEL = 3
 
 
 def load_kernels(name: str, problem: Problem, on_compile: Callable[[], None]) -> None:
-    tiny = lay_out(plain_problem([0, 1], [1, 2], [1, 1]))
-    listed, unlisted = FirstFit(tiny), FirstFit(tiny)
-    unlisted.conflicts = None
+    """Only those that strategy `name` may need for `problem`; for a small one, often none."""
+    first_fit = FirstFit(lay_out(problem))
+    if first_fit.small and (name == "greedy" or (name != "skyline" and _solved_quickly(first_fit))):
+        return
+    tiny = FirstFit(lay_out(plain_problem([0, 1, 2], [1, 2, 3], [1, 1, 1])))
+    searches = name in ("search", "best")
+    has_cores = searches and len(first_fit.layout) >= LARGE
     with announcing(on_compile):
-        for worker in (by_size(listed), by_size(unlisted), skyline.opening(listed)):
-            list(worker)
+        for tiny.listed in (True, False) if has_cores else (first_fit.listed,):
+            list(tiny.place(np.arange(3)))
+        if name != "greedy":
+            list(skyline.opening(tiny))
+        if searches:
+            _load_methods(first_fit, tiny)
+
+
+def _solved_quickly(first_fit: FirstFit) -> bool:
+    standing = Standing(first_fit.layout, Budget(lower_bound=lower_bound(first_fit.layout.problem)))
+    open_quickly(standing, first_fit)
+    return standing.finished
+
+
+def _load_methods(first_fit: FirstFit, tiny: FirstFit) -> None:
+    standing = Standing(tiny.layout, Budget())
+    standing.enter(Step(0, np.arange(3)))
+    tiny.listed = True
+    layout = first_fit.layout
+    needed = {restarts: layout.exact, probing: not layout.plain, annealing: not layout.plain}
+    for method in filter(needed.get, needed):
+        list(islice(method(standing, tiny, np.random.default_rng(0)), STEPS_TO_REACH_EVERY_KERNEL))

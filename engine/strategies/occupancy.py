@@ -15,8 +15,8 @@ from engine.strategies.layout import Layout, Pieces, Shapes
 
 COVERING, WITHIN = 0, 1  # node n owns the lists 2n + COVERING and 2n + WITHIN
 OUT_OF_ROOM = -1
-TOTAL_PATIENCE = 4_000_000_000
-LEAST_PATIENCE = 2000
+TOTAL_PATIENCE = 1_000_000_000
+LEAST_PATIENCE = 500
 
 
 class Occupancy(NamedTuple):

@@ -6,15 +6,15 @@ import numpy as np
 
 from engine.problem import Budget, Ints, Problem, Solution
 from engine.strategies.greedy import FirstFit, Placing
-from engine.strategies.jit import compiled
-from engine.strategies.layout import Layout, lay_out
-from engine.strategies.race import SECOND, Record, Step, Worker, allowance, follow, race
-from engine.strategies.sweep import Boxes, Floats, empty_state, sweep
+from engine.strategies.jit import Floats, compiled
+from engine.strategies.layout import lay_out
+from engine.strategies.race import SECOND, Standing, Step, Worker, allowance, follow, race
+from engine.strategies.sweep import Boxes, empty_state, sweep
 
 OPENING_EXPONENTS = ((1.0, 1.0), (1.0, 0.0), (0.0, 1.0), (1.0, 0.3))  # of duration and of size
 ROUNDS_PER_START = 30
 MOST_ROUNDS = 400
-MOST_WORK = 3 * SECOND
+MOST_WORK = 1.5 * SECOND
 BOXES_PER_STEP = 20_000
 WORK_PER_VISIT = 8
 WORK_PER_BOX = 120
@@ -22,55 +22,49 @@ WORK_PER_CALL = 40_000
 
 
 def skyline(problem: Problem, budget: Budget) -> Solution:
-    record = Record(lay_out(problem), budget)
-    first_fit = FirstFit(record.layout)
-    work = follow(record, opening(first_fit))
-    improve(record, first_fit, work)
-    return record.solution()
+    standing = Standing(lay_out(problem), budget)
+    first_fit = FirstFit(standing.layout)
+    work = follow(standing, opening(first_fit))
+    improve(standing, first_fit, work)
+    return standing.solution()
 
 
 def opening(first_fit: FirstFit) -> Worker:
     """One plan for each of a few fixed priorities."""
-    if not len(first_fit.layout):
+    layout = first_fit.layout
+    if not len(layout):
         yield Step(0, np.zeros(0, dtype=np.int64))
         return
     packer = _Packer(first_fit)
     for of_duration, of_size in OPENING_EXPONENTS:
-        placement = yield from packer.pack(packer.duration**of_duration * packer.size**of_size)
+        placement = yield from packer.pack(layout.duration**of_duration * layout.shapes.extent**of_size)
         yield Step(0, placement)
 
 
-def improve(record: Record, first_fit: FirstFit, opening_work: int) -> None:
-    """Rounds of feedback on both threads. They take no notice of the record's plan."""
-    if record.finished:
-        return
-    work = min(MOST_WORK, MOST_ROUNDS * opening_work // len(OPENING_EXPONENTS))
-    first, second = (_feedback(first_fit, record.goal, record.budget.seed, lane) for lane in range(2))
-    race(record, first, second, allowance(record.budget, work))
+def improve(standing: Standing, first_fit: FirstFit, opening_work: int, open_ended: bool = True) -> None:
+    """Rounds of feedback on both threads. They ignore the standing's plan, so they go alike in every strategy."""
+    budget = standing.budget
+    work = budget.effort * min(MOST_WORK, MOST_ROUNDS * opening_work // len(OPENING_EXPONENTS))
+
+    def hire(_: Standing, lane: int) -> Worker:
+        return feedback(Standing(standing.layout, budget), first_fit, np.random.default_rng([budget.seed, lane]))
+
+    race(standing, hire, allowance(budget, work, open_ended))
 
 
-def _feedback(first_fit: FirstFit, goal: int, seed: int, lane: int) -> Worker:
+def feedback(standing: Standing, first_fit: FirstFit, random: np.random.Generator) -> Worker:
     layout, packer = first_fit.layout, _Packer(first_fit)
     shapes = layout.shapes
-    random = np.random.default_rng([seed, lane])
     fullest = layout.load.argmax()
-    for start in count(lane):
-        priority = packer.duration * packer.size ** random.uniform(0, 0.15)
+    for start in count(random.integers(2)):
+        priority = layout.duration * shapes.extent ** random.uniform(0, 0.15)
         if start % 2:
             priority[(shapes.first <= fullest) & (fullest < shapes.end)] *= priority.max()
         for _ in range(ROUNDS_PER_START):
             placement = yield from packer.pack(priority)
             yield Step(0, placement)
-            too_high = np.flatnonzero(placement + shapes.extent > goal - layout.base)
+            too_high = np.flatnonzero(placement + shapes.extent > standing.room(standing.goal))
             priority[too_high] *= random.uniform(1, 2, len(too_high))
-
-
-def durations(layout: Layout) -> Floats:
-    """How many steps each shape lasts."""
-    problem, starts = layout.problem, layout.shapes.pieces_from[:-1]
-    lower = np.minimum.reduceat(problem.lower[layout.buffer], starts)
-    upper = np.maximum.reduceat(problem.upper[layout.buffer], starts)
-    return np.maximum(upper.astype(np.float64) - lower, 1)
 
 
 class _Packer:
@@ -83,8 +77,6 @@ class _Packer:
         starting_from = np.searchsorted(shapes.first, np.arange(len(layout.load) + 1))
         self.boxes = Boxes(shapes.first, shapes.end, shapes.extent, starting_from)
         self.waiting, self.floor = empty_state(self.boxes)
-        self.duration = durations(layout)
-        self.size = shapes.extent.astype(np.float64)
 
     def pack(self, priority: Floats) -> Placing:
         placement: Ints = np.empty(len(priority), dtype=np.int64)

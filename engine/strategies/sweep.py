@@ -7,12 +7,9 @@ difference, and a cursor that walks downhill does the work of a heap.
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from engine.problem import Ints
-from engine.strategies.jit import kernel
-
-Floats = NDArray[np.float64]
+from engine.strategies.jit import Floats, kernel
 
 WALL = np.iinfo(np.int64).max
 GONE = -1.0  # the priority of a placed box; all others are above 0

@@ -10,7 +10,7 @@ from engine.problem import Problem, Strategy
 class Entry(NamedTuple):
     function: str  # module:name within this package, imported when first used
     summary: str
-    compiled: bool = False
+    has_kernels: bool = False
 
 
 STRATEGIES = {
@@ -18,10 +18,10 @@ STRATEGIES = {
     "binary": Entry("blocks:binary", "Reuses whole blocks, in size classes that double"),
     "max": Entry("blocks:max_size", "Reuses whole blocks, all in one size class"),
     "priority": Entry("blocks:priority", "The smaller of binary and max"),
-    "greedy": Entry("greedy:greedy", "Largest first, each at the lowest offset that fits", compiled=True),
-    "skyline": Entry("skyline:skyline", "Fills the lowest gap first, and learns from each try", compiled=True),
-    "search": Entry("skyline:skyline", "Backtracks to meet a capacity, or proves that nothing can", compiled=True),
-    "best": Entry("best:best", "All methods on two cores; never worse than any other", compiled=True),
+    "greedy": Entry("greedy:greedy", "Largest first, each at the lowest offset that fits", has_kernels=True),
+    "skyline": Entry("skyline:skyline", "Fills the lowest gap first, and learns from each try", has_kernels=True),
+    "search": Entry("search:search", "Backtracks to meet a capacity, or proves that nothing can", has_kernels=True),
+    "best": Entry("best:best", "All methods on two cores; never worse than any other", has_kernels=True),
 }
 
 
@@ -31,7 +31,7 @@ def load_strategy(name: str, problem: Problem, on_compile: Callable[[], None] = 
     `on_compile` is called once, beforehand, if any of them has to be compiled.
     """
     entry = STRATEGIES[name]
-    if entry.compiled:
+    if entry.has_kernels:
         from engine.strategies.loading import load_kernels
 
         load_kernels(name, problem, on_compile)

@@ -24,6 +24,7 @@ def test_plans_are_safe_with_any_mix_of_features(name):
 
 def test_first_fit_is_safe_without_a_list_of_conflicts(monkeypatch):
     monkeypatch.setattr("engine.strategies.greedy.MAX_PAIRS", -1)
+    monkeypatch.setattr("engine.strategies.greedy.MAX_UNCOMPILED", -1)
     for seed in range(200):
         problem = random_problem(seed, count=4 + seed % 60)
         assert_safe(problem, solve("greedy", problem).offsets)

@@ -1,0 +1,1 @@
+"""Reproduces every published figure: `python -m benchmarks`."""

@@ -1,0 +1,79 @@
+"""A large problem is tight in few places: search among the shapes that matter there, then fit the rest around them."""
+
+from collections.abc import Callable
+from itertools import chain
+
+import numpy as np
+
+from engine.problem import UNSET, Budget, Clocks, Ints, Problem
+from engine.strategies import skyline
+from engine.strategies.greedy import FirstFit
+from engine.strategies.groups import group_offsets
+from engine.strategies.layout import Layout, lay_out
+from engine.strategies.race import MILLISECOND, Standing, Step, Worker
+
+Method = Callable[[Standing, FirstFit, np.random.Generator], Worker]
+
+CORE_SIZES = (100, 3000)
+MAX_TROUBLESOME = 500
+PIN_FACTOR = 100  # a pinned shape is in the way far beyond its size
+WORK_PER_CORE = 150 * MILLISECOND
+WORK_PER_BUFFER = 50
+
+
+def cores(method: Method, standing: Standing, first_fit: FirstFit, random: np.random.Generator) -> Worker:
+    """`method` solves each core. Shapes that then end too high join every later core."""
+    layout = standing.layout
+    ranking, troublesome = _by_tightness(layout), np.zeros(len(layout), dtype=np.bool_)
+    while True:
+        size = min(int(np.exp(random.uniform(*np.log(CORE_SIZES)))), len(layout) // 2)
+        in_core = troublesome.copy()
+        in_core[ranking[:size]] = True
+        chosen = np.flatnonzero(in_core)
+        chosen = chosen[np.argsort(layout.group[chosen])]
+        core = lay_out(_restricted(layout.problem, layout.group[chosen]))
+        yield Step(WORK_PER_BUFFER * len(layout.problem) + MILLISECOND)
+
+        budget = Budget(capacity=standing.goal - layout.base)
+        progress = Standing(core, budget, reports=False)
+        for step in _solve(method, progress, random):
+            yield Step(step.work, bound=layout.base + progress.bound if layout.faithful else 0)
+        if layout.base + progress.peak < standing.peak:
+            least = np.zeros(len(layout), dtype=np.int64)
+            least[chosen] = group_offsets(core.problem, progress.solution().offsets)
+            placement = yield from first_fit.place(np.lexsort((-layout.shapes.extent, ~in_core)), least)
+            yield Step(0, placement)
+            too_high = np.flatnonzero(placement + layout.shapes.extent > max(progress.peak, progress.goal))
+            troublesome[too_high[: max(MAX_TROUBLESOME - troublesome.sum(), 0)]] = True
+
+
+def _solve(method: Method, progress: Standing, random: np.random.Generator) -> Worker:
+    first_fit = FirstFit(progress.layout)
+    work = 0
+    for step in chain(skyline.opening(first_fit), method(progress, first_fit, random)):
+        progress.enter(step)
+        yield step
+        work += step.work
+        if progress.finished or (work > WORK_PER_CORE and progress.placement is not None):
+            return
+
+
+def _by_tightness(layout: Layout) -> Ints:
+    """First the shapes that are large for the room that their fullest section leaves."""
+    extent = layout.shapes.extent
+    tightness = extent / (layout.load.max() - layout.crowding + 1.0)
+    tightness[layout.shapes.pin != UNSET] *= PIN_FACTOR
+    return np.argsort(-tightness, kind="stable")
+
+
+def _restricted(problem: Problem, groups: Ints) -> Problem:
+    """The buffers of some groups, which are given in rising order."""
+    kept = np.flatnonzero(np.isin(problem.group, groups))
+    columns = ("size", "lower", "upper", "alignment", "shift", "pin", "hint", "label")
+    return Problem(
+        ids=[""] * len(kept),
+        group=np.searchsorted(groups, problem.group[kept]),
+        gaps={new: problem.gaps[old] for new, old in enumerate(kept.tolist()) if old in problem.gaps},
+        clocks=problem.clocks and Clocks(*(column[kept] for column in problem.clocks)),
+        **{name: getattr(problem, name)[kept] for name in columns},
+    )
