@@ -14,6 +14,7 @@ from engine.problem import LAST_TIER, UNSET, Blocks, Budget, Problem, Solution
 from engine.strategies.blocks_classes import binary_classes, class_sample
 from engine.strategies.blocks_nesting import nest
 from engine.strategies.blocks_walk import Block, Tenants, assign_blocks
+from engine.strategies.naive import naive
 from engine.units import align_up
 
 
@@ -27,15 +28,19 @@ def max_size(problem: Problem, budget: Budget) -> Solution:
 
 def priority(problem: Problem, budget: Budget) -> Solution:
     """The one with the lower cursor; binary wins a tie."""
-    both = [(solution, solution.blocks) for solution in (binary(problem, budget), max_size(problem, budget))]
-    cursors = {name: cursor for _, blocks in both if blocks for name, cursor in blocks.cursors.items()}
-    winner, blocks = both[cursors["max"] < cursors["binary"]]
-    return replace(winner, blocks=blocks and replace(blocks, cursors=cursors))
+    first, second = binary(problem, budget), max_size(problem, budget)
+    if first.blocks is None or second.blocks is None:
+        return first  # stopped early
+    cursors = {**first.blocks.cursors, **second.blocks.cursors}
+    winner, blocks = (second, second.blocks) if cursors["max"] < cursors["binary"] else (first, first.blocks)
+    return replace(winner, blocks=replace(blocks, cursors=cursors))
 
 
 def _solve(problem: Problem, budget: Budget, name: str, classes: tuple[int, ...]) -> Solution:
     tenants = Tenants(problem)
-    blocks = assign_blocks(tenants, classes)
+    blocks = assign_blocks(tenants, classes, budget)
+    if blocks is None:
+        return naive(problem, budget)
     if len(classes) > 1:
         nest(blocks, tenants, budget)
     roots = sorted((block for block in blocks if block.parent is None), key=lambda block: (block.tier, block.label))

@@ -1,12 +1,12 @@
 """Packing blocks inside each other where their lives allow."""
 
-import time
 from bisect import bisect_left
 
 import numpy as np
 
 from engine.problem import Budget, Ints
 from engine.strategies.blocks_walk import Block, Tenants
+from engine.strategies.race import expired
 
 Lives = list[tuple[int, int]]  # closed, ascending
 
@@ -15,7 +15,7 @@ def nest(blocks: list[Block], tenants: Tenants, budget: Budget) -> None:
     """Examine each pair by the earlier block, then by the later one. Stopping early only leaves the plan larger."""
     nesting = _Nesting(blocks, tenants)
     for early in blocks:
-        if budget.stop.is_set() or (budget.deadline is not None and time.monotonic() > budget.deadline):
+        if expired(budget):
             return
         if not (early.exclusive or early.parent or early.tier) and tenants.gives[early.tenants[-1]]:
             nesting.pair_up(early)

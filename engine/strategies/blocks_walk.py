@@ -7,7 +7,10 @@ from heapq import heappop, heappush
 
 import numpy as np
 
-from engine.problem import UNSET, BlockPolicy, Ints, Problem
+from engine.problem import UNSET, BlockPolicy, Budget, Ints, Problem
+from engine.strategies.race import expired
+
+TENANTS_BETWEEN_LOOKS = 4096  # at the budget
 
 
 class Tenants:
@@ -72,7 +75,7 @@ class Block:
     final_size: int = 0
 
 
-def assign_blocks(tenants: Tenants, classes: tuple[int, ...]) -> list[Block]:
+def assign_blocks(tenants: Tenants, classes: tuple[int, ...], budget: Budget) -> list[Block] | None:
     """Each tenant takes the most recently freed block of its stream, class and label, or else opens one."""
     blocks: list[Block] = []
     free: defaultdict[tuple[int, int, int, int], list[Block]] = defaultdict(list)
@@ -81,9 +84,11 @@ def assign_blocks(tenants: Tenants, classes: tuple[int, ...]) -> list[Block]:
     order = order[((tenants.size > 0) & (tenants.pin == UNSET))[order]]
     frees = tenants.gives & tenants.on_one_stream
     columns = (tenants.opened, tenants.request, tenants.alignment, tenants.label, tenants.tier, tenants.stream)
-    for tenant, (opened, request, alignment, label, tier, stream) in zip(
-        order.tolist(), np.stack(columns, axis=1)[order].tolist(), strict=True
-    ):
+    table = np.stack([order, *(column[order] for column in columns)], axis=1)
+    for count, row in enumerate(table, start=1):
+        if count % TENANTS_BETWEEN_LOOKS == 0 and expired(budget):
+            return None
+        tenant, opened, request, alignment, label, tier, stream = row.tolist()
         while busy and busy[0][0] <= opened:
             block = blocks[heappop(busy)[3]]
             free[block.stream, block.size_class, block.label, block.alignment].append(block)

@@ -1,5 +1,4 @@
 import contextlib
-import itertools
 import json
 import random
 import re
@@ -109,9 +108,10 @@ def damage(document, rng):
 
 
 def well_typed_damage(seed):
-    for attempt in itertools.count():
+    rng = random.Random(seed)
+    while True:
         document = random_graph(seed, 8, 1 + seed % 2)
-        damage(document, random.Random(f"{seed} {attempt}"))
+        damage(document, rng)
         with contextlib.suppress(InputError):
             model_of(document)
             return document

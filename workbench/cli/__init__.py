@@ -1,5 +1,6 @@
 """The `memplan` command."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -9,6 +10,7 @@ INTERRUPTED = 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    gc.set_threshold(200_000)  # millions of long-lived records would otherwise be scanned again and again
     try:
         return _dispatch(sys.argv[1:] if argv is None else argv)
     except KeyboardInterrupt:
