@@ -14,10 +14,10 @@ from engine.strategies.race import MILLISECOND, Standing, Step, Worker
 
 Method = Callable[[Standing, FirstFit, np.random.Generator], Worker]
 
-CORE_SIZES = (100, 3000)
+CORE_SIZES = (100, 1500)  # beside the shapes of the fullest sections
 MAX_TROUBLESOME = 500
 PIN_FACTOR = 100  # a pinned shape is in the way far beyond its size
-WORK_PER_CORE = 150 * MILLISECOND
+WORK_PER_CORE = 100 * MILLISECOND
 WORK_PER_BUFFER = 50
 
 
@@ -25,8 +25,9 @@ def cores(method: Method, standing: Standing, first_fit: FirstFit, random: np.ra
     """`method` solves each core. Shapes that then end too high join every later core."""
     layout = standing.layout
     ranking, troublesome = _by_tightness(layout), np.zeros(len(layout), dtype=np.bool_)
+    fullest = int((layout.crowding == layout.load.max()).sum())
     while True:
-        size = min(int(np.exp(random.uniform(*np.log(CORE_SIZES)))), len(layout) // 2)
+        size = min(fullest + int(np.exp(random.uniform(*np.log(CORE_SIZES)))), 3 * len(layout) // 4)
         in_core = troublesome.copy()
         in_core[ranking[:size]] = True
         chosen = np.flatnonzero(in_core)

@@ -51,7 +51,7 @@ class FirstFit:
     def place(self, order: Ints, least: Ints | None = None, placement: Ints | None = None) -> Placing:
         """No shape goes below its `least`, which is aligned. A given `placement` is filled in step by step."""
         order = self.pinned_first(order)
-        least = np.zeros_like(order) if least is None else least
+        least = np.zeros_like(order) if least is None else np.where(least <= self.layout.headroom, least, 0)
         placement = np.zeros_like(order) if placement is None else placement
         if self.listed:
             yield from self._place_listed(order, least, placement)
@@ -138,7 +138,6 @@ def by_hint(first_fit: FirstFit) -> Worker:
     if (layout.problem.hint == UNSET).all():
         return
     hint = group_offsets(layout.problem, layout.problem.hint)[layout.group]
-    hint[hint > layout.shapes.extent.sum()] = UNSET  # no use, and it might lead past 64 bits
     least = np.maximum(hint, 0)
     least -= least % np.maximum(layout.shapes.alignment, layout.unit)
     placement = yield from first_fit.place(np.lexsort((-layout.shapes.extent, hint, hint == UNSET)), least)

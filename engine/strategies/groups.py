@@ -20,6 +20,13 @@ class Groups(NamedTuple):
     def pinned_top(self) -> int:
         return int((self.pin + self.extent)[(self.pin != UNSET) & (self.extent > 0)].max(initial=0))
 
+    @property
+    def ceiling(self) -> int:
+        """No order of placement leads to a higher address."""
+        free = (self.pin == UNSET) & (self.extent > 0)
+        padding = self.alignment - 1
+        return self.pinned_top + _exact_sum(self.extent[free]) + _exact_sum(padding[free]) + int(padding.max(initial=0))
+
 
 def groups_of(problem: Problem) -> Groups:
     """Refuses a problem in which some order of placement would pass 64 bits, so that no strategy has to check."""
@@ -27,8 +34,7 @@ def groups_of(problem: Problem) -> Groups:
     extent = np.zeros(count, dtype=np.int64)
     np.maximum.at(extent, problem.group, np.where(problem.size > 0, problem.shift + problem.size, 0))
     groups = Groups(extent, _alignments(problem, count), group_offsets(problem, problem.pin))
-    free = (groups.pin == UNSET) & (extent > 0)
-    _require_addressable(groups.pinned_top + _exact_sum(extent[free]) + _exact_sum(groups.alignment[free] - 1))
+    _require_addressable(groups.ceiling)
     return groups
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from engine.problem import UNSET, Bools, Ints, Problem
-from engine.strategies.groups import Groups, groups_of
+from engine.strategies.groups import MAX_ADDRESS, Groups, groups_of
 from engine.strategies.jit import Floats
 from engine.strategies.lives import Spans, held_spans, in_sections, labels_meet, loads, on_timelines, widened
 
@@ -52,6 +52,7 @@ class Layout:
     unit: int  # no plan gains from an offset that is not a multiple of this
     exact: bool  # pieces that share a section always conflict
     load: Ints  # per section
+    headroom: int  # a placement that starts no higher than this stays within 64 bits
 
     def __len__(self) -> int:
         return len(self.group)
@@ -131,9 +132,20 @@ def lay_out(problem: Problem) -> Layout:
         alignment=np.where(unit % alignment == 0, 1, alignment),
         pin=pin,
     )
-    least_peak = int((settled + groups.extent)[groups.extent > 0].max(initial=0))
-    base = int(sizes.sum())
-    return Layout(problem, pieces, shapes, spans.buffer, group, settled, base, least_peak, unit, exact, loads(spans))
+    return Layout(
+        problem=problem,
+        pieces=pieces,
+        shapes=shapes,
+        buffer=spans.buffer,
+        group=group,
+        settled=settled,
+        base=int(sizes.sum()),
+        least_peak=int((settled + groups.extent)[groups.extent > 0].max(initial=0)),
+        unit=unit,
+        exact=exact,
+        load=loads(spans),
+        headroom=MAX_ADDRESS - groups.ceiling,
+    )
 
 
 def _lasting(problem: Problem, groups: Groups, spans: Spans) -> Bools:

@@ -56,7 +56,7 @@ def feedback(standing: Standing, first_fit: FirstFit, random: np.random.Generato
     layout, packer = first_fit.layout, _Packer(first_fit)
     shapes = layout.shapes
     fullest = layout.load.argmax()
-    for start in count(random.integers(2)):
+    for start in count(int(random.integers(2))):
         priority = layout.duration * shapes.extent ** random.uniform(0, 0.15)
         if start % 2:
             priority[(shapes.first <= fullest) & (fullest < shapes.end)] *= priority.max()
