@@ -2,6 +2,8 @@
 
 from engine.check.fault import Fault
 from engine.errors import InputError, UnknownSizeError, UnsafePlanError
+from engine.levers.advice import Advice, advise
+from engine.levers.sweep import Sweep, sweep
 from engine.loading import load
 from engine.model import Model
 from engine.options import Options
@@ -12,14 +14,17 @@ from engine.runtime import embed, run
 from engine.verifier import verify
 
 __all__ = [
+    "Advice",
     "Fault",
     "InputError",
     "Model",
     "Options",
     "Plan",
     "Progress",
+    "Sweep",
     "UnknownSizeError",
     "UnsafePlanError",
+    "advise",
     "buffer_table",
     "buffers_csv",
     "compare",
@@ -29,5 +34,6 @@ __all__ = [
     "nodes_csv",
     "plan",
     "run",
+    "sweep",
     "verify",
 ]

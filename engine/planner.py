@@ -2,10 +2,10 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from engine.check.buffer_list import check_list
 from engine.check.graph import check_program
@@ -21,6 +21,9 @@ from engine.strategies.bounds import lower_bound
 from engine.strategies.table import STRATEGIES, load_strategy
 from engine.task import Task, set_up
 from engine.verifier import verify
+
+if TYPE_CHECKING:
+    from engine.levers.choice import Chooser
 
 DEFAULTS = Options()
 
@@ -48,7 +51,8 @@ def plan(
             f"unknown strategy {options.strategy!r}, not one of {names}{suggestion(options.strategy, STRATEGIES)}"
         )
     with about(model.name):
-        return _within_limits(Solver(set_up(model, options), stop, on_progress, on_compile).solve(options.strategy))
+        solver = _solver_for(options)(set_up(model, options), stop, on_progress, on_compile)
+        return _within_limits(solver.solve(options.strategy))
 
 
 def compare(
@@ -60,10 +64,18 @@ def compare(
 ) -> list[Plan]:
     """A plan from every strategy, and the one stored in the file, if any. One above the arena limit has that fault."""
     with about(model.name):
-        solver = Solver(set_up(model, options), stop, None, on_compile)
+        solver = _solver_for(options)(set_up(model, options), stop, None, on_compile)
         plans = [solver.solve(strategy) for strategy in STRATEGIES]
         _within_limits(min(plans, key=lambda each: len(each.faults)))
     return plans + ([verify(model, None, options)] if model.stored else [])
+
+
+def _solver_for(options: Options) -> "type[Solver | Chooser]":
+    if not (options.reorder or options.in_place or options.pools):
+        return Solver
+    from engine.levers.choice import Chooser  # it runs solvers in its turn
+
+    return Chooser
 
 
 def _within_limits(result: Plan) -> Plan:
@@ -97,15 +109,23 @@ class Solver:
         self.free = sorted((name for name in spaces if name not in self.fixed), key=is_arena)
         self.bounds = {name: lower_bound(spaces[name].problem) for name in self.free}
 
-    def solve(self, strategy: str) -> Plan:
+    def settle(self, solutions: Mapping[str, Solution]) -> None:
+        """Take these offsets for some spaces, so that no strategy runs on them."""
+        for name in solutions.keys() & self.free:
+            self.fixed[name] = self._space_plan(name, self.task.lowered.spaces[name], solutions[name])
+            self.free.remove(name)
+
+    def solve(self, strategy: str, time_limit: float | None = None) -> Plan:
+        """`time_limit` replaces that of the options, when part of it has been spent."""
         spaces, options = self.task.lowered.spaces, self.task.options
+        time_limit = options.time_limit if time_limit is None else time_limit
         solvers = {name: load_strategy(strategy, spaces[name].problem, self.on_compile) for name in self.free}
         done = dict(self.fixed)
         started = time.monotonic()
         for position, name in enumerate(self.free):
             budget = Budget(
                 capacity=options.capacity if is_arena(name) else None,
-                deadline=self._deadline(started, len(self.free) - position),
+                deadline=_deadline(started, time_limit, len(self.free) - position),
                 seed=options.seed,
                 effort=options.effort,
                 lower_bound=self.bounds[name],
@@ -117,10 +137,6 @@ class Solver:
         if strategy == "priority":
             self._follow_main(done)
         return self._checked(strategy, done, time.monotonic() - started)
-
-    def _deadline(self, started: float, spaces_left: int) -> float | None:
-        limit, now = self.task.options.time_limit, time.monotonic()
-        return None if limit is None else now + (started + limit - now) / spaces_left
 
     def _follow_main(self, done: dict[str, SpacePlan]) -> None:
         """Only the main arena decides between the two block strategies; the other spaces go with the winner."""
@@ -154,6 +170,11 @@ class Solver:
         if defects:
             raise UnsafePlanError(f"strategy {strategy!r} made a plan that fails the check: {defects[0]}")
         return replace(draft, faults=faults)
+
+
+def _deadline(started: float, limit: float | None, spaces_left: int) -> float | None:
+    now = time.monotonic()
+    return None if limit is None else now + (started + limit - now) / spaces_left
 
 
 def _refuse_clashing_pins(task: Task) -> None:

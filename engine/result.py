@@ -1,7 +1,7 @@
 """A finished plan."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from engine.check.fault import Fault
@@ -44,20 +44,54 @@ class Plan:
     not_counted: tuple[str, ...] = ()
     faults: tuple[Fault, ...] = ()
     notes: tuple[str, ...] = ()
+    given: Program | None = None  # the program as the file has it, where a lever has changed it
+    floor: int | None = None  # no choice of the levers has a lower peak; None if they leave no choice
+    traffic: Mapping[str, int] = field(default_factory=dict)  # the bytes read and written in each pool
 
     @property
     def peak(self) -> int:
-        """The size of `main`. The parts of a hybrid model run one at a time, so the largest counts."""
+        """The size of `main`. The parts of a hybrid model run one at a time, so the largest counts. Pools add up."""
+        if self.options.pools:
+            return sum(self.pool_peaks.values())
         return max(space.peak for name, space in self.spaces.items() if is_arena(name))
 
     @property
     def lower_bound(self) -> int:
-        """No plan of this model, under these options, has a lower peak."""
+        """No plan of this model, under these options and with the same choices of the levers, has a lower peak."""
+        if self.options.pools:
+            return sum(space.lower_bound for name, space in self.spaces.items() if name in self.options.pools)
         return max(space.lower_bound for name, space in self.spaces.items() if is_arena(name))
 
     @property
+    def proved_bound(self) -> int:
+        """No plan of this model, under these options, has a lower peak, whatever the levers choose."""
+        return self.lower_bound if self.floor is None else self.floor
+
+    @property
     def optimal(self) -> bool:
-        return not self.faults and self.peak == self.lower_bound
+        return not self.faults and self.peak == self.proved_bound
+
+    @property
+    def pool_peaks(self) -> dict[str, int]:
+        return {name: self.spaces[name].peak if name in self.spaces else 0 for name in self.options.pools}
+
+    @property
+    def overflow(self) -> int:
+        """The bytes by which the plan exceeds its capacity, or the sizes of its pools."""
+        if self.options.capacity is not None:
+            return max(0, self.peak - self.options.capacity)
+        sizes = self.options.pools
+        return sum(max(0, peak - size) for name, peak in self.pool_peaks.items() if (size := sizes[name]) is not None)
+
+    @property
+    def traffic_shares(self) -> dict[str, float]:
+        """Each pool's part of all bytes read and written."""
+        total = sum(self.traffic.values())
+        return {name: moved / total if total else 0.0 for name, moved in self.traffic.items()}
+
+    @property
+    def is_reordered(self) -> bool:
+        return self.program is not None and self.given is not None and self.program.step_of != self.given.step_of
 
     @property
     def overhead(self) -> float:
@@ -66,16 +100,16 @@ class Plan:
 
     @property
     def fits(self) -> bool | None:
-        return None if self.options.capacity is None else self.peak <= self.options.capacity
+        limits = self.options.capacity, *self.options.pools.values()
+        return None if all(limit is None for limit in limits) else not self.overflow
 
     @property
     def verdict(self) -> Verdict | None:
         """`impossible` is a proof; `not found` means that more effort or another strategy may still succeed."""
-        if self.options.capacity is None:
-            return None
-        if self.fits:
-            return "fits"
-        return "impossible" if self.lower_bound > self.options.capacity else "not found"
+        if self.fits is not False:
+            return "fits" if self.fits else None
+        budget = self.options.budget
+        return "impossible" if budget is not None and self.proved_bound > budget else "not found"
 
     def address(self, tensor: str) -> Address | None:
         """Where a tensor or workspace starts; None if it lies outside the plan."""
@@ -90,7 +124,9 @@ class Plan:
             name: {"peak": space.peak, "lower_bound": space.lower_bound, "buffers": len(space.offsets)}
             for name, space in self.spaces.items()
         }
-        spaces["main"] |= {"peak": self.peak, "lower_bound": self.lower_bound}
+        if not self.options.pools:
+            spaces["main"] |= {"peak": self.peak, "lower_bound": self.lower_bound}
+        spaces |= {name: {"peak": 0, "lower_bound": 0, "buffers": 0} for name in self.traffic if name not in spaces}
         return {
             "strategy": self.strategy,
             "target": self.target.name,
@@ -107,4 +143,16 @@ class Plan:
             "safe": not self.faults,
             "faults": [fault.message for fault in self.faults],
             "notes": list(self.notes),
+            **self._lever_summary(),
         }
+
+    def _lever_summary(self) -> dict[str, Any]:
+        summary: dict[str, Any] = {"proved_bound": self.proved_bound, "reordered": self.is_reordered}
+        if self.options.pools:
+            peaks, shares = self.pool_peaks, self.traffic_shares
+            summary["pools"] = {
+                name: {"size": size, "peak": peaks[name], "traffic": self.traffic[name], "share": shares[name]}
+                for name, size in self.options.pools.items()
+            }
+            summary["fast_share"] = next(iter(shares.values()))
+        return summary

@@ -1,14 +1,17 @@
 """A model under given options, lowered and ready for any strategy, and the checking of offsets for it."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
-from itertools import islice
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import chain, islice
 
 import numpy as np
 
 from engine.check.buffer_list import check_list
 from engine.check.fault import MAX_FAULTS, Fault
 from engine.check.graph import check_program
+from engine.check.in_place import in_place_faults
+from engine.check.node_order import order_faults
 from engine.check.runs import CleanRange
 from engine.errors import InputError
 from engine.formats.store_json import read_store
@@ -16,6 +19,8 @@ from engine.graph.prepare import prepare
 from engine.graph.program import Program
 from engine.graph.store import VariableStore
 from engine.graph.target import Target, find_target
+from engine.levers.constraints import constrain_graph, constrain_list
+from engine.levers.operators import operators_for
 from engine.lowering.lists import lower_list, rows_by_space
 from engine.lowering.lower import lower
 from engine.lowering.lowered import Lowered
@@ -30,8 +35,16 @@ class Task:
     options: Options
     target: Target
     subject: Program | BufferList  # what the checker reads
-    lowered: Lowered
+    pinned: bool = True
     earlier_store: VariableStore | None = None
+    given: Program | None = None  # the subject before a lever changed it
+    traffic: Mapping[str, int] = field(default_factory=dict)  # by pool
+
+    @cached_property
+    def lowered(self) -> Lowered:
+        if isinstance(self.subject, BufferList):
+            return lower_list(self.subject, self.target.alignment, pinned=self.pinned)
+        return lower(self.subject, self.earlier_store, pinned=self.pinned)
 
     def plan_from(self, strategy: str, spaces: Mapping[str, SpacePlan], seconds: float = 0.0) -> Plan:
         """A plan that has not been checked yet."""
@@ -48,6 +61,8 @@ class Task:
             store=self.lowered.store,
             seconds=seconds,
             not_counted=self.model.not_counted + (program.notes if program else ()),
+            given=self.given,
+            traffic=self.traffic,
         )
 
     def faults_of(self, plan: Plan) -> tuple[Fault, ...]:
@@ -58,7 +73,14 @@ class Task:
                 offsets[rows] = np.where(plan.spaces[name].offsets < 0, -2, plan.spaces[name].offsets)
             return first_faults(check_list(self.subject, offsets, self.target.alignment))
         addresses = {name: address for name in self.subject.values if (address := plan.address(name))}
-        return first_faults(check_program(self.subject, addresses, self._clean_ranges(addresses), self.earlier_store))
+        faults = check_program(self.subject, addresses, self._clean_ranges(addresses), self.earlier_store)
+        return first_faults(chain(self._lever_faults(self.subject), faults))
+
+    def _lever_faults(self, program: Program) -> Iterable[Fault]:
+        if self.given is None:
+            return ()
+        operators = operators_for(self.target.name, self.options.in_place_ops) if self.options.in_place else {}
+        return chain(order_faults(self.given, program.step_of), in_place_faults(self.given, program, operators))
 
     def _clean_ranges(self, addresses: Mapping[str, Address]) -> list[CleanRange]:
         assert isinstance(self.subject, Program)
@@ -79,11 +101,13 @@ def set_up(model: Model, options: Options, *, pinned: bool = True) -> Task:
             raise InputError("a buffer list has no variables, so --store does not apply")
         name = options.target or "generic"
         target = _target(name, options.align or (1 if name == "generic" else None), options)
-        return Task(model, options, target, content, lower_list(content, target.alignment, pinned=pinned))
+        content, outside = constrain_list(content, options)
+        if outside:
+            model = replace(model, not_counted=tuple(dict.fromkeys(model.not_counted + outside)))
+        return Task(model, options, target, content, pinned)
     target = _target(options.target or content.target or "generic", options.align, options)
-    program = prepare(content, target)
-    store = read_store(options.store)
-    return Task(model, options, target, program, lower(program, store, pinned=pinned), store)
+    program = prepare(constrain_graph(content, options), target)
+    return Task(model, options, target, program, pinned, read_store(options.store))
 
 
 def _target(name: str, alignment: int | None, options: Options) -> Target:

@@ -18,6 +18,9 @@ from engine.formats.plan_csv import PlanRow, read_plan
 from engine.formats.table import require_content
 from engine.graph.program import Program
 from engine.graph.types import MAIN
+from engine.levers.claimed import with_claimed_order, with_claimed_pools, with_claimed_uses
+from engine.levers.notes import lever_notes
+from engine.levers.pools import Pooling
 from engine.lowering.lists import rows_by_space
 from engine.model import Address, BufferList, Model, StoredPlan
 from engine.options import Options
@@ -52,14 +55,44 @@ def verify(
     with about(model.name):
         task = set_up(model, options, pinned=False)
         if isinstance(task.subject, BufferList):
-            return _verify_list(task, task.subject, rows)
+            if options.pools:
+                task = with_claimed_pools(task, {row.name: row.space for row in rows or ()})
+            assert isinstance(task.subject, BufferList)
+            return _noted(_verify_list(task, task.subject, rows))
         if rows is not None:
-            return _verify_graph(task, task.subject, _claims(task, task.subject, rows), "given")
+            return _verify_rows(task, task.subject, rows)
         stored = model.stored or _pins_as_plan(task.subject)
         return _as_stored(
-            _verify_graph(task, task.subject, _Claims(dict(stored.addresses), faults=list(stored.faults)), "stored"),
+            _verify_levers(task, task.subject, _Claims(dict(stored.addresses), faults=list(stored.faults)), "stored"),
             stored,
         )
+
+
+def _verify_rows(task: Task, program: Program, rows: list[PlanRow]) -> Plan:
+    """Under an order that cannot run, the offsets have no meaning, and only the order's faults are given."""
+    task, faults = with_claimed_order(task, program, rows)
+    assert isinstance(task.subject, Program)
+    unsplit = Pooling(task).gathered if task.options.pools else task
+    result = _verify_levers(task, task.subject, _claims(unsplit, task.subject, rows), "given")
+    return replace(result, faults=faults or result.faults)
+
+
+def _verify_levers(task: Task, program: Program, claims: _Claims, strategy: str) -> Plan:
+    if task.options.in_place:
+        task, faults = with_claimed_uses(task, program, claims.addresses)
+        claims.faults += faults
+    if task.options.pools:
+        task = with_claimed_pools(task, {name: address.space for name, address in claims.addresses.items()})
+    assert isinstance(task.subject, Program)
+    return _noted(_verify_graph(task, task.subject, claims, strategy))
+
+
+def _noted(plan: Plan) -> Plan:
+    """Another plan may make other choices, of which a check proves nothing."""
+    options = plan.options
+    if plan.is_reordered or options.reorder or options.in_place or options.pools:
+        plan = replace(plan, floor=0)
+    return replace(plan, notes=plan.notes + lever_notes(plan))
 
 
 def _nothing_stored() -> InputError:

@@ -1,14 +1,16 @@
 """Reading a plan back from either CSV, or from another tool's file of ids and offsets."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import parse_qsl
 
 from engine import limits
 from engine.formats.buffer_csv import space_name
 from engine.formats.csv_text import unescape
 from engine.formats.sheet import Sheet
 
-_COLUMNS = ("id", "offset", "size", "space", "node", "role", "index", "tensor", "step")
+_COLUMNS = ("id", "offset", "size", "space", "node", "role", "index", "tensor", "step", "members", "order")
 HEADINGS = {name: name for name in _COLUMNS} | {"buffer": "id", "buffer_id": "id"}
 ROLES = ("input", "output", "workspace", "clean")
 _BLANK = -limits.MAX_BYTES - 1
@@ -42,10 +44,29 @@ def read_plan(path: Path) -> list[PlanRow]:
     if "role" not in sheet.columns or "tensor" not in sheet.columns or "node" not in sheet.columns:
         ids = names("id")
         sheet.require_unique("id", ids)
-        return list(map(PlanRow, sheet.lines, ids, spaces, numbers("offset"), numbers("size")))
+        buffers = list(map(PlanRow, sheet.lines, ids, spaces, numbers("offset"), numbers("size")))
+        return [*buffers, *_lever_rows(sheet, buffers)]
     roles = [role.strip().lower() for role in sheet.columns["role"]]
     for row, role in enumerate(roles):
         if role not in ROLES:
             raise sheet.refuse(row, "role", f"{role!r} is not one of {', '.join(ROLES)}")
     places = numbers("offset"), numbers("size"), names("node"), roles, numbers("index"), numbers("step")
     return list(map(PlanRow, sheet.lines, names("tensor"), spaces, *places))
+
+
+def _lever_rows(sheet: Sheet, buffers: list[PlanRow]) -> Iterator[PlanRow]:
+    """What the buffer CSV says under levers, in the terms of the nodes CSV."""
+    for row, name, shift in _pairs(sheet, "members"):
+        buffer = buffers[row]
+        if buffer.offset is not None:
+            yield PlanRow(buffer.line, name, buffer.space, buffer.offset + shift, None)
+    for row, node, step in _pairs(sheet, "order"):
+        yield PlanRow(buffers[row].line, "", "", None, None, node, step=step)
+
+
+def _pairs(sheet: Sheet, column: str) -> Iterator[tuple[int, str, int]]:
+    for row, cell in enumerate(sheet.columns.get(column, ())):
+        for name, number in parse_qsl(unescape(cell).strip(), keep_blank_values=True):
+            if not number.isdecimal() or len(number) > 19 or int(number) > limits.MAX_BYTES:
+                raise sheet.refuse(row, column, f"{name!r} needs a whole number, as in NAME=N&NAME=N")
+            yield row, name, int(number)

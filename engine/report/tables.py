@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlencode
 
 from engine.formats.csv_text import csv_text
 from engine.graph.program import Program, Step
@@ -36,14 +37,33 @@ def node_table(plan: Plan) -> pd.DataFrame:
 def buffers_csv(plan: Plan) -> str:
     """The buffer table, less the columns that say nothing about this plan."""
     columns = _buffer_columns(plan)
-    blank: dict[str, set[object]] = {name: {1} if name == "alignment" else {None, ""} for name in columns}
     if plan.program is None:
         columns = {name: columns[name] for name in (*_ALWAYS, "alignment", "gaps", "block")}
     else:
         del columns["alignment"]
+        columns |= _lever_columns(plan, plan.program)
+    blank: dict[str, set[object]] = {name: {1} if name == "alignment" else {None, ""} for name in columns}
     return csv_text(
         {name: cells for name, cells in columns.items() if name in _ALWAYS or not blank[name].issuperset(cells)}
     )
+
+
+def _lever_columns(plan: Plan, program: Program) -> Columns:
+    """What `check` cannot learn from the model: the tensors that share a buffer in place, and each node's step."""
+    if plan.given is None:
+        return {}
+    rows = [(name, index) for name, space in plan.spaces.items() for index in range(len(space.offsets))]
+    members: dict[tuple[str, int], dict[str, int]] = {row: {} for row in rows}
+    order: dict[tuple[str, int], dict[str, int]] = {row: {} for row in rows}
+    for name, (space, index, shift) in plan.homes.items() if plan.options.in_place else ():
+        if len(plan.spaces[space].space.tensors[index]) > 1:
+            members[space, index][name] = shift
+    for number, step in enumerate(program.steps if plan.is_reordered and rows else ()):
+        if step.name == step.node.name:
+            homes = (plan.homes[name][:2] for name in step.outputs if name in plan.homes)
+            order[next(homes, rows[0])][step.name] = number
+    cells = {"members": members, "order": order}
+    return {name: [urlencode(pairs, safe="/:") for pairs in column.values()] for name, column in cells.items()}
 
 
 def nodes_csv(plan: Plan) -> str:

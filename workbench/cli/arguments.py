@@ -97,6 +97,7 @@ def _add_levers(parser: ArgumentParser) -> None:
     add("--reorder", action="store_true", help="allow another node order")
     add("--in-place", action="store_true", help="allow views and in-place operators")
     for option, dest, metavar, convert, summary in (
+        ("--in-place-op", "in_place_ops", "OP=KIND", values.named(str), "KIND is view, elementwise, concat or none"),
         ("--pool", "pools", "NAME[=SIZE]", values.named(values.size, optional=True), "a memory, fastest first"),
         ("--keep", "keep", "TENSOR", str, "let a tensor share its bytes with nothing"),
         ("--pin", "pins", "TENSOR=WHERE", values.named(values.offset_or_pool), "pin a tensor to an offset or a pool"),

@@ -9,8 +9,9 @@ import engine
 from engine import Model, Options, Plan
 from engine.errors import about
 from engine.files import write_files
+from engine.levers.sweep import sweep_file
 from workbench.cli.outputs import plan_destinations, plan_files, require_writable
-from workbench.cli.sections import plan_sections
+from workbench.cli.sections import Section, plan_sections, sweep_section
 from workbench.cli.text import columns, comparison_text, plan_text, printable
 from workbench.cli.values import by_name, options_of, sizes_of
 from workbench.cli.watch import Watch, watched
@@ -27,12 +28,12 @@ def serve(arguments: Namespace) -> int:
 def plan(arguments: Namespace) -> int:
     require_writable(plan_destinations(arguments), arguments.file)
     options = options_of(arguments)
-    model = _load(arguments)
     with watched() as watch:
+        model, sections = _swept(arguments, options, watch) if arguments.sweep else (_load(arguments), [])
         result = _plan(model, options, watch)
         write_files(plan_files(result, arguments))
         with about(model.name):
-            sections = plan_sections(result, arguments, watch)
+            sections += plan_sections(result, arguments, watch)
     data = result.summary() | {section.key: section.data for section in sections}
     _show(arguments, data, "\n\n".join([plan_text(result), *(section.text for section in sections)]))
     return _status(result)
@@ -117,6 +118,19 @@ def schema(_arguments: Namespace) -> int:
 
 def _load(arguments: Namespace) -> Model:
     return engine.load(arguments.file, **asdict(sizes_of(arguments)))
+
+
+def _swept(arguments: Namespace, options: Options, watch: Watch) -> tuple[Model, list[Section]]:
+    """Unless --dim fixes it, the plan is for the largest value that fits, or else for the smallest."""
+    sizes, dim = sizes_of(arguments), arguments.sweep
+    watch.say(f"Planning for one value of {dim} after another. Ctrl-C keeps what is complete.")
+    sweep = sweep_file(arguments.file, sizes, dim, options, watch.stop)
+    if not sweep.points:
+        raise KeyboardInterrupt
+    dims = {dim: sweep.points[0][0] if sweep.largest is None else sweep.largest, **sizes.dims}
+    section = sweep_section(sweep, options.budget is not None)
+    section = section._replace(text=f"{section.text}\nThe plan above is for {dim}={dims[dim]}.")
+    return engine.load(arguments.file, **asdict(replace(sizes, dims=dims))), [section]
 
 
 def _plan(model: Model, options: Options, watch: Watch) -> Plan:

@@ -35,6 +35,8 @@ def _bytes(size: int) -> str:
 def plan_text(plan: Plan) -> str:
     count = sum(len(space.offsets) for space in plan.spaces.values() if space.space.laid_out is None)
     standing = "the peak is optimal" if plan.optimal else f"the peak is {plan.overhead:+.2%} from it"
+    if plan.peak == plan.lower_bound > plan.proved_bound:
+        standing = "the peak meets it"
     facts = [
         (
             "strategy",
@@ -46,7 +48,9 @@ def plan_text(plan: Plan) -> str:
     ]
     if plan.options.capacity is not None:
         facts.append(("capacity", f"{_bytes(plan.options.capacity)}; {verdict_text(plan, plan.options.capacity)}"))
-    facts += [("other space", f"{name}: {_bytes(space.peak)}") for name, space in plan.spaces.items() if name != MAIN]
+    facts += _pool_facts(plan)
+    others = [name for name in plan.spaces if name != MAIN and name not in plan.options.pools]
+    facts += [("other space", f"{name}: {_bytes(plan.spaces[name].peak)}") for name in others]
     facts.append(
         ("check", f"FAILED, {len(plan.faults):,} fault{'s' * (len(plan.faults) > 1)}" if plan.faults else "passed")
     )
@@ -57,11 +61,25 @@ def plan_text(plan: Plan) -> str:
     return "\n".join([plan.model.name, *(f"  {label:<12} {text}" for label, text in facts)])
 
 
+def _pool_facts(plan: Plan) -> list[tuple[str, str]]:
+    facts = []
+    for name, size in plan.options.pools.items():
+        room = "" if size is None else f" of {_bytes(size)}"
+        share = f"{plan.traffic_shares[name]:.1%} of the traffic"
+        facts.append(("pool", f"{name}: {_bytes(plan.pool_peaks[name])}{room}, with {share}"))
+    if facts and plan.fits is not None:
+        why = "that is proved impossible" if plan.verdict == "impossible" else "no fit was found, but one may exist"
+        facts.append(("capacity", "fits" if plan.fits else f"does not fit the pools by {plan.overflow:,} B; {why}"))
+    return facts
+
+
 def verdict_text(plan: Plan, capacity: int) -> str:
     if plan.verdict == "fits":
         return f"fits, with {capacity - plan.peak:,} B to spare"
     if plan.verdict == "impossible":
-        return f"does not fit, and is proved impossible: any plan needs at least {plan.lower_bound - capacity:,} B more"
+        return (
+            f"does not fit, and is proved impossible: any plan needs at least {plan.proved_bound - capacity:,} B more"
+        )
     return f"does not fit by {plan.peak - capacity:,} B; no fit was found, but one may exist"
 
 

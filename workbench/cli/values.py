@@ -71,6 +71,7 @@ def sizes_of(arguments: Namespace) -> Sizes:
 def options_of(arguments: Namespace) -> Options:
     given = {field.name: getattr(arguments, field.name) for field in fields(Options) if field.name in arguments}
     given["pools"], given["pins"] = by_name("--pool", given["pools"]), by_name("--pin", given["pins"])
+    given["in_place_ops"] = by_name("--in-place-op", given["in_place_ops"])
     given["keep"], given["external"] = tuple(given["keep"]), tuple(given["external"])
     return Options(**given)
 
