@@ -77,7 +77,7 @@ def _not_counted(file: ModelFile, translation: Translation) -> Iterator[str]:
     yield "Kernel scratch buffers are not in the file; TFLite Micro fits them into the arena around these tensors."
     yield "The arena also needs a tail for the interpreter's own records and each kernel's persistent data."
     if variables := sum(tensor.is_variable for tensor in used):
-        yield f"The {variables:,} variable tensors are listed in the space 'variables'; the runtime keeps them in the tail."
+        yield f"The {variables:,} variable tensors, in the space 'variables', are kept in the arena's tail."
     if any(tensor.dtype == "resource" for tensor in used):
         yield "The values of resource variables are allocated in the arena's tail."
     if resizable := sum(tensor.is_resizable for tensor in used):

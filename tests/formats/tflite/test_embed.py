@@ -19,6 +19,7 @@ from tests.formats.tflite.models import (
     plan_bytes,
     residual,
     saved,
+    two_branches,
 )
 
 
@@ -124,6 +125,47 @@ def test_velas_plan_is_not_overwritten_unasked(tmp_path, without_interpreter):
 def test_force_does_not_write_what_the_runtime_cannot_follow(tmp_path, options, cause):
     with pytest.raises(InputError, match=cause):
         embed(planned(saved(tmp_path, residual()), **options), force=True)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [({"pools": {"sram": 128, "psram": None}}, "--pool"), ({"external": ("x",)}, "'x' lies outside the plan")],
+)
+def test_tensors_outside_the_one_arena_are_refused(tmp_path, options, cause):
+    with pytest.raises(InputError, match=cause):
+        embed(planned(saved(tmp_path, residual()), **options), force=True)
+
+
+def test_a_reordered_model_is_written_in_its_new_order(tmp_path, without_interpreter):
+    plan = planned(saved(tmp_path, two_branches()), reorder=True)
+    stored = engine.verify(engine.load(written(tmp_path, embed(plan, force=False))), None)
+    assert [step.op for step in stored.program.steps] == ["PAD", "SLICE", "PAD", "SLICE", "MUL"]
+    assert (stored.faults, stored.peak) == ((), plan.peak)
+
+
+def test_operators_are_not_moved_unasked(tmp_path):
+    graph = residual()
+    graph.ops.reverse()
+    with pytest.raises(InputError, match="not in dependency order"):
+        embed(planned(saved(tmp_path, graph)), force=True)
+
+
+def test_operators_that_metadata_counts_are_not_moved(tmp_path):
+    path = saved(tmp_path, two_branches(), metadata={"model_control_dependencies": b"1"})
+    with pytest.raises(InputError, match="cannot be reordered"):
+        embed(planned(path, reorder=True), force=True)
+
+
+def test_an_in_place_plan_verifies_only_with_that_option(tmp_path, without_interpreter):
+    model = engine.load(written(tmp_path, embed(planned(saved(tmp_path, residual()), in_place=True), force=False)))
+    assert engine.verify(model, None).faults
+    assert not engine.verify(model, None, engine.Options(in_place=True)).faults
+
+
+def test_a_kernel_not_known_to_work_in_place_is_refused(tmp_path):
+    path = saved(tmp_path, G([*map(T, "xay")], [Op("TANH", "x", "a"), Op("SQUEEZE", "a", "y")]))
+    with pytest.raises(InputError, match="SQUEEZE kernel is not known to allow"):
+        embed(planned(path, in_place=True, in_place_ops={"SQUEEZE": "view"}), force=True)
 
 
 def test_a_faulty_plan_is_never_written(tmp_path):

@@ -17,6 +17,7 @@ from tests.formats.tflite.models import (
     plan_bytes,
     residual,
     saved,
+    two_branches,
 )
 
 pytestmark = needs_interpreter
@@ -47,6 +48,12 @@ def test_every_kernel_that_embed_allows_in_place_tolerates_it(tmp_path, kind):
     graph = G(tensors, ops, " ".join(["row", *(f"{op}.in" for op in IN_PLACE_KERNELS)]), " ".join(IN_PLACE_KERNELS))
     result = run(stored(tmp_path, graph, 0, -1, *(128 * (1 + index // 2) for index in range(len(tensors) - 2))))
     assert result.passed, result.message
+
+
+def test_a_reordered_model_computes_the_same(tmp_path):
+    plan = engine.plan(engine.load(saved(tmp_path, two_branches())), engine.Options(reorder=True, in_place=True))
+    assert plan.peak < 2 * 1024
+    assert run(plan).passed
 
 
 def test_an_overlap_fails(tmp_path):
