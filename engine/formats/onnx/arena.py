@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engine.errors import InputError
 from engine.formats.onnx.facts import DTYPE_NAMES, Shape, format_shape
 from engine.formats.onnx.runtime import Data
 from engine.graph.sizes import raw_size
@@ -90,9 +89,6 @@ def overlap(first: Data, second: Data) -> bool:
 
 
 def _allocate(size: int) -> np.ndarray:
-    try:
-        memory = np.zeros(size + _BASE_ALIGNMENT, dtype=np.uint8)
-    except MemoryError as error:
-        raise InputError(f"--run needs {size:,} bytes of memory, more than this machine can give") from error
+    memory = np.zeros(size + _BASE_ALIGNMENT, dtype=np.uint8)
     start = -memory.ctypes.data % _BASE_ALIGNMENT
     return memory[start : start + size]

@@ -24,6 +24,13 @@ from engine.result import Plan
 
 
 def run(plan: Plan) -> RunResult:
+    try:
+        return _run_trials(plan)
+    except MemoryError as error:
+        raise InputError(f"--run needs more memory than there is; the arena is {plan.peak:,} bytes") from error
+
+
+def _run_trials(plan: Plan) -> RunResult:
     """Further inputs are tried only while some nodes have not run."""
     assert plan.program
     folder = plan.model.path.resolve().parent

@@ -26,9 +26,15 @@ def require_external_data(message: Message, folder: Path) -> None:
 
 
 def _require_file(weight: str, location: str, folder: Path) -> None:
-    if not isinstance(location, str) or "\0" in location or not (folder / location).resolve().is_relative_to(folder):
+    try:
+        path = (folder / location).resolve()
+        is_inside = path.is_relative_to(folder)
+        is_present = is_inside and path.is_file()
+    except (OSError, RuntimeError, TypeError, ValueError) as error:
+        raise InputError(f"weight {weight!r} is kept in {location!r}, which is no usable path") from error
+    if not is_inside:
         raise InputError(f"weight {weight!r} is kept in {location!r}, outside the model's folder, which is not opened")
-    if not (folder / location).is_file():
+    if not is_present:
         raise InputError(
             f"--run needs the weights, but {location!r}, which holds {weight!r}, is not beside the model; "
             "planning and checking without --run do not need it"

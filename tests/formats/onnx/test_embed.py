@@ -96,3 +96,17 @@ def test_a_damaged_stored_plan_is_refused(tmp_path):
     model.metadata_props.add(key="memplan.plan", value='{"version": 1, "peak": -1}')
     with pytest.raises(InputError, match=r"memplan\.plan' is damaged"):
         engine.load(save(tmp_path, model))
+
+
+def test_a_plan_stored_by_the_first_release_still_reads(tmp_path):
+    entry = {
+        "version": 1,
+        "graph": "044458772863ab0d699ba121532a18cb2f91c75dc9d8439c8726cb9ac9021fc1",
+        "options": "",
+        "peak": 768,
+        "offsets": {"main": {"x": 0, "a": 256, "b": 0, "c": 512, "d": 256, "y": 512}, "weights": {"two": 0}},
+    }
+    model = parse(models.DIAMOND)
+    model.metadata_props.add(key="memplan.plan", value=msgspec.json.encode(entry))
+    plan = engine.verify(engine.load(save(tmp_path, model)), None, engine.Options())
+    assert (plan.peak, plan.faults) == (768, ())

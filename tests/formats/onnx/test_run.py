@@ -149,3 +149,8 @@ def test_a_missing_runtime_gets_an_install_hint(tmp_path, monkeypatch):
 def test_a_model_that_the_runtime_cannot_run_is_no_verdict_on_the_plan(tmp_path):
     with pytest.raises(InputError, match="with or without a plan"):
         run(planned(save(tmp_path, "g (float[2] x) => (float[2] y) { y = vendor.Mystery(x) }")))
+
+
+def test_a_model_too_large_to_run_is_refused(tmp_path):
+    with pytest.raises(InputError, match="more memory than there is"):
+        run(planned(save(tmp_path, "g (float[n] x) => (y) { y = Relu(x) }"), dims={"n": 2**50}))
