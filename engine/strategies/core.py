@@ -38,7 +38,7 @@ def cores(method: Method, standing: Standing, first_fit: FirstFit, random: np.ra
         budget = Budget(capacity=standing.goal - layout.base)
         progress = Standing(core, budget, reports=False)
         for step in _solve(method, progress, random):
-            yield Step(step.work, bound=layout.base + progress.bound if layout.faithful else 0)
+            yield Step(step.work, bound=layout.base + progress.bound)
         if layout.base + progress.peak < standing.peak:
             least = np.zeros(len(layout), dtype=np.int64)
             least[chosen] = group_offsets(core.problem, progress.solution().offsets)

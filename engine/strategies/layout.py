@@ -69,17 +69,6 @@ class Layout:
         return self.exact and self.boxes_only and bool(unconstrained.all())
 
     @cached_property
-    def faithful(self) -> bool:
-        """Whether the best placement is the best plan. It may not be if a shape has a hole that `base` could fill."""
-        if not self.base or self.boxes_only:
-            return True
-        pieces, reach = self.pieces, [0] * len(self)
-        for shape, low, size in sorted(np.column_stack([pieces.group, pieces.shift, pieces.size]).tolist()):
-            if low <= reach[shape]:
-                reach[shape] = max(reach[shape], low + size)
-        return reach == self.shapes.extent.tolist()
-
-    @cached_property
     def crowding(self) -> Ints:
         """Per shape, the load of the fullest section that it covers."""
         first, end = self.pieces.first, self.pieces.end
@@ -156,7 +145,20 @@ def _lasting(problem: Problem, groups: Groups, spans: Spans) -> Bools:
     group = problem.group[spans.buffer]
     throughout = (spans.lower == 0) & (spans.upper == spans.upper.max()) & (problem.label[spans.buffer] == 0)
     alone = (np.bincount(group)[group] == 1) & (spans.size == groups.extent[group])
-    return throughout & alone & (spans.size % alignment == 0)
+    lasting = throughout & alone & (spans.size % alignment == 0)
+    return lasting & (not lasting.any() or _solid(problem, groups, spans.take(~alone)))
+
+
+def _solid(problem: Problem, groups: Groups, spans: Spans) -> bool:
+    """Whether these spans' groups hold each byte of their extent at some time. A lasting buffer might fill a hole."""
+    group, low = problem.group[spans.buffer], problem.shift[spans.buffer] + spans.start
+    # With addresses ranked and groups end to end, one running maximum serves all the groups.
+    addresses = np.concatenate([np.zeros_like(low), low, low + spans.size, groups.extent[group]])
+    bottom, low, high, top = np.unique(addresses, return_inverse=True)[1].reshape(4, -1) + group * len(addresses)
+    order = np.argsort(np.concatenate([low, top]), kind="stable")
+    starts, ends, bottom = (np.concatenate(pair)[order] for pair in ((low, top), (high, top), (bottom, bottom)))
+    reached = np.maximum.accumulate(np.append(0, ends))[:-1]
+    return bool((starts <= np.maximum(reached, bottom)).all())
 
 
 def _as_intervals(problem: Problem, spans: Spans) -> tuple[Spans, bool]:

@@ -34,7 +34,7 @@ def probing(standing: Standing, first_fit: FirstFit, random: np.random.Generator
         yield Step(
             WORK_PER_RUN + 20 * len(state.pairs) + int(state.run["work"]),
             placement=state.ranges["least"].copy() if verdict == FOUND else None,
-            bound=layout.base + room + layout.unit if verdict == EXHAUSTED and layout.faithful else 0,
+            bound=layout.base + room + layout.unit if verdict == EXHAUSTED else 0,
         )
 
 

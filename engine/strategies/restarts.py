@@ -14,11 +14,12 @@ from engine.strategies.layout import Layout
 from engine.strategies.race import MILLISECOND, Standing, Step, Worker
 
 NODES_PER_PIECE = 2
+LEAST_PIECES = 50  # a shorter run would cost more to start than to make
 LONG_RUN_EVERY = 50
 WEIGHT_KEPT = 0.6
 FLUSH_FACTORS = (1, 0.5, 0.2, 0.02)
 LEVEL_FACTORS = (0.1, 0.001)
-SMALLEST_WINDOW = 10  # sections on either side
+WINDOWS = (20, 600)  # sections on either side
 EARLY_WORK = 300 * MILLISECOND
 WORK_PER_STEP = 2 * MILLISECOND
 WORK_PER_RUN = 100_000
@@ -52,6 +53,8 @@ class _Runs:
         self.search = _empty_search(self.layout, pairs)
         self.priorities = _priorities(self.layout)
         self.goal_weight, self.other_weight = np.zeros((2, len(self.layout.load) + 1))
+        shapes = self.layout.shapes
+        self.part = np.cumsum(np.append(0, shapes.first[1:] >= np.maximum.accumulate(shapes.end)[:-1]))
         self.goal_runs = count(1)
         self.hopeless = 0  # no run will find a peak below this
         self.current = standing.plan()  # as low as the best plan, and perhaps that high in fewer places
@@ -67,49 +70,46 @@ class _Runs:
 
     def repair(self) -> Worker:
         """Search again among the shapes above a random height, near one that sets the peak."""
-        standing, layout, pieces = self.standing, self.layout, self.layout.pieces
-        if standing.peak < layout.peak(self.current):
-            self.current = standing.plan()
-        placement, top = self.current, standing.peak - layout.base
-        if layout.plain and self.random.random() < 0.5:
+        standing, layout, random = self.standing, self.layout, self.random
+        placement, top = self._catch_up(), standing.peak - layout.base
+        if layout.plain and random.random() < 0.5:
             placement = top - placement - layout.shapes.extent
-        height = int(self.random.integers(top))
-        loose = self._loosen(placement, height)
+        peak = (
+            standing.peak - 1 - int((standing.peak - 1 - standing.goal) * random.random() ** 4)
+        )  # mostly a small step
+        height = int(random.integers(top))
+        loose = self._loosen(placement, height, standing.room(peak))
         first, end = _span(layout, loose)
-        out_of_the_way = (
-            (placement[pieces.group] + pieces.shift < height) | (pieces.end <= first) | (end <= pieces.first)
-        )
-        kept, settled = np.where(loose, UNSET, placement), out_of_the_way & ~loose[pieces.group]
-        if (yield from self._run(standing.peak - 1, self.other_weight, kept, settled, 1)) == FOUND:
-            self.current = self._found()
-            yield Step(0, self.current)
+        pieces = layout.pieces
+        aside = (placement[pieces.group] + pieces.shift < height) | (pieces.end <= first) | (end <= pieces.first)
+        yield from self._run(peak, self.other_weight, np.where(loose, UNSET, placement), aside & ~loose[pieces.group])
 
-    def _loosen(self, placement: Ints, height: int) -> Bools:
+    def _loosen(self, placement: Ints, height: int, room: int) -> Bools:
         layout, shapes, random = self.layout, self.layout.shapes, self.random
         tops = placement + shapes.extent
-        on_top = tops == tops.max()
-        centre = random.choice(np.flatnonzero(on_top))
-        sections = len(layout.load)
-        reach = SMALLEST_WINDOW * (sections / SMALLEST_WINDOW) ** min(random.uniform(0, 2), 1)
+        centre = random.choice(np.flatnonzero(tops == tops.max()))
+        reach = np.exp(random.uniform(*np.log(WINDOWS)))
         near = (shapes.first >= shapes.first[centre] - reach) & (shapes.end <= shapes.end[centre] + reach)
-        loose = near & (on_top | (placement >= height))
+        loose = near & ((tops > room) | (placement >= height))
         first, end = _span(layout, loose)
-        return (loose | (on_top & (shapes.first < end) & (first < shapes.end))) & (shapes.pin == UNSET)
+        return (loose | ((tops > room) & (shapes.first < end) & (first < shapes.end))) & (shapes.pin == UNSET)
 
     def _from_scratch(self, peak: int, weight: Floats, longer: int) -> Worker:
-        layout = self.layout
-        verdict = yield from self._run(peak, weight, layout.shapes.pin, np.zeros(len(layout.buffer), np.bool_), longer)
-        if verdict == FOUND:
-            yield Step(0, self._found())
-        elif verdict == EXHAUSTED:
+        """Of the parts that nothing links, only the one that sets the peak is searched."""
+        layout, placement = self.layout, self._catch_up()
+        others = self.part != self.part[(placement + layout.shapes.extent).argmax()]
+        kept = np.where(others, placement, layout.shapes.pin)
+        if (yield from self._run(peak, weight, kept, others[layout.pieces.group], longer)) == EXHAUSTED:
             self.hopeless = max(self.hopeless, layout.base + int(self.search.run["needed"]))
             if layout.exact and layout.boxes_only:  # a shape of several pieces may float where no run tries it
                 yield Step(0, bound=self.hopeless)
 
-    def _found(self) -> Ints:
-        return self.search.pieces["offset"][self.layout.shapes.pieces_from[:-1]]
+    def _catch_up(self) -> Ints:
+        if self.standing.peak < self.layout.peak(self.current):
+            self.current = self.standing.plan()
+        return self.current
 
-    def _run(self, peak: int, weight: Floats, kept: Ints, settled: Bools, longer: int) -> Running:
+    def _run(self, peak: int, weight: Floats, kept: Ints, settled: Bools, longer: int = 1) -> Running:
         """Shapes stay at their `kept` offset unless it is UNSET, and nothing goes under a `settled` piece."""
         search, run, pieces = self.search, self.search.run, self.search.pieces
         self._draw_turns()
@@ -118,7 +118,7 @@ class _Runs:
         pieces["start"] = np.where(settled, PLACED, np.maximum(offset, 0) + self.layout.pieces.shift)
         search.sections["weight"] = WEIGHT_KEPT * weight
         run["capacity"], run["work"] = self.standing.room(peak), 0
-        nodes = NODES_PER_PIECE * longer * (len(pieces) - int(np.count_nonzero(settled)) + 5)
+        nodes = NODES_PER_PIECE * longer * max(int(np.count_nonzero(~settled)), LEAST_PIECES)
         verdict = PAUSED if compiled(descent.prepare)(search) else EXHAUSTED
         yield Step(WORK_PER_RUN + WORK_PER_PIECE * len(pieces) + int(run["work"]))
         while verdict == PAUSED and run["nodes"] < nodes:
@@ -126,6 +126,9 @@ class _Runs:
             verdict = compiled(descent.descend)(search, nodes, WORK_PER_STEP)
             yield Step(int(run["work"]))
         weight[:] = search.sections["weight"]
+        if verdict == FOUND:
+            self.current = pieces["offset"][self.layout.shapes.pieces_from[:-1]]
+            yield Step(0, self.current)
         return verdict
 
     def _draw_turns(self) -> None:

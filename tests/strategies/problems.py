@@ -99,3 +99,21 @@ def _pin_some(rng, problem, largest):
             pairs = combinations(np.flatnonzero(problem.pin >= 0).tolist(), 2)
             if any(collide(held_together(problem, a, b), problem.pin[a], problem.pin[b]) for a, b in pairs):
                 problem.pin[members] = -1
+
+
+def tight_problem(seed, load=6, steps=6):
+    """Plain intervals that fill every step to the same load; now and then no plan reaches it."""
+    rng = random.Random(seed)
+    rows = []
+    for step in range(steps):
+        while free := load - sum(size for _, upper, size in rows if upper > step):
+            rows.append((step, min(steps, step + rng.randint(1, 3)), rng.randint(1, min(free, 3))))
+    return intervals(*rows)
+
+
+def near_the_hard_case(seed):
+    """`above_its_bound` at a finer grain, with a few sizes changed; about half stay above their bound."""
+    rng = random.Random(seed)
+    problem = above_its_bound()
+    problem = changed(problem, size=[2 * size - (rng.random() < 0.15) for size in problem.size.tolist()])
+    return changed(problem, lower=6 - problem.upper, upper=6 - problem.lower) if seed % 2 else problem
