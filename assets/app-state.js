@@ -34,7 +34,9 @@ function publish() {
     if (published[store] === text) continue;
     published[store] = text;
     setProps(store, { data });
+    if (store === "zoom") document.documentElement.classList.toggle("zoomed", text !== "{}");
   }
+  refreshGrids();
 }
 
 /** Apply changes to the query; an empty value removes its key. With `replace`, Back skips the state that is left. */
@@ -78,6 +80,7 @@ memplan.settle = ({ shown, name, asks, error }) => {
     document.title = name ? `${name} · memplan` : "memplan";
     setProps("plan", { hidden: !shownId });
     setProps("shown", { data: shownId });
+    refreshGrids();
   }
 };
 

@@ -1,4 +1,4 @@
-// Uploads, downloads, and the notice that reports on them.
+// Uploads, downloads, lookups, and the notice that reports on them.
 
 const NO_SERVER = "The server does not answer. Is memplan still running?";
 
@@ -11,6 +11,16 @@ function notify(text, tone = "", { progress = null, retry = null } = {}) {
 
 function dismissNotice() {
   setProps("notice", { hidden: true });
+}
+
+/** Ask about the plan as the page now shows it. Gives null, and says why, if there is no answer. */
+async function lookUp(path, more) {
+  const query = new URLSearchParams({ ...currentQuery(), ...more });
+  const response = await fetch(`api/${path}?${query}`).catch(() => null);
+  const answer = await response?.json().catch(() => null);
+  if (response?.ok) return answer;
+  notify(answer?.error ?? NO_SERVER, "bad");
+  return null;
 }
 
 function chooseFile(key) {

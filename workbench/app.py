@@ -12,15 +12,18 @@ from workbench.guard import protect
 from workbench.routes import MAX_UPLOAD_BYTES, TOO_LARGE, add_routes
 from workbench.state import KEYS_BY_STORE, PAGE, TAB_ID, Page, Query, read_record
 from workbench.views import (
+    advice,
     compare,
-    details,
     explore,
     fit,
     header,
     headline,
+    loader,
     planning,
     safety,
+    search,
     smaller,
+    sweep,
     table,
     toolbar,
     why,
@@ -41,12 +44,15 @@ _VIEWS = (
     planning,
     headline,
     explore,
-    details,
+    search,
     table,
     fit,
     why,
     smaller,
     compare,
+    advice,
+    sweep,
+    loader,
     safety,
 )
 

@@ -45,7 +45,7 @@ def colouring(scheme: str, buffers: pd.DataFrame, placed: SpacePlan) -> Colourin
     if scheme == "op":
         return _by_weight(scheme, buffers["op"].where(buffers["op"] != "", buffers["kind"]), sizes)
     numbers = buffers[scheme].astype("Int64")
-    return _by_weight(scheme, (f"{scheme} " + numbers.astype(str)).where(numbers.fillna(-1) >= 0, "none"), sizes)
+    return _by_weight(scheme, (f"{scheme} " + numbers.astype(str)).where(numbers.notna()), sizes)
 
 
 def _by_size(sizes: Ints) -> Colouring:
@@ -58,12 +58,12 @@ def _by_size(sizes: Ints) -> Colouring:
 
 
 def _by_weight(scheme: str, names: pd.Series, sizes: Ints) -> Colouring:
-    """The names that cover most bytes get a colour each, and the rest share grey."""
+    """The names that cover most bytes get a colour each, and the rest, with the nameless, share grey."""
     ranked = pd.Series(sizes).groupby(names).sum().sort_values(ascending=False, kind="stable").index
     named = ranked[: len(CATEGORIES)] if scheme == "op" else ranked[: len(CATEGORIES)].sort_values()
     category = named.get_indexer(pd.Index(names)).astype(np.int64)
     labels, colours = list(named), list(CATEGORIES[: len(named)])
-    if len(ranked) > len(named):
+    if (category < 0).any():
         category[category < 0] = len(named)
-        labels, colours = [*labels, "other"], [*colours, GREY]
+        labels, colours = [*labels, "other" if len(ranked) > len(named) else f"no {scheme}"], [*colours, GREY]
     return Colouring(scheme, category, labels, colours)

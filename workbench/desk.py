@@ -4,13 +4,13 @@ import threading
 from collections.abc import Callable, Hashable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 from weakref import WeakValueDictionary
 
 import engine
 from engine.errors import InputError
 from engine.model import Model
 from engine.options import Options
-from engine.planner import Progress
 from engine.result import Plan
 from engine.strategies.table import STRATEGIES
 from workbench.cache import Cache
@@ -54,8 +54,8 @@ class Desk:
         store = self.files.find(query["store"]).path if query.get("store") else None
         return replace(read_options(query), store=store)
 
-    def plan(self, query: Query, stop: threading.Event, on_progress: Callable[[Progress], None] | None = None) -> Shown:
-        """The plan that a query asks for. One that was cut short is not handed to anyone else."""
+    def plan(self, query: Query, stop: threading.Event, **listeners: Any) -> Shown:
+        """The plan that a query asks for; `listeners` go to the planner. A plan cut short is given to no one else."""
         model, options = self.model(query), self.options(query)
 
         def cached(key: Hashable, make: Callable[[], Plan]) -> Shown:
@@ -77,7 +77,7 @@ class Desk:
 
         unbounded = cached(
             key_of(query, "capacity", "given"),
-            lambda: engine.plan(model, replace(options, capacity=None), stop=stop, on_progress=on_progress),
+            lambda: engine.plan(model, replace(options, capacity=None), stop=stop, **listeners),
         )
         return unbounded if options.capacity is None else cached(key_of(query, "given"), within_budget)
 

@@ -48,8 +48,8 @@ def html_report(plan: Plan, others: Sequence[Plan] = ()) -> str:
 
 def _body(plan: Plan, others: Sequence[Plan]) -> Component:
     shown = Shown(plan)
-    scene = Scene(shown)
-    record = scene.space.explainer.at(scene.space.explainer.peak_step)
+    scene = Scene(shown, is_offline=True)
+    record = scene.space.explained(scene.space.explainer.peak_step)
     rivals = [other for other in others if other.strategy != plan.strategy]
     asked = options_query(plan.options) | sizes_query(plan.model.sizes) | {"strategy": plan.strategy}
     settings = {FIELDS[key].label if key in FIELDS else key: text for key, text in asked.items()}
@@ -58,7 +58,7 @@ def _body(plan: Plan, others: Sequence[Plan]) -> Component:
         html.H1(f"Memory plan of {plan.model.name}"),
         facts(settings | {"Target": f"{plan.target.name}, aligned to {counted(plan.target.alignment, 'byte')}"}),
         html.Div(headline.tiles(plan), className="headline"),
-        None if plan.options.capacity is None else fit.verdict(plan),
+        None if plan.fits is None else fit.verdict(plan),
         safety.verdict(plan),
         safety.fault_list(scene),
         why.reason(record),

@@ -1,6 +1,6 @@
 """A request for a plan as a URL's query, and back. An option's key is its name in `Options`."""
 
-import re
+from argparse import ArgumentTypeError
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -9,15 +9,11 @@ from engine.errors import InputError
 from engine.model import Sizes
 from engine.options import Options
 from engine.units import parse_size
+from workbench.cli import values
 from workbench.state import Query
 
 SIZE_PREFIXES = ("dim.", "shape.", "bound.")
-
-
-def _whole_number(text: str) -> int:
-    if not text.isdecimal() or len(text) > 19:
-        raise InputError(f"{text!r} is not a whole number of at most 19 digits")
-    return int(text)
+_SCALAR = "scalar"  # the empty shape, since an empty value leaves the URL
 
 
 def _number(text: str) -> float:
@@ -28,33 +24,21 @@ def _number(text: str) -> float:
 
 
 def _shape(text: str) -> tuple[int, ...]:
-    try:
-        return () if text == "scalar" else tuple(_whole_number(length.strip()) for length in re.split("[xX,]", text))
-    except InputError:
-        raise InputError(f"{text!r} is not a shape; write one such as 1x3x224x224") from None
+    return values.shape("" if text == _SCALAR else text)
 
 
 def _lines(text: str) -> tuple[str, ...]:
     return tuple(line.strip() for line in text.splitlines() if line.strip())
 
 
-def _pools(text: str) -> dict[str, int | None]:
-    pairs = (line.partition("=") for line in _lines(text))
-    return {name.strip(): parse_size(size) if equals else None for name, equals, size in pairs}
+def pairs(convert: Callable[[str], Any], optional: bool = False) -> Callable[[str], dict[str, Any]]:
+    """Reads a NAME=VALUE from each line."""
+    read = values.named(convert, optional=optional)
+    return lambda text: values.by_name("the name", [read(line) for line in _lines(text)])
 
 
-def _pins(text: str) -> dict[str, int | str]:
-    pins: dict[str, int | str] = {}
-    for line in _lines(text):
-        tensor, _, place = (part.strip() for part in line.rpartition("="))
-        if not tensor or not place:
-            raise InputError(f"{line!r} is neither TENSOR=OFFSET nor TENSOR=POOL")
-        pins[tensor] = parse_size(place) if place[0].isdigit() else place
-    return pins
-
-
-def _pairs_text(pairs: Mapping[str, object]) -> str:
-    return "\n".join(name if value is None else f"{name}={value}" for name, value in pairs.items())
+def _pairs_text(entries: Mapping[str, object]) -> str:
+    return "\n".join(name if value is None else f"{name}={value}" for name, value in entries.items())
 
 
 @dataclass(frozen=True)
@@ -72,35 +56,36 @@ FIELDS = {
     "arena_limit": Field("Arena limit", parse_size),
     "time_limit": Field("Time limit", _number),
     "effort": Field("Effort", _number),
-    "seed": Field("Seed", _whole_number),
+    "seed": Field("Seed", values.count),
     "reorder": Field("Reorder nodes", bool, lambda on: "on"),
     "in_place": Field("In-place operators", bool, lambda on: "on"),
-    "pools": Field("Pools", _pools, _pairs_text),
-    "pins": Field("Pins", _pins, _pairs_text),
+    "in_place_ops": Field("More in-place operators", pairs(str), _pairs_text),
+    "pools": Field("Pools", pairs(values.size, optional=True), _pairs_text),
+    "pins": Field("Pins", pairs(values.offset_or_pool), _pairs_text),
     "keep": Field("Keep", _lines, "\n".join),
     "external": Field("External", _lines, "\n".join),
 }
 
 
-def _read(label: str, read: Callable[[str], Any], text: str) -> Any:
+def read_field(label: str, read: Callable[[str], Any], text: str) -> Any:
     try:
         return read(text.strip())
-    except InputError as error:
+    except (InputError, ArgumentTypeError) as error:
         raise InputError(f"{label}: {error}") from error
 
 
 def read_options(query: Query) -> Options:
     """The options that a query gives. A variable store is a file, which the caller looks up."""
-    given = {key: _read(field.label, field.read, query[key]) for key, field in FIELDS.items() if query.get(key)}
+    given = {key: read_field(field.label, field.read, query[key]) for key, field in FIELDS.items() if query.get(key)}
     return Options(**given)
 
 
 def read_sizes(query: Query) -> Sizes:
     def named(prefix: str, read: Callable[[str], Any]) -> dict[str, Any]:
         texts = {key.removeprefix(prefix): text for key, text in query.items() if key.startswith(prefix) and text}
-        return {name: _read(name, read, text) for name, text in sorted(texts.items())}
+        return {name: read_field(name, read, text) for name, text in sorted(texts.items())}
 
-    return Sizes(dims=named("dim.", _whole_number), shapes=named("shape.", _shape), bounds=named("bound.", _shape))
+    return Sizes(dims=named("dim.", values.count), shapes=named("shape.", _shape), bounds=named("bound.", _shape))
 
 
 def options_query(options: Options) -> dict[str, str]:
@@ -113,5 +98,5 @@ def options_query(options: Options) -> dict[str, str]:
 def sizes_query(sizes: Sizes) -> dict[str, str]:
     query = {f"dim.{name}": str(length) for name, length in sizes.dims.items()}
     for prefix, shapes in (("shape.", sizes.shapes), ("bound.", sizes.bounds)):
-        query |= {prefix + name: "x".join(map(str, shape)) or "scalar" for name, shape in shapes.items()}
+        query |= {prefix + name: "x".join(map(str, shape)) or _SCALAR for name, shape in shapes.items()}
     return query

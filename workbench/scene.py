@@ -1,5 +1,6 @@
 """A plan as one tab sees it: the space, the filters, the selection and the zoom, all resolved."""
 
+import re
 from functools import cached_property
 
 import numpy as np
@@ -34,12 +35,12 @@ class Scene:
         self.space = shown.space(self.view.space)
         self.colouring = self.space.colouring(self.view.colour)
         options = self.plan.options
-        self.capacity = options.capacity if is_arena(self.space.name) else options.pools.get(self.space.name)
+        self.capacity = options.pools.get(self.space.name, options.capacity if is_arena(self.space.name) else None)
 
         top = max(self.space.placed.peak, least_top, 1)
         if self.capacity is not None and self.capacity <= _FARTHEST_BUDGET * top:
             top = max(top, self.capacity)
-        self.all_steps, self.all_bytes = Span(0, self.space.step_count), Span(0, top * _HEADROOM)
+        self.all_steps, self.all_bytes = Span(self.space.steps.start, self.space.steps.stop), Span(0, top * _HEADROOM)
         self.steps = read_span(self.zoom.steps, self.all_steps)
         self.bytes = read_span(self.zoom.bytes, self.all_bytes)
 
@@ -80,8 +81,10 @@ class Scene:
     @cached_property
     def cursor(self) -> int | None:
         """The step that the user has picked."""
-        text = self.focus.step
-        return min(int(text[:19]), self.space.step_count - 1) if text.isdecimal() else None
+        return self.nearest_step(int(self.focus.step)) if re.fullmatch("-?[0-9]{1,19}", self.focus.step) else None
+
+    def nearest_step(self, step: int) -> int:
+        return min(max(step, self.space.steps[0]), self.space.steps[-1])
 
     @property
     def step(self) -> int:

@@ -35,10 +35,7 @@ def serve(file: Path | None, sizes: Sizes, options: Options, host: str, port: in
     with listen(host, port) as listener, open_desk() as desk:
         query = first_query(desk, file, sizes, options)
         server = create_server(desk, query, host, listener)
-        if not is_loopback(host):
-            warning = (
-                f"Warning: on {host}, anyone who can reach this machine can use the dashboard, without a password."
-            )
+        if warning := exposure(host):
             print(warning, file=sys.stderr)
         url = url_of(listener)
         print(f"memplan is serving at {url} (Ctrl+C stops it)", flush=True)
@@ -47,6 +44,13 @@ def serve(file: Path | None, sizes: Sizes, options: Options, host: str, port: in
         if threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that `kill` removes the uploads too
         server.run()
+
+
+def exposure(host: str) -> str:
+    """A warning if other machines can reach the server."""
+    if is_loopback(host):
+        return ""
+    return f"memplan: warning: on {host}, anyone who can reach this machine can use the dashboard, with no password"
 
 
 def listen(host: str, port: int | None) -> socket.socket:

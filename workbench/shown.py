@@ -2,7 +2,7 @@
 
 import secrets
 from collections import defaultdict
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import pandas as pd
 
@@ -24,7 +24,8 @@ class ShownSpace:
         self.problem = self.placed.space.problem
         self.buffers = buffers[buffers["space"] == name].reset_index(drop=True)
         self.explainer = Explainer(plan, name, self.buffers)
-        self.step_count = max(len(plan.program.steps) if plan.program else 0, int(self.problem.upper.max(initial=1)))
+        self.explained = lru_cache(maxsize=4)(self.explainer.at)  # several views ask about the same step
+        self.steps = self.explainer.steps
         self._colourings: dict[str, Colouring] = {}
 
     @cached_property
@@ -65,9 +66,10 @@ class Shown:
 
     @cached_property
     def space_names(self) -> list[str]:
-        """The spaces that hold anything, and first the one that sets the peak."""
-        fullest = fullest_arena(self.plan)
-        return [fullest, *(name for name, space in self.plan.spaces.items() if name != fullest and len(space.offsets))]
+        """The spaces that hold anything, first the fastest pool or the one that sets the peak."""
+        filled = [name for name, space in self.plan.spaces.items() if len(space.offsets)]
+        pools = [name for name in self.plan.options.pools if name in filled]
+        return list(dict.fromkeys([*pools, fullest_arena(self.plan), *filled]))
 
     def space(self, name: str = "") -> ShownSpace:
         name = name if name in self.space_names else self.space_names[0]

@@ -32,6 +32,11 @@ class Page:
     right: str = ""
     advise: str = ""
     sweep: str = ""
+    callers: str = ""  # the buffers to patch tasks with
+    base: str = ""
+    run: str = ""  # the batch label of that run
+    ask: str = ""  # the kind of thing to look up
+    about: str = ""
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,7 @@ LIGHT = Theme(
     accent="#1f66c1",
     wash="rgba(31, 102, 193, 0.13)",
     danger="#c2321f",
-    heat=("#f3f6fa", "#bcd8f0", "#5b9fdb", "#17508f"),
+    heat=("#f3f6fa", "#c9e0f4", "#76b0e2", "#2b6cb5"),
 )
 DARK = Theme(
     surface="#171c24",
@@ -56,7 +56,7 @@ DARK = Theme(
     accent="#7db7f5",
     wash="rgba(125, 183, 245, 0.16)",
     danger="#ff8571",
-    heat=("#1d242e", "#22456b", "#3f86c9", "#b5dcff"),
+    heat=("#1d242e", "#22456b", "#3f86c9", "#8fc6f7"),
 )
 
 

@@ -69,7 +69,7 @@ def text_field(label: Child, key: str, text: str, hint: str = "", **more: Any) -
     return html.Label([html.Span(label), entry], className="field")
 
 
-def lines_field(label: str, key: str, text: str, hint: str) -> Component:
+def lines_field(label: str, key: str, text: str, hint: str = "") -> Component:
     entry = dcc.Textarea(name=key, value=text, placeholder=hint, rows=2, spellCheck=False)
     return html.Label([html.Span(label), entry], className="field")
 

@@ -80,7 +80,7 @@ class Wiring:
         return attach
 
     def listen_to(self, chart_id: str) -> None:
-        """Let clicks on a chart select, and drags zoom. Its figure's `meta` tells assets/views.js how."""
+        """Let clicks on a chart select, and drags zoom. Its figure's `meta` tells assets/charts.js how."""
         for event, handler in (("clickData", "clicked"), ("hoverData", "hovered"), ("relayoutData", "dragged")):
             listens = Input(chart_id, event), State(chart_id, "figure")
             self.app.clientside_callback(script(handler), *listens, prevent_initial_call=True)

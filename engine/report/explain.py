@@ -61,13 +61,19 @@ class Explainer:
         self._problem = self._space.space.problem
         self.pieces = pieces_of(self._space)
         self.usage = usage_of(self.pieces, self._problem.label)
+        lower, upper = self._problem.lower, self._problem.upper
+        if plan.program or not len(lower):
+            self.steps = range(max(len(plan.program.steps) if plan.program else 0, int(upper.max(initial=1))))
+        else:  # a buffer list may count from anywhere
+            self.steps = range(int(lower.min()), int(upper.max()))
 
     @cached_property
     def peak_step(self) -> int:
         """The step that needs most; the earliest of several."""
         count = 1 if self._problem.clocks is None else _PEAK_CANDIDATES
         fullest = self.usage.steps[np.argsort(-self.usage.used, kind="stable")[:count]]
-        return max(fullest.tolist(), key=lambda step: _bytes_in(self._held_at(step)[1]))
+        candidates = (step for step in fullest.tolist() if step in self.steps)
+        return max(candidates, key=lambda step: _bytes_in(self._held_at(step)[1]), default=self.steps[0])
 
     def at(self, step: int) -> Explanation:
         label, held = self._held_at(step)
@@ -77,7 +83,7 @@ class Explainer:
         return Explanation(
             space=self._name,
             step=step,
-            node=steps[step].name if step < len(steps) else "",
+            node=steps[step].name if 0 <= step < len(steps) else "",
             batch=self._space.space.labels[label],
             at_peak=step == self.peak_step,
             peak=self._space.peak,
@@ -147,21 +153,21 @@ def _with_other_streams(pieces: Pieces, step: int, clocks: Clocks) -> Pieces:
 
 
 def fullest_arena(plan: Plan) -> str:
-    """The space that sets the plan's peak: `main`, or one part of a hybrid model."""
-    return max(filter(is_arena, plan.spaces), key=lambda name: plan.spaces[name].peak)
+    """The space that does most to set the plan's peak: `main`, a part of a hybrid model, or a pool."""
+    arenas = (name for name in plan.spaces if is_arena(name) or name in plan.options.pools)
+    return max(arenas, key=lambda name: plan.spaces[name].peak)
 
 
 def explain(plan: Plan, space: str = "main", step: int | None = None) -> Explanation:
     """What holds the bytes of `space` at `step`, or at the step that needs most."""
+    space = fullest_arena(plan) if space == "main" else space
     if space not in plan.spaces:
         known = ", ".join(plan.spaces)
         raise InputError(f"unknown space {space!r}, not one of {known}{suggestion(space, plan.spaces)}")
-    space = fullest_arena(plan) if space == "main" else space
     buffers = buffer_table(plan)
     explainer = Explainer(plan, space, buffers[buffers["space"] == space])
-    last = max(len(plan.program.steps) if plan.program else 0, int(explainer.usage.steps[-1]), 1) - 1
-    if step is not None and not 0 <= step <= last:
-        raise InputError(f"there is no step {step}; the steps run from 0 to {last}")
+    if step is not None and step not in explainer.steps:
+        raise InputError(f"there is no step {step}; the steps run from {explainer.steps[0]} to {explainer.steps[-1]}")
     return explainer.at(explainer.peak_step if step is None else step)
 
 

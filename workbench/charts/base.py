@@ -15,6 +15,7 @@ from workbench.wording import exact, round_size, shortened, steps_text
 Spec = dict[str, Any]
 
 PLOT_WIDTH = 760  # about what a laptop gives a chart, in pixels
+_STEP_TICKS = 11  # at most
 MARGIN = {"l": 72, "r": 36, "t": 8, "b": 26}
 
 
@@ -58,10 +59,14 @@ def axis(theme: Theme, span: Span, whole: Span, **more: Any) -> Spec:
 
 
 def step_axis(scene: Scene, span: Span | None = None) -> Spec:
+    """Step s takes the stretch from s to s + 1, so its tick stands in the middle."""
     span = span or scene.steps
-    spacing = {"dtick": 1} if span.length <= 16 else {"nticks": 10}
-    prefix = {"tickprefix": "step ", "showtickprefix": "first"}
-    return axis(scene.theme, span, scene.all_steps, tickformat=",d", showgrid=False, **spacing, **prefix)
+    decade = 10 ** max(0, math.floor(math.log10(span.length / _STEP_TICKS)))
+    stride = next(decade * factor for factor in (1, 2, 5, 10) if decade * factor * _STEP_TICKS >= span.length)
+    steps = range(math.ceil((span.low - 0.5) / stride) * stride, math.ceil(span.high), stride)
+    texts = [f"{step:,}" if number else f"step {step:,}" for number, step in enumerate(steps)]
+    ticks = {"tickvals": [step + 0.5 for step in steps], "ticktext": texts}
+    return axis(scene.theme, span, scene.all_steps, showgrid=False, tickangle=0, **ticks)
 
 
 def byte_axis(theme: Theme, span: Span, whole: Span, ticks: int = 7) -> Spec:
@@ -101,7 +106,11 @@ def levels(scene: Scene, span: Span) -> tuple[list[Spec], list[Spec]]:
     if budget is not None and span.low <= budget <= span.high:
         colour = theme.danger if budget < peak else theme.text
         marks.append(level(budget, f"budget {format_size(budget)}", colour, theme, "dash", "center"))
-    return [shape for shape, _ in marks], [label for _, label in marks]
+    labels = [label for _, label in marks]
+    if budget is not None and budget > scene.all_bytes.high:
+        _, label = level(1, f"↑ budget {format_size(budget)}", theme.text, theme, "dash", "center")
+        labels.append(label | {"yref": "paper", "yanchor": "middle"})
+    return [shape for shape, _ in marks], labels
 
 
 def cursor(scene: Scene, span: Span | None = None) -> list[Spec]:

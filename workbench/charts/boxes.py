@@ -10,6 +10,7 @@ from PIL import Image, ImageColor
 
 from engine.problem import Ints
 from engine.strategies.jit import compiled
+from workbench.cache import Cache
 from workbench.charts.base import MARGIN, PLOT_WIDTH, Spec, describe, highlight, literal, tooltip
 from workbench.scene import Scene
 from workbench.state import Span
@@ -19,8 +20,10 @@ from workbench.wording import shortened
 Floats = NDArray[np.float64]
 
 MAX_BARS = 600
-_PICTURE_SCALE = 1.5  # picture pixels per screen pixel
+_PICTURE_SCALE = 1.4  # picture pixels per screen pixel
 LETTER_WIDTH, _LINE_HEIGHT, _REACH = 6, 13, 3  # in pixels
+
+_pictures: Cache[str] = Cache(16)  # a new selection or a step back in the history needs no new paint
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +82,7 @@ def inside_labels(scene: Scene, boxes: Boxes) -> list[str]:
     is_tall = np.clip(boxes.top, *boxes.up) - np.clip(boxes.bottom, *boxes.up) >= _LINE_HEIGHT * high
     names = (scene.space.problem.ids[buffer] for buffer in boxes.buffer)
     return [
-        shortened(name, int(room)) if tall and room >= min(len(name), 7) else ""
+        shortened(name, int(room)) if tall and room >= min(len(name), 12) else ""
         for name, room, tall in zip(names, letters, is_tall, strict=True)
     ]
 
@@ -100,6 +103,7 @@ def bars(scene: Scene, boxes: Boxes, labels: list[str]) -> list[Spec]:
             {
                 "type": "bar",
                 "orientation": "h",
+                "opacity": _opacity(scene),
                 "base": left[own],
                 "x": (right - left)[own],
                 "y": (bottom + top)[own] / 2,
@@ -117,6 +121,11 @@ def bars(scene: Scene, boxes: Boxes, labels: list[str]) -> list[Spec]:
     return traces
 
 
+def _opacity(scene: Scene) -> float:
+    """Buffers step back where there are faults to see."""
+    return 0.45 if scene.plan.faults else 1
+
+
 def _tooltips(scene: Scene, buffers: Ints) -> Spec:
     """A live page asks the server, and shows the answer at the pointer. Plotly would show it at the bar's far end."""
     if not scene.is_offline:
@@ -126,6 +135,22 @@ def _tooltips(scene: Scene, buffers: Ints) -> Spec:
 
 def picture(scene: Scene, boxes: Boxes, least_pixels: float = 0) -> Spec:
     """The boxes as a layout image. Those smaller than a pixel blend, unless widened to `least_pixels`."""
+    key = (scene.shown.id, scene.view, scene.zoom, boxes.up, boxes.width, least_pixels)
+    return {
+        "source": _pictures.get(key) or _pictures.put(key, _png(scene, boxes, least_pixels)),
+        "xref": "x",
+        "yref": "y",
+        "x": boxes.across.low,
+        "y": boxes.up.high,
+        "sizex": boxes.across.length,
+        "sizey": boxes.up.length,
+        "sizing": "stretch",
+        "layer": "below",
+        "opacity": _opacity(scene),
+    }
+
+
+def _png(scene: Scene, boxes: Boxes, least_pixels: float) -> str:
     columns, rows = int(boxes.width * _PICTURE_SCALE), int(boxes.height * _PICTURE_SCALE)
     left, right = ((edge - boxes.across.low) / boxes.across.length * columns for edge in (boxes.left, boxes.right))
     top, bottom = ((boxes.up.high - edge) / boxes.up.length * rows for edge in (boxes.top, boxes.bottom))
@@ -135,16 +160,7 @@ def picture(scene: Scene, boxes: Boxes, least_pixels: float = 0) -> Spec:
     compiled(_paint)(corners, palette[scene.colouring.category[boxes.buffer]], ink, pixels)
     png = io.BytesIO()
     Image.fromarray(pixels).save(png, "png", compress_level=1)
-    return {
-        "source": "data:image/png;base64," + base64.b64encode(png.getvalue()).decode(),
-        "xref": "x",
-        "yref": "y",
-        "x": boxes.across.low,
-        "y": boxes.up.high,
-        "sizex": boxes.across.length,
-        "sizey": boxes.up.length,
-        "sizing": "stretch",
-    }
+    return "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()
 
 
 def anchor(boxes: Boxes) -> Spec:

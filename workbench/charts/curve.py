@@ -32,19 +32,26 @@ def step_near(scene: Scene, x: float, span: Span) -> int:
     """The step under a click: where a pixel holds several, the fullest of them."""
     usage, reach = scene.usage, span.length / _MAX_POINTS
     near = np.flatnonzero(np.abs(usage.steps - x) <= reach)
-    return int(usage.steps[near[usage.used[near].argmax()]]) if reach > 0.5 and len(near) else int(x)
+    return int(usage.steps[near[usage.used[near].argmax()]]) if reach > 0.5 and len(near) else math.floor(x)
 
 
-def _area(scene: Scene, span: Span) -> list[Spec]:
+def _area(scene: Scene, span: Span) -> Spec:
     steps, used = thinned(scene.usage, span)
     line = {"shape": "hv", "color": scene.theme.accent, "width": 1.25}
-    area = {"x": steps, "y": used, "mode": "lines", "line": line, "fill": "tozeroy", "fillcolor": scene.theme.wash}
-    tips = [
-        base.tooltip([f"{exact(size)} in use", f"step {step:,} {shortened(scene.step_name(step), 60)}"])
-        for step, size in zip(steps[:-1].tolist(), used[:-1].tolist(), strict=True)
-    ]
-    points = {"x": steps[:-1] + 0.5, "y": used[:-1], "mode": "none", "hovertext": tips, "hoverinfo": "text"}
-    return [area | {"type": "scatter", "hoverinfo": "skip"}, points | {"type": "scatter"}]
+    fill = {"fill": "tozeroy", "fillcolor": scene.theme.wash}
+    return {"type": "scatter", "x": steps, "y": used, "mode": "lines", "line": line, "hoverinfo": "skip"} | fill
+
+
+def describe_step(scene: Scene, step: int) -> list[str]:
+    """The lines of a step's tooltip."""
+    return [f"{exact(scene.usage.at(step))} in use", f"step {step:,} {shortened(scene.step_name(step), 60)}"]
+
+
+def _offline_tooltips(scene: Scene) -> Spec:
+    steps, used = (values[:-1] for values in thinned(scene.usage, scene.steps))
+    fullest = [step_near(scene, step + 0.5, scene.steps) for step in steps.tolist()]
+    tips = [base.tooltip(describe_step(scene, step)) for step in fullest]
+    return {"type": "scatter", "x": steps + 0.5, "y": used, "mode": "none", "hovertext": tips, "hoverinfo": "text"}
 
 
 def _peak_mark(scene: Scene, size: int) -> Spec:
@@ -58,12 +65,13 @@ def usage_curve(scene: Scene) -> go.Figure:
     return base.figure(
         scene.theme,
         260,
-        [*_area(scene, scene.steps), _peak_mark(scene, 11)],
-        xaxis=base.step_axis(scene) | {"hoverformat": ",.0f"},
+        [_area(scene, scene.steps), _peak_mark(scene, 11), *([_offline_tooltips(scene)] if scene.is_offline else [])],
+        xaxis=base.step_axis(scene),
         yaxis=base.byte_axis(scene.theme, scene.all_bytes, scene.all_bytes, ticks=6) | {"fixedrange": True},
         margin=base.MARGIN | {"t": 14},
         shapes=[*base.cursor(scene), *lines],
         annotations=labels,
+        hoveranywhere=True,
         meta={"chart": "curve", "shown": scene.shown.id, "x": "steps"},
     )
 
@@ -82,10 +90,11 @@ def minimap(scene: Scene) -> go.Figure:
     return base.figure(
         theme,
         MINIMAP_HEIGHT,
-        [*_area(scene, whole), _peak_mark(scene, 8)],
+        [_area(scene, whole), _peak_mark(scene, 8)],
         margin=base.MARGIN | {"t": 2, "b": 2},
         xaxis=base.step_axis(scene, whole) | {"showticklabels": False},
         yaxis=base.axis(theme, heights, heights, **label),
         shapes=[*(window if scene.steps != whole else []), *base.cursor(scene, whole)],
+        hoveranywhere=True,
         meta={"chart": "minimap", "shown": scene.shown.id, "x": "steps"},
     )

@@ -60,8 +60,8 @@ def gantt(scene: Scene) -> go.Figure:
         theme,
         boxes.height,
         [anchor(boxes), *drawn],
-        images=[picture(scene, boxes, least_pixels=2) | {"layer": "below"}] if boxes.is_dense else [],
-        xaxis=base.step_axis(scene) | {"showgrid": True},
+        images=[picture(scene, boxes, least_pixels=1)] if boxes.is_dense else [],
+        xaxis=base.step_axis(scene),
         yaxis=base.axis(
             theme,
             boxes.up,

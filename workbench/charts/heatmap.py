@@ -8,13 +8,12 @@ import plotly.graph_objects as go
 
 from engine.problem import UNSET, Ints
 from engine.report.usage import Pieces, runs
-from engine.units import format_size
 from workbench.charts import base
 from workbench.charts.base import Spec
 from workbench.charts.boxes import Floats
 from workbench.scene import Scene
 from workbench.state import Span
-from workbench.wording import counted, round_size
+from workbench.wording import round_size
 
 _MAX_BLOCK_ROWS, _BANDS, _MAX_COLUMNS = 24, 16, 160
 _ROW_HEIGHT = 18
@@ -109,26 +108,27 @@ def lesson(scene: Scene, reuse: Reuse) -> str:
     if not reuse.tenants.any():
         return "Nothing is alive here."
     busy = reuse.busy
-    hardest, idlest = int(busy.argmax()), int(busy.argmin())
-    said = f"{_subject(reuse.bands[hardest])} works hardest: {busy[hardest]:.0%} full on average"
-    said += f", with {counted(reuse.tenants[hardest], 'tenant')}."
+    hardest, idlest, most_reused = int(busy.argmax()), int(busy.argmin()), int(reuse.tenants.argmax())
+    said = [f"{_subject(reuse.bands[hardest])} works hardest, {busy[hardest]:.0%} full on average."]
+    if reuse.tenants[most_reused] > 1:
+        subject = "It" if most_reused == hardest else _subject(reuse.bands[most_reused])
+        said.append(f"{subject} has most tenants, {reuse.tenants[most_reused]:,}.")
     if busy[idlest] < busy[hardest] - 0.005:
-        said += f" {_subject(reuse.bands[idlest])} stands {1 - busy[idlest]:.0%} idle."
-    return said
+        said.append(f"{_subject(reuse.bands[idlest])} stands {1 - busy[idlest]:.0%} idle.")
+    return " ".join(said)
 
 
 def _subject(band: Band) -> str:
-    size = format_size(band.stop - band.start)
     if band.block is not None:
-        return f"Nested block {band.block} ({size})"
-    return f"{band.name.capitalize()} ({size})" if band.name.startswith("block") else f"The {size} from {band.start:#x}"
+        return f"Nested block {band.block}"
+    return band.name.capitalize() if band.name.startswith("block") else f"The band from {round_size(band.start)}"
 
 
 def buffer_at(scene: Scene, x: float, y: float) -> int | None:
     """The buffer that takes most of a cell's band at that step."""
     bands = bands_of(scene)
     band = bands[int(np.clip(y, 0, len(bands) - 1))]
-    alive = band.contents(scene, scene.pieces.at(int(x)))
+    alive = band.contents(scene, scene.pieces.at(math.floor(x)))
     taken = np.minimum(alive.stop, band.stop) - np.maximum(alive.start, band.start)
     return int(alive.buffer[taken.argmax()]) if taken.max(initial=0) > 0 else None
 

@@ -2,15 +2,16 @@
 
 import textwrap
 
+import numpy as np
 import plotly.graph_objects as go
 
 from engine.check.fault import Fault
 from workbench.charts import base
 from workbench.charts.base import Spec
-from workbench.charts.boxes import Boxes, anchor, bars, inside_labels, picture
+from workbench.charts.boxes import MAX_BARS, Boxes, anchor, bars, inside_labels, picture
 from workbench.scene import Scene
 from workbench.state import Span
-from workbench.theme import RUST
+from workbench.theme import ON_COLOUR
 from workbench.wording import exact
 
 MAP_HEIGHT = 360
@@ -18,7 +19,10 @@ _MAX_MARKS = 200
 
 
 def map_boxes(scene: Scene, width: int = base.PLOT_WIDTH) -> Boxes:
-    buffer, *edges = scene.visible
+    pieces = scene.visible
+    if len(pieces.buffer) <= MAX_BARS:  # the largest first, so that it hides none that it overlaps
+        pieces = pieces.where(np.argsort(pieces.start - pieces.stop, kind="stable"))
+    buffer, *edges = pieces
     left, right, bottom, top = (edge.astype(float) for edge in edges)
     return Boxes(buffer, left, right, bottom, top, scene.steps, scene.bytes, MAP_HEIGHT, width)
 
@@ -31,13 +35,13 @@ def memory_map(scene: Scene, width: int = base.PLOT_WIDTH) -> go.Figure:
     boxes, theme = map_boxes(scene, width), scene.theme
     lines, labels = base.levels(scene, scene.bytes)
     faults = {fault: place for fault in scene.plan.faults if (place := fault_place(scene, fault))}
-    frames = [base.outline(*place, theme.danger, fillcolor=theme.danger, opacity=0.5) for place in faults.values()]
+    frames = [base.outline(*place, theme.danger, fillcolor=theme.danger, opacity=0.8) for place in faults.values()]
     drawn = [] if boxes.is_dense else bars(scene, boxes, inside_labels(scene, boxes))
     return base.figure(
         theme,
         MAP_HEIGHT,
         [anchor(boxes), *drawn, *_clean_ranges(scene), *_fault_marks(scene, faults)],
-        images=[picture(scene, boxes) | {"layer": "below"}] if boxes.is_dense else [],
+        images=[picture(scene, boxes)] if boxes.is_dense else [],
         xaxis=base.step_axis(scene),
         yaxis=base.byte_axis(theme, scene.bytes, scene.all_bytes),
         shapes=[*base.cursor(scene), *lines, *frames[:_MAX_MARKS], *boxes.outlines(scene.selected, theme)],
@@ -90,7 +94,14 @@ def _clean_ranges(scene: Scene) -> list[Spec]:
         [f"zeroed by {scene.step_name(clean.step)}", exact(clean.size), f"{start:#x} to {start + clean.size:#x}"]
         for clean, start in zip(cleans, starts, strict=True)
     ]
-    hatching = {"shape": "/", "fgcolor": scene.theme.text, "size": 6, "solidity": 0.2}
+    hatching = {
+        "shape": "/",
+        "fgcolor": ON_COLOUR,
+        "fgopacity": 0.45,
+        "size": 6,
+        "solidity": 0.2,
+        "fillmode": "overlay",
+    }
     return [
         {
             "type": "bar",
@@ -99,7 +110,7 @@ def _clean_ranges(scene: Scene) -> list[Spec]:
             "width": 1,
             "base": starts,
             "y": [clean.size for clean in cleans],
-            "marker": {"color": RUST, "pattern": hatching | {"fillmode": "overlay"}},
+            "marker": {"color": "#0000", "line": {"color": ON_COLOUR, "width": 0.5}, "pattern": hatching},
             "hovertext": [base.tooltip(lines) for lines in tips],
             "hoverinfo": "text",
         }

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 import pandas as pd
-from dash import Input, Output, State, html
+from dash import Input, Output, html, remount
 from dash.development.base_component import Component
 from dash.exceptions import PreventUpdate
 
@@ -16,7 +16,7 @@ from workbench.desk import Desk
 from workbench.scene import Scene
 from workbench.shown import Shown
 from workbench.state import PAGE, Page, Query, read_record
-from workbench.views.grid import arranged, grid, register_grid
+from workbench.views.grid import connect, grid
 from workbench.widgets import card, empty, select
 from workbench.wiring import Wiring, chart
 from workbench.wording import counted
@@ -66,7 +66,8 @@ def moved_listing(left: Shown, right: Shown) -> list[Component]:
         for side, name in names.items()
     }
     heading = f"What moved: {counted(len(frame), 'buffer')}"
-    return [html.H3(heading), grid(GRID, frame, titles | {"size": "Bytes", "shift": "Moved by"}, rows=8)]
+    listing = grid(GRID, f"moved/{left.id}/{right.id}", frame, titles | {"size": "Bytes", "shift": "Moved by"}, rows=8)
+    return [html.H3(heading), remount(listing)]
 
 
 def register(wiring: Wiring) -> None:
@@ -85,11 +86,6 @@ def register(wiring: Wiring) -> None:
         ]
         return [*pickers, moved_listing(*plans)]
 
-    def moved_rows(
-        scene: Scene, sort_model: list[dict[str, str]], page: Query, compared: dict[str, str]
-    ) -> pd.DataFrame:
-        return arranged(moved(*pair(wiring.desk, scene, page, compared)), sort_model)
-
-    register_grid(wiring, GRID, moved_rows, State(PAGE.component_id, "data"), State(COMPARED.component_id, "data"))
+    connect(wiring, GRID)
     for side in SIDES:
         wiring.listen_to(f"{side}-map")

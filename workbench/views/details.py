@@ -2,16 +2,15 @@
 
 import numpy as np
 import pandas as pd
-from dash import Output, html
+from dash import html
 from dash.development.base_component import Component
 
-from engine.report.explain import moment
+from engine.report.explain import remarks
 from engine.report.usage import covered
 from workbench.scene import Changes, Scene
 from workbench.views import neighbourhood, search
 from workbench.views.why import split_bar, step_tools
 from workbench.widgets import Child, action, empty, facts, icon_action, link, size, swatch
-from workbench.wiring import Wiring
 from workbench.wording import counted, exact, steps_text
 
 _LISTED = 5
@@ -43,7 +42,7 @@ def neighbours_in_time(scene: Scene, buffer: int, after: bool) -> list[int]:
     return found
 
 
-def buffer_list(scene: Scene, buffers: list[int], step: int | None = None) -> Component:
+def buffer_list(scene: Scene, buffers: list[int], total: int, step: int | None = None) -> Component:
     problem, colouring = scene.space.problem, scene.colouring
     entries = [
         html.Li(
@@ -55,7 +54,7 @@ def buffer_list(scene: Scene, buffers: list[int], step: int | None = None) -> Co
         )
         for buffer in buffers[:_LISTED]
     ]
-    more = [html.Li(f"and {len(buffers) - _LISTED:,} more", className="about")] if len(buffers) > _LISTED else []
+    more = [html.Li(f"and {total - _LISTED:,} more", className="about")] if total > _LISTED else []
     return html.Ul(entries + more, className="buffers")
 
 
@@ -109,34 +108,31 @@ def buffer_details(scene: Scene, buffer: int) -> list[Child]:
     ]
     for title, after in (("These bytes before", False), ("These bytes after", True)):
         others = neighbours_in_time(scene, buffer, after)
-        parts += [html.H3(title), buffer_list(scene, others) if others else empty("Unused.")]
+        parts += [html.H3(title), buffer_list(scene, others, len(others)) if others else empty("Unused.")]
     return parts
 
 
 def step_details(scene: Scene) -> list[Child]:
-    record = scene.space.explainer.at(scene.step)
-    alive = [buffer for entry in record.alive if (buffer := scene.buffer_of(entry.id)) is not None]
+    record = scene.space.explained(scene.step)
+    alive = [buffer for entry in record.alive[:_LISTED] if (buffer := scene.buffer_of(entry.id)) is not None]
     shortcuts = [
         action("", _next_buffer(scene, 1), key="j", hidden=True),
         action("", {"step": None}, key="escape", hidden=True),
     ]
     return [
-        html.H2(moment(record)),
         split_bar(record),
+        *(html.P(remark, className="about") for remark in remarks(record)),
         html.H3(f"{counted(len(record.alive), 'buffer')} alive"),
-        buffer_list(scene, alive, scene.step),
+        buffer_list(scene, alive, len(record.alive), scene.step),
         *shortcuts,
     ]
 
 
 def details(scene: Scene) -> list[Child]:
-    stepping = html.Header([html.H3(f"Step {scene.step:,}"), html.Div(step_tools(scene), className="tools")])
-    graph = neighbourhood.drawing(scene) if scene.step < len(scene.shown.steps) else None
+    title = f"Step {scene.step:,}" + (", the fullest" if scene.step == scene.space.explainer.peak_step else "")
+    stepping = html.Header([html.H3(title), html.Div(step_tools(scene), className="tools")])
+    is_node = 0 <= scene.step < len(scene.shown.steps)
+    node, graph = (html.H2(scene.step_name(scene.step)), neighbourhood.drawing(scene)) if is_node else (None, None)
     if scene.selected is None:
-        return [html.Section([stepping, *step_details(scene), graph])]
-    return [html.Section(buffer_details(scene, scene.selected)), html.Section([stepping, graph])]
-
-
-def register(wiring: Wiring) -> None:
-    wiring.on_scene(Output("details", "children"))(details)
-    search.register(wiring)
+        return [html.Section([stepping, node, *step_details(scene), graph])]
+    return [html.Section(buffer_details(scene, scene.selected)), html.Section([stepping, node, graph])]

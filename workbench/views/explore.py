@@ -12,7 +12,7 @@ from workbench.charts.memory_map import MAP_HEIGHT, memory_map
 from workbench.colours import SCHEME_TITLES
 from workbench.scene import Changes, Scene
 from workbench.state import Span
-from workbench.views import details, table
+from workbench.views import details, loader, table
 from workbench.widgets import action, card, icon_action, select, swatch
 from workbench.wiring import Wiring, chart
 
@@ -39,6 +39,7 @@ def layout() -> Component:
             tools=heat_legend(),
         ),
         table.layout(),
+        loader.layout(),
     ]
     return html.Div([html.Div(cards, className="stack"), details.layout()], className="with-panel")
 
@@ -75,17 +76,20 @@ def zoom_tools(scene: Scene) -> list[Component]:
 
 
 def register(wiring: Wiring) -> None:
-    wiring.draw("map", memory_map)
-    wiring.draw("gantt", gantt)
+    # Each callback costs the browser time, so there are two: what is on the first screen, and what lies below it.
+    @wiring.on_scene(
+        Output("map", "figure"),
+        Output("minimap", "figure"),
+        Output("zoom-tools", "children"),
+        Output("details", "children"),
+    )
+    def show_first_screen(scene: Scene) -> tuple[Any, ...]:
+        return memory_map(scene), minimap(scene), zoom_tools(scene), details.details(scene)
 
-    @wiring.on_scene(Output("minimap", "figure"), Output("zoom-tools", "children"))
-    def show_window(scene: Scene) -> tuple[Any, ...]:
-        return minimap(scene), zoom_tools(scene)
-
-    @wiring.on_scene(Output("heatmap", "figure"), Output("lesson", "children"))
-    def show_reuse(scene: Scene) -> tuple[Any, ...]:
+    @wiring.on_scene(Output("gantt", "figure"), Output("heatmap", "figure"), Output("lesson", "children"))
+    def show_below(scene: Scene) -> tuple[Any, ...]:
         reuse = reuse_of(scene)
-        return heatmap(scene, reuse), lesson(scene, reuse)
+        return gantt(scene), heatmap(scene, reuse), lesson(scene, reuse)
 
     @wiring.on_plan(Output("legend", "children"), Output("colour", "children"), Output("rows", "children"))
     def show_colours(scene: Scene) -> tuple[Any, ...]:
@@ -93,5 +97,5 @@ def register(wiring: Wiring) -> None:
         order = select("Order by", "rows", {"": "First write", "address": "Address"}, scene.view.rows)
         return legend(scene), select("Colour by", "colour", schemes, scene.colouring.scheme), order
 
-    wiring.listen_to("minimap")
-    wiring.listen_to("heatmap")
+    for chart_id in ("minimap", "map", "gantt", "heatmap"):
+        wiring.listen_to(chart_id)

@@ -1,26 +1,25 @@
 """Tables of any length. The browser holds a few blocks of rows, and the server sorts and filters."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import dash_ag_grid
 import numpy as np
 import pandas as pd
-from dash import Input, Output, State
+from dash import Input, State
 from dash.development.base_component import Component
-from dash.exceptions import PreventUpdate
 
 from workbench.scene import Scene
-from workbench.state import FOCUS, SHOWN, VIEW, ZOOM
 from workbench.wiring import Wiring, script
 
 _ROW_HEIGHT, _BLOCK_ROWS = 28, 100
 _ADDRESS_COLUMNS = {"offset", "offset_a", "offset_b", "address", "relative_offset", "variable_offset", "base"}
+_TENSOR_COLUMNS = ("tensor", "id", "variable", "name")
 _TITLES = {"id": "Buffer", "lower": "First step", "upper": "Freed at", "op": "Operator"}
 
 
-def grid(grid_id: str, frame: pd.DataFrame, titles: Mapping[str, str] = {}, rows: int = 14) -> Component:
-    """An empty grid with the columns of `frame`, which asks for its rows."""
+def grid(grid_id: str, source: str, frame: pd.DataFrame, titles: Mapping[str, str] = {}, rows: int = 14) -> Component:
+    """An empty grid with the columns of `frame`. assets/grids.js fills it from the route that ends in `source`."""
     return dash_ag_grid.AgGrid(
         id=grid_id,
         columnDefs=[_column(name, frame[name], titles.get(name) or column_title(name)) for name in frame.columns],
@@ -30,15 +29,16 @@ def grid(grid_id: str, frame: pd.DataFrame, titles: Mapping[str, str] = {}, rows
             "rowHeight": _ROW_HEIGHT,
             "headerHeight": _ROW_HEIGHT + 4,
             "cacheBlockSize": _BLOCK_ROWS,
-            "maxBlocksInCache": 10,
-            "maxConcurrentDatasourceRequests": 1,
+            "maxBlocksInCache": 3,
+            "maxConcurrentDatasourceRequests": -1,
+            "blockLoadDebounceMillis": 20,
+            "context": {"source": source},
             "enableCellTextSelection": True,
             "tooltipShowMode": "whenTruncated",
             "tooltipShowDelay": 400,
             "animateRows": False,
             "suppressFieldDotNotation": True,
         },
-        eventListeners={"cellKeyDown": ["chooseRowOnEnter(params)"], "rowClicked": ["chooseRow(params)"]},
         style={"height": f"{(min(max(len(frame), 3), rows) + 1) * _ROW_HEIGHT + 8}px"},
     )
 
@@ -53,29 +53,34 @@ def _column(name: str, values: pd.Series, title: str) -> dict[str, Any]:
     samples = [values.min(), values.max()] if is_number else values.head(_BLOCK_ROWS).tolist()
     longest = max((len(cell_text(name, value)) for value in samples), default=0)
     least = max(len(title) + 2, longest if is_number else min(longest, 14))
-    column = {"field": name, "headerName": title, "minWidth": 7 * least + 22, "flex": max(least, min(longest, 60)) ** 2}
+    column = {"field": name, "headerName": title, "minWidth": 7 * least + 22, "flex": max(least, min(longest, 60))}
     return column | ({"type": "rightAligned"} if is_number else {"tooltipField": name})
 
 
-def arranged(frame: pd.DataFrame, sort_model: list[dict[str, str]], text: str = "") -> pd.DataFrame:
-    """The rows that have `text` in any name, in the grid's order."""
+def arranged(frame: pd.DataFrame, column: str = "", rising: bool = True, text: str = "") -> pd.DataFrame:
+    """The rows that have `text` in any name, sorted by `column` if there is one."""
     if text := text.strip():
         names = frame.select_dtypes(exclude=["number", "bool"])
-        hits = [names[column].astype(str).str.contains(text, case=False, regex=False, na=False) for column in names]
+        hits = [names[name].str.contains(text, case=False, regex=False, na=False) for name in names]
         frame = frame[np.any(hits, axis=0)] if hits else frame.iloc[:0]
-    if keys := [key for key in sort_model if key["colId"] in frame.columns]:
-        rising = [key["sort"] == "asc" for key in keys]
-        frame = frame.sort_values([key["colId"] for key in keys], ascending=rising, kind="stable")
-    return frame
+    return frame.sort_values(column, ascending=rising, kind="stable") if column in frame.columns else frame
+
+
+def row_in_focus(scene: Scene, frame: pd.DataFrame) -> int | None:
+    """The row that best matches the selection: its buffer at its step, or else either."""
+    of_buffer = at_step = np.zeros(len(frame), dtype=bool)
+    if scene.selected is not None and (column := next((name for name in _TENSOR_COLUMNS if name in frame), None)):
+        of_buffer = frame[column].isin(scene.space.placed.space.tensors[scene.selected]).to_numpy()
+    if scene.cursor is not None and "step" in frame:
+        at_step = (frame["step"] == scene.cursor).fillna(False).to_numpy(bool)
+    return next((int(hits.argmax()) for hits in (of_buffer & at_step, of_buffer, at_step) if hits.any()), None)
 
 
 def block_of(scene: Scene, frame: pd.DataFrame, start: int) -> list[dict[str, Any]]:
     """Rows as text, since a browser's numbers lose digits above 2^53, each with what choosing it changes."""
     rows = []
     for record in frame.iloc[start : start + _BLOCK_ROWS].to_dict("records"):
-        tensor = next(
-            (record[name] for name in ("tensor", "id", "variable", "name") if isinstance(record.get(name), str)), ""
-        )
+        tensor = next((record[name] for name in _TENSOR_COLUMNS if isinstance(record.get(name), str)), "")
         step = None if pd.isna(record.get("step", pd.NA)) else int(record["step"])
         is_selected = scene.selected is not None and scene.buffer_of(tensor) == scene.selected
         changes = (
@@ -96,16 +101,10 @@ def cell_text(column: str, value: Any) -> str:
     return str(value)
 
 
-def register_grid(wiring: Wiring, grid_id: str, source: Callable[..., pd.DataFrame], *states: State) -> None:
-    """Serve a grid from `source(scene, sort_model, *states)`, which gives the rows in order."""
-    stores = [State(store.component_id, "data") for store in (SHOWN, VIEW, FOCUS, ZOOM)]
+def connect(wiring: Wiring, grid_id: str) -> None:
+    """A grid's first request for rows shows that it is ready.
 
-    @wiring.app.callback(Output(grid_id, "getRowsResponse"), Input(grid_id, "getRowsRequest"), stores, list(states))
-    def serve_rows(request: dict[str, Any] | None, *values: Any) -> dict[str, Any]:
-        if request is None:
-            raise PreventUpdate
-        scene = wiring.scene(*values[: len(stores)])
-        frame = source(scene, request.get("sortModel", []), *values[len(stores) :])
-        return {"rowData": block_of(scene, frame, request["startRow"]), "rowCount": len(frame)}
-
-    wiring.app.clientside_callback(script("refreshGrid"), SHOWN, FOCUS, ZOOM, State(grid_id, "id", allow_optional=True))
+    Later ones bypass Dash, which keeps only the newest answer of a callback and so would leave blocks empty.
+    """
+    ready = Input(grid_id, "getRowsRequest"), State(grid_id, "id")
+    wiring.app.clientside_callback(script("connectGrid"), *ready, prevent_initial_call=True)

@@ -67,7 +67,7 @@ def export_buttons(shown: Shown) -> list[Component]:
 
 
 def register(wiring: Wiring) -> None:
-    @wiring.app.callback(Output("samples", "children"), REQUEST)
+    @wiring.app.callback(Output("samples", "children"), REQUEST, prevent_initial_call=True)
     def pick_sample(request: Query) -> Component:
         names = {name: name.rpartition(".")[0].replace("_", " ") for name in samples()}
         chosen = request.get("file", "")

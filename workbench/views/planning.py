@@ -9,8 +9,8 @@ from dash import Input, Output, dcc, html, no_update
 from dash.development.base_component import Component
 from dash.exceptions import PreventUpdate
 
+from engine import Progress
 from engine.errors import UnknownSizeError
-from engine.planner import Progress
 from engine.units import format_size
 from workbench.desk import Desk, key_of
 from workbench.jobs import Job
@@ -41,7 +41,10 @@ def make_plan(desk: Desk, request: Query, job: Job[Draft]) -> Draft:
         job.doing = f"Searching: {format_size(progress.peak)} so far, lower bound {format_size(progress.lower_bound)}"
         job.result = cache(lambda: desk.show(replace(progress.plan(), options=options), request))
 
-    shown = desk.plan(request, job.stop, improved)
+    def compiling() -> None:
+        job.doing = "Compiling the planner’s kernels, which happens only once"
+
+    shown = desk.plan(request, job.stop, on_progress=improved, on_compile=compiling)
     return lambda: shown
 
 
@@ -71,7 +74,10 @@ def status_of(job: Job[Draft], has_ended: bool) -> Component | None:
         stale = html.Span(" The plan below is the one from before.", className="stale")
         return html.P([job.error, stale], className="banner bad", role="alert")
     if job.stop.is_set() and not job.error:
-        return html.P("Cancelled. This is the best plan found until then, and it is checked.", className="banner")
+        return html.P(
+            "Cancelled. This is the best plan found until then, and it is checked. Reload to search again.",
+            className="banner",
+        )
     return None
 
 
@@ -89,7 +95,7 @@ def register(wiring: Wiring) -> None:
     again, tick, tab = POLL.dependencies
     outputs = Output("outcome", "data"), Output("status", "children"), Output("sizes", "children"), again
 
-    @wiring.app.callback(*outputs, REQUEST, tick, tab)
+    @wiring.app.callback(*outputs, REQUEST, tick, tab, prevent_initial_call=True)
     def poll(request: Query, ticks: int, tab: str) -> tuple[Any, ...]:
         if "file" not in request:
             raise PreventUpdate

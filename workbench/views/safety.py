@@ -28,14 +28,21 @@ def layout() -> Component:
     return html.Div([*parts, card("Memory map", *drawn), html.Div(id="safe-faults")], className="stack")
 
 
+def has_unverified_overlaps(plan: Plan) -> bool:
+    """Whether its maker overlaps tensors on purpose, by knowledge that the file does not hold."""
+    return plan.strategy == "stored" and bool(plan.model.stored and plan.model.stored.deliberate_overlaps)
+
+
 def verdict(plan: Plan) -> Component:
     whose = _WHOSE.get(plan.strategy, "This plan")
     if plan.faults:
         count = ("at least " if len(plan.faults) >= MAX_FAULTS else "") + counted(len(plan.faults), "fault")
         return answer("bad", f"No. {whose} has {count}", "A runtime that follows it may corrupt data.", *plan.notes)
-    rules = "overlaps in every order that the streams allow, alignment, aliases and the graph's other rules"
+    if has_unverified_overlaps(plan):
+        return answer("warn", f"{whose} has no fault, but its deliberate overlaps cannot be verified", *plan.notes)
+    rules = "overlaps in any order that the streams allow, alignment, aliases and the other rules"
     rules = rules if plan.program else "overlaps and alignment"
-    how = f"The checker works from the file and the offsets alone, and looks at {rules}."
+    how = f"From the file and the offsets alone, it checks {rules}."
     return answer("good", f"Yes. {whose} passes the checker", how, *plan.notes)
 
 

@@ -16,7 +16,7 @@ from workbench.jobs import Job
 from workbench.scene import Scene
 from workbench.shown import Shown
 from workbench.state import REQUEST, Query
-from workbench.views import blocks, compare
+from workbench.views import advice, blocks, compare
 from workbench.widgets import Child, action, answer, card, meter, size, table
 from workbench.wiring import Poll, Wiring
 from workbench.wording import counted, percent
@@ -28,7 +28,7 @@ Results = dict[str, Shown | str]  # by strategy: its plan, or why it has none
 
 def layout() -> Component:
     strategies = card("All strategies", html.Div(id="strategy-table"), tools=html.Div(id="compare-status"))
-    parts = [html.Div(id="smaller-answer"), strategies, compare.layout(), html.Div(id="blocks")]
+    parts = [html.Div(id="smaller-answer"), strategies, advice.layout(), compare.layout(), html.Div(id="blocks")]
     return html.Div([POLL.timer, dcc.Store("compared"), *parts], className="stack")
 
 
@@ -50,6 +50,9 @@ def run_all(desk: Desk, request: Query, job: Job[Results]) -> Results:
 
 def prospect(plan: Plan) -> Component:
     levers = "Only a change to what is planned can lower it, such as another node order or in-place operators."
+    if plan.peak == plan.lower_bound and not plan.optimal and not plan.faults:
+        lowest = f"With other choices of the levers, nothing goes below {format_size(plan.proved_bound)}."
+        return answer("plain", "Not by packing: this plan is at its lower bound", lowest)
     if plan.optimal:
         return answer(
             "plain", "Not by packing: this plan is proved optimal", f"Its peak equals the lower bound. {levers}"
@@ -64,12 +67,13 @@ def prospect(plan: Plan) -> Component:
 def strategy_table(plans: Sequence[Plan], current: str, refusals: dict[str, str] | None = None) -> Component:
     longest = max((plan.peak for plan in plans), default=0) or 1
     bound = max((plan.lower_bound for plan in plans), default=0)
+    proved = max((plan.proved_bound for plan in plans), default=0)
     least = min((plan.peak for plan in plans if not plan.faults), default=0)
 
     def row(plan: Plan) -> list[Child]:
         summary = STRATEGIES[plan.strategy].summary if plan.strategy in STRATEGIES else "made by another tool"
         tone = "bad" if plan.faults or plan.fits is False else "good" if plan.peak == least else ""
-        verdict = "does not fit" if plan.fits is False else "optimal" if plan.peak == bound else ""
+        verdict = "does not fit" if plan.fits is False else "optimal" if plan.peak == proved else ""
         is_current = plan.strategy == current
         return [
             [html.Strong(plan.strategy), html.Small(summary)],

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from dash import Input, Output, State, dcc, html, no_update, remount
 from dash.development.base_component import Component
@@ -10,7 +9,7 @@ from dash.development.base_component import Component
 from workbench.scene import Scene
 from workbench.state import PAGE, Page, Query, read_record
 from workbench.tables import TABLES
-from workbench.views.grid import arranged, grid, register_grid
+from workbench.views.grid import connect, grid
 from workbench.widgets import card, choices, data
 from workbench.wiring import Wiring, script
 from workbench.wording import counted
@@ -21,8 +20,7 @@ GRID = "table-grid"
 def layout() -> Component:
     entry = dcc.Input(id="table-filter", type="search", placeholder="any name", debounce=0.2, autoComplete="off")
     tools = [html.Label([html.Span("Filter"), entry], className="field"), html.Div(id="table-export")]
-    stores = [dcc.Store("table-shape"), dcc.Store("table-row")]
-    body = html.Div(id="table-choice"), html.Div(id="table-body"), *stores
+    body = html.Div(id="table-choice"), html.Div(id="table-body"), dcc.Store("table-shape")
     return card("Tables", *body, about=html.Span(id="table-about"), tools=tools)
 
 
@@ -33,29 +31,19 @@ def table_name(scene: Scene, page: Query) -> str:
 
 def informative(frame: pd.DataFrame) -> pd.DataFrame:
     """Without the columns that say nothing in this plan; the CSV keeps them all."""
-    dull = [name for name in frame if (frame[name].isna() | (frame[name] == "")).all()]
+    dull = [name for name in frame if all(cell == "" for cell in frame[name].dropna().to_numpy())]
     dull += [name for name in ("stream", "space", "kind", "alignment") if name in frame and frame[name].nunique() == 1]
     twins = (("tensors", "id"), ("stored", "size"))
     dull += [name for name, twin in twins if {name, twin} <= set(frame) and (frame[name] == frame[twin]).all()]
     return frame.drop(columns=dull) if len(frame) else frame
 
 
-def rows(scene: Scene, sort_model: list[dict[str, str]], page: Query, text: str | None) -> pd.DataFrame:
+def rows(scene: Scene, page: Query) -> pd.DataFrame:
     frame = scene.shown.table(table_name(scene, page))
     for column, wanted in (("batch", scene.view.batch), ("subgraph", scene.view.subgraph)):
         if wanted and column in frame and (frame[column] == wanted).any():
             frame = frame[frame[column].isin((wanted, "") if column == "batch" else (wanted,))]
-    return arranged(frame, sort_model, text or "")
-
-
-def row_in_focus(scene: Scene, frame: pd.DataFrame) -> int | None:
-    """The row that best matches the selection: its buffer at its step, or else either."""
-    of_buffer = at_step = np.zeros(len(frame), dtype=bool)
-    if scene.selected is not None and (column := next((name for name in ("tensor", "id") if name in frame), None)):
-        of_buffer = frame[column].isin(scene.space.placed.space.tensors[scene.selected]).to_numpy()
-    if scene.cursor is not None and "step" in frame:
-        at_step = (frame["step"] == scene.cursor).fillna(False).to_numpy(bool)
-    return next((int(hits.argmax()) for hits in (of_buffer & at_step, of_buffer, at_step) if hits.any()), None)
+    return frame
 
 
 def register(wiring: Wiring) -> None:
@@ -69,21 +57,9 @@ def register(wiring: Wiring) -> None:
         save = html.Button("Download CSV", className="button", **data(export=f"{scene.shown.id}/{name}"))
         # A grid that stays keeps its order and its place while strategies are switched.
         shape = [name, len(frame), scene.view.batch, scene.view.subgraph, *frame.columns]
-        body = no_update if shape == old_shape else remount(grid(GRID, frame))
+        body = no_update if shape == old_shape else remount(grid(GRID, "table", frame))
         about = f"{TABLES[name].about} {counted(len(frame), 'row')}."
         return choice if len(names) > 1 else None, about, save, body, shape
 
-    states = State(PAGE.component_id, "data"), State("table-filter", "value")
-    register_grid(wiring, GRID, rows, *states)
-
-    @wiring.on_focus(Output("table-row", "data"), State(GRID, "getRowsRequest", allow_optional=True), *states)
-    def find_row(scene: Scene, request: dict[str, Any] | None, page: Query, text: str | None) -> int | None:
-        if scene.selected is None and scene.cursor is None:
-            return None
-        return row_in_focus(scene, rows(scene, (request or {}).get("sortModel", []), page, text))
-
-    grid_id = State(GRID, "id", allow_optional=True)
-    wiring.app.clientside_callback(script("showRow"), Input("table-row", "data"), grid_id, prevent_initial_call=True)
-    wiring.app.clientside_callback(
-        script("refillGrid"), Input("table-filter", "value"), grid_id, prevent_initial_call=True
-    )
+    connect(wiring, GRID)
+    wiring.app.clientside_callback(script("filterGrid"), Input("table-filter", "value"), prevent_initial_call=True)

@@ -26,7 +26,8 @@ _LINES_HINTS = {
     "pools": "fastest first:\nsram=256KiB",
     "pins": "tensor=offset\ntensor=pool",
     "keep": "tensors that share nothing, one a line",
-    "external": "inputs or outputs that the caller holds",
+    "external": "inputs, outputs, or names of some: the caller holds them",
+    "in_place_ops": "Op=view, elementwise, concat or none",
 }
 _OPTION_KEYS = ("target", "reorder", "in_place", "store", *_TEXT_HINTS, *_LINES_HINTS)
 
@@ -37,7 +38,9 @@ def layout() -> Component:
 
 
 def filters() -> Component:
-    return html.Div(id="filters", className="tools")
+    """The zoom holds on every page, so every page needs a way out of it."""
+    show_all = action("Zoomed in: show all", {"steps": None, "bytes": None}, key="0", id="show-all")
+    return html.Div([show_all, html.Div(id="filters", className="tools")], className="tools")
 
 
 def strategy_choices(request: Query, has_stored: bool) -> Component:
@@ -102,11 +105,13 @@ def filter_fields(scene: Scene) -> list[Component]:
 
 
 def register(wiring: Wiring) -> None:
-    @wiring.app.callback(Output("strategies", "children"), REQUEST, SHOWN)
+    @wiring.app.callback(Output("strategies", "children"), REQUEST, SHOWN, prevent_initial_call=True)
     def offer_strategies(request: Query, shown_id: str | None) -> Component:
         return strategy_choices(request, bool(shown_id and wiring.desk.shown(shown_id).plan.model.stored))
 
-    @wiring.app.callback(Output("budget", "children"), Output("options", "children"), REQUEST)
+    @wiring.app.callback(
+        Output("budget", "children"), Output("options", "children"), REQUEST, prevent_initial_call=True
+    )
     def offer_options(request: Query) -> tuple[Component, Component]:
         return text_field("Budget", "capacity", request.get("capacity", ""), "such as 256KiB"), options_menu(request)
 

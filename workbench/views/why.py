@@ -11,7 +11,7 @@ from engine.report.explain import Alive, Explanation, moment, remarks
 from engine.units import format_size
 from workbench.charts.curve import usage_curve
 from workbench.scene import Changes, Scene
-from workbench.views.grid import arranged, grid, register_grid
+from workbench.views.grid import connect, grid
 from workbench.widgets import action, answer, card, empty, icon_action, size
 from workbench.wiring import Wiring, chart
 from workbench.wording import counted, percent
@@ -37,8 +37,8 @@ def step_tools(scene: Scene) -> list[Component]:
         if not scene.shown.steps:  # a buffer list's steps may be sparse, so go to where something happens
             changes = scene.usage.steps
             index = np.searchsorted(changes, scene.step, "right" if direction > 0 else "left") - (direction < 0)
-            step = int(changes[index]) if 0 <= index < len(changes) else -1
-        return scene.go_to(step) if 0 <= step < scene.space.step_count else None
+            step = int(changes[index]) if 0 <= index < len(changes) else step
+        return scene.go_to(step) if step in scene.space.steps else None
 
     return [
         icon_action("←", "Previous step (←)", neighbour(-1), "arrowleft"),
@@ -94,24 +94,27 @@ def alive_frame(record: Explanation) -> pd.DataFrame:
     return frame if frame["concurrent"].any() else frame.drop(columns="concurrent")
 
 
-def alive_rows(scene: Scene, sort_model: list[dict[str, str]]) -> pd.DataFrame:
-    frame = alive_frame(scene.space.explainer.at(scene.step)).assign(step=scene.step)
-    return arranged(frame, sort_model)
+def alive_rows(scene: Scene) -> pd.DataFrame:
+    return alive_frame(scene.space.explained(scene.step)).assign(step=scene.step)
 
 
 def register(wiring: Wiring) -> None:
     wiring.draw("curve", usage_curve)
     wiring.on_scene(Output("why-steps", "children"))(step_tools)
-    register_grid(wiring, GRID, alive_rows)
+    connect(wiring, GRID)
 
     @wiring.on_plan(Output("why-answer", "children"))
     def show_reason(scene: Scene) -> Component:
-        return reason(scene.space.explainer.at(scene.space.explainer.peak_step))
+        return reason(scene.space.explained(scene.space.explainer.peak_step))
 
     @wiring.on_focus(Output("why-split", "children"), Output("why-alive", "children"))
     def show_step(scene: Scene) -> tuple[Any, ...]:
-        record = scene.space.explainer.at(scene.step)
-        body = grid(GRID, alive_frame(record), _TITLES) if record.alive else empty("Nothing is alive at this step.")
+        record = scene.space.explained(scene.step)
+        body = (
+            grid(GRID, "alive", alive_frame(record), _TITLES)
+            if record.alive
+            else empty("Nothing is alive at this step.")
+        )
         about = "The largest first. A buffer stays until its last reader has run."
         title = f"Alive at step {record.step:,}: {counted(len(record.alive), 'buffer')}"
         return split_card(record), card(title, body, about=about)

@@ -1,14 +1,10 @@
-// What the charts and the grids do when they are clicked, dragged or pointed at.
+// What the charts do when they are clicked, dragged or pointed at. A figure's `meta` names the chart and its plan.
 
-/** Ask the server what lies at a point of a chart; a figure's `meta` names the chart and its plan. */
-async function pointedAt({ xvals, yvals }, { layout: { meta } }) {
-  if (!meta || !xvals) return null;
-  const response = await fetch(`api/point/${meta.shown}/${meta.chart}/${xvals[0]}/${yvals[0]}${location.search}`);
-  return response.ok ? response.json() : null;
-}
+const pointedAt = ({ xvals, yvals }, { layout: { meta } }) =>
+  meta && xvals && lookUp(`point/${meta.shown}/${meta.chart}`, { x: xvals[0], y: yvals[0] });
 
 memplan.clicked = (event, figure) => {
-  if (event) pointedAt(event, figure).then((found) => found && change(found.changes));
+  if (event) pointedAt(event, figure)?.then((found) => found && change(found.changes));
 };
 
 memplan.dragged = (event, { layout: { meta } }) => {
@@ -53,29 +49,3 @@ document.addEventListener("mousemove", (event) => {
   if (latestHover !== null && (event.buttons || !event.target.closest?.(".draglayer"))) hideTooltip();
 });
 document.addEventListener("scroll", hideTooltip);
-
-function withGrid(id, act) {
-  if (!id) return;
-  window.dash_ag_grid.getApiAsync(id).then(
-    (grid) => grid.isDestroyed() || act(grid),
-    () => {}, // its page was left before it had started
-  );
-}
-
-memplan.refreshGrid = (shown, focus, zoom, id) => withGrid(id, (grid) => grid.refreshInfiniteCache());
-
-memplan.refillGrid = (text, id) =>
-  withGrid(id, (grid) => {
-    grid.setRowCount(1, false);
-    grid.purgeInfiniteCache();
-  });
-
-memplan.showRow = (row, id) =>
-  withGrid(id, (grid) => row !== null && row < grid.getDisplayedRowCount() && grid.ensureIndexVisible(row));
-
-const chooseRow = ({ data }) => data && change(data._changes);
-
-window.dashAgGridFunctions = {
-  chooseRow,
-  chooseRowOnEnter: (params) => params.event.key === "Enter" && chooseRow(params),
-};

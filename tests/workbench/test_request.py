@@ -1,0 +1,45 @@
+from dataclasses import fields
+
+import pytest
+
+from engine import InputError, Options
+from engine.model import Sizes
+from workbench.request import FIELDS, options_query, read_options, read_sizes, sizes_query
+from workbench.state import KEYS_BY_STORE
+
+
+def test_every_option_has_a_key_of_its_own():
+    assert {*FIELDS, "store"} == {field.name for field in fields(Options)}
+    assert not set(FIELDS) & {key for keys in KEYS_BY_STORE.values() for key in keys}
+
+
+def test_options_and_sizes_survive_the_url():
+    options = Options(
+        strategy="max",
+        align=8,
+        time_limit=1.5,
+        in_place=True,
+        in_place_ops={"Foo": "view"},
+        pools={"sram": 1024, "psram": None},
+        pins={"a=b": 0, "c, d": "sram"},
+        keep=("e f", "g"),
+    )
+    sizes = Sizes({"batch.size": 0}, {"x": (1, 3), "scalar": ()}, {"found": (2, 100)})
+    query = options_query(options) | sizes_query(sizes)
+    assert (read_options(query), read_sizes(query)) == (options, sizes)
+    assert read_options(options_query(Options(capacity=0))).capacity == 0
+
+
+@pytest.mark.parametrize(
+    ("query", "cause"),
+    [
+        ({"capacity": "much"}, "Budget: 'much' is not a size"),
+        ({"effort": "hard"}, "Effort: 'hard' is not a number"),
+        ({"pins": "a"}, "Pins: 'a' is not of the form NAME=VALUE"),
+        ({"pools": "a=1\na=2"}, "Pools: .* given twice"),
+        ({"shape.x": "1x-3"}, "x: '-3' is not a whole number"),
+    ],
+)
+def test_bad_text_is_refused_by_its_label(query, cause):
+    with pytest.raises(InputError, match=cause):
+        read_options(query), read_sizes(query)
