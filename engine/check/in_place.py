@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from engine.check.fault import Fault
 from engine.check.handovers import handovers
-from engine.check.sharing import _Order as Order
+from engine.check.sharing import Order
 from engine.check.ties import families, ties
 from engine.graph.program import Program, Step, Value
 from engine.graph.sizes import DTYPE_BITS

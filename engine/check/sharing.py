@@ -10,7 +10,7 @@ from engine.check.occupants import Occupant
 from engine.graph.program import Program
 
 
-class _Order:
+class Order:
     """What is certain to have ended before each step starts. With a label, only that batch's steps run."""
 
     def __init__(self, program: Program, label: str | None = None) -> None:
@@ -45,16 +45,16 @@ def sharing_faults(program: Program, occupants: Sequence[Occupant]) -> Iterator[
         labels = {program.steps[step].batch for step in occupant.writers}
         label = labels.pop() if len(labels) == 1 and occupant.before_run is None else None
         by_label.setdefault(label, []).append(occupant)
-    whole = _Order(program)
+    whole = Order(program)
     labels = {step.batch for step in program.steps} - {None}
     for label in sorted(labels, key=str) or [None]:
         present = by_label.get(None, []) + (by_label.get(label, []) if label else [])
         yield from _faults(sorted(present, key=lambda each: each.first_step), whole)
         if label and program.lanes > 1:
-            yield from _faults(present, _Order(program, label))
+            yield from _faults(present, Order(program, label))
 
 
-def _faults(occupants: list[Occupant], order: _Order) -> Iterator[Fault]:
+def _faults(occupants: list[Occupant], order: Order) -> Iterator[Fault]:
     by_space: dict[str, list[tuple[int, list[tuple[int, str]], Occupant]]] = {}
     for occupant in occupants:
         if occupant.before_run is not None:
@@ -71,7 +71,7 @@ def _faults(occupants: list[Occupant], order: _Order) -> Iterator[Fault]:
 
 
 def _handover_faults(
-    giver: Occupant, lasts: list[tuple[int, str]], taker: Occupant, firsts: list[tuple[int, str]], order: _Order
+    giver: Occupant, lasts: list[tuple[int, str]], taker: Occupant, firsts: list[tuple[int, str]], order: Order
 ) -> Iterator[Fault]:
     step, name = min(firsts, default=(0, taker.before_run or ""))
     shared = giver.space, max(giver.start, taker.start), min(giver.stop, taker.stop)

@@ -20,6 +20,7 @@ HEADINGS = {name: name for name in ("id", "lower", "upper", "size", "alignment",
     "start": "lower",
     "end": "upper",
 }
+_TOTALS = ("total", "totals", "grand total", "sum")
 _GAP = re.compile(r"(-?[0-9]{1,19})-(-?[0-9]{1,19})(?:@([0-9]{1,19}):([0-9]{1,19}))?")
 
 
@@ -36,6 +37,8 @@ def read(path: Path, sizes: Sizes) -> Reading:
     upper = sheet.integers("upper", least=-limits.MAX_BYTES) + inclusive
     size = sheet.integers("size")
     sheet.require_unique("id", ids)
+    if ids[-1].strip(" :").lower() in _TOTALS and len(ids) > 2 and size[-1] == sum(size[:-1].tolist()):
+        raise sheet.refuse(len(ids) - 1, "id", "this row adds up the others; remove it, or rename it if it is a buffer")
     for row in np.flatnonzero(upper <= lower)[:1]:
         cause = "runs backward" if upper[row] - inclusive < lower[row] else "is empty, as the upper limit is exclusive"
         raise sheet.refuse(

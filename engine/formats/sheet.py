@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Mapping, Sequence
+from decimal import Decimal
 from itertools import islice
 from pathlib import Path
 
@@ -22,7 +23,7 @@ _WHOLE = re.compile(r"([+-]?[0-9]+)([.,]0*)?")
 _GROUPED = re.compile(
     r"[+-]?[1-9][0-9]{0,2}(?P<mark>[.,'’\s])[0-9]{3}(?P<more>((?P=mark)[0-9]{3})*)(?P<zeros>[.,]0{1,2})?"
 )
-_SCIENTIFIC = re.compile(r"[+-]?[0-9]+([.,][0-9]*)?[eE][+-]?[0-9]+")
+_SCIENTIFIC = re.compile(r"[+-]?[0-9]+([.,][0-9]*)?[eE][+-]?[0-9]{1,3}")
 _HEX = re.compile(r"0[xX][0-9a-fA-F]+")
 
 
@@ -155,6 +156,9 @@ def _parse_integer(cell: str, delimiter: str) -> int:
     if _HEX.fullmatch(cell):
         return int(cell, 16)
     if _SCIENTIFIC.fullmatch(cell):
+        number = Decimal(cell.replace(",", "."))
+        if int(number.as_tuple().exponent) <= 0 and number == number.to_integral_value():
+            return int(number)  # every digit is there
         raise InputError(
             f"{cell!r} is in scientific notation, as when a spreadsheet has rounded it; save it with all its digits"
         )

@@ -2,13 +2,13 @@
 
 from msgspec.structs import replace
 
-from engine.graph.names import FreshNames
 from engine.graph.order import Nodes, rewrite_subgraphs
 from engine.graph.program import CLEAN_OP
 from engine.graph.types import Graph, Node, walk
+from engine.names import Names
 
 
-def insert_cleans(graph: Graph, fresh: FreshNames) -> Graph:
+def insert_cleans(graph: Graph, fresh: Names) -> Graph:
     """One shared clean node at the front; a private one for what repeats, may not run, or is a graph output."""
     nodes = list(walk(graph.nodes))
     if not any(map(_lacks_clean, nodes)):
@@ -29,7 +29,7 @@ def _reaching_outputs(graph: Graph, nodes: list[Node]) -> set[str]:
     return results
 
 
-def _insert(nodes: Nodes, fresh: FreshNames, results: set[str], may_share: bool) -> Nodes:
+def _insert(nodes: Nodes, fresh: Names, results: set[str], may_share: bool) -> Nodes:
     body = [rewrite_subgraphs(node, lambda inner: _insert(inner, fresh, results, may_share=False)) for node in nodes]
     producer = {name: index for index, node in enumerate(body) for name in node.outputs}
     shared: Node | None = None
@@ -43,10 +43,12 @@ def _insert(nodes: Nodes, fresh: FreshNames, results: set[str], may_share: bool)
         writers = sorted({index, *(producer[name] for name in run if name in producer)})
         labels = {body[writer].batch for writer in writers}
         if may_share and labels == {None} and results.isdisjoint(node.atomic_outputs):
-            clean = shared = shared or Node(name=fresh("atomic_clean"), op=CLEAN_OP, stream=body[0].stream)
+            clean = shared = shared or Node(name=fresh.claim("atomic_clean"), op=CLEAN_OP, stream=body[0].stream)
         else:
             label = labels.pop() if len(labels) == 1 else None
-            clean = Node(name=fresh(f"{node.name}:clean"), op=CLEAN_OP, stream=body[writers[0]].stream, batch=label)
+            clean = Node(
+                name=fresh.claim(f"{node.name}:clean"), op=CLEAN_OP, stream=body[writers[0]].stream, batch=label
+            )
             private.setdefault(writers[0], []).append(clean)
         for writer in writers:
             changed = replace(body[writer], after=(*body[writer].after, clean.name))

@@ -3,16 +3,16 @@
 from msgspec.structs import replace
 
 from engine.errors import InputError
-from engine.graph.names import FreshNames
 from engine.graph.order import Nodes, rewrite_subgraphs
 from engine.graph.target import Target
 from engine.graph.types import Graph, Node, Tensor
 from engine.graph.values import tensor_value
+from engine.names import Names
 
 ASSIGN_OPS = ("Assign", "AssignAdd", "AssignSub")
 
 
-def write_out(graph: Graph, target: Target, fresh: FreshNames) -> tuple[Graph, dict[str, str]]:
+def write_out(graph: Graph, target: Target, fresh: Names) -> tuple[Graph, dict[str, str]]:
     """The graph with nothing left implied, and the variable behind each staging tensor."""
     tensors = dict(graph.tensors)
     staged: dict[str, str] = {}
@@ -22,7 +22,7 @@ def write_out(graph: Graph, target: Target, fresh: FreshNames) -> tuple[Graph, d
         if variable.kind != "variable":
             return name
         # Slots of the store are not adjacent, so the runtime copies to the arena before the run, and back after it.
-        staging = fresh(f"{name}@{node.name}")
+        staging = fresh.claim(f"{name}@{node.name}")
         staged[staging] = name
         tensors[staging] = Tensor(
             size=variable.size, shape=variable.shape, dtype=variable.dtype, layout=variable.layout, keep=True

@@ -13,10 +13,11 @@ def validate_node(node: Node) -> None:
 
 
 def _aliases(node: Node) -> Iterator[str]:
+    inputs, outputs = set(node.inputs), set(node.outputs)
     for output, source in node.alias.items():
-        if output not in node.outputs:
+        if output not in outputs:
             yield f'"alias" names {output!r}, which is not one of its outputs'
-        if source not in node.inputs:
+        if source not in inputs:
             yield f'"alias" names {source!r}, which is not one of its inputs'
     if node.merge and not (node.outputs and node.outputs[0] and any(node.inputs)):
         yield "a merge needs an input and an output"
@@ -55,9 +56,8 @@ def _virtual(node: Node) -> Iterator[str]:
 
 
 def _atomic(node: Node) -> Iterator[str]:
-    for name in node.atomic_outputs:
-        if name not in node.outputs:
-            yield f'"atomic_outputs" names {name!r}, which is not one of its outputs'
+    for name in sorted(set(node.atomic_outputs).difference(node.outputs)):
+        yield f'"atomic_outputs" names {name!r}, which is not one of its outputs'
     if len(set(node.atomic_outputs)) < len(node.atomic_outputs):
         yield '"atomic_outputs" names an output twice'
     for index in node.atomic_workspaces:

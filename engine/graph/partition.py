@@ -9,15 +9,15 @@ from collections import Counter
 from msgspec.structs import replace
 
 from engine.errors import InputError
-from engine.graph.names import FreshNames
 from engine.graph.order import Nodes, awaited, predecessors, reads, rewrite_subgraphs, state_edges
 from engine.graph.types import EXTERNAL, MAIN, Graph, Node, Subgraph, Tensor, Workspace, is_resident, walk
 from engine.graph.values import has_unknown_size
+from engine.names import Names
 
 PART_OP = "PartitionedCall"
 
 
-def partition(graph: Graph, fresh: FreshNames) -> tuple[Graph, tuple[Subgraph, ...]]:
+def partition(graph: Graph, fresh: Names) -> tuple[Graph, tuple[Subgraph, ...]]:
     """The graph with its static parts wrapped, and those parts. A graph without dynamic nodes stays whole."""
     cutter = _Cutter(graph, fresh)
     if not any(map(cutter.is_dynamic, graph.nodes)):
@@ -53,7 +53,7 @@ def _in_space(workspace: int | Workspace, space: str) -> Workspace:
 
 
 class _Cutter:
-    def __init__(self, graph: Graph, fresh: FreshNames) -> None:
+    def __init__(self, graph: Graph, fresh: Names) -> None:
         self.graph = graph
         self.fresh = fresh
         self.tensors = dict(graph.tensors)
@@ -104,11 +104,11 @@ class _Cutter:
         return rewrite_subgraphs(plain, self.cut)
 
     def _wrap(self, nodes: Nodes) -> Node:
-        part = self.fresh(f"part{len(self.parts)}")
+        part = self.fresh.claim(f"part{len(self.parts)}")
         inside = Counter(name for node in nodes for name in _named_tensors(node))
         activations = [name for name in inside if not is_resident(self.tensors[name])]
         crossing = [name for name in activations if inside[name] < self.mentions[name]]
-        local = {name: self.fresh(f"{name}@{part}") for name in crossing}
+        local = {name: self.fresh.claim(f"{name}@{part}") for name in crossing}
         for name in activations:
             tensor = self.tensors[name]
             self.tensors[local.get(name, name)] = replace(tensor, space=_part_space(tensor.space, part))

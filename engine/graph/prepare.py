@@ -8,7 +8,6 @@ from engine import limits
 from engine.errors import InputError
 from engine.graph.cleans import insert_cleans
 from engine.graph.implied import write_out
-from engine.graph.names import FreshNames
 from engine.graph.order import in_dependency_order
 from engine.graph.partition import partition
 from engine.graph.program import Program, Value
@@ -17,11 +16,12 @@ from engine.graph.types import EXTERNAL, Graph, is_resident
 from engine.graph.unroll import Unroller
 from engine.graph.validate import validate
 from engine.graph.values import has_unknown_size, tensor_value
+from engine.names import names_beside
 
 
 def prepare(graph: Graph, target: Target) -> Program:
     validate(graph)
-    fresh = FreshNames(graph)
+    fresh = names_beside(graph)
     graph, staged = write_out(graph, target, fresh)
     graph = replace(graph, nodes=in_dependency_order(graph.nodes))
     graph, parts = partition(graph, fresh)

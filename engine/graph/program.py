@@ -70,6 +70,15 @@ class Program:
         merges = [(index, step.node.next_iteration) for index, step in enumerate(self.steps) if step.node.merge]
         return nested + [(index, self.producer.get(back, index)) for index, back in merges if back]
 
+    @cached_property
+    def loops_around(self) -> list[tuple[tuple[int, int], ...]]:
+        """For each step, the loops that it stands in."""
+        around: list[tuple[tuple[int, int], ...]] = [()] * len(self.steps)
+        for start, stop in self.loops:
+            for step in range(start, stop + 1):
+                around[step] += ((start, stop),)
+        return around
+
 
 def is_arena(space: str) -> bool:
     """Whether a space is `main`, or the `main` of one static part of a hybrid model."""

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from engine.errors import InputError
-from engine.graph.names import FreshNames
 from engine.graph.order import awaited, reads
 from engine.graph.program import Step, Value
 from engine.graph.types import Node, Subgraph
 from engine.graph.values import workspace_value
+from engine.names import Names
 
 
 class _Place(NamedTuple):
@@ -24,7 +24,7 @@ class Unroller:
     """Order that holds only if some subgraph runs must never count outside it. So a control node waits for all that
     its subgraphs need, ends after all of their nodes, and their streams get lanes apart from the outer ones."""
 
-    def __init__(self, fresh: FreshNames) -> None:
+    def __init__(self, fresh: Names) -> None:
         self.fresh = fresh
         self.steps: list[Step] = []
         self.step_of: dict[str, int] = {}
@@ -55,7 +55,7 @@ class Unroller:
         waits = [self.producer[name] for name in reads(node) if name in self.producer]
         waits += [self.exit_of.get(self.step_of[name], self.step_of[name]) for name in awaited(node)]
         waits += [] if place.begin is None else [place.begin]
-        workspaces = tuple(self.fresh(f"{node.name}:workspace{index}") for index in range(len(node.workspaces)))
+        workspaces = tuple(self.fresh.claim(f"{node.name}:workspace{index}") for index in range(len(node.workspaces)))
         for name, workspace in zip(workspaces, node.workspaces, strict=True):
             self.workspaces[name] = workspace_value(name, workspace)
         batch = node.batch or (outer.batch if outer else None)
@@ -72,16 +72,16 @@ class Unroller:
             self._add_subgraph(subgraph, boundary._replace(scope=subgraph.name, subgraph=subgraph), depth)
         held = first.workspaces + (node.inputs + node.outputs if node.copies else ())
         outputs = () if node.copies else node.outputs
-        name = self.fresh(f"{node.name}:exit")
+        name = self.fresh.claim(f"{node.name}:exit")
         self.exit_of[enter] = self._add(boundary._replace(name=name, role="exit", inputs=held, outputs=outputs))
         self.producer.update(dict.fromkeys(filter(None, node.outputs), self.exit_of[enter]))
         return self.exit_of[enter]
 
     def _add_subgraph(self, subgraph: Subgraph, boundary: Step, depth: int) -> None:
-        name = self.fresh(f"{subgraph.name}:begin")
+        name = self.fresh.claim(f"{subgraph.name}:begin")
         begin = self._add(boundary._replace(name=name, role="begin", outputs=subgraph.inputs))
         last_steps = tuple(self.add_nodes(subgraph.nodes, _Place(subgraph.name, begin, depth)))
-        name = self.fresh(f"{subgraph.name}:end")
+        name = self.fresh.claim(f"{subgraph.name}:end")
         self._add(boundary._replace(name=name, role="end", waits=last_steps, inputs=subgraph.outputs))
 
     def _add(self, step: Step) -> int:

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Mapping
 
 from msgspec.structs import replace
 
-from engine.graph.names import FreshNames
 from engine.graph.order import Nodes, rewrite_subgraphs
 from engine.graph.program import Program
 from engine.graph.types import Node, walk
@@ -13,6 +12,7 @@ from engine.graph.unroll import Unroller
 from engine.lowering.buffers import Buffer, form_buffers
 from engine.lowering.constraints import Constraints
 from engine.lowering.lower import RULES
+from engine.names import names_beside
 
 
 def node_lists(program: Program) -> Iterator[Nodes]:
@@ -51,7 +51,7 @@ def _with_lists(program: Program, change: Callable[[Nodes], Nodes]) -> Program:
         return tuple(rewrite_subgraphs(node, rewrite) for node in change(nodes))
 
     graph = replace(program.graph, nodes=rewrite(program.graph.nodes))
-    unrolled = Unroller(FreshNames(graph))
+    unrolled = Unroller(names_beside(graph))
     unrolled.add_nodes(graph.nodes)
     return dataclasses.replace(
         program,

@@ -72,6 +72,6 @@ def _clean_step(program: Program, step: Step, writer: int) -> int:
         raise InputError(f"{place} has subgraphs")
     if program.steps[clean].batch not in (None, program.steps[writer].batch):
         raise InputError(f"{place} runs only in batch {program.steps[clean].batch!r}")
-    if any(clean < start <= writer <= stop for start, stop in program.loops):
+    if any(clean < start for start, _ in program.loops_around[writer]):
         raise InputError(f"{place} stands outside the loop, but the memory must be zeroed in every iteration")
     return clean

@@ -84,18 +84,12 @@ class _Loops:
     def __init__(self, program: Program) -> None:
         self.program = program
         self.flat_starts = [index for index, step in enumerate(program.steps) if step.node.next_iteration]
-        self.around: list[tuple[int, ...]] = []  # per step, the enclosing loops, outermost first
-        enclosing: tuple[int, ...] = ()
-        for index, step in enumerate(program.steps):
-            if step.node.loop and step.role in ("enter", "exit"):
-                enclosing = (*enclosing, index) if step.role == "enter" else enclosing[:-1]
-            self.around.append(enclosing)
 
     def extend(self, buffer: Buffer) -> None:
         if not buffer.steps:
             return
         first = -1 if buffer.from_start else buffer.steps[0]
-        exits = {self.program.exit_of[enter] for step in buffer.steps for enter in self.around[step] if first <= enter}
+        exits = {stop for step in buffer.steps for start, stop in self.program.loops_around[step] if first <= start}
         buffer.steps = sorted(exits.union(buffer.steps))
         if not self.flat_starts:
             return

@@ -3,10 +3,10 @@
 from itertools import accumulate
 
 from engine.errors import InputError
-from engine.graph.names import FreshNames
 from engine.graph.program import Step
 from engine.lowering.constraints import Constraints, Run
 from engine.lowering.spaces import require_one_arena
+from engine.names import names_beside
 from engine.units import align_up
 
 
@@ -45,7 +45,7 @@ class _Guards:
 
     def __init__(self, constraints: Constraints) -> None:
         self.constraints = constraints
-        self.fresh = FreshNames(constraints.program.graph)
+        self.fresh = names_beside(constraints.program.graph)
         self.known: dict[tuple[str, int], str] = {}
 
     def surround(self, run: Run) -> Run:
@@ -61,7 +61,7 @@ class _Guards:
         root, position = constraints.same_buffer.find(anchor)
         guard = self.known.get((root, position + distance))
         if guard is None:
-            guard = self.known[root, position + distance] = self.fresh(f"{node}:guard-{side}")
+            guard = self.known[root, position + distance] = self.fresh.claim(f"{node}:guard-{side}")
             constraints.size[guard] = size
             constraints.space[guard] = constraints.space[anchor]
             constraints.kinds[guard].add("guard")

@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 
 from engine import limits
-from engine.errors import InputError
 from engine.graph.types import MAIN
 from engine.lowering.lowered import Home, Lowered, Space
 from engine.model import BufferList
@@ -33,8 +32,6 @@ def _space(buffers: BufferList, rows: Ints, alignment: int, pinned: bool) -> Spa
     padding = sum(math.lcm(each, alignment) * count for each, count in zip(own.tolist(), counts.tolist(), strict=True))
     limits.require_addressable(int(pin.max(initial=0)) + sum(size.tolist()) + padding)
     alignments = np.lcm(buffers.alignment[rows], alignment)
-    for index in np.flatnonzero((pin != UNSET) & (pin % alignments != 0))[:1]:
-        raise InputError(f"buffer {ids[index]!r}: its offset {pin[index]} breaks its alignment of {alignments[index]}")
     gapped = np.flatnonzero(np.isin(rows, list(buffers.gaps))).tolist()
     problem = Problem(
         ids=ids,

@@ -15,6 +15,7 @@ from engine.lowering.buffers import Buffer
 from engine.lowering.clocks import Timeline
 from engine.lowering.constraints import Constraints
 from engine.lowering.links import Links
+from engine.problem import Clocks
 
 START = -1  # the "step" that writes graph inputs, weights and variables
 
@@ -59,11 +60,39 @@ class _Flow:
             return
         starts = np.array(list(buffer.shifts.values()))
         stops = starts + [self._extent(name) for name in names]
+        numbers = {name: number for number, name in enumerate(names)}
+        families = np.array([numbers[self.family.root(name)] for name in names])
+        born_seen, done = self._clocks(names)
         for name, step, start, stop in writes:
             at = buffer.shifts[name]
-            for index in np.flatnonzero(np.maximum(starts, at + start) < np.minimum(stops, at + stop)):
+            suspect = np.maximum(starts, at + start) < np.minimum(stops, at + stop)
+            if step != START:
+                # Most values are plainly born later or dead already; only the rest get a closer look.
+                suspect &= (born_seen[:, self.timeline.track[step]] <= step) & (done > self.timeline.seen[step]).any(
+                    axis=1
+                )
+                if name in self.program.steps[step].node.alias:
+                    suspect &= families != families[numbers[name]]
+            for index in np.flatnonzero(suspect):
                 if names[index] != name:
-                    self._require_dead(names[index], name, step, buffer.space)
+                    self._require_dead(names[index], name, step)
+
+    def _clocks(self, names: list[str]) -> Clocks:
+        timeline = self.timeline
+        seen, done = np.zeros((2, len(names), timeline.seen.shape[1]), dtype=np.int32)
+        for row, name in enumerate(names):
+            born = self._born(name)
+            seen[row] = 0 if born == START else timeline.seen[born]
+            for need in self._needs(name, born, timeline.length):
+                if need is None:
+                    done[row] = timeline.length
+                else:
+                    done[row, timeline.track[need]] = max(need + 1, done[row, timeline.track[need]])
+        return Clocks(seen, done)
+
+    def _born(self, name: str) -> int:
+        cleans = [clean.step for clean in self.constraints.cleaned_at.get(name, ())]
+        return min([self.written_at.get(name, START), *cleans])
 
     def _examine_resident(self, writes: list[tuple[str, int, int, int]]) -> None:
         """Nodes may write into a variable, but nothing may cover a constant or another resident."""
@@ -99,15 +128,12 @@ class _Flow:
         elif not step.node.virtual and not (step.node.merge and name == step.outputs[0]):
             yield index, 0, self._extent(name)
 
-    def _require_dead(self, victim: str, written: str, write: int, space: str) -> None:
+    def _require_dead(self, victim: str, written: str, write: int) -> None:
         steps = self.program.steps
-        cleans = [clean.step for clean in self.constraints.cleaned_at.get(victim, ())]
-        born = min([self.written_at.get(victim, START), *cleans])
+        born = self._born(victim)
         if self._precedes(write, born) or self._never_together(write, born):
             return
         same_family = self.family.root(victim) == self.family.root(written)
-        if same_family and write != START and written in steps[write].node.alias:
-            return
         for need in self._needs(victim, born, write):
             if same_family and need is not None and steps[need].node.merge:
                 continue  # only one input of a merge is ever produced
@@ -131,7 +157,8 @@ class _Flow:
             yield self.written_at[name]
         for read in self.reads.get(name, ()):
             yield read
-            yield from (stop for start, stop in self.program.loops if born < start < read < stop and start < write)
+            loops = self.program.loops_around[read]
+            yield from (stop for start, stop in loops if born < start < read < stop and start < write)
         spec = self.program.values[name].spec
         if name in self.results or name in self.program.staged or spec.keep:
             yield None

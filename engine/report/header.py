@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engine.formats.names import Names
 from engine.graph.types import MAIN
+from engine.names import Names
 from engine.result import Plan
 
 _LONGEST_STEM = 200

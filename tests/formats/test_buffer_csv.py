@@ -36,6 +36,7 @@ def rows(model):
         CLEAN.replace("id,lower,upper,size", " ID ,Lower,UPPER,Size (bytes)"),
         CLEAN.replace("\n", ",note,\n"),
         CLEAN.replace("400", "400.0").replace("1024", '"1,024"').replace(",8", ",0x8"),
+        CLEAN.replace("1024", "1.024E+03"),
         "size,Buffer ID,start,end\n400,007,0,1\n1024,7,1,2\n8,NA,2,3",
     ],
 )
@@ -55,6 +56,8 @@ def test_a_list_as_people_save_it_reads_like_a_clean_one(tmp_path, text):
         (CLEAN.encode("utf-16"), "line 1: this is not UTF-8"),
         (CLEAN + "x,0,1,1.23457E+11", "line 5, column 'size': '1.23457E+11' is in scientific notation"),
         (CLEAN + "x,0,1,1.024", "line 5, column 'size': in '1.024', '.' may mark thousands or decimals"),
+        (CLEAN + "x,0,1,1E+06", "'1E+06' is in scientific notation"),
+        (CLEAN + "Total,3,9,1432", "line 5, column 'id': this row adds up the others"),
         (CLEAN + "x,0,1,1.5", "'1.5' is not a whole number"),
         (CLEAN + "x,0,1,1_0", "'1_0' is not a whole number"),
         (CLEAN + "x,0,1,-4", "line 5, column 'size': -4 is negative"),
@@ -71,7 +74,7 @@ def test_a_list_as_people_save_it_reads_like_a_clean_one(tmp_path, text):
         ("id,lower,upper,size,gaps\na,0,4,8,1-2@4:9", "outside the buffer"),
         ("id,lower,upper,size,gaps\na,0,4,8,0-2 1-3", "two gaps overlap"),
         ("id,lower,upper,size,alignment\na,0,4,8,0", "0 is less than 1"),
-        ("id,lower,upper,size,alignment,offset\na,0,4,8,4,2", "breaks its alignment of 4"),
+        ("id,lower,upper,size,alignment,offset\na,0,4,8,4,2", "'a' at offset 2 is not aligned to 4"),
         ("id,lower,upper,size,offset\na,0,4,8,0\nb,1,2,8,4", "'a' and 'b' share bytes [4, 8)"),
     ],
 )

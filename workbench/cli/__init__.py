@@ -1,6 +1,7 @@
 """The `memplan` command."""
 
 import gc
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -11,6 +12,8 @@ INTERRUPTED = 130
 
 def main(argv: Sequence[str] | None = None) -> int:
     gc.set_threshold(200_000)  # millions of long-lived records would otherwise be scanned again and again
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return _dispatch(sys.argv[1:] if argv is None else argv)
     except KeyboardInterrupt:

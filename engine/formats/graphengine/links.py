@@ -15,8 +15,8 @@ from engine.formats.graphengine.dump import (
     DumpGraph,
     Op,
 )
-from engine.formats.names import Names
 from engine.limits import MAX_NESTING, MAX_NODES, require_at_most
+from engine.names import Names
 
 _PARENT_INDEX = "_parent_node_index"
 

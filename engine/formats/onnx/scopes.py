@@ -14,6 +14,7 @@ from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProt
 from engine.errors import InputError
 from engine.formats.onnx.network import Body, Network, Op, domain_of, graphs_in, weight_name, weights_of
 from engine.limits import MAX_NESTING, MAX_NODES, require_at_most
+from engine.names import Names
 
 
 def resolve(model: ModelProto) -> Network:
@@ -40,23 +41,15 @@ class _Scope(NamedTuple):
         return f"{self.path}/{name}" if self.path else name
 
 
-class _Names:
-    """Hands out unique names."""
+class _Names(Names):
+    """Also knows which of the file's own names can stay as they are."""
 
     def __init__(self, in_file: Iterable[str]) -> None:
         self.in_file = Counter(map(text, in_file))
-        self.made: Counter[str] = Counter()
+        super().__init__(taken=self.in_file)
 
     def is_unique(self, name: str) -> bool:
         return bool(name) and self.in_file[name] == 1
-
-    def fresh(self, wanted: str) -> str:
-        name = wanted
-        while name in self.in_file or name in self.made:
-            self.made[wanted] += 1
-            name = f"{wanted}#{self.made[wanted]}"
-        self.made[name] += 1
-        return name
 
 
 class _Resolver:
@@ -102,7 +95,7 @@ class _Resolver:
             if name in own:
                 raise InputError(f"tensor {scope.qualified(name)!r} is defined twice")
             keeps_name = not scope.depth or (not scope.in_function and self.tensor_names.is_unique(name))
-            own[name] = name if keeps_name else self.tensor_names.fresh(scope.qualified(name))
+            own[name] = name if keeps_name else self.tensor_names.claim(scope.qualified(name))
 
     def _declare(self, values: Iterable[ValueInfoProto], scope: _Scope) -> None:
         own = scope.tensors.maps[0]
@@ -138,18 +131,18 @@ class _Resolver:
             if entry.HasField("g")
         }
         if bodies:  # loop state needs a place even where nothing reads its last value
-            outputs = tuple(target or self.tensor_names.fresh(f"{name}/unused") for target in outputs)
+            outputs = tuple(target or self.tensor_names.claim(f"{name}/unused") for target in outputs)
         kind = f"{domain}.{node.op_type}" if domain else node.op_type
         return [Op(name, kind, self.opsets[domain], inputs, outputs, node, bodies)]
 
     def _node_name(self, node: NodeProto, scope: _Scope) -> str:
         name, kind = text(node.name), text(node.op_type)
         if name and scope.in_function:
-            return self.node_names.fresh(scope.qualified(name))
+            return self.node_names.claim(scope.qualified(name))
         if self.node_names.is_unique(name):
             return name
         first_output = next((scope.tensors[target] for target in node.output if target), "")
-        return self.node_names.fresh(f"{name or kind}:{first_output}")
+        return self.node_names.claim(f"{name or kind}:{first_output}")
 
     def _inline(self, call: Op, outer: _Scope) -> list[Op]:
         self.inlined = True
@@ -175,7 +168,7 @@ class _Resolver:
         return [*(op for node in function.node for op in self._ops(node, scope)), *copies]
 
     def _copy(self, source: str, target: str) -> Op:
-        name = self.node_names.fresh(f"Identity:{target}")
+        name = self.node_names.claim(f"Identity:{target}")
         return Op(name, "Identity", self.opsets.get("", 1), (source,), (target,), NodeProto(op_type="Identity"))
 
 
