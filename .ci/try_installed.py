@@ -1,0 +1,52 @@
+"""Plans a model and serves the dashboard from an installed, read-only memplan."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from importlib.resources import files
+from pathlib import Path
+from urllib.request import ProxyHandler, build_opener
+
+# Root writes to read-only folders unless it gives up that right.
+UNPRIVILEGED = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 and shutil.which("setpriv") else []
+MEMPLAN = [*UNPRIVILEGED, str(Path(sys.executable).with_name("memplan"))]
+
+
+def installed_files():
+    return {path for package in ("engine", "workbench") for path in Path(str(files(package))).rglob("*")}
+
+
+def try_planning(environment):
+    model = next(Path(str(files("onnx"))).rglob("light_squeezenet.onnx"))
+    for file in (model, files("memplan_samples") / "above_the_bound.csv"):
+        result = json.loads(subprocess.check_output([*MEMPLAN, "plan", str(file), "--json"], env=environment))
+        assert result["optimal"], result
+
+
+def try_serving(environment):
+    command = [*MEMPLAN, "serve", "--no-browser"]
+    with subprocess.Popen(
+        command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    ) as server:
+        try:
+            url = next(match[0] for line in server.stdout if (match := re.search(r"http://127\.0\.0\.1:\d+", line)))
+            fetch = build_opener(ProxyHandler({})).open
+            assets = re.findall(r'"(/assets/[^"]+)"', fetch(url).read().decode())
+            assert any(".css" in asset for asset in assets), assets
+            assert all(fetch(url + asset).read() for asset in assets)
+            assert b"mobilenet_v2" in fetch(f"{url}/_dash-layout").read()
+        finally:
+            server.terminate()
+
+
+assert Path(str(files("engine"))).is_relative_to(sys.prefix)
+before = installed_files()
+with tempfile.TemporaryDirectory() as home:
+    environment = os.environ | {"HOME": home, "XDG_CACHE_HOME": home, "PYTHONUNBUFFERED": "1"}
+    try_planning(environment)
+    try_serving(environment)
+assert installed_files() == before, "the installed folder was written to, so it was not read-only"
