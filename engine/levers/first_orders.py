@@ -11,16 +11,20 @@ Order = list[int]
 
 
 def first_orders(ledger: Ledger) -> Iterator[Order]:
-    """Each guide with the nodes that free memory pulled forward, and then with those that take memory held back."""
-    mirror = ledger.mirrored()
     given = list(range(len(ledger)))
-    for guide in (given, _depth_first(ledger)):
-        yield guide
-        early = _listed(ledger, guide, _frees_first)
-        yield early
-        yield _listed(mirror, early[::-1], _frees_first)[::-1]
+    deep = _depth_first(ledger)
+    yield deep
+    for guide in (given, deep):
+        yield from _tightened(ledger, guide)
     yield _listed(ledger, given, _least_growth)
-    yield _listed(mirror, given[::-1], _least_growth)[::-1]
+    yield _listed(ledger.mirror, given[::-1], _least_growth)[::-1]
+
+
+def _tightened(ledger: Ledger, order: Order) -> Iterator[Order]:
+    """The order with the nodes that free memory pulled forward, and then with those that take memory held back."""
+    early = _listed(ledger, order, _frees_first)
+    yield early
+    yield _listed(ledger.mirror, early[::-1], _frees_first)[::-1]
 
 
 def _frees_first(growth: int) -> int:

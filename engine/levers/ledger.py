@@ -54,7 +54,8 @@ class Ledger:
         """Per node, its items."""
         return _inverted([item.users for item in self.items], len(self))
 
-    def mirrored(self) -> "Ledger":
+    @cached_property
+    def mirror(self) -> "Ledger":
         """The same with time running backwards, and without in-place outputs, which have no mirror image."""
         items = [Item(item.size, item.users, item.to_end, item.from_start) for item in self.items]
         return replace(self, needs=self.feeds, items=items)

@@ -17,7 +17,8 @@ from engine.levers.ledger import Ledger
 from engine.levers.window import Allowance, Window
 
 # How far each attempt reaches to either side of the highest step, and how many sets it keeps per step.
-ATTEMPTS = ((8, 8), (32, 8), (128, 4), (16, 256), (512, 4), (64, 128), (32, 4096), (256, 256), (32, 200_000))
+ATTEMPTS = ((7, 32), (15, 128), (64, 8), (15, 2048), (192, 8), (64, 128), (192, 64), (15, 32_000), (15, 100_000))
+FLOOR_COST = 30  # in units of work per node
 QUICK_ATTEMPTS = 2  # a floor takes a pass over the whole graph, so it is sought only after these have failed
 
 
@@ -75,13 +76,16 @@ class _Search:
         return int(self.during.max())
 
     def run(self) -> None:
-        self._raise_floor_at(int(self.during.argmax()))
+        own = [sum(self.ledger.items[item].size for item in items) for items in self.ledger.used_by]
+        for at in {int(self.during.argmax()), own.index(max(own))}:
+            self._raise_floor_at(at)
         if self.peak > self.enough:
             self._start_well()
         while self.peak > self.enough and self._lower(int(self.during.argmax())):
             pass
 
     def _start_well(self) -> None:
+        """Take over each part in which a quick order does better."""
         for order in first_orders(self.ledger):
             if self.allowance.must_stop():
                 break
@@ -108,7 +112,7 @@ class _Search:
             order, is_exact = window.search(peak, self.enough, width, self.allowance)
             if order is not None:
                 self.before[span], self.during[span] = window.loads(order)
-                self.order[span] = [nodes[place] for place in order]
+                self.order[span] = [nodes[place] for place in order.tolist()]
                 for place in range(span.start, span.stop):
                     self.position[self.order[place]] = place
             if is_exact and span == part:
@@ -126,7 +130,7 @@ class _Search:
             yield slice(start, stop), width
 
     def _raise_floor_at(self, at: int) -> None:
-        self.allowance.work -= len(self.ledger)
+        self.allowance.work -= FLOOR_COST * len(self.ledger)
         self._raise_floor(self.ledger.least_load(self.order[at]), [self.order[at]])
 
     def _raise_floor(self, load: int, nodes: list[int]) -> None:

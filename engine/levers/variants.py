@@ -17,9 +17,9 @@ from engine.levers.window import Allowance
 from engine.lowering.buffers import Buffer
 from engine.options import Options
 
-BASE_WORK = 1_000_000
-WORK_PER_STEP = 40
-FLOOR_WORK = 20_000
+BASE_WORK = 30_000_000
+WORK_PER_STEP = 1000
+FLOOR_WORK = 500_000
 SEARCH_SHARE = 0.2  # of the time limit, for each search for an order
 
 

@@ -1,20 +1,27 @@
 """The best order of a stretch of nodes, by dynamic programming over the sets of nodes that have run.
 
 What is held after a set has run does not depend on the order within it, so only the best way to each set is kept.
-Keeping all sets is exact; keeping a few per step makes it a beam search. Sets are bit masks.
+Keeping all sets is exact; keeping some per step makes it a beam search. Sets are bit masks, handled a step at a time.
 """
 
-import heapq
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from engine.levers.ledger import Ledger
+import numpy as np
+from numpy.typing import NDArray
 
-MOST_BRANCHES = 32  # ready nodes tried from one set
+from engine.levers.ledger import Ledger, Loads
+from engine.problem import Ints
+
+Masks = NDArray[Any]  # machine words, or Python's integers where those are too short
+
+WORD_BITS = 62
+LONG_MASK_COST = 4
+STEP_COST = 1000
+MOST_AT_ONCE = 2**20  # sets x uses
 
 
 @dataclass
@@ -33,28 +40,19 @@ class Allowance:
 
 
 class Outcome(NamedTuple):
-    order: list[int] | None  # of the window's own positions; None if none stays below the ceiling
+    order: Ints | None  # of the window's own positions; None if none stays below the ceiling
     is_exact: bool
 
 
-class _Use(NamedTuple):
-    users: int
-    size: int
-    opens: bool  # no earlier node has used the item
-    closes: bool  # no later one will
-    is_taken: bool  # this node's output may lie on it
+class _Sets(NamedTuple):
+    done: Masks
+    held: Ints
+    peak: Ints
+    parent: Ints  # the set of the step before that it grew from
+    node: Ints  # by running this
 
-
-class _Trail(NamedTuple):
-    node: int
-    earlier: "_Trail | None"
-
-
-class _State(NamedTuple):
-    held: int
-    peak: int
-    ready: int
-    trail: _Trail | None
+    def take(self, chosen: Ints) -> "_Sets":
+        return _Sets._make(column[chosen] for column in self)
 
 
 class Window:
@@ -64,102 +62,90 @@ class Window:
         """`position` gives each node's place in the order, and `held` the bytes held before the first of these."""
         start, count = position[nodes[0]], len(nodes)
         self.held = held
+        self.cost, kind = (1, np.int64) if count <= WORD_BITS else (LONG_MASK_COST, np.object_)
 
-        def inside(others: Sequence[int]) -> list[int]:
-            return [at for other in others if 0 <= (at := position[other] - start) < count]
+        def mask(others: Sequence[int]) -> int:
+            return sum(1 << at for other in others if 0 <= (at := position[other] - start) < count)
 
-        self.needs = [sum(1 << at for at in inside(ledger.needs[node])) for node in nodes]
-        self.feeds = [inside(ledger.feeds[node]) for node in nodes]
-        self.uses: list[list[_Use]] = [[] for _ in nodes]
+        self.bit: Masks = np.array([1 << at for at in range(count)], dtype=kind)
+        self.needs: Masks = np.array([mask(ledger.needs[node]) for node in nodes], dtype=kind)
+        # A use is an item's users, and the bytes that it opens, closes and offers to the output. Each node has one.
+        uses = [[(0, 0, 0, 0)] for _ in nodes]
         for index in {index for node in nodes for index in ledger.used_by[node]}:
             item = ledger.items[index]
-            places = [position[user] - start for user in item.users]
-            own = [at for at in places if 0 <= at < count]
-            opens, closes = not item.from_start and min(places) >= 0, not item.to_end and max(places) < count
-            mask = sum(1 << at for at in own)
-            for at in own if opens or closes else ():
-                self.uses[at].append(_Use(mask, item.size, opens, closes, nodes[at] in item.takers))
+            places, users = [position[user] - start for user in item.users], mask(item.users)
+            opens = item.size * (not item.from_start and min(places) >= 0)
+            closes = item.size * (not item.to_end and max(places) < count)
+            for at in (at for at in places if 0 <= at < count and (opens or closes)):
+                uses[at].append((users, opens, closes, closes * (nodes[at] in item.takers)))
+        uses = [own[1:] or own for own in uses]
+        self.use_count = np.array([len(own) for own in uses])
+        self.first_use = np.cumsum(self.use_count) - self.use_count
+        users, *sizes = zip(*(use for own in uses for use in own), strict=True)
+        self.users: Masks = np.array(users, dtype=kind)
+        self.opens, self.closes, self.offers = np.array(sizes, dtype=np.int64)
 
-    def loads(self, order: Sequence[int]) -> tuple[list[int], list[int]]:
-        """The bytes held before and during each node."""
-        before, during, done, held = [], [], 0, self.held
-        for node in order:
-            rise, growth = self._effect(done, node)
-            before.append(held)
-            during.append(held + rise)
-            done, held = done | 1 << node, held + growth
-        return before, during
+    def loads(self, order: Ints) -> Loads:
+        rise, growth = self._effects(np.cumsum(self.bit[order]) - self.bit[order], order)
+        before = self.held + np.cumsum(growth) - growth
+        return Loads(before, before + rise)
 
     def search(self, ceiling: int, enough: int, width: int, allowance: Allowance) -> Outcome:
         """The order with the least peak below `ceiling`. Peaks up to `enough` count as equally good."""
-        ready = sum(1 << node for node, needs in enumerate(self.needs) if not needs)
-        states, is_exact = {0: _State(self.held, enough, ready, None)}, True
-        for _ in self.needs:
-            if len(states) > width:
-                states, is_exact = dict(heapq.nsmallest(width, states.items(), key=lambda entry: entry[1][:2])), False
-            following: dict[int, _State] = {}
-            for done, state in states.items():
-                if allowance.is_spent():
-                    return Outcome(None, False)
-                moves, is_complete = self._moves(done, state, ceiling, allowance)
-                is_exact &= is_complete
-                for node, peak, held in moves:
-                    after = done | 1 << node
-                    if after not in following or peak < following[after].peak:
-                        ready = state.ready ^ 1 << node | self._enabled(after, node)
-                        following[after] = _State(held, peak, ready, _Trail(node, state.trail))
-            if not following:
+        sets = _Sets(self.bit[:1] * 0, *np.array([[self.held], [enough], [0], [0]]))
+        trail, is_exact = [], True
+        for _ in self.bit:
+            if allowance.is_spent():
+                return Outcome(None, False)
+            front = self._front(sets.done)
+            allowance.work -= STEP_COST + (len(self.bit) + len(sets.done) * len(front)) * self.cost
+            sets = self._next_step(sets, front, ceiling)
+            if not len(sets.done):
                 return Outcome(None, is_exact)
-            states = following
-        (last,) = states.values()
-        return Outcome(_unwound(last.trail), is_exact)
+            if len(sets.done) > width:
+                sets, is_exact = sets.take(np.lexsort((sets.peak, sets.held))[:width]), False
+            trail.append((sets.parent, sets.node))
+        order, index = [], 0
+        for parent, node in reversed(trail):
+            order.append(node[index])
+            index = parent[index]
+        return Outcome(np.array(order[::-1]), is_exact)
 
-    def _moves(
-        self, done: int, state: _State, ceiling: int, allowance: Allowance
-    ) -> tuple[list[tuple[int, int, int]], bool]:
-        """Each node worth running next, with the peak and the bytes held after it; and whether none was left out."""
-        moves = []
-        for node in islice(_bits(state.ready), MOST_BRANCHES):
-            allowance.work -= 1
-            rise, growth = self._effect(done, node)
-            load = state.held + rise
-            if growth <= 0 and load <= state.peak:  # it costs nothing now, and no later step is the worse for it
-                return [(node, state.peak, state.held + growth)], True
-            if load < ceiling:
-                moves.append((node, max(load, state.peak), state.held + growth))
-        return moves, state.ready.bit_count() <= MOST_BRANCHES
+    def _front(self, done: Masks) -> Ints:
+        """The nodes that may be ready after some of these sets."""
+        in_some, in_all = np.bitwise_or.reduce(done), np.bitwise_and.reduce(done)
+        return np.flatnonzero((self.needs & in_some == self.needs) & (self.bit & in_all == 0))
 
-    def _effect(self, done: int, node: int) -> tuple[int, int]:
-        """What running a node adds to the bytes held: while it runs, and for good."""
-        after = done | 1 << node
-        taken = freed = reused = 0
-        for users, size, opens, closes, is_taken in self.uses[node]:
-            if opens and not users & done:
-                taken += size
-            if closes and users & after == users:
-                freed += size
-                if is_taken:
-                    reused = size
-        return taken - reused, taken - freed
+    def _next_step(self, sets: _Sets, front: Ints, ceiling: int) -> _Sets:
+        """The sets that are one node larger and worth going on from, each by its best way."""
+        count = max(1, MOST_AT_ONCE // int(self.use_count[front].sum()))
+        batches = [self._grown(sets, slice(first, first + count), front, ceiling) for first in range(0, len(sets.done), count)]
+        grown = _Sets._make(map(np.concatenate, zip(*batches, strict=True)))
+        by_peak = np.argsort(grown.peak, kind="stable")
+        return grown.take(by_peak[np.unique(grown.done[by_peak], return_index=True)[1]])
 
-    def _enabled(self, done: int, node: int) -> int:
-        enabled = 0
-        for later in self.feeds[node]:
-            if self.needs[later] & done == self.needs[later]:
-                enabled |= 1 << later
-        return enabled
+    def _grown(self, sets: _Sets, batch: slice, front: Ints, ceiling: int) -> _Sets:
+        needs = self.needs[front]
+        rows, columns = np.nonzero(sets.done[batch, None] & (needs | self.bit[front]) == needs)
+        parent, node = rows + batch.start, front[columns]
+        rise, growth = self._effects(sets.done[parent], node)
+        held, peak = sets.held[parent], sets.peak[parent]
+        # A node that costs nothing now makes no later step worse, so nothing else need be tried beside it.
+        is_free = (growth <= 0) & (held + rise <= peak)
+        free_node = np.full(len(sets.done), len(self.bit))
+        np.minimum.at(free_node, parent[is_free], node[is_free])
+        is_tried = np.where(free_node[parent] < len(self.bit), node == free_node[parent], held + rise < ceiling)
+        grown = _Sets(sets.done[parent] | self.bit[node], held + growth, np.maximum(peak, held + rise), parent, node)
+        return grown.take(np.flatnonzero(is_tried))
 
-
-def _bits(mask: int) -> Iterator[int]:
-    while mask:
-        lowest = mask & -mask
-        yield lowest.bit_length() - 1
-        mask ^= lowest
-
-
-def _unwound(trail: _Trail | None) -> list[int]:
-    order = []
-    while trail:
-        order.append(trail.node)
-        trail = trail.earlier
-    return order[::-1]
+    def _effects(self, done: Masks, node: Ints) -> tuple[Ints, Ints]:
+        """What running each node after its set adds to the bytes held: while it runs, and for good."""
+        counts = self.use_count[node]
+        starts = np.cumsum(counts) - counts
+        use = np.arange(counts.sum()) + np.repeat(self.first_use[node] - starts, counts)
+        users = self.users[use]
+        past = users & np.repeat(done, counts)
+        is_last = past | np.repeat(self.bit[node], counts) == users
+        taken = np.add.reduceat(self.opens[use] * (past == 0), starts)
+        freed = np.add.reduceat(self.closes[use] * is_last, starts)
+        return taken - np.maximum.reduceat(self.offers[use] * is_last, starts), taken - freed
