@@ -26,7 +26,7 @@ def examples(page):
     return [shlex.split(line, comments=True) for line in lines]
 
 
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
 def test_commands_on_samples_succeed(page, beside_samples):
     for arguments in examples(page):
         assert main(arguments) in ((0, 1) if "--capacity" in arguments else (0,)), arguments

@@ -18,7 +18,7 @@ WITH_STORE = Options(store=STORED / "store_v1.json")
     [
         ("graph_v1.json", "buffers_v1.csv", WITH_STORE, 22016),
         ("graph_v1.json", "nodes_v1.csv", WITH_STORE, 22016),
-        ("graph_v1.json", "reordered_v1.csv", WITH_STORE, 22016),
+        ("levers_v1.json", "levers_v1.csv", Options(in_place=True), 4224),
         ("list_v1.csv", "list_plan_v1.csv", Options(), 96),
         ("embedded_v1.onnx", None, Options(), 384),
     ],

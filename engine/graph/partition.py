@@ -5,6 +5,7 @@ while the model runs, so it becomes external.
 """
 
 from collections import Counter
+from itertools import pairwise
 
 from msgspec.structs import replace
 
@@ -77,11 +78,23 @@ class _Cutter:
             self.mentions.update(self.graph.inputs + self.graph.outputs)
             self.mentions.update(name for node in nodes for name in _named_tensors(node))
         edges = [(earlier, index) for index, needs in enumerate(predecessors(nodes)) for earlier in needs]
+        edges += state_edges(nodes) + self._update_edges(nodes)
         result: list[Node] = []
-        for members, dynamic in clusters([self.is_dynamic(node) for node in nodes], edges + state_edges(nodes)):
+        for members, dynamic in clusters([self.is_dynamic(node) for node in nodes], edges):
             cluster = tuple(nodes[index] for index in members)
             result += map(self._inline, cluster) if dynamic else [self._wrap(cluster)]
         return tuple(result)
+
+    def _update_edges(self, nodes: Nodes) -> list[tuple[int, int]]:
+        """The users of a tensor that some node changes in place keep their order, since it decides what they read."""
+        origin = {name: tensor.variable for name, tensor in self.graph.tensors.items() if tensor.variable}
+        for node in walk(nodes):
+            origin |= {output: origin.get(source, source) for output, source in node.alias.items()}
+        users: dict[str, list[int]] = {name: [] for name in origin.values()}
+        for index, node in enumerate(nodes):
+            for name in sorted({origin.get(name, name) for name in _named_tensors(node)} & users.keys()):
+                users[name].append(index)
+        return [edge for indices in users.values() for edge in pairwise(indices)]
 
     def _inline(self, node: Node) -> Node:
         if node.virtual:

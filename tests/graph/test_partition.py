@@ -77,6 +77,12 @@ def test_a_known_branch_of_a_dynamic_node_is_one_part():
     assert plan.peak == 3 * 512
 
 
+def test_an_assign_does_not_overtake_a_dynamic_reader_of_its_variable():
+    nodes = [node("make", "", "a"), node("read", "v a", "u"), node("set", "v a", "new", op="Assign")]
+    plan = planned(graph(nodes, a=8, new=8, u=UNKNOWN, v={"size": 8, "kind": "variable"}))
+    assert part_table(plan).nodes.tolist() == ["make", "read", "set"]
+
+
 def test_a_bound_puts_a_figure_on_a_run_time_tensor():
     plan = planned(graph([node("n", "", "u")], u=UNKNOWN | {"max_size": 4000}))
     assert "up to 4,000 bytes" in plan.not_counted[0]
