@@ -48,6 +48,13 @@ def tiling(seed: int, count: int) -> Problem:
     return plain_problem(*zip(*rows, strict=True))
 
 
+def repeated(problem: Problem, count: int) -> Problem:
+    """Copies of a plain problem one after another, up to `count` buffers."""
+    copy, buffer = np.divmod(np.arange(count), len(problem))
+    delay = copy * problem.upper.max()
+    return plain_problem(problem.lower[buffer] + delay, problem.upper[buffer] + delay, problem.size[buffer])
+
+
 def with_alignments(seed: int, problem: Problem) -> Problem:
     """Odd sizes, and an alignment from 1 to 4096 for each buffer."""
     rng = np.random.default_rng([seed, 2])

@@ -10,7 +10,7 @@ from engine.problem import UNSET, Budget, Ints, Problem, Solution
 from engine.strategies.conflicts import MAX_PAIRS, Conflicts, count_pairs, list_conflicts
 from engine.strategies.fit import empty_board, fit_listed, work_to_fit
 from engine.strategies.groups import group_offsets
-from engine.strategies.jit import compiled
+from engine.strategies.jit import compiled, is_loaded
 from engine.strategies.layout import Layout, Shapes, lay_out
 from engine.strategies.occupancy import OUT_OF_ROOM, empty_occupancy, fit_unlisted
 from engine.strategies.race import NO_PLAN, Standing, Step, Worker, follow
@@ -20,7 +20,8 @@ Placing = Generator[Step, None, Ints]  # reports its work as it goes, and return
 Arrays = TypeVar("Arrays", bound=tuple[Any, ...])
 
 MAX_UNCOMPILED = 25_000  # pieces and pairs
-MAX_TRIES = 4
+MAX_TRIES = 4  # per tie-break
+TRYING_SIZE = 12_000  # the tries of one tie-break together go over no more pieces and pairs than this
 SPARSE = 30  # pairs per piece, up to which a list beats the tree
 SHAPES_PER_STEP = 256
 MAX_STEPS = 400
@@ -59,10 +60,16 @@ class FirstFit:
             yield from self._place_unlisted(order, least, placement, RANGES_PER_PIECE * len(self.layout.buffer))
         return placement
 
-    def place_uncompiled(self, order: Ints) -> Ints:
-        board = _as_lists(empty_board(self.conflicts, self.pinned_first(order), np.zeros_like(order)))
-        fit_listed(*self._lists, board, board.order, np.zeros_like(order).tolist())
-        return np.array(board.placement, dtype=np.int64)
+    def place_small(self, order: Ints) -> Ints:
+        """Runs the kernel uncompiled unless it is loaded already. The plan is the same."""
+        board = empty_board(self.conflicts, self.pinned_first(order), np.zeros_like(order))
+        least = np.zeros_like(order)
+        if is_loaded(fit_listed):
+            compiled(fit_listed)(self.layout.shapes, self.conflicts, board, board.order, least)
+        else:
+            board = _as_lists(board)
+            fit_listed(*self._lists, board, board.order, least.tolist())
+        return np.asarray(board.placement, dtype=np.int64)
 
     @cached_property
     def _lists(self) -> tuple[Shapes, Conflicts]:
@@ -107,7 +114,7 @@ def by_size(first_fit: FirstFit, ceiling: int = NO_PLAN) -> Worker:
     layout = first_fit.layout
     order = np.argsort(-layout.shapes.extent, kind="stable")
     if first_fit.small:
-        yield Step(0, first_fit.place_uncompiled(order))
+        yield Step(0, first_fit.place_small(order))
         return
     placement = np.zeros_like(order)
     for step in first_fit.place(order, placement=placement):
@@ -118,15 +125,15 @@ def by_size(first_fit: FirstFit, ceiling: int = NO_PLAN) -> Worker:
 
 
 def by_crowding(first_fit: FirstFit) -> Worker:
-    """A few uncompiled tries, which bring most real graphs to their bound before Numba could be imported.
+    """A few tries, which bring most real graphs to their bound before Numba could be imported.
 
     Shapes in the fullest sections go first, and whatever ends too high moves to the front for the next try.
     """
     layout, shapes = first_fit.layout, first_fit.layout.shapes
     for tie_break in (shapes.first - shapes.end, -shapes.extent, shapes.first):
         order = np.lexsort((tie_break, -layout.crowding))
-        for _ in range(min(MAX_TRIES, 2 * MAX_UNCOMPILED // max(first_fit.size, 1))):
-            placement = first_fit.place_uncompiled(order)
+        for _ in range(min(MAX_TRIES, TRYING_SIZE // max(first_fit.size, 1))):
+            placement = first_fit.place_small(order)
             yield Step(0, placement)
             too_high = (placement + shapes.extent > layout.load.max(initial=0))[order]
             order = np.concatenate([order[too_high], order[~too_high]])

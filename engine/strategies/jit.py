@@ -19,6 +19,7 @@ Floats = NDArray[np.float64]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _unregistered: list[Callable[..., Any]] = []
+_dispatchers: dict[Callable[..., Any], Any] = {}
 _registering = threading.Lock()
 
 
@@ -35,22 +36,26 @@ def kernel(function: Function) -> Function:
 def compiled(entry: Function) -> Function:
     """`entry` as machine code that runs without the interpreter lock."""
     with _registering:
-        return cast(Function, _dispatcher(entry))
+        if entry not in _dispatchers:
+            _dispatchers[entry] = _dispatcher(entry)
+        return cast(Function, _dispatchers[entry])
 
 
-@cache
+def is_loaded(entry: Callable[..., Any]) -> bool:
+    return entry in _dispatchers
+
+
 def _dispatcher(entry: Callable[..., Any]) -> Any:
+    from numba import jit
     from numba.extending import register_jitable
-
-    import numba  # isort: skip
 
     options: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
     while _unregistered:
         register_jitable(forceinline=True, **options)(_unregistered.pop())
     try:
-        return numba.jit(entry, nogil=True, cache=True, **options)
+        return jit(entry, nogil=True, cache=True, **options)
     except RuntimeError:  # neither the installed folder nor the user's cache folder can be written
-        return numba.jit(entry, nogil=True, **options)
+        return jit(entry, nogil=True, **options)
 
 
 @contextmanager

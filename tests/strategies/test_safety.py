@@ -38,6 +38,7 @@ def test_plans_built_around_a_core_are_safe(family, monkeypatch):
 
 def test_all_ways_to_first_fit_agree_on_one_stream(monkeypatch):
     problems = [random_problem(seed, 4 + seed % 60, features=set(FEATURES) - {"clocks"}) for seed in range(80)]
+    monkeypatch.setattr("engine.strategies.greedy.is_loaded", lambda kernel: False)
     uncompiled = [solve("greedy", problem).offsets.tolist() for problem in problems]
     monkeypatch.setattr("engine.strategies.greedy.MAX_UNCOMPILED", -1)
     assert [solve("greedy", problem).offsets.tolist() for problem in problems] == uncompiled
