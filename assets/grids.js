@@ -14,8 +14,10 @@ function datasource(id) {
       if (api.isDestroyed()) return;
       if (!answer) return failCallback();
       successCallback(answer.rows, answer.count);
-      if (focus !== followedFocus && answer.inFocus !== null) api.ensureIndexVisible(answer.inFocus);
+      // The grid ignores an answer to a datasource that it has since replaced, and then has too few rows.
+      if (focus === followedFocus || api.getDisplayedRowCount() !== answer.count) return;
       followedFocus = focus;
+      if (answer.inFocus !== null) api.ensureIndexVisible(answer.inFocus);
     },
   };
 }

@@ -5,91 +5,100 @@ import statistics
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper, save
-from playwright.sync_api import expect
+from playwright.sync_api import ViewportSize, expect
 
 import engine
+from benchmarks.harness import Row
 from tests.browser.driver import Dashboard, chromium, serving
 
 _ROUNDS = 5
 _CHARTS = ("map", "minimap", "gantt", "heatmap")
 _UPLOAD_BYTES = 500 * 10**6
-_VIEWPORT = {"width": 1280, "height": 800}
+_VIEWPORT: ViewportSize = {"width": 1280, "height": 800}
+_REST = 1000  # milliseconds between actions, as a person would leave
 
-Timings = dict[str, list[float]]
+# The page keeps the time itself, from the user's event to the first frame after each part has changed.
+_START_WATCH = """(charts) => {
+    const meta = (chart) => document.querySelector(`#${chart} .js-plotly-plot`).layout.meta;
+    const firstRow = () => document.querySelector("#table-grid [row-index='0'] [col-id=id]")?.textContent;
+    const before = firstRow();
+    for (const chart of charts) meta(chart).stale = true;  // only a figure from the server is without this mark
+    const parts = charts.map((chart) => () => !meta(chart).stale);
+    if (!charts.length) parts.push(() => firstRow() && firstRow() !== before);
+    const changed = (isNew) => new Promise((resolve) => {
+        const look = () => (isNew() ? resolve(performance.now()) : requestAnimationFrame(look));
+        look();
+    });
+    let started;
+    for (const type of ["mouseup", "keydown"]) {
+        addEventListener(type, (event) => (started ??= event.timeStamp), { capture: true, once: true });
+    }
+    window.watch = Promise.all(parts.map(changed)).then((ends) => ends.map((end) => (end - started) / 1000));
+}"""
 
 
-@contextmanager
-def _timed(timings: Timings, name: str, dashboard: Dashboard) -> Iterator[None]:
-    started = time.perf_counter()
-    yield
-    dashboard.page.evaluate("() => new Promise(requestAnimationFrame)")
-    timings[name].append(time.perf_counter() - started)
+def _seconds(dashboard: Dashboard, act: Callable[[], None], charts: Sequence[str] = ()) -> list[float]:
+    """Until each chart is drawn anew; without charts, until the table has another first row."""
+    dashboard.page.wait_for_timeout(_REST)
+    dashboard.page.evaluate(_START_WATCH, list(charts))
+    act()
+    return dashboard.page.evaluate("watch")
 
 
-def _first_chart(dashboard: Dashboard, file: Path, timings: Timings) -> None:
+def _opening(dashboard: Dashboard, file: Path) -> Iterator[tuple[str, float]]:
     """A new upload is read and planned anew. The engine's own time for that is measured apart, and taken off."""
+    dashboard.open()
+    dashboard.page.wait_for_timeout(_REST)
     started = time.perf_counter()
     engine.plan(engine.load(file))
-    planning = time.perf_counter() - started
-    dashboard.open()
-    with _timed(timings, "choosing the file to the first chart", dashboard):
-        dashboard.choose_file(file)
-        dashboard.wait_for("map", "layout.images?.length")
-    timings["plan ready to the first chart"].append(timings["choosing the file to the first chart"][-1] - planning)
+    planned = time.perf_counter()
+    dashboard.choose_file(file)
+    dashboard.wait_for("map", "layout.images?.length")
+    whole = time.perf_counter() - planned
+    yield "From choosing the file to the first chart", whole
+    yield "The same, less reading, planning and checking", whole - (planned - started)
     expect(dashboard.page.locator("#status")).to_be_empty()
     dashboard.wait_for("gantt", "layout.images?.length")
-    dashboard.page.wait_for_timeout(1000)
 
 
-def _interactions(dashboard: Dashboard, chance: random.Random, timings: Timings) -> None:
+def _interactions(dashboard: Dashboard, chance: random.Random) -> Iterator[tuple[str, float]]:
     page = dashboard.page
+
+    def on_charts(name: str, act: Callable[[], None]) -> Iterator[tuple[str, float]]:
+        seconds = _seconds(dashboard, act, _CHARTS)
+        yield f"{name}: the map and the panel", seconds[0]
+        yield f"{name}: all four charts", max(seconds)
+
     steps, top = dashboard.read("map", "[layout.xaxis.range[1], layout.yaxis.range[1]]")
     left = chance.uniform(0.02, 0.6) * steps
-
-    def measure(name: str, act: Callable[[], None]) -> None:
-        with ExitStack() as others:
-            others.enter_context(dashboard.redrawing(*_CHARTS[1:]))
-            dashboard.read("map", "layout.meta.stale = true")
-            with _timed(timings, f"{name}: all charts", dashboard):
-                with _timed(timings, f"{name}: the map", dashboard):
-                    act()
-                    dashboard.wait_for("map", "!layout.meta.stale")
-                others.close()
-        page.wait_for_timeout(1000)
-
     place = dashboard.pixel("map", left, top * 0.02)
-    measure("selection", lambda: page.mouse.click(*place))
+    yield from on_charts("Selection", lambda: page.mouse.click(*place))
     dashboard.start_drag("map", (left, top * 0.01), (left + steps / 4, top * 0.4))
-    measure("zoom in", page.mouse.up)
-    measure("zoom out", lambda: page.keyboard.press("0"))
-
-    header = page.locator("#table-grid .ag-header-cell[col-id=size]")
-    header.scroll_into_view_if_needed()
-    first = "document.querySelector('#table-grid [row-index=\"0\"] [col-id=id]')?.textContent"
-    before, box = page.evaluate(first), header.bounding_box()
-    assert box is not None
-    with _timed(timings, "sort", dashboard):
-        page.mouse.click(box["x"] + box["width"] - 20, box["y"] + 10)
-        page.wait_for_function(f"before => {first} && {first} !== before", arg=before)
+    yield from on_charts("Zoom by dragging", page.mouse.up)
+    yield from on_charts("Zoom out by key", lambda: page.keyboard.press("s"))
+    page.keyboard.press("Escape")
+    page.wait_for_timeout(_REST)
+    page.locator("#table-grid .ag-body-viewport").evaluate("(rows) => rows.scrollTo(0, 0)")
+    yield "Sort", _seconds(dashboard, page.locator("#table-grid .ag-header-cell[col-id=size]").click)[0]
 
 
-def response_times(file: Path) -> dict[str, float]:
-    """Median seconds from each action to the painted frame that answers it."""
-    timings: Timings = defaultdict(list)
-    chance = random.Random(0)
+def response_times(data: Path) -> Iterator[Row]:
+    """On Y_1.csv, with its 62,185 buffers."""
+    file, chance, timings = data / "buffers" / "Y_1.csv", random.Random(0), defaultdict(list)
     with serving() as server, chromium() as browser:
         dashboard = Dashboard(browser.new_context(viewport=_VIEWPORT), server.url)
-        _first_chart(dashboard, file, defaultdict(list))  # loads the kernels
+        list(_opening(dashboard, file))  # loads the kernels
         for _ in range(_ROUNDS):
-            _first_chart(dashboard, file, timings)
-            _interactions(dashboard, chance, timings)
-    return {name: statistics.median(seconds) for name, seconds in timings.items()}
+            for action, seconds in chain(_opening(dashboard, file), _interactions(dashboard, chance)):
+                timings[action].append(seconds)
+    for action, times in timings.items():
+        yield {"Action": action, "Median, s": f"{statistics.median(times):.2f}", "Slowest, s": f"{max(times):.2f}"}
 
 
 def _write_model(path: Path, weight_bytes: int) -> Path:
@@ -117,8 +126,8 @@ _WATCH_PAGE = """() => {
 }"""
 
 
-def upload_cost() -> dict[str, float]:
-    """What uploading and planning an ONNX model of 500 MB takes."""
+def upload_cost(data: Path) -> Iterator[Row]:
+    """What uploading and planning an ONNX model of 500 MB takes. The model is made here, so `data` is not used."""
     with tempfile.TemporaryDirectory() as folder, serving() as server, chromium() as browser:
         dashboard = Dashboard(browser.new_context(viewport=_VIEWPORT), server.url)
         dashboard.open()
@@ -127,9 +136,10 @@ def upload_cost() -> dict[str, float]:
         dashboard.page.evaluate(_WATCH_PAGE)
         started = time.perf_counter()
         dashboard.upload(large)
-        return {
-            "seconds to the plan": time.perf_counter() - started,
-            "longest pause of the page, in seconds": dashboard.page.evaluate("watched.longest") / 1000,
-            "values that the progress bar showed": dashboard.page.evaluate("watched.progress.size"),
-            "growth of the server's peak memory, in MiB": (_peak_memory(server.pid) - before) / 2**20,
+        yield {
+            "Model": f"{large.stat().st_size / 10**6:.0f} MB",
+            "To the plan, s": f"{time.perf_counter() - started:.1f}",
+            "Progress values shown": str(dashboard.page.evaluate("watched.progress.size")),
+            "Longest pause of the page, s": f"{dashboard.page.evaluate('watched.longest') / 1000:.2f}",
+            "Growth of the server's peak memory, MiB": f"{(_peak_memory(server.pid) - before) / 2**20:.0f}",
         }

@@ -185,24 +185,18 @@ def explanation_text(record: Explanation, rows: int = 20) -> str:
 
 
 def _alive_text(alive: tuple[Alive, ...], with_nodes: bool) -> str:
-    header = ("buffer", "bytes", "offset", "steps", "producer", "last reader")
-    rows = [
-        (
-            buffer.id + (" *" if buffer.concurrent else ""),
-            f"{buffer.size:,}",
-            f"{buffer.offset:#x}",
-            f"{buffer.lower}-{buffer.upper - 1}",
-            buffer.producer,
-            buffer.last_reader,
-        )
-        for buffer in alive
+    """The buffer's name comes last, because it can be hundreds of letters long."""
+    columns = [
+        (">", ["bytes", *(f"{buffer.size:,}" for buffer in alive)]),
+        (">", ["offset", *(f"{buffer.offset:#x}" for buffer in alive)]),
+        (">", ["steps", *(f"{buffer.lower}..{buffer.upper - 1}" for buffer in alive)]),
     ]
-    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    sides = "<>>><<" if with_nodes else "<>>>"
-    lines = [
-        "  ".join(f"{cell:{side}{width}}" for cell, side, width in zip(row, sides, widths, strict=False))
-        for row in (header, *rows)
-    ]
+    if with_nodes:
+        columns.append(("<", ["producer", *(buffer.producer for buffer in alive)]))
+        columns.append(("<", ["last reader", *(buffer.last_reader for buffer in alive)]))
+    columns.append(("<", ["buffer", *(buffer.id + " *" * buffer.concurrent for buffer in alive)]))
+    padded = [[f"{cell:{side}{max(map(len, cells))}}" for cell in cells] for side, cells in columns]
+    lines = ["  ".join(row) for row in zip(*padded, strict=True)]
     if any(buffer.concurrent for buffer in alive):
         lines.append("* held for another stream")
     return "\n".join(f"  {line}".rstrip() for line in lines)

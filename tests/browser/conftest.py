@@ -11,7 +11,7 @@ def browser():
     if CHROMIUM is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("no Chromium is on PATH")
     with chromium() as running:
-        yield running
+        yield running.new_context(viewport={"width": 1280, "height": 800})  # one, so that scripts stay cached
 
 
 @pytest.fixture(scope="session")
@@ -23,15 +23,16 @@ def server(browser, tmp_path_factory):
 @pytest.fixture
 def new_tab(browser, server):
     """Opens tabs of one browser window. None may log an error, or ask anything of another server."""
-    context, tabs = browser.new_context(viewport={"width": 1280, "height": 800}), []
+    tabs = []
 
     def open_tab(query="", url=server.url):
-        tabs.append(Dashboard(context, url))
+        tabs.append(Dashboard(browser, url))
         if query is not None:
             tabs[-1].open(query)
         return tabs[-1]
 
     yield open_tab
     complaints = [complaint for tab in tabs for complaint in tab.complaints]
-    context.close()
+    for tab in tabs:
+        tab.page.close()
     assert complaints == []

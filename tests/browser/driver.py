@@ -18,6 +18,7 @@ _FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
 
 
@@ -45,18 +46,18 @@ def chromium():
 
 
 class Dashboard:
-    """One browser tab. It notes console errors, and blocks and notes any request to another server."""
+    """One browser tab. It notes console errors, and any request to another server."""
 
     def __init__(self, context, url):
         self.url, self.page, self.complaints = url, context.new_page(), []
         self.page.set_default_timeout(PATIENCE)
         self.page.on("console", lambda line: line.type in ("error", "warning") and self.complaints.append(line.text))
         self.page.on("pageerror", lambda error: self.complaints.append(str(error)))
-        self.page.route(re.compile(f"^(?!{re.escape(url)})https?:"), self._block)
+        self.page.on("request", self._note_if_foreign)
 
-    def _block(self, route):
-        self.complaints.append(f"a request to {route.request.url}")
-        route.abort()
+    def _note_if_foreign(self, request):
+        if not request.url.startswith((self.url, "data:", "blob:")):
+            self.complaints.append(f"a request to {request.url}")
 
     def open(self, query=""):
         self.page.goto(self.url + query)

@@ -49,7 +49,7 @@ def test_a_bad_file_gets_a_message_and_the_plan_stays(new_tab, tmp_path):
 
 
 def test_open_dimensions_get_fields(new_tab, tmp_path):
-    tab = new_tab()
+    tab = new_tab("?page=fit")
     tab.choose_file(write_onnx(tmp_path / "open.onnx", batch="n"))
     field = tab.page.locator("#sizes").get_by_label("n", exact=True)
     field.fill("two")

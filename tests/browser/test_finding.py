@@ -61,9 +61,9 @@ def test_a_large_plan_is_a_picture_that_can_be_searched_zoomed_and_sorted(new_ta
 
 def test_cancel_keeps_the_best_plan_and_leaves_another_tab_alone(new_tab, tmp_path):
     hard = tiling(1, 500)
-    tab = new_tab()
+    tab = new_tab("?page=fit&strategy=greedy")
     tab.upload(write_list(tmp_path / "hard.csv", zip(hard.ids, hard.lower, hard.upper, hard.size, strict=True)))
-    query = tab.page.url.removeprefix(tab.url) + "&time_limit=600"
+    query = tab.page.url.removeprefix(tab.url).replace("greedy", "skyline") + "&time_limit=600"
     tab.open(query)
     other = new_tab(query)
     for each in (tab, other):
@@ -75,7 +75,7 @@ def test_cancel_keeps_the_best_plan_and_leaves_another_tab_alone(new_tab, tmp_pa
     expect(tab.page.locator("#safe-answer")).to_contain_text("passes the checker")
     seconds = other.page.locator("#status .about")
     expect(seconds).not_to_have_text(seconds.inner_text())
-    expect(other.button("Explore", "nav")).to_have_attribute("aria-current", "page")
+    expect(other.button("Will it fit?", "nav")).to_have_attribute("aria-current", "page")
     other.button("Cancel and keep the best").click()
     expect(other.page.locator("#status")).to_contain_text("Cancelled")
 
@@ -87,3 +87,4 @@ def test_the_theme_reaches_the_charts_and_is_remembered(new_tab):
     tab.wait_for("map", f"layout.paper_bgcolor !== '{light}'")
     tab.page.reload()
     expect(tab.page.locator("html")).to_have_attribute("data-theme", "dark")
+    tab.page.evaluate("localStorage.clear()")

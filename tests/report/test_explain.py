@@ -73,7 +73,7 @@ def test_the_split_adds_up_and_no_plan_could_hold_less(seed):
 def test_the_text_lists_the_largest_and_sums_the_rest():
     text = explanation_text(explain(planned(RESIDUAL)), rows=1)
     assert "At its fullest, step 2 (reduce)" in text
-    assert text.splitlines()[-2].split()[:2] == ["wide", "8,192"]
+    assert text.splitlines()[-2].split()[2:] == ["1..2", "expand", "reduce", "wide"]
     assert text.endswith("and 2 smaller ones, 4,096 bytes in all")
 
 

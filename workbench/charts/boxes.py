@@ -103,19 +103,22 @@ def bars(scene: Scene, boxes: Boxes, labels: list[str]) -> list[Spec]:
             {
                 "type": "bar",
                 "orientation": "h",
-                "opacity": _opacity(scene),
                 "base": left[own],
                 "x": (right - left)[own],
                 "y": (bottom + top)[own] / 2,
                 "width": (top - bottom)[own],
-                "marker": {"color": colour, "line": {"color": colour if thin else scene.theme.surface, "width": 0.75}},
+                "marker": {
+                    "color": colour,
+                    "opacity": _opacity(scene),
+                    "line": {"color": colour if thin else scene.theme.surface, "width": 0.75},
+                },
                 **_tooltips(scene, boxes.buffer[own]),
                 "text": texts[own],
                 "textposition": "inside" if any(texts[own]) else "none",
                 "textangle": 0,
                 "constraintext": "none",
                 "insidetextanchor": "middle",
-                "insidetextfont": {"color": ON_COLOUR},
+                "insidetextfont": {"color": scene.theme.text if scene.plan.faults else ON_COLOUR},
             }
         )
     return traces

@@ -35,7 +35,6 @@ def memory_map(scene: Scene, width: int = base.PLOT_WIDTH) -> go.Figure:
     boxes, theme = map_boxes(scene, width), scene.theme
     lines, labels = base.levels(scene, scene.bytes)
     faults = {fault: place for fault in scene.plan.faults if (place := fault_place(scene, fault))}
-    frames = [base.outline(*place, theme.danger, fillcolor=theme.danger, opacity=0.8) for place in faults.values()]
     drawn = [] if boxes.is_dense else bars(scene, boxes, inside_labels(scene, boxes))
     return base.figure(
         theme,
@@ -44,7 +43,7 @@ def memory_map(scene: Scene, width: int = base.PLOT_WIDTH) -> go.Figure:
         images=[picture(scene, boxes)] if boxes.is_dense else [],
         xaxis=base.step_axis(scene),
         yaxis=base.byte_axis(theme, scene.bytes, scene.all_bytes),
-        shapes=[*base.cursor(scene), *lines, *frames[:_MAX_MARKS], *boxes.outlines(scene.selected, theme)],
+        shapes=[*base.cursor(scene), *lines, *boxes.outlines(scene.selected, theme)],
         annotations=labels,
         hoveranywhere=True,
         meta={"chart": "map", "shown": scene.shown.id, "x": "steps", "y": "bytes"},
@@ -67,20 +66,37 @@ def fault_place(scene: Scene, fault: Fault) -> tuple[Span, Span] | None:
 
 
 def _fault_marks(scene: Scene, faults: dict[Fault, tuple[Span, Span]]) -> list[Spec]:
+    """The place of each fault, and a cross on it, which shows however small the place is."""
     if not faults:
         return []
-    return [
-        {
-            "type": "scatter",
-            "name": "faults",
-            "mode": "markers",
-            "x": [sum(steps) / 2 for steps, _ in faults.values()],
-            "y": [sum(extent) / 2 for _, extent in faults.values()],
-            "marker": {"symbol": "x", "size": 12, "color": scene.theme.danger, "line": {"width": 1, "color": "white"}},
-            "hovertext": [base.tooltip([fault.rule, *textwrap.wrap(fault.message, 60)]) for fault in faults],
-            "hoverinfo": "text",
-        }
-    ]
+    lives, extents = zip(*faults.values(), strict=True)
+    middles = [sum(life) / 2 for life in lives]
+    places = {
+        "type": "bar",
+        "x": middles,
+        "width": [life.length for life in lives],
+        "base": [extent.low for extent in extents],
+        "y": [extent.length for extent in extents],
+        "marker": {"color": scene.theme.danger, "opacity": 0.75, "line": {"width": 0}},
+        "hoverinfo": "skip",
+    }
+    cross = {
+        "symbol": "x",
+        "size": 12,
+        "color": scene.theme.danger,
+        "line": {"width": 1.5, "color": scene.theme.surface},
+    }
+    crosses = {
+        "type": "scatter",
+        "name": "faults",
+        "mode": "markers",
+        "x": middles,
+        "y": [sum(extent) / 2 for extent in extents],
+        "marker": cross,
+        "hovertext": [base.tooltip([fault.rule, *textwrap.wrap(fault.message, 60)]) for fault in faults],
+        "hoverinfo": "text",
+    }
+    return [places, crosses]
 
 
 def _clean_ranges(scene: Scene) -> list[Spec]:

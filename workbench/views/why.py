@@ -17,6 +17,7 @@ from workbench.wiring import Wiring, chart
 from workbench.wording import counted, percent
 
 GRID = "alive-grid"
+_TERMS = "Padding is alignment and guards. Fragmentation is what stays unused even at the fullest step."
 _TITLES = {"size": "Bytes", "concurrent": "For another stream"}
 
 
@@ -82,7 +83,7 @@ def reason(record: Explanation) -> Component:
 
 
 def split_card(record: Explanation) -> Component:
-    said = [html.P(remark, className="about") for remark in remarks(record)]
+    said = [html.P(remark, className="about") for remark in (*remarks(record), _TERMS)]
     return card(f"Where the {format_size(record.peak)} go", split_bar(record), *said, about=f"{moment(record)}.")
 
 
