@@ -17,6 +17,8 @@ PARTS = {
     "control": "packing_scale:control",
     "start": "packing_scale:start_up",
     "models": "models:rows",
+    "levers": "levers:savings",
+    "orders": "levers:orders",
     "tflm": "tflm:rows",
     "dashboard": "dashboard:response_times",
     "upload": "dashboard:upload_cost",

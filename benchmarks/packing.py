@@ -120,7 +120,7 @@ def _omnimalloc(problem: Problem) -> tuple[int, float]:
     started = time.monotonic()
     placed = omnimalloc.allocate(pool)
     seconds = time.monotonic() - started
-    return max(each.offset + each.size for each in placed.allocations), seconds
+    return placed.size, seconds
 
 
 def _plot(runs: dict[str, Solved]) -> None:

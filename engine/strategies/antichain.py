@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from engine.problem import Bools, Clocks, Ints
-from engine.strategies.lives import Spans, hands_over, in_sections, loads, widened
+from engine.strategies.lives import Spans, in_sections, loads, widened
 
 MAX_WINDOWS = 4
 MAX_SWEEP_ENTRIES = 20_000_000
@@ -57,8 +57,10 @@ def _best_cut(spans: Spans, clocks: Clocks) -> Bools:
 def _heaviest(spans: Spans, clocks: Clocks) -> Spans:
     """Hand as many bytes on as possible; the spans on the narrowest cut of that flow form the heaviest antichain."""
     spans = spans.take(np.argsort(spans.lower, kind="stable"))
-    heirs = hands_over(clocks, spans.buffer[:, None], spans.buffer[None, :])
-    np.fill_diagonal(heirs, False)
+    heirs = ~np.eye(len(spans.buffer), dtype=np.bool_)
+    for seen, done in zip(clocks.seen[spans.buffer].T, clocks.done[spans.buffer].T, strict=True):
+        givers = np.flatnonzero(done)
+        heirs[givers] &= done[givers, None] <= seen
     flow = _Flow(heirs, spans.size)
     while flow.augment():
         pass

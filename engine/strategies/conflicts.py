@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engine.problem import Ints
+from engine.problem import Bools, Clocks, Ints
 from engine.strategies.layout import Layout
-from engine.strategies.lives import hands_over
 
 MAX_PAIRS = 3_000_000
 
@@ -56,5 +55,19 @@ def _conflicting_pieces(layout: Layout) -> tuple[Ints, Ints]:
         label, other_label = problem.label[one], problem.label[two]
         conflict &= (label == other_label) | (label == 0) | (other_label == 0)
     if problem.clocks is not None:
-        conflict &= ~(hands_over(problem.clocks, one, two) | hands_over(problem.clocks, two, one))
+        in_order = problem.lower[one] < problem.lower[two]
+        conflict &= ~_hands_over(problem.clocks, np.where(in_order, one, two), np.where(in_order, two, one))
     return earlier[conflict], later[conflict]
+
+
+def _hands_over(clocks: Clocks, giver: Ints, taker: Ints) -> Bools:
+    """Looks only at the streams that touch each giver, which are few however many there are."""
+    buffers, streams = np.nonzero(clocks.done)
+    entries_from = np.searchsorted(buffers, np.arange(len(clocks.done) + 1))
+    entry, stop = entries_from[giver], entries_from[giver + 1]
+    allowed = np.ones(len(giver), dtype=np.bool_)
+    while (pairs := np.flatnonzero(allowed & (entry < stop))).size:
+        stream = streams[entry[pairs]]
+        allowed[pairs] = clocks.done[giver[pairs], stream] <= clocks.seen[taker[pairs], stream]
+        entry += 1
+    return allowed

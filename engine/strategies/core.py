@@ -5,15 +5,16 @@ from itertools import chain
 
 import numpy as np
 
-from engine.problem import UNSET, Budget, Clocks, Ints, Problem
+from engine.problem import UNSET, Budget, Ints
 from engine.strategies import skyline
 from engine.strategies.greedy import FirstFit
-from engine.strategies.groups import group_offsets
+from engine.strategies.groups import group_offsets, restricted
 from engine.strategies.layout import Layout, lay_out
 from engine.strategies.race import MILLISECOND, Standing, Step, Worker
 
 Method = Callable[[Standing, FirstFit, np.random.Generator], Worker]
 
+LARGE = 600  # shapes
 CORE_SIZES = (100, 1500)  # beside the shapes of the fullest sections
 MAX_TROUBLESOME = 500
 PIN_FACTOR = 100  # a pinned shape is in the way far beyond its size
@@ -21,18 +22,27 @@ WORK_PER_CORE = 100 * MILLISECOND
 WORK_PER_BUFFER = 50
 
 
+def has_core(layout: Layout) -> bool:
+    """Not if it is small, or tight throughout."""
+    return len(layout) >= LARGE and 2 * _count_in_fullest(layout) < len(layout)
+
+
+def _count_in_fullest(layout: Layout) -> int:
+    return int((layout.crowding == layout.load.max()).sum())
+
+
 def cores(method: Method, standing: Standing, first_fit: FirstFit, random: np.random.Generator) -> Worker:
     """`method` solves each core. Shapes that then end too high join every later core."""
     layout = standing.layout
     ranking, troublesome = _by_tightness(layout), np.zeros(len(layout), dtype=np.bool_)
-    fullest = int((layout.crowding == layout.load.max()).sum())
+    fullest = _count_in_fullest(layout)
     while True:
         size = min(fullest + int(np.exp(random.uniform(*np.log(CORE_SIZES)))), 3 * len(layout) // 4)
         in_core = troublesome.copy()
         in_core[ranking[:size]] = True
         chosen = np.flatnonzero(in_core)
         chosen = chosen[np.argsort(layout.group[chosen])]
-        core = lay_out(_restricted(layout.problem, layout.group[chosen]))
+        core = lay_out(restricted(layout.problem, layout.group[chosen]))
         yield Step(WORK_PER_BUFFER * len(layout.problem) + MILLISECOND)
 
         budget = Budget(capacity=standing.goal - layout.base)
@@ -65,16 +75,3 @@ def _by_tightness(layout: Layout) -> Ints:
     tightness = extent / (layout.load.max() - layout.crowding + 1.0)
     tightness[layout.shapes.pin != UNSET] *= PIN_FACTOR
     return np.argsort(-tightness, kind="stable")
-
-
-def _restricted(problem: Problem, groups: Ints) -> Problem:
-    """The buffers of some groups, which are given in rising order."""
-    kept = np.flatnonzero(np.isin(problem.group, groups))
-    columns = ("size", "lower", "upper", "alignment", "shift", "pin", "hint", "label")
-    return Problem(
-        ids=[""] * len(kept),
-        group=np.searchsorted(groups, problem.group[kept]),
-        gaps={new: problem.gaps[old] for new, old in enumerate(kept.tolist()) if old in problem.gaps},
-        clocks=problem.clocks and Clocks(*(column[kept] for column in problem.clocks)),
-        **{name: getattr(problem, name)[kept] for name in columns},
-    )

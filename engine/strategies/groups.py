@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from engine.errors import InputError
-from engine.problem import UNSET, Ints, Problem
+from engine.problem import UNSET, Clocks, Ints, Problem
 
 MAX_ADDRESS = 2**63 - 2
 
@@ -43,6 +43,19 @@ def group_offsets(problem: Problem, offsets: Ints) -> Ints:
     implied = np.full(problem.group.max(initial=-1) + 1, UNSET, dtype=np.int64)
     np.maximum.at(implied, problem.group, offsets - problem.shift)
     return implied
+
+
+def restricted(problem: Problem, groups: Ints) -> Problem:
+    """The buffers of some groups, which are given in rising order."""
+    kept = np.flatnonzero(np.isin(problem.group, groups))
+    columns = ("size", "lower", "upper", "alignment", "shift", "pin", "hint", "label")
+    return Problem(
+        ids=[""] * len(kept),
+        group=np.searchsorted(groups, problem.group[kept]),
+        gaps={new: problem.gaps[old] for new, old in enumerate(kept.tolist()) if old in problem.gaps},
+        clocks=problem.clocks and Clocks(*(column[kept] for column in problem.clocks)),
+        **{name: getattr(problem, name)[kept] for name in columns},
+    )
 
 
 def _alignments(problem: Problem, count: int) -> Ints:

@@ -62,14 +62,6 @@ def widened(spans: Spans, clocks: Clocks) -> Spans:
     return spans._replace(upper=np.maximum(spans.upper, last_rival_start + 1))
 
 
-def hands_over(clocks: Clocks, giver: Ints, taker: Ints) -> Bools:
-    """Whether each giver may hand its bytes to its taker. The two index arrays broadcast."""
-    allowed = np.ones(np.broadcast_shapes(giver.shape, taker.shape), dtype=np.bool_)
-    for seen, done in zip(clocks.seen.T, clocks.done.T, strict=True):
-        allowed &= done[giver] <= seen[taker]
-    return allowed
-
-
 def in_sections(spans: Spans) -> Spans:
     """Count time in sections, the moments at which the live set is maximal. The same spans meet as before."""
     starts, ends = np.sort(spans.lower), np.sort(spans.upper)

@@ -9,6 +9,7 @@ from engine.problem import Budget, Problem, plain_problem
 from engine.strategies import skyline
 from engine.strategies.annealing import annealing
 from engine.strategies.bounds import lower_bound
+from engine.strategies.core import LARGE
 from engine.strategies.greedy import FirstFit
 from engine.strategies.jit import announcing
 from engine.strategies.layout import lay_out
@@ -16,7 +17,6 @@ from engine.strategies.opening import open_quickly
 from engine.strategies.probing import probing
 from engine.strategies.race import Standing, Step
 from engine.strategies.restarts import restarts
-from engine.strategies.search import LARGE
 
 STEPS_TO_REACH_EVERY_KERNEL = 3
 

@@ -1,6 +1,7 @@
 """The plans that take one pass each, from which the search sets out."""
 
 from engine.strategies import skyline
+from engine.strategies.bands import in_bands
 from engine.strategies.greedy import FirstFit, by_crowding, by_hint, by_size
 from engine.strategies.race import Standing, follow
 
@@ -17,6 +18,8 @@ def open_with(standing: Standing, first_fit: FirstFit) -> int:
     open_quickly(standing, first_fit)
     follow(standing, by_hint(first_fit))
     work = follow(standing, skyline.opening(first_fit))
+    if not first_fit.listable:
+        follow(standing, in_bands(standing.layout))
     if not first_fit.small:
         follow(standing, by_size(first_fit, ceiling=standing.peak))
     return work

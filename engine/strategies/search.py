@@ -6,7 +6,7 @@ import numpy as np
 
 from engine.problem import Budget, Problem, Solution
 from engine.strategies.annealing import annealing
-from engine.strategies.core import Method, cores
+from engine.strategies.core import LARGE, Method, cores, has_core
 from engine.strategies.greedy import FirstFit
 from engine.strategies.layout import lay_out
 from engine.strategies.opening import open_with
@@ -16,7 +16,6 @@ from engine.strategies.restarts import restarts
 from engine.strategies.skyline import feedback
 
 MOST_WORK = 1.2 * SECOND
-LARGE = 600  # shapes
 MAX_SIZE = 1_000_000  # pieces and pairs
 MAX_PROBING_SIZE = 200_000
 
@@ -35,7 +34,7 @@ def deepen(standing: Standing, first_fit: FirstFit, opening_work: int) -> None:
 
     def hire(own: Standing, lane: int) -> Worker:
         team = _team(first_fit, lane)
-        if len(first_fit.layout) >= LARGE:
+        if has_core(first_fit.layout):
             team.insert(0, partial(cores, partial(_on_core, lane)))
         return _together(team, own, first_fit, np.random.default_rng([budget.seed, lane]))
 
@@ -57,8 +56,8 @@ def _team(first_fit: FirstFit, lane: int) -> list[Method]:
 
 
 def _on_core(lane: int, standing: Standing, first_fit: FirstFit, random: np.random.Generator) -> Worker:
-    yield from _together(_team(first_fit, lane) or [feedback], standing, first_fit, random)
+    yield from _together(_team(first_fit, lane), standing, first_fit, random)
 
 
 def _together(team: list[Method], standing: Standing, first_fit: FirstFit, random: np.random.Generator) -> Worker:
-    return mixed(*(method(standing, first_fit, random) for method in team))
+    return mixed(*(method(standing, first_fit, random) for method in team or [feedback]))

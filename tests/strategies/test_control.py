@@ -2,6 +2,7 @@
 
 import os
 import random
+import shutil
 import subprocess
 import sys
 import threading
@@ -17,6 +18,8 @@ from engine.strategies.table import STRATEGIES
 from tests.strategies.oracle import assert_safe
 from tests.strategies.problems import random_problem
 from tests.strategies.solving import peak, solve
+
+ROOT = Path(__file__).parents[2]
 
 
 def test_the_table_is_in_order_of_rising_ambition():
@@ -78,9 +81,8 @@ def test_a_deadline_ends_any_effort_with_a_safe_plan(name, seconds):
     assert_safe(problem, solve(name, problem, effort=1e9, deadline=time.monotonic() + seconds).offsets)
 
 
-def in_a_new_process(code, **environment):
+def in_a_new_process(code, root=ROOT, **environment):
     preamble = "import sys; from tests.strategies.solving import *; from tests.strategies.problems import *\n"
-    root = Path(__file__).parents[2]
     command = [sys.executable, "-c", preamble + code]
     return subprocess.run(
         command, cwd=root, env=os.environ | environment, capture_output=True, check=True
@@ -99,3 +101,13 @@ def test_compilation_is_announced_once_and_only_while_the_cache_is_cold(tmp_path
     code = "load_strategy('skyline', above_its_bound(), lambda: print('compiling'))"
     assert in_a_new_process(code, NUMBA_CACHE_DIR=str(tmp_path)) == [b"compiling"]
     assert in_a_new_process(code, NUMBA_CACHE_DIR=str(tmp_path)) == []
+
+
+def test_kernels_run_where_no_cache_can_be_written(tmp_path):
+    for package in ("engine", "tests/strategies"):
+        shutil.copytree(ROOT / package, tmp_path / package, ignore=shutil.ignore_patterns("__pycache__"))
+    blocked = tmp_path / "engine/strategies/__pycache__"
+    blocked.touch()  # a file in a folder's place stops even the superuser
+    code = "print(peak('skyline', above_its_bound()), sys.modules['engine'].__file__)"
+    peak, source = in_a_new_process(code, tmp_path, HOME=str(blocked), XDG_CACHE_HOME=str(blocked), NUMBA_CACHE_DIR="")
+    assert (peak, Path(source.decode()).parents[1]) == (b"6", tmp_path)

@@ -1,10 +1,12 @@
 """How low the plans are. The effort is counted in work, so these results do not depend on the machine."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from benchmarks.generate import FAMILIES
-from engine.problem import plain_problem
+from engine.problem import Clocks, plain_problem
 from engine.strategies.bounds import lower_bound
 from tests.strategies.solving import peak, solve
 
@@ -27,6 +29,18 @@ def test_generated_graphs_end_within_two_percent_of_the_proved_bound(family):
 def test_a_small_tiling_is_put_back_together():
     problem = FAMILIES["tilings"](0, 80)
     assert peak("greedy", problem) > peak("search", problem) == lower_bound(problem)
+
+
+def test_two_long_streams_that_never_wait_for_each_other():
+    chain = FAMILIES["plain"](0, 3000)
+    both = plain_problem(
+        np.r_[chain.lower, chain.lower + 3000], np.r_[chain.upper, chain.upper + 3000], np.tile(chain.size, 2)
+    )
+    on_stream = np.repeat(np.eye(2, dtype=np.int32), 3000, axis=0)
+    problem = replace(
+        both, clocks=Clocks(*(on_stream * steps[:, None].astype(np.int32) for steps in (both.lower, both.upper)))
+    )
+    assert peak("search", problem, effort=0.01) == lower_bound(problem) == 2 * lower_bound(chain)
 
 
 @pytest.mark.parametrize("letter", "ABCDEFGHIJK")

@@ -6,7 +6,9 @@ import pytest
 from benchmarks.generate import FAMILIES
 from engine.errors import InputError
 from engine.problem import Gap, plain_problem
+from engine.strategies.bands import in_bands
 from engine.strategies.bounds import lower_bound
+from engine.strategies.layout import lay_out
 from tests.strategies.oracle import assert_safe
 from tests.strategies.problems import FEATURES, above_its_bound, changed, intervals, random_problem
 from tests.strategies.solving import peak, solve
@@ -26,7 +28,7 @@ def test_every_reported_plan_is_safe_with_any_mix_of_features(name):
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_plans_built_around_a_core_are_safe(family, monkeypatch):
-    monkeypatch.setattr("engine.strategies.search.LARGE", 1)
+    monkeypatch.setattr("engine.strategies.search.has_core", lambda layout: True)
     monkeypatch.setattr("engine.strategies.search._team", lambda first_fit, lane: [])
     monkeypatch.setattr("engine.strategies.core.WORK_PER_CORE", 1_000_000)
     for seed in range(3):
@@ -56,6 +58,14 @@ def test_the_shortcuts_for_huge_problems_are_safe(monkeypatch):
     for seed in range(150):
         problem = random_problem(seed, count=4 + seed % 50)
         assert_safe(problem, solve("greedy", problem).offsets)
+
+
+def test_bands_are_safe():
+    for seed in range(100):
+        problem = random_problem(seed, count=4 + seed % 40, features=FEATURES[seed % 4 :])
+        layout = lay_out(problem)
+        *_, last = in_bands(layout)
+        assert_safe(problem, layout.offsets(last.placement))
 
 
 @pytest.mark.parametrize("name", PACKERS)
