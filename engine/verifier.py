@@ -1,7 +1,7 @@
 """Checking a plan that comes from elsewhere: a CSV, or the offsets stored in the model's own file."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
@@ -18,9 +18,8 @@ from engine.formats.plan_csv import PlanRow, read_plan
 from engine.formats.table import require_content
 from engine.graph.program import Program
 from engine.graph.types import MAIN
-from engine.levers.claimed import with_claimed_order, with_claimed_pools, with_claimed_uses
+from engine.levers.claimed import unsplit, with_claimed_order, with_claimed_pools, with_claimed_uses
 from engine.levers.notes import lever_notes
-from engine.levers.pools import Pooling
 from engine.lowering.lists import rows_by_space
 from engine.model import Address, BufferList, Model, StoredPlan
 from engine.options import Options
@@ -72,19 +71,20 @@ def _verify_rows(task: Task, program: Program, rows: list[PlanRow]) -> Plan:
     """Under an order that cannot run, the offsets have no meaning, and only the order's faults are given."""
     task, faults = with_claimed_order(task, program, rows)
     assert isinstance(task.subject, Program)
-    unsplit = Pooling(task).gathered if task.options.pools else task
-    result = _verify_levers(task, task.subject, _claims(unsplit, task.subject, rows), "given")
+    result = _verify_levers(task, task.subject, _claims(unsplit(task).homes, task.subject, rows), "given")
     return replace(result, faults=faults or result.faults)
 
 
 def _verify_levers(task: Task, program: Program, claims: _Claims, strategy: str) -> Plan:
+    """While one in-place use is unsound, none is granted, so the overlaps of the others are not worth listing."""
+    faults: tuple[Fault, ...] = ()
     if task.options.in_place:
         task, faults = with_claimed_uses(task, program, claims.addresses)
-        claims.faults += faults
     if task.options.pools:
         task = with_claimed_pools(task, {name: address.space for name, address in claims.addresses.items()})
     assert isinstance(task.subject, Program)
-    return _noted(_verify_graph(task, task.subject, claims, strategy))
+    result = _verify_graph(task, task.subject, claims, strategy)
+    return replace(result, faults=faults) if faults else _noted(result)
 
 
 def _noted(plan: Plan) -> Plan:
@@ -159,7 +159,7 @@ def _verify_list(task: Task, buffers: BufferList, rows: list[PlanRow] | None) ->
     return replace(task.plan_from("stored" if rows is None else "given", _space_plans(task, by_space)), faults=found)
 
 
-def _claims(task: Task, program: Program, rows: Iterable[PlanRow]) -> _Claims:
+def _claims(homes: Container[str], program: Program, rows: Iterable[PlanRow]) -> _Claims:
     claims = _Claims()
     for row in rows:
         if row.role and claims.ranges is None:
@@ -171,7 +171,7 @@ def _claims(task: Task, program: Program, rows: Iterable[PlanRow]) -> _Claims:
         elif row.name in program.values:
             claims.faults += _size_faults(row, program.values[row.name].size)
             _claim(claims, program, row, row.offset)
-        elif row.name not in task.lowered.homes:  # a guard's place follows from its run
+        elif row.name not in homes:  # a guard's place follows from its run
             claims.faults.append(_unknown(row))
     return claims
 

@@ -50,9 +50,11 @@ class _Updates:
     """Tensors that are tied together have one content, so whoever changes it keeps its place among all their users."""
 
     def __init__(self, program: Program) -> None:
-        self.values = program.values
         self.family = {name: number for number, each in enumerate(families(program, ties(program))) for name in each}
-        self.merged = {name for node in walk(program.graph.nodes) if node.merge for name in node.inputs}
+        nodes = list(walk(program.graph.nodes))
+        self.replacing = {name for node in nodes if node.merge for name in node.inputs}
+        self.replacing |= {name for node in nodes if node.loop and not node.copies for name in node.loop[-1].outputs}
+        self.replacing |= {name for name, value in program.values.items() if value.spec.variable}
 
     def demands(self, nodes: Sequence[Node]) -> Iterator[Demand]:
         users: dict[int, list[tuple[Node, str | None]]] = {}  # each with the tensor that it changes, if any
@@ -87,4 +89,4 @@ class _Updates:
             if member.loop and not member.copies:
                 yield from member.inputs[: len(member.outputs)]
             written = [*member.outputs, *(name for subgraph in member.subgraphs for name in subgraph.inputs)]
-            yield from (name for name in written if name and (name in self.merged or self.values[name].spec.variable))
+            yield from (name for name in written if name in self.replacing)

@@ -20,6 +20,7 @@ from engine.strategies.lives import held_spans, in_sections, loads
 
 SMALLER_ALIGNMENTS = (16, 4)
 TENSORS_TRIED = 3
+LONGEST_NAME = 40
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,12 @@ def _trials(plan: Plan, options: Options) -> Iterator[_Trial]:
         for name in _largest_at_peak(plan):
             moved = replace(options, pins={**options.pins, name: pool})
             words = [f"--pin={name}={pool}"] if name.startswith("-") else ["--pin", f"{name}={pool}"]
-            yield _Trial(f"Move {name!r} to another pool", words, moved)
+            yield _Trial(f"Move {_elided(name)!r} to another pool", words, moved)
+
+
+def _elided(name: str) -> str:
+    half = LONGEST_NAME // 2
+    return name if len(name) <= LONGEST_NAME else f"{name[: half - 3]}...{name[-half:]}"
 
 
 def _graph_trials(options: Options) -> Iterator[_Trial]:

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
@@ -13,7 +14,7 @@ from engine.graph.program import Program, is_arena
 from engine.levers.filling import Filler
 from engine.levers.notes import lever_notes
 from engine.levers.pools import Pooling
-from engine.levers.variants import Variants, variants
+from engine.levers.variants import variants
 from engine.planner import Progress, Solver
 from engine.problem import UNSET, Budget
 from engine.result import Plan
@@ -40,38 +41,36 @@ class Chooser:
         self.on_compile = on_compile or (lambda: None)
         self.reported: int | None = None
         started = time.monotonic()
-        self.candidates = sorted(self._candidates(task), key=lambda candidate: candidate.bound)
+        self.candidates, self.floor = self._candidates(task)
         self.seconds = time.monotonic() - started  # the search for an order counts towards every strategy's time
 
     def solve(self, strategy: str) -> Plan:
         best: Plan | None = None
         seconds, limit = self.seconds, self.options.time_limit
-        for index, candidate in enumerate(self.candidates):
+        for candidate in self.candidates:
             if best is not None and (self.stop.is_set() or not candidate.could_beat(best)):
                 continue
-            # Half of the time that is left goes to this one, unless no other can follow.
-            share = 2 if self.options.pools and index + 1 < len(self.candidates) else 1
-            plan = candidate.solve(strategy, None if limit is None else max(limit - seconds, 0) / share)
+            plan = candidate.solve(strategy, None if limit is None else max(limit - seconds, 0))
             seconds += plan.seconds
             best = plan if best is None else min(best, plan, key=_cost)
         assert best is not None
         return replace(best, seconds=seconds, notes=best.notes + lever_notes(best))
 
-    def _candidates(self, task: Task) -> list["_Candidate"]:
-        given = task.subject
+    def _candidates(self, task: Task) -> tuple[list["_Candidate"], int | None]:
+        """The most promising first, and a bound for all that the levers allow, unless that is only the task itself."""
         plain = _Candidate(self, task)  # first, so that what is wrong with the model itself is reported
-        choices = variants(given, self.options, self.stop) if isinstance(given, Program) else Variants([], None)
+        if not isinstance(task.subject, Program):
+            return [plain], plain.bound
+        programs, floor = variants(task.subject, self.options, self.stop)
         candidates = []
-        for program in choices.programs:
-            try:
-                changed = replace(task, subject=program, given=given if isinstance(given, Program) else None)
-                candidates.append(plain if program is given else _Candidate(self, changed))
-            except InputError:  # pins or overlapping layouts can hold under the given order alone
-                continue
-        candidates = candidates or [plain]
-        floor = min(candidate.bound for candidate in candidates)
-        self.floor = floor if choices.floor is None else min(floor, choices.floor)
-        return candidates
+        for program in programs:
+            with suppress(InputError):  # pins or overlapping layouts may hold under the given order alone
+                changed = replace(task, subject=program, given=task.subject)
+                candidates.append(plain if program is task.subject else _Candidate(self, changed))
+        candidates.sort(key=lambda candidate: candidate.bound)
+        if floor is None and len(programs) == 1 and not self.options.pools:
+            return candidates, None
+        return candidates, candidates[0].bound if floor is None else min(floor, candidates[0].bound)
 
     def report(self, progress: Progress) -> None:
         if self.on_progress and (self.reported is None or progress.peak < self.reported):
@@ -79,12 +78,11 @@ class Chooser:
             self.on_progress(progress._replace(plan=lambda: self.with_floor(progress.plan())))
 
     def with_floor(self, plan: Plan) -> Plan:
-        """What a strategy proves holds for its own variant, and for all only if there is no other."""
-        is_only = len(self.candidates) == 1 and self.floor == self.candidates[0].bound and not self.options.pools
-        return plan if is_only else replace(plan, floor=min(self.floor, plan.lower_bound))
+        return plan if self.floor is None else replace(plan, floor=min(self.floor, plan.lower_bound))
 
 
 def _cost(plan: Plan) -> tuple[int, ...]:
+    """To fit comes first, then to keep traffic out of each slower pool, then the peak."""
     traffic = list(plan.traffic.values())
     return len(plan.faults), plan.overflow, *(sum(traffic[slow:]) for slow in range(1, len(traffic))), plan.peak
 

@@ -7,6 +7,7 @@ from itertools import pairwise
 from engine.check.fault import Fault
 from engine.check.in_place import claimed_uses, in_place_faults
 from engine.check.node_order import order_faults
+from engine.errors import InputError
 from engine.formats.plan_csv import PlanRow
 from engine.graph.order import Nodes
 from engine.graph.program import Program
@@ -14,6 +15,7 @@ from engine.levers.operators import operators_for
 from engine.levers.pools import Pooling
 from engine.levers.precedence import Precedence
 from engine.levers.rewrite import buffers_of, in_order, node_lists, steps_of, with_kernels
+from engine.lowering.lowered import Lowered
 from engine.model import Address
 from engine.task import Task, first_faults
 
@@ -38,7 +40,20 @@ def with_claimed_order(task: Task, program: Program, rows: Iterable[PlanRow]) ->
         return task, faults
     reordered = in_order(program, rank)
     faults = first_faults(_interleaved_steps(reordered, [program.steps[step].name for _, step in claims]))
-    return (task if faults else replace(task, subject=reordered, given=program)), faults
+    if faults:
+        return task, faults
+    changed = replace(task, subject=reordered, given=program)
+    try:
+        unsplit(changed)
+    except InputError as error:
+        unsplit(task)  # raises if the model is at fault, and not the order
+        return task, (Fault("order", f"in the plan's order, {error}"),)
+    return changed, ()
+
+
+def unsplit(task: Task) -> Lowered:
+    """The task lowered with all its pools as one."""
+    return (Pooling(task).gathered if task.options.pools else task).lowered
 
 
 def _repeated_steps(program: Program, claims: list[tuple[int, int]]) -> Iterator[Fault]:

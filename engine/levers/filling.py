@@ -1,5 +1,6 @@
 """Filling pools from the fastest down: choose what is worth most, pack it, and pass on the rest."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -86,6 +87,8 @@ class Filler:
     def _packed(self, groups: Bools, size: int | None, effort: float) -> _Load:
         part = self._part(groups)
         budget = replace(self.budget, capacity=size, effort=self.budget.effort * effort, lower_bound=lower_bound(part))
+        if budget.deadline is not None:  # more packing follows
+            budget = replace(budget, deadline=(time.monotonic() + budget.deadline) / 2)
         solution = self.strategy(part, budget)
         return _Load(groups, solution, 0 if size is None else max(0, part.peak(solution.offsets) - size))
 

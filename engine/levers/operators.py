@@ -23,7 +23,7 @@ _ROWS = (
     (
         Operator(ELEMENTWISE),
         "Abs Acos Acosh Asin Asinh Atan Atanh BatchNormalization BitwiseNot Cast Ceil Clip Cos Cosh Dropout Elu Erf "
-        "Exp Floor HardSigmoid HardSwish LeakyRelu Log Neg Not Pow PRelu QLinearLeakyRelu QLinearSigmoid Reciprocal "
+        "Exp Floor HardSigmoid HardSwish LeakyRelu Log Neg Not Pow PRelu Reciprocal "
         "Relu Relu6 Round Selu Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Tan Tanh ThresholdedRelu "
         "LEAKY_RELU LOGISTIC RELU RELU6 TANH",
     ),
@@ -31,7 +31,8 @@ _ROWS = (
         Operator(ELEMENTWISE, (0, 1)),
         "Add And BitwiseAnd BitwiseOr BitwiseXor Div Max Min Mod Mul Or Sub Sum Xor ADD MUL SUB",
     ),
-    (Operator(ELEMENTWISE, (0, 3)), "QLinearAdd QLinearMul"),
+    (Operator(ELEMENTWISE), "com.microsoft.QLinearLeakyRelu com.microsoft.QLinearSigmoid"),
+    (Operator(ELEMENTWISE, (0, 3)), "com.microsoft.QLinearAdd com.microsoft.QLinearMul"),
     (Operator(ELEMENTWISE, (1, 2)), "Where"),
     (
         Operator(ELEMENTWISE, in_micro=False),

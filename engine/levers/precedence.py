@@ -18,7 +18,10 @@ class Precedence:
     def __init__(self, program: Program, buffers: Sequence[Buffer]) -> None:
         self.program = program
         self.buffer_of = {name: buffer for buffer in buffers for name in buffer.shifts}
-        self.merged = {name for node in walk(program.graph.nodes) if node.merge for name in node.inputs}
+        self.replacing: set[str] = set()  # tensors that are written over an earlier value, by the graph's own rules
+        for node in walk(program.graph.nodes):
+            self.replacing.update(node.inputs if node.merge else ())
+            self.replacing.update(node.loop[-1].outputs if node.loop and not node.copies else ())
 
     def needs(self, nodes: Nodes) -> list[list[int]]:
         """For each node of one list, the earlier positions that must stay before it."""
@@ -55,7 +58,7 @@ class Precedence:
         if node.loop and not node.copies:
             yield from node.inputs[: len(node.outputs)]
         for name in filter(None, step.outputs):
-            if name in self.merged or self.program.values[name].spec.variable:
+            if name in self.replacing or self.program.values[name].spec.variable:
                 yield name
 
 

@@ -119,7 +119,9 @@ class Window:
     def _next_step(self, sets: _Sets, front: Ints, ceiling: int) -> _Sets:
         """The sets that are one node larger and worth going on from, each by its best way."""
         count = max(1, MOST_AT_ONCE // int(self.use_count[front].sum()))
-        batches = [self._grown(sets, slice(first, first + count), front, ceiling) for first in range(0, len(sets.done), count)]
+        batches = [
+            self._grown(sets, slice(first, first + count), front, ceiling) for first in range(0, len(sets.done), count)
+        ]
         grown = _Sets._make(map(np.concatenate, zip(*batches, strict=True)))
         by_peak = np.argsort(grown.peak, kind="stable")
         return grown.take(by_peak[np.unique(grown.done[by_peak], return_index=True)[1]])

@@ -57,9 +57,10 @@ def _explanation(plan: Plan, step: int | None) -> Section:
 
 def _advice(plan: Plan, stop: threading.Event) -> Section:
     found = advise(plan.model, plan.options, stop, plan=plan)
-    rows = [(each.title, each.saving, each.peak, "fits" if each.fits else "", each.flags) for each in found]
-    lines = ["what would help, each by a real plan:"]
-    lines += [columns([("change", "saves", "peak", "", "add"), *rows])] if rows else ["nothing that was tried"]
+    lines = ["what would help, each by a real plan:" if found else "No lever that was tried lowers the peak."]
+    for each in found:
+        lines.append(f"  saves {each.saving:,} B, for a peak of {each.peak:,} B{', and fits' * bool(each.fits)}")
+        lines.append(f"    {each.title}:\n    {each.flags}")
     lines += ["This was cut short; --advise tries every lever."] * stop.is_set()
     keys = ("title", "flags", "peak", "saving", "fits")
     return Section("advice", [{key: getattr(each, key) for key in keys} for each in found], "\n".join(lines))
