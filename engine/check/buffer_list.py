@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from engine.check.fault import MAX_FAULTS, Fault, overlap
-from engine.check.handovers import handovers
+from engine.check.handovers import handovers, later_on
 from engine.model import BufferList
 from engine.problem import UNSET, Ints
 
@@ -30,11 +30,12 @@ def check_list(buffers: BufferList, offsets: Ints, alignment: int) -> Iterator[F
         rows, lower, upper, start, stop = held[:, members]
         start, stop = start + offsets[rows], stop + offsets[rows]
         earlier, later = handovers(start, stop)
-        wrong = upper[earlier] > lower[later]
-        for a, b in zip(earlier[wrong][:MAX_FAULTS], later[wrong], strict=False):
-            shared = int(max(start[a], start[b])), int(min(stop[a], stop[b]))
-            names = buffers.ids[rows[a]], buffers.ids[rows[b]]
-            yield overlap(names, buffers.space[rows[a]], *shared, int(lower[b]), "both are alive")
+        for a in np.unique(earlier[upper[earlier] > lower[later]]).tolist():
+            alive = int(np.searchsorted(lower, upper[a]))
+            for b in later_on(a, start[:alive], stop[:alive]):
+                shared = int(max(start[a], start[b])), int(min(stop[a], stop[b]))
+                names = buffers.ids[rows[a]], buffers.ids[rows[b]]
+                yield overlap(names, buffers.space[rows[a]], *shared, int(lower[b]), "both are alive")
 
 
 def _fault(rule: str, buffers: BufferList, offsets: Ints, row: int, cause: str) -> Fault:

@@ -32,3 +32,8 @@ def handovers(start: Ints, stop: Ints) -> tuple[Ints, Ints]:
         opens[first] = 1
         owner[first] = index
     return np.array(earlier, dtype=np.int64), np.array(later, dtype=np.int64)
+
+
+def later_on(index: int, start: Ints, stop: Ints) -> Ints:
+    """All later ranges that meet this one. Once it is known to be at fault, each of them may be a fault too."""
+    return index + 1 + np.flatnonzero((start[index + 1 :] < stop[index]) & (start[index] < stop[index + 1 :]))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from engine.check.fault import Fault, overlap
-from engine.check.handovers import handovers
+from engine.check.handovers import handovers, later_on
 from engine.check.occupants import Occupant
 from engine.graph.program import Program
 
@@ -66,8 +66,14 @@ def _faults(occupants: list[Occupant], order: Order) -> Iterator[Fault]:
         entries.sort(key=lambda entry: entry[0])
         lasts = [order.extremes(occupant.uses, latest=True) for _, _, occupant in entries]
         start, stop = np.array([(occupant.start, occupant.stop) for _, _, occupant in entries], dtype=np.int64).T
+        examined = set()
         for a, b in zip(*(indices.tolist() for indices in handovers(start, stop)), strict=True):
-            yield from _handover_faults(entries[a][2], lasts[a], entries[b][2], entries[b][1], order)
+            if a not in examined and any(
+                _handover_faults(entries[a][2], lasts[a], entries[b][2], entries[b][1], order)
+            ):
+                examined.add(a)
+                for b in later_on(a, start, stop).tolist():
+                    yield from _handover_faults(entries[a][2], lasts[a], entries[b][2], entries[b][1], order)
 
 
 def _handover_faults(

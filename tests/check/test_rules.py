@@ -30,6 +30,13 @@ def test_an_overlap_names_the_tensors_the_bytes_and_the_step():
     assert (fault.space, fault.start, fault.stop, fault.step) == ("main", FAR + 512, FAR + 1024, 1)
 
 
+def test_every_victim_of_a_misplaced_tensor_is_named():
+    document = chain(*[512] * 7)
+    document["nodes"][-1]["inputs"].append("t1")
+    faults = faults_after(planned(document, "naive"), t1=FAR, t3=FAR, t5=FAR)
+    assert [fault.tensors for fault in faults] == [("t1", "t3"), ("t1", "t5")]
+
+
 def test_dead_bytes_may_be_reused():
     assert not faults_after(planned(chain(*[512] * 5), "naive"), t1=FAR, t3=FAR)
 

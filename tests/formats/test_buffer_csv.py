@@ -100,6 +100,17 @@ def test_the_checker_sees_the_bytes_that_a_gap_keeps(tmp_path, offset, safe):
     assert (not engine.verify(model).faults) == safe
 
 
+def test_the_checker_finds_exactly_the_pairs_that_overlap(tmp_path):
+    for seed in range(100):
+        rng = random.Random(seed)
+        boxes = [(t := rng.randrange(12), t + rng.randint(1, 4), rng.randrange(5), rng.randrange(16)) for _ in range(8)]
+        lines = [",".join(map(str, (index, *box))) for index, box in enumerate(boxes)]
+        faults = engine.verify(load(tmp_path, "\n".join(["id,lower,upper,size,offset", *lines]))).faults
+        cells = [{(t, at + n) for t in range(lower, upper) for n in range(size)} for lower, upper, size, at in boxes]
+        pairs = [(a, b) for a in range(8) for b in range(a + 1, 8) if cells[a] & cells[b]]
+        assert sorted(tuple(sorted(map(int, fault.tensors))) for fault in faults) == pairs
+
+
 NAMES = [
     "=2*3",
     "'=2*3",
