@@ -29,14 +29,16 @@ function publish() {
     stores[store] = Object.fromEntries(keys.filter((key) => key in request).map((key) => [key, request[key]]));
     for (const key of keys) delete request[key];
   }
+  const changed = [];
   for (const [store, data] of Object.entries(stores)) {
     const text = JSON.stringify(data);
     if (published[store] === text) continue;
     published[store] = text;
     setProps(store, { data });
-    if (store === "zoom") document.documentElement.classList.toggle("zoomed", text !== "{}");
+    changed.push(store);
   }
-  refreshGrids();
+  document.documentElement.classList.toggle("zoomed", published.zoom !== "{}");
+  if (changed.some((store) => store !== "request")) refreshGrids();
 }
 
 /** Apply changes to the query; an empty value removes its key. With `replace`, Back skips the state that is left. */

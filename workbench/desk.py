@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Hashable
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
@@ -35,20 +35,35 @@ def own_request(query: Query) -> Query:
     return {key: text for key, text in query.items() if key != "strategy" or text in STRATEGIES}
 
 
+def _within_budget(unbounded: Plan, options: Options, stop: threading.Event) -> Plan:
+    """The planner stops at the first plan that fits, so it hears of a budget only if the plan without is too large."""
+    plan = replace(unbounded, options=options)
+    if plan.verdict != "not found" or stop.is_set():
+        return plan
+    aimed = engine.plan(plan.model, options, stop=stop)
+    if aimed.peak <= plan.peak:
+        return aimed
+    if aimed.floor is not None:  # the levers may have chosen otherwise, and then its bounds are of another problem
+        return plan
+    proofs = {name: max(space.lower_bound, aimed.spaces[name].lower_bound) for name, space in plan.spaces.items()}
+    return replace(plan, spaces={name: replace(space, lower_bound=proofs[name]) for name, space in plan.spaces.items()})
+
+
 class Desk:
     def __init__(self, upload_folder: Path) -> None:
         self.files = Files(upload_folder)
         self.jobs = Jobs()
         self._models: Cache[Model] = Cache(MAX_CACHED_MODELS)
-        self._plans: Cache[Shown] = Cache(MAX_CACHED_BUFFERS, lambda shown: max(shown.buffer_count, _LEAST_WEIGHT))
-        self._by_id: WeakValueDictionary[str, Shown] = WeakValueDictionary()  # held by the cache or by a job
+        self._recent: Cache[Shown] = Cache(MAX_CACHED_BUFFERS, lambda shown: max(shown.buffer_count, _LEAST_WEIGHT))
+        # A plan lasts for as long as it is recent, or the result of some tab's job.
+        self._by_id: WeakValueDictionary[str, Shown] = WeakValueDictionary()
+        self._by_request: WeakValueDictionary[tuple[Model, Hashable], Shown] = WeakValueDictionary()
 
     def model(self, query: Query) -> Model:
+        """A file that has changed on disk is read again."""
         file, sizes = self.files.find(query.get("file", "")), read_sizes(query)
-        key = (file, repr(sizes))
-        return self._models.get(key) or self._models.put(
-            key, engine.load(file.path, dims=sizes.dims, shapes=sizes.shapes, bounds=sizes.bounds, name=file.name)
-        )
+        key = (file, file.path.exists() and file.path.stat().st_mtime_ns, repr(sizes))
+        return self._models.get(key) or self._models.put(key, engine.load(file.path, **asdict(sizes), name=file.name))
 
     def options(self, query: Query) -> Options:
         store = self.files.find(query["store"]).path if query.get("store") else None
@@ -58,58 +73,47 @@ class Desk:
         """The plan that a query asks for; `listeners` go to the planner. A plan cut short is given to no one else."""
         model, options = self.model(query), self.options(query)
 
-        def cached(key: Hashable, make: Callable[[], Plan]) -> Shown:
-            if known := self._plans.get(key):
+        def remembered(key: Hashable, make: Callable[[], Plan]) -> Shown:
+            if known := self._by_request.get((model, key)):
                 return known
-            shown = self.show(make(), query)
-            return shown if stop.is_set() else self._plans.put(key, shown)
+            with self.files.called_by_name():
+                shown = self.show(make(), query)
+            if not stop.is_set():
+                self._by_request[model, key] = shown
+            return shown
 
         if options.strategy in ("stored", "given"):
-            return cached(key_of(query), lambda: self._verify(model, options, query))
-
-        # The planner stops at the first plan that fits a budget. Here a budget should never make the plan worse, so it
-        # reaches the planner only when the plan made without it is too large.
-        def within_budget() -> Plan:
-            plan = replace(unbounded.plan, options=options)
-            if plan.verdict != "not found" or stop.is_set():
-                return plan
-            return min(plan, engine.plan(model, options, stop=stop), key=lambda candidate: candidate.peak)
-
-        unbounded = cached(
+            return remembered(key_of(query), lambda: self._verify(model, options, query))
+        unbounded = remembered(
             key_of(query, "capacity", "given"),
             lambda: engine.plan(model, replace(options, capacity=None), stop=stop, **listeners),
         )
-        return unbounded if options.capacity is None else cached(key_of(query, "given"), within_budget)
+        if options.capacity is None:
+            return unbounded
+        return remembered(key_of(query, "given"), lambda: _within_budget(unbounded.plan, options, stop))
 
     def _verify(self, model: Model, options: Options, query: Query) -> Plan:
-        if options.strategy == "stored":
-            return engine.verify(model, None, replace(options, strategy="best"))
-        if not query.get("given"):
+        if options.strategy == "given" and not query.get("given"):
             raise InputError("Upload a plan to check first.")
-        file = self.files.find(query["given"])
-        try:
-            return engine.verify(model, file.path, replace(options, strategy="best"))
-        except InputError as error:
-            error.file = file.name if error.file in (file.path.name, str(file.path)) else error.file
-            raise
+        offsets = self.files.find(query["given"]).path if options.strategy == "given" else None
+        return engine.verify(model, offsets, replace(options, strategy=Options().strategy))
 
     def show(self, plan: Plan, query: Query) -> Shown:
         """Give a plan an id by which a page can ask for it."""
         shown = Shown(plan, query)
         self._by_id[shown.id] = shown
-        self._plans.put(shown.id, shown)
-        return shown
+        return self._recent.put(shown.id, shown)
 
     def shown(self, shown_id: str) -> Shown:
-        self._plans.get(shown_id)  # counts as a use
-        if shown := self._by_id.get(shown_id):
+        if shown := self._recent.get(shown_id) or self._by_id.get(shown_id):
             return shown
         raise ExpiredError("The server no longer holds this plan. Reload the page to make it again.")
 
     def rivals(self, shown: Shown) -> list[Shown]:
         """The plans that other strategies have already made for the same request."""
-        queries = ({**shown.query, "strategy": name} for name in (*STRATEGIES, "stored") if name != shown.plan.strategy)
-        return [rival for query in queries if (rival := self._plans.get(key_of(query, "given")))]
+        names = [name for name in (*STRATEGIES, "stored") if name != shown.plan.strategy]
+        keys = (key_of(shown.query | {"strategy": name}, "given") for name in names)
+        return [rival for key in keys if (rival := self._by_request.get((shown.plan.model, key)))]
 
     def tidy(self) -> None:
         self.files.tidy()

@@ -4,6 +4,8 @@ import secrets
 import shutil
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path, PureWindowsPath
@@ -75,6 +77,17 @@ class Files:
                 raise ExpiredError("This upload has expired, or the server was restarted. Open the file again.")
             self._last_used[token] = time.monotonic()
             return self._uploads[token]
+
+    @contextmanager
+    def called_by_name(self) -> Iterator[None]:
+        """Let an error raised inside name an upload as its owner does, and not by its place on the server."""
+        try:
+            yield
+        except InputError as error:
+            with self._lock:
+                names = {str(file.path): file.name for file in self._uploads.values()}
+            error.file = names.get(error.file or "", error.file)
+            raise
 
     def tidy(self) -> None:
         """Delete the uploads that are idle, or too many, or too large together."""

@@ -28,7 +28,7 @@ from workbench.widgets import Child, card, facts, table
 from workbench.wiring import chart
 from workbench.wording import counted
 
-_STYLE_SHEETS = ("base.css", "controls.css", "views.css")
+_STYLE_SHEETS = ("base.css", "controls.css", "tables.css", "views.css")
 _MAX_ROWS = 500
 _MAX_SPACES = 8
 _WIDTH = 1050  # of a plot, in pixels

@@ -80,20 +80,18 @@ class Scene:
 
     @cached_property
     def cursor(self) -> int | None:
-        """The step that the user has picked."""
-        return self.nearest_step(int(self.focus.step)) if re.fullmatch("-?[0-9]{1,19}", self.focus.step) else None
+        """The step that the user has picked, or else the first one of the selected buffer."""
+        if re.fullmatch("-?[0-9]{1,19}", self.focus.step):
+            return self.nearest_step(int(self.focus.step))
+        return None if self.selected is None else int(self.space.problem.lower[self.selected])
 
     def nearest_step(self, step: int) -> int:
         return min(max(step, self.space.steps[0]), self.space.steps[-1])
 
     @property
     def step(self) -> int:
-        """The step that the panels explain: the one picked, or else the selection's first, or else the peak."""
-        if self.cursor is not None:
-            return self.cursor
-        if self.selected is not None:
-            return int(self.space.problem.lower[self.selected])
-        return self.space.explainer.peak_step
+        """The step that the panels explain."""
+        return self.space.explainer.peak_step if self.cursor is None else self.cursor
 
     def step_name(self, step: int) -> str:
         return self.shown.steps[step].name if 0 <= step < len(self.shown.steps) else ""

@@ -13,8 +13,11 @@ from dash.development.base_component import Component
 
 from engine.units import format_size
 from workbench.scene import Changes
+from workbench.wording import shortened
 
 Child = Any  # a component, text, None, or a list of these
+
+_LINK_LETTERS = 32
 
 
 def data(**attributes: str | None) -> dict[str, Any]:
@@ -38,7 +41,7 @@ def icon_action(symbol: str, meaning: str, changes: Changes | None, key: str) ->
 
 
 def link(label: str, changes: Changes) -> Component:
-    return action(label, changes, "link", title=label)
+    return action(shortened(label, _LINK_LETTERS), changes, "link", title=label)
 
 
 def upload(label: str, key: str, look: str = "button") -> Component:

@@ -41,6 +41,7 @@ class Explanation:
     node: str  # empty for a buffer list
     batch: str  # the batch label that holds most at this step, if there are any
     at_peak: bool
+    is_laid_out: bool  # weights and variables lie where their own rule puts them
     peak: int
     lower_bound: int
     live: int
@@ -86,6 +87,7 @@ class Explainer:
             node=steps[step].name if 0 <= step < len(steps) else "",
             batch=self._space.space.labels[label],
             at_peak=step == self.peak_step,
+            is_laid_out=self._space.space.laid_out is not None,
             peak=self._space.peak,
             lower_bound=self._space.lower_bound,
             live=live,
@@ -214,6 +216,8 @@ def remarks(record: Explanation) -> list[str]:
     said = []
     if concurrent := sum(buffer.size for buffer in record.alive if buffer.concurrent):
         said.append(f"{format_size(concurrent)} is held because other streams may run ahead or behind.")
+    if record.is_laid_out and record.holes:
+        return [*said, "This space is laid out by rule: its free bytes are guards, or slots of other graphs."]
     if record.holes > 1:
         said.append(f"The free bytes form {record.holes:,} holes; the largest is {format_size(record.largest_hole)}.")
     if record.at_peak and record.fragmentation and record.peak == record.lower_bound:

@@ -81,7 +81,7 @@ def test_the_heatmap_gives_the_share_of_each_block_that_is_in_use(tmp_path):
     assert reuse.fullness.tolist() == [[1, 0, 0.25, 0], [1, 1, 1, 1]]
     assert reuse.tenants.tolist() == [2, 1]
     assert lesson(scene, reuse) == (
-        "Block 1 works hardest, 100% full on average. Block 0 has most tenants, 2. Block 0 stands 69% idle."
+        "Block 1 works hardest, 100% full on average. Block 0 is reused most, by 2 buffers. Block 0 stands 69% idle."
     )
 
 

@@ -2,6 +2,7 @@
 
 import gc
 import io
+import os
 import threading
 
 import pytest
@@ -67,6 +68,21 @@ def test_plans_are_shared_unless_cut_short(desk, query):
 def test_a_generous_budget_does_not_worsen_the_plan(desk, query):
     plan = desk.plan(query | {"strategy": "best", "capacity": "1GiB"}, threading.Event()).plan
     assert (plan.optimal, plan.fits) == (True, True)
+
+
+def test_a_file_that_changes_on_disk_is_planned_again(desk, query):
+    path = desk.files.find(query["file"]).path
+    before = desk.plan(query, threading.Event()).plan.peak
+    path.write_text(path.read_text().replace("8192", "16384"))
+    os.utime(path, (0, 0))
+    assert desk.plan(query, threading.Event()).plan.peak == before + 8192
+
+
+@pytest.mark.parametrize(("key", "strategy"), [("store", "max"), ("given", "given")])
+def test_a_bad_upload_is_called_by_its_own_name(desk, query, key, strategy):
+    token = desk.files.receive("mine.txt", io.BytesIO(b"nonsense"))
+    with pytest.raises(engine.InputError, match=r"^mine\.txt: "):
+        desk.plan(query | {key: token, "strategy": strategy}, threading.Event())
 
 
 def test_old_plans_expire(tmp_path, monkeypatch):

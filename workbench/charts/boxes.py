@@ -191,4 +191,4 @@ def _paint(corners: Floats, colours: NDArray[np.float32], ink: NDArray[np.float3
             if cover > 0:
                 for channel in range(3):
                     pixels[row, column, channel] = min(ink[row, column, channel] / cover + 0.5, 255)
-                pixels[row, column, 3] = 255 * min(cover + 0.002, 1)
+                pixels[row, column, 3] = 255 * min(cover + 0.002, 1) ** 0.7  # lifts sparse parts into sight

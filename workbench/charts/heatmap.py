@@ -112,7 +112,7 @@ def lesson(scene: Scene, reuse: Reuse) -> str:
     said = [f"{_subject(reuse.bands[hardest])} works hardest, {busy[hardest]:.0%} full on average."]
     if reuse.tenants[most_reused] > 1:
         subject = "It" if most_reused == hardest else _subject(reuse.bands[most_reused])
-        said.append(f"{subject} has most tenants, {reuse.tenants[most_reused]:,}.")
+        said.append(f"{subject} is reused most, by {reuse.tenants[most_reused]:,} buffers.")
     if busy[idlest] < busy[hardest] - 0.005:
         said.append(f"{_subject(reuse.bands[idlest])} stands {1 - busy[idlest]:.0%} idle.")
     return " ".join(said)

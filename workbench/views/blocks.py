@@ -29,9 +29,10 @@ def choice_made(blocks: Blocks) -> str:
 
 
 def nesting(blocks: Blocks) -> Iterator[tuple[int, int]]:
-    """Each block with its depth, by address, children after their parent."""
+    """Each block with its depth, children after their parent. By address, or by size if not all can be listed."""
     children = defaultdict(list)
-    for block in np.argsort(-blocks.offset, kind="stable").tolist():
+    order = np.argsort(blocks.offset if len(blocks.size) <= _LISTED_BLOCKS else -blocks.size, kind="stable")
+    for block in reversed(order.tolist()):
         children[int(blocks.parent[block])].append(block)
     waiting = [(block, 0) for block in children[UNSET]]
     while waiting:
@@ -75,6 +76,6 @@ def blocks_card(scene: Scene) -> Component:
     count, nested = len(blocks.size), np.count_nonzero(blocks.parent != UNSET)
     title = f"{counted(count, 'block')} by {blocks.strategy}" + (f", {nested:,} of them nested" if nested else "")
     tables = [html.Div(part, className="scrolls") for part in (class_table(blocks), block_table(scene, blocks))]
-    rest = f"The first {_LISTED_BLOCKS} by address; the buffer table gives every buffer’s block."
+    rest = "Only the largest are listed; the buffer table gives every buffer’s block."
     note = html.P(rest, className="about") if count > _LISTED_BLOCKS else None
     return card(title, html.Div(tables, className="blocks"), note, about=choice_made(blocks))

@@ -24,7 +24,7 @@ from workbench.wording import counted
 COMPARED = Input("compared", "data")  # the id of each strategy's plan
 GRID = "moved-grid"
 SIDES = ("left", "right")
-HALF_WIDTH = 480  # pixels
+_HALF_WIDTH = 480  # pixels
 
 
 def layout() -> Component:
@@ -73,7 +73,9 @@ def moved_listing(left: Shown, right: Shown) -> list[Component]:
 def register(wiring: Wiring) -> None:
     @wiring.on_scene(*(Output(f"{side}-map", "figure") for side in SIDES), PAGE, COMPARED)
     def draw_both(scene: Scene, page: Query, compared: dict[str, str] | None) -> list[Any]:
-        return [memory_map(side, HALF_WIDTH) for side in linked_scenes(scene, pair(wiring.desk, scene, page, compared))]
+        return [
+            memory_map(side, _HALF_WIDTH) for side in linked_scenes(scene, pair(wiring.desk, scene, page, compared))
+        ]
 
     @wiring.on_plan(
         *(Output(f"{side}-choice", "children") for side in SIDES), Output("moved", "children"), PAGE, COMPARED

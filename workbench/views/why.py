@@ -14,7 +14,7 @@ from workbench.scene import Changes, Scene
 from workbench.views.grid import connect, grid
 from workbench.widgets import action, answer, card, empty, icon_action, size
 from workbench.wiring import Wiring, chart
-from workbench.wording import counted, percent
+from workbench.wording import counted, percent, shortened
 
 GRID = "alive-grid"
 _TERMS = "Padding is alignment and guards. Fragmentation is what stays unused even at the fullest step."
@@ -72,11 +72,11 @@ def reason(record: Explanation) -> Component:
     if not record.alive:
         return answer("plain", "Nothing lives in this space.")
     held, largest = record.live + record.padding, record.alive[0]
-    where = f"step {record.step:,}" + (f", {record.node}" if record.node else "")
+    where = f"step {record.step:,}" + (f", {shortened(record.node, 60)}" if record.node else "")
     verb = "needs" if len(record.alive) == 1 else "need"
     headline = f"{counted(len(record.alive), 'buffer')} {verb} {format_size(held)} at once at {where}"
-    waits = f", and stays until {largest.last_reader} has read it" if largest.last_reader else ""
-    detail = f"The largest, {largest.id}, takes {format_size(largest.size)}{waits}."
+    waits = f", and stays until {shortened(largest.last_reader, 60)} has read it" if largest.last_reader else ""
+    detail = f"The largest, {shortened(largest.id, 60)}, takes {format_size(largest.size)}{waits}."
     if record.fragmentation:
         detail += f" The layout adds {format_size(record.fragmentation)} of fragmentation."
     return answer("plain", headline, detail)
