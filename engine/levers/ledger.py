@@ -41,6 +41,7 @@ class Ledger:
     items: Sequence[Item]
     base: int = 0  # held throughout
     estimated: frozenset[int] = field(default_factory=frozenset)  # control nodes, whose load may be overstated
+    unread: int = 0  # graph inputs that nothing reads, which are held during the first step
 
     def __len__(self) -> int:
         return len(self.needs)
@@ -77,7 +78,9 @@ class Ledger:
                     reused[last] = item.size
         change = np.array(taken, dtype=np.int64) - freed
         before = held + np.cumsum(change) - change
-        return Loads(before, before + taken - reused)
+        during = before + taken - reused
+        during[0] += self.unread
+        return Loads(before, during)
 
     def least_load(self, node: int) -> int:
         """What any order holds while this node runs: the items with a user on each side of it."""
@@ -144,6 +147,7 @@ class Bookkeeper:
         self.program = program
         self.takers = takers
         self.lasting = sum(buffer.size for buffer in buffers if buffer.from_start and buffer.to_end)
+        self.unread = sum(buffer.size for buffer in buffers if not buffer.steps and not buffer.to_end)
         self.touched: defaultdict[int, list[Buffer]] = defaultdict(list)
         for buffer in buffers:
             for step in buffer.steps if buffer.size and not (buffer.from_start and buffer.to_end) else ():
@@ -169,7 +173,8 @@ class Bookkeeper:
             else:
                 items.append(item)
         items += [Item(_peak(buffers), (index,)) for index, buffers in inner.items()]
-        return Ledger(needs, items, self.lasting, frozenset(i for i, span in enumerate(spans) if len(span) > 1))
+        controls = frozenset(index for index, span in enumerate(spans) if len(span) > 1)
+        return Ledger(needs, items, self.lasting, controls, 0 if whole.start else self.unread)
 
 
 def _peak(buffers: list[Buffer]) -> int:

@@ -34,11 +34,9 @@ def best_order(ledger: Ledger, allowance: Allowance) -> Found:
     if not busy:
         return Found(given, ledger.base)
     search = _Search(ledger.without(idle) if idle else ledger, allowance)
-    given_peak = search.peak
     search.run()
-    return Found(
-        sorted(idle) + [busy[node] for node in search.order] if search.peak < given_peak else given, search.floor
-    )
+    order = sorted(idle) + [busy[node] for node in search.order]
+    return Found(order if ledger.loads(order).during.max() < ledger.loads(given).during.max() else given, search.floor)
 
 
 def _idle(ledger: Ledger) -> set[int]:

@@ -51,9 +51,8 @@ class _Maker:
         if not self.options.reorder:
             return Ranking({}, None)
         if self.options.time_limit is None:
-            allowance = Allowance(
-                (BASE_WORK + WORK_PER_STEP * len(program.steps)) * self.options.effort, None, self.stop
-            )
+            work = BASE_WORK + WORK_PER_STEP * len(program.steps)
+            allowance = Allowance(work * self.options.effort, None, self.stop)
         else:
             allowance = Allowance(math.inf, time.monotonic() + SEARCH_SHARE * self.options.time_limit, self.stop)
         return rank_nodes(program, self._counts, allowance, takers)
@@ -90,6 +89,7 @@ class _Maker:
         return rank_nodes(viewed, counts, Allowance(FLOOR_WORK, None, self.stop), takers).floor or 0
 
     def _floor_in_given_order(self, found: Opportunities) -> int:
+        """The same where the order is fixed."""
         program = with_kernels(found.program, found.views | found.overwrites())
         joined = {node.outputs[0] for node in found.concats().values()}
         buffers = [each for each in self._counted(program) if joined.isdisjoint(each.shifts) and not each.label]

@@ -62,6 +62,7 @@ class Window:
         """`position` gives each node's place in the order, and `held` the bytes held before the first of these."""
         start, count = position[nodes[0]], len(nodes)
         self.held = held
+        self.unread = 0 if start else ledger.unread
         self.cost, kind = (1, np.int64) if count <= WORD_BITS else (LONG_MASK_COST, np.object_)
 
         def mask(others: Sequence[int]) -> int:
@@ -69,7 +70,7 @@ class Window:
 
         self.bit: Masks = np.array([1 << at for at in range(count)], dtype=kind)
         self.needs: Masks = np.array([mask(ledger.needs[node]) for node in nodes], dtype=kind)
-        # A use is an item's users, and the bytes that it opens, closes and offers to the output. Each node has one.
+        # A use is an item's users, and the bytes that it opens, closes and offers to the output. No node is without.
         uses = [[(0, 0, 0, 0)] for _ in nodes]
         for index in {index for node in nodes for index in ledger.used_by[node]}:
             item = ledger.items[index]
@@ -81,8 +82,8 @@ class Window:
         uses = [own[1:] or own for own in uses]
         self.use_count = np.array([len(own) for own in uses])
         self.first_use = np.cumsum(self.use_count) - self.use_count
-        users, *sizes = zip(*(use for own in uses for use in own), strict=True)
-        self.users: Masks = np.array(users, dtype=kind)
+        masks, *sizes = zip(*(use for own in uses for use in own), strict=True)
+        self.users: Masks = np.array(masks, dtype=kind)
         self.opens, self.closes, self.offers = np.array(sizes, dtype=np.int64)
 
     def loads(self, order: Ints) -> Loads:
@@ -150,4 +151,5 @@ class Window:
         is_last = past | np.repeat(self.bit[node], counts) == users
         taken = np.add.reduceat(self.opens[use] * (past == 0), starts)
         freed = np.add.reduceat(self.closes[use] * is_last, starts)
-        return taken - np.maximum.reduceat(self.offers[use] * is_last, starts), taken - freed
+        reused = np.maximum.reduceat(self.offers[use] * is_last, starts)
+        return taken - reused + self.unread * (done == 0), taken - freed

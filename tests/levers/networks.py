@@ -22,10 +22,9 @@ def small_dag(seed, count, operators=False):
         if operators and inputs and len(outputs) == 1 and rng.random() < 0.6:
             keys["op"], sizes[outputs[0]] = rng.choice(["Add", "Add", "Reshape"]), sizes[inputs[0]]
         nodes.append(node(f"n{index}", " ".join(inputs), " ".join(outputs), **keys))
-    if not any("x" in each["inputs"] for each in nodes):
-        nodes[0]["inputs"].append("x")
+    sizes["unread"] = rng.choice([0, 0, 4000])
     results = {nodes[-1]["outputs"][0], rng.choice(list(sizes))}
-    return graph(nodes, "x", " ".join(sorted(results)), "generic", **sizes)
+    return graph(nodes, "x unread", " ".join(sorted(results)), "generic", **sizes)
 
 
 def mixed_graph(seed, nodes=30, streams=1, **keys):
