@@ -48,7 +48,7 @@ class Filler:
         best = self._fill(sizes, traffic)
         bulk = self.lives.size.astype(np.float64)
         for worth in (bulk * (self.lives.upper - self.lives.lower), bulk):
-            if best.overflow and len(sizes) > 1 and not self.budget.stop.is_set():
+            if best.overflow and len(sizes) > 1 and not self._must_stop():
                 best = min(best, self._fill(sizes, worth), key=lambda filling: filling.overflow)
         return best
 
@@ -73,13 +73,17 @@ class Filler:
                 chosen[offered] = choose(self.lives.take(offered), worth[offered], forced[offered], limit)
             load = self._packed(chosen, size, LATER_EFFORT if attempt else 1.0)
             loads.append(self._mended(load, offered, forced, size, worth))
-            if not load.overflow or self.budget.stop.is_set():
+            if not load.overflow or self._must_stop():
                 break
             held = int(self.lives.take(chosen).load(int(self.lives.upper.max())).max())
             limit = min(limit, held) * size // (size + load.overflow)
         if all(load.overflow for load in loads):
             loads.append(self._mended(self._packed(forced, size, 1.0), offered, forced, size, worth))
         return min(loads, key=lambda load: (load.overflow, -worth[load.groups].sum()))
+
+    def _must_stop(self) -> bool:
+        deadline = self.budget.deadline
+        return self.budget.stop.is_set() or (deadline is not None and time.monotonic() > deadline)
 
     def _part(self, groups: Bools) -> Problem:
         return _some_buffers(self.problem, np.flatnonzero(groups[self.problem.group]))

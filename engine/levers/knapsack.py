@@ -11,7 +11,7 @@ from engine.problem import Bools, Ints
 
 Floats = NDArray[np.float64]
 
-WORK = 3_000_000  # choices kept x lives x lives at a time
+WORK = 2_000_000  # choices kept x lives x lives at a time
 MOST_KEPT = 4096
 
 
