@@ -23,5 +23,6 @@ class Names:
 
 def names_beside(graph: Graph) -> Names:
     """Names that no node, subgraph or tensor of the graph has."""
-    named = [each.name for node in walk(graph.nodes) for each in (node, *node.subgraphs)]
-    return Names(taken=[*graph.tensors, *named])
+    nodes = list(walk(graph.nodes))
+    subgraphs = (subgraph.name for node in nodes for subgraph in node.subgraphs)
+    return Names(taken=[*graph.tensors, *(node.name for node in nodes), *subgraphs])
