@@ -32,7 +32,8 @@ function publish() {
   const changed = [];
   for (const [store, data] of Object.entries(stores)) {
     const text = JSON.stringify(data);
-    if (published[store] === text) continue;
+    // Views have nothing to draw before the first plan, and waking them would only delay it.
+    if (published[store] === text || (store !== "request" && !shownId)) continue;
     published[store] = text;
     setProps(store, { data });
     changed.push(store);
@@ -82,6 +83,7 @@ memplan.settle = ({ shown, name, asks, error }) => {
     document.title = name ? `${name} · memplan` : "memplan";
     setProps("plan", { hidden: !shownId });
     setProps("shown", { data: shownId });
+    publish();
     refreshGrids();
   }
 };

@@ -25,14 +25,16 @@ _REST = 1000  # milliseconds between actions, as a person would leave
 
 # The page keeps the time itself, from the user's event to the first frame after each part has changed.
 _START_WATCH = """(charts) => {
-    const meta = (chart) => document.querySelector(`#${chart} .js-plotly-plot`).layout.meta;
+    // A drag moves the axes at once, so look only at what the server alone can change.
+    const drawing = (chart) => () => {
+        const { data, layout } = document.querySelector(`#${chart} .js-plotly-plot`);
+        return JSON.stringify([data[0].x.bdata ?? data[0].x, layout.shapes]);
+    };
     const firstRow = () => document.querySelector("#table-grid [row-index='0'] [col-id=id]")?.textContent;
-    const before = firstRow();
-    for (const chart of charts) meta(chart).stale = true;  // only a figure from the server is without this mark
-    const parts = charts.map((chart) => () => !meta(chart).stale);
-    if (!charts.length) parts.push(() => firstRow() && firstRow() !== before);
-    const changed = (isNew) => new Promise((resolve) => {
-        const look = () => (isNew() ? resolve(performance.now()) : requestAnimationFrame(look));
+    const parts = charts.length ? charts.map(drawing) : [firstRow];
+    const changed = (now) => new Promise((resolve) => {
+        const before = now();
+        const look = () => ((now() ?? before) !== before ? resolve(performance.now()) : requestAnimationFrame(look));
         look();
     });
     let started;

@@ -12,6 +12,7 @@ from workbench.widgets import aria, data, facts, select, upload
 from workbench.wiring import Wiring
 from workbench.wording import counted
 
+_NO_PLAN = html.P("There is no plan yet.", className="empty")
 _SHORTCUTS = {
     "Click": "select a buffer or a step",
     "Drag": "zoom; a double click shows all",
@@ -40,7 +41,7 @@ def layout() -> Component:
     tools = [
         html.Div(id="samples"),
         upload("Open model…", "file", "button primary"),
-        menu("Export", html.Div(id="exports", className="popover list")),
+        menu("Export", html.Div(_NO_PLAN, id="exports", className="popover list")),
         menu("Keys", html.Div(facts(_SHORTCUTS), className="popover")),
         theme,
     ]
@@ -73,9 +74,9 @@ def register(wiring: Wiring) -> None:
         chosen = request.get("file", "")
         return select("Sample", "file", names if chosen in names else {chosen: "Choose…"} | names, chosen)
 
-    @wiring.app.callback(Output("model", "children"), Output("exports", "children"), SHOWN)
+    @wiring.app.callback(Output("model", "children"), Output("exports", "children"), SHOWN, prevent_initial_call=True)
     def name_model(shown_id: str | None) -> tuple[list[Component], list[Component]]:
         if not shown_id:
-            return [], [html.P("There is no plan yet.", className="empty")]
+            return [], [_NO_PLAN]
         shown = wiring.desk.shown(shown_id)
         return model_title(shown), export_buttons(shown)
