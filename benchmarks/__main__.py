@@ -16,6 +16,8 @@ PARTS = {
     "scale": "packing_scale:growth",
     "control": "packing_scale:control",
     "start": "packing_scale:start_up",
+    "rules": "rules:rows",
+    "scaling": "scaling:rows",
     "models": "models:rows",
     "levers": "levers:savings",
     "orders": "levers:orders",

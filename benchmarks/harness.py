@@ -18,7 +18,8 @@ from engine.strategies.table import load_strategy
 Row = dict[str, str]
 
 DOCS = Path(__file__).parents[1] / "docs"
-MEMPLAN = Path(sys.executable).with_name("memplan")
+# The command, and then its own peak memory: the figure that a parent gets from wait4 starts at the parent's.
+MEMPLAN = "import sys, workbench.cli; workbench.cli.main(); print(open('/proc/self/status').read(), file=sys.stderr)"
 
 
 class Solved(NamedTuple):
@@ -57,14 +58,12 @@ def plan_command(file: Path, *options: str, cache: Path | None = None) -> Comman
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
     if cache:
         environment["NUMBA_CACHE_DIR"] = str(cache)
+    command = [sys.executable, "-c", MEMPLAN, "plan", str(file), "--json", *options]
     started = time.monotonic()
-    with subprocess.Popen(
-        [MEMPLAN, "plan", file, "--json", *options], stdout=subprocess.PIPE, env=environment
-    ) as child:
-        assert child.stdout is not None
-        summary = json.load(child.stdout)
-        usage = os.wait4(child.pid, 0)[2]
-    return Command(summary, time.monotonic() - started, usage.ru_maxrss * 1024)
+    done = subprocess.run(command, capture_output=True, text=True, env=environment, check=True)
+    seconds = time.monotonic() - started
+    kibibytes = int(done.stderr.partition("VmHWM:")[2].split()[0])
+    return Command(json.loads(done.stdout), seconds, 1024 * kibibytes)
 
 
 def write_list(problem: Problem, file: Path) -> Path:

@@ -130,9 +130,10 @@ def _plot(runs: dict[str, Solved]) -> None:
         seconds, peaks = np.array([*run.history, (run.seconds, run.peak)]).T
         colour = "#2a78d6" if run.peak == run.bound else "#d9730d"
         axes.step(seconds, 100 * (peaks / run.bound - 1), where="post", color=colour, linewidth=1.2)
-        end = (seconds[-1], 100 * (run.peak / run.bound - 1))
-        axes.annotate(letter, end, (0, -11), textcoords="offset points", color=colour, ha="center")
-    axes.set(xscale="log", xlabel="Solver time in seconds", ylabel="Peak above the bound, %", ylim=(-3, None))
+        if run.peak > run.bound:
+            end = (seconds[-1], 100 * (run.peak / run.bound - 1))
+            axes.annotate(letter, end, (5 + 9 * len(axes.texts), 0), textcoords="offset points", color=colour)
+    axes.set(xscale="log", xlabel="Solver time in seconds", ylabel="Peak above the bound, %", ylim=(0, None))
     axes.set_title("The eleven hard lists without a capacity; the blue ones reach their bound", loc="left")
     axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(DOCS / "packing.png", dpi=110)

@@ -19,18 +19,12 @@ def best(problem: Problem, budget: Budget) -> Solution:
     standing = Standing(lay_out(problem), budget)
     first_fit = FirstFit(standing.layout)
     opening_work = open_with(standing, first_fit)
-    if budget.deadline is None:
-        search.deepen(standing, first_fit, opening_work)
-        _try_the_rest(standing, first_fit, opening_work)
-    else:  # the search goes on to the deadline, so it must come last
-        if BLOCK_SECONDS_PER_BUFFER * len(problem) < budget.deadline - time.monotonic():
-            _try_the_rest(standing, first_fit, opening_work)
-        search.deepen(standing, first_fit, opening_work)
-    return standing.solution()
-
-
-def _try_the_rest(standing: Standing, first_fit: FirstFit, opening_work: int) -> None:
+    search.deepen(standing, first_fit, opening_work, open_ended=False)
     skyline.improve(standing, first_fit, opening_work, open_ended=False)
-    for strategy in (naive, binary, max_size):  # `priority` is one of the last two
-        if not standing.finished:
-            standing.enter_offsets(strategy(standing.layout.problem, standing.budget).offsets)
+    if budget.deadline is None or BLOCK_SECONDS_PER_BUFFER * len(problem) < budget.deadline - time.monotonic():
+        for strategy in (naive, binary, max_size):  # `priority` is one of the last two
+            if not standing.finished:
+                standing.enter_offsets(strategy(problem, budget).offsets)
+    if budget.deadline is not None:
+        search.deepen(standing, first_fit, opening_work, lanes_from=2)
+    return standing.solution()

@@ -20,6 +20,10 @@ WEIGHT_KEPT = 0.6
 FLUSH_FACTORS = (1, 0.5, 0.2, 0.02)
 LEVEL_FACTORS = (0.1, 0.001)
 WINDOWS = (20, 600)  # sections on either side
+SHARE_FOR_CAPACITY = 0.5
+SHARE_FOR_BOUND = 0.1
+SHARE_FOR_ANY_PEAK = 0.1
+EXTRA_EARLY_SHARE = 0.4  # a goal that can be met at all is usually met soon
 EARLY_WORK = 300 * MILLISECOND
 WORK_PER_STEP = 2 * MILLISECOND
 WORK_PER_RUN = 100_000
@@ -34,11 +38,11 @@ def restarts(standing: Standing, first_fit: FirstFit, random: np.random.Generato
     work = {runs.for_goal: 0, runs.for_any_peak: 0, runs.repair: 0}
     while True:
         total = sum(work.values())
-        has_capacity = standing.goal > standing.bound or standing.goal == standing.budget.capacity
-        for_goal = (0.5 if has_capacity else 0.1) + (0.4 if total < EARLY_WORK else 0)
+        for_goal = SHARE_FOR_CAPACITY if standing.goal == standing.budget.capacity else SHARE_FOR_BOUND
+        for_goal += EXTRA_EARLY_SHARE if total < EARLY_WORK else 0
         if runs.hopeless <= standing.goal and work[runs.for_goal] <= for_goal * total:
             kind = runs.for_goal
-        elif runs.hopeless < standing.peak and work[runs.for_any_peak] < 0.1 * total:
+        elif runs.hopeless < standing.peak and work[runs.for_any_peak] < SHARE_FOR_ANY_PEAK * total:
             kind = runs.for_any_peak
         else:
             kind = runs.repair
@@ -74,9 +78,8 @@ class _Runs:
         placement, top = self._catch_up(), standing.peak - layout.base
         if layout.plain and random.random() < 0.5:
             placement = top - placement - layout.shapes.extent
-        peak = (
-            standing.peak - 1 - int((standing.peak - 1 - standing.goal) * random.random() ** 4)
-        )  # mostly a small step
+        ambition = random.random() ** 4  # how much of the way to the goal to aim for: mostly little
+        peak = max(standing.goal, standing.peak - 1 - int(ambition * (standing.peak - 1 - standing.goal)))
         height = int(random.integers(top))
         loose = self._loosen(placement, height, standing.room(peak))
         first, end = _span(layout, loose)

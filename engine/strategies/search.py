@@ -28,17 +28,22 @@ def search(problem: Problem, budget: Budget) -> Solution:
     return standing.solution()
 
 
-def deepen(standing: Standing, first_fit: FirstFit, opening_work: int) -> None:
-    """A very large problem gets more than the usual work, or it would not finish a single try."""
+def deepen(
+    standing: Standing, first_fit: FirstFit, opening_work: int, open_ended: bool = True, lanes_from: int = 0
+) -> None:
+    """A very large problem gets more than the usual work, or it would not finish a single try.
+
+    A second call makes new random choices only with another `lanes_from`.
+    """
     budget = standing.budget
 
     def hire(own: Standing, lane: int) -> Worker:
         team = _team(first_fit, lane)
         if has_core(first_fit.layout):
             team.insert(0, partial(cores, partial(_on_core, lane)))
-        return _together(team, own, first_fit, np.random.default_rng([budget.seed, lane]))
+        return _together(team, own, first_fit, np.random.default_rng([budget.seed, lanes_from + lane]))
 
-    race(standing, hire, allowance(budget, budget.effort * (MOST_WORK + opening_work), open_ended=True))
+    race(standing, hire, allowance(budget, budget.effort * (MOST_WORK + opening_work), open_ended))
 
 
 def _team(first_fit: FirstFit, lane: int) -> list[Method]:
