@@ -3,6 +3,8 @@
 import tempfile
 from pathlib import Path
 
+from playwright.sync_api import expect
+
 import engine
 from tests.browser.driver import Dashboard, chromium, serving
 from workbench.files import samples
@@ -23,7 +25,7 @@ SHOTS = {  # the query, what to wait for, and the first and last card to show; w
 
 def save(dashboard: Dashboard, name: str, between: tuple[str, str] | None) -> None:
     page, area = dashboard.page, {}
-    page.wait_for_function("!document.querySelector('.spinner')")
+    expect(page.locator(".spinner")).to_have_count(0)
     page.wait_for_timeout(3000)  # for the charts to finish painting
     if between:
         edges = "(element) => (element.closest('.card') ?? element).getBoundingClientRect().toJSON()"

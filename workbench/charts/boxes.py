@@ -22,6 +22,7 @@ Floats = NDArray[np.float64]
 MAX_BARS = 600
 _PICTURE_SCALE = 1.4  # picture pixels per screen pixel
 LETTER_WIDTH, _LINE_HEIGHT, _REACH = 6, 13, 3  # in pixels
+_FRAME = 10  # the least pixels across the frame of a selection, which leaves the buffer visible inside
 
 _pictures: Cache[str] = Cache(16)  # a new selection or a step back in the history needs no new paint
 
@@ -66,7 +67,7 @@ class Boxes:
         frames = []
         for box in np.flatnonzero(self.buffer == buffer):
             steps, heights = Span(self.left[box], self.right[box]), Span(self.bottom[box], self.top[box])
-            frames += highlight(_at_least(steps, 5 * wide), _at_least(heights, 5 * high), theme)
+            frames += highlight(_at_least(steps, _FRAME * wide), _at_least(heights, _FRAME * high), theme)
         return frames
 
 
