@@ -47,7 +47,7 @@ def cores(method: Method, standing: Standing, first_fit: FirstFit, random: np.ra
 
         budget = Budget(capacity=standing.goal - layout.base)
         progress = Standing(core, budget, reports=False)
-        for step in _solve(method, progress, random):
+        for step in _solve(method, progress, first_fit.listed, random):
             yield Step(step.work, bound=layout.base + progress.bound)
         if layout.base + progress.peak < standing.peak:
             least = np.zeros(len(layout), dtype=np.int64)
@@ -58,8 +58,9 @@ def cores(method: Method, standing: Standing, first_fit: FirstFit, random: np.ra
             troublesome[too_high[: max(MAX_TROUBLESOME - troublesome.sum(), 0)]] = True
 
 
-def _solve(method: Method, progress: Standing, random: np.random.Generator) -> Worker:
+def _solve(method: Method, progress: Standing, listed: bool, random: np.random.Generator) -> Worker:
     first_fit = FirstFit(progress.layout)
+    first_fit.listed |= listed and first_fit.listable  # the other way's kernel may not be loaded
     work = 0
     for step in chain(skyline.opening(first_fit), method(progress, first_fit, random)):
         progress.enter(step)

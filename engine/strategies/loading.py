@@ -28,9 +28,9 @@ def load_kernels(name: str, problem: Problem, on_compile: Callable[[], None]) ->
         return
     tiny = FirstFit(lay_out(plain_problem([0, 1, 2], [1, 2, 3], [1, 1, 1])))
     searches = name in ("search", "best")
-    has_cores = searches and len(first_fit.layout) >= LARGE
+    has_listed_parts = searches and len(first_fit.layout) >= LARGE
     with announcing(on_compile):
-        for tiny.listed in (True, False) if has_cores else (first_fit.listed,):
+        for tiny.listed in {first_fit.listed, first_fit.listed or has_listed_parts}:
             list(tiny.place(np.arange(3)))
         if name != "greedy":
             list(skyline.opening(tiny))
