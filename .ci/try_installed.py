@@ -14,6 +14,16 @@ from urllib.request import ProxyHandler, build_opener
 # Root writes to read-only folders unless it gives up that right.
 UNPRIVILEGED = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 and shutil.which("setpriv") else []
 MEMPLAN = [*UNPRIVILEGED, str(Path(sys.executable).with_name("memplan"))]
+# The browser is driven from the checkout's environment, so that the installed one holds only what users get.
+CHECKOUT = Path(__file__).parents[1]
+SEE_A_PLAN = """
+import sys
+from tests.browser.driver import chromium
+with chromium() as browser:
+    page = browser.new_page()
+    page.goto(sys.argv[1])
+    page.get_by_text("1,505,280 bytes").first.wait_for(timeout=120_000)
+"""
 
 
 def installed_files():
@@ -38,7 +48,7 @@ def try_serving(environment):
             assets = re.findall(r'"(/assets/[^"]+)"', fetch(url).read().decode())
             assert any(".css" in asset for asset in assets), assets
             assert all(fetch(url + asset).read() for asset in assets)
-            assert b"mobilenet_v2" in fetch(f"{url}/_dash-layout").read()
+            subprocess.run([CHECKOUT / ".venv/bin/python", "-c", SEE_A_PLAN, url], cwd=CHECKOUT, check=True)
         finally:
             server.terminate()
 

@@ -53,12 +53,16 @@ def solve(problem: Problem, strategy: str = "best", time_limit: float | None = N
 
 
 def plan_command(file: Path, *options: str, cache: Path | None = None) -> Command:
-    """`memplan plan`, from the start of its process to the end. Reading the file and checking the plan are included."""
+    return run_command("plan", file, *options, cache=cache)
+
+
+def run_command(name: str, file: Path, *options: str, cache: Path | None = None) -> Command:
+    """A command, from the start of its process to the end. Reading the file and checking the plan are included."""
     # An installation has its modules in bytecode, whatever the caller's environment prefers.
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
     if cache:
         environment["NUMBA_CACHE_DIR"] = str(cache)
-    command = [sys.executable, "-c", MEMPLAN, "plan", str(file), "--json", *options]
+    command = [sys.executable, "-c", MEMPLAN, name, str(file), *options, "--json"]
     started = time.monotonic()
     done = subprocess.run(command, capture_output=True, text=True, env=environment, check=True)
     seconds = time.monotonic() - started

@@ -1,15 +1,13 @@
 """Time and memory of whole commands at a usual size and at ten times that, for each reader, strategy and export."""
 
 import json
-import os
 import random
-import subprocess
-import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator
+from contextlib import chdir
 from pathlib import Path
 
+from benchmarks.harness import run_command
 from engine.strategies.table import STRATEGIES
 from tests.formats.graphengine import dumps
 from tests.formats.onnx import models as onnx_models
@@ -56,7 +54,7 @@ def _dump(form: str) -> Callable[[Path, int], Path]:
     return write
 
 
-READ = "plan {} --strategy naive"
+READ = "plan --strategy naive"
 CASES = {
     "Read graph JSON": (_graph, READ),
     "Read a buffer list": (_list, READ),
@@ -64,22 +62,19 @@ CASES = {
     "Read TFLite": (_tflite, READ),
     "Read a GraphEngine model": (_dump("json"), READ),
     "Read a GraphEngine text dump": (_dump("proto"), READ),
-    **{f"`{name}`": (_graph, f"plan {{}} --strategy {name}") for name in STRATEGIES if name != "naive"},
+    **{f"`{name}`": (_graph, f"plan --strategy {name}") for name in STRATEGIES if name != "naive"},
     "Both CSVs and the header": (_graph, f"{READ} --csv plan.csv --nodes-csv nodes.csv --header plan.h"),
-    "`check`": (_graph, "check {} nodes.csv"),
+    "`check`": (_graph, "check nodes.csv"),
     "HTML report": (_graph, f"{READ} --report report.html"),
 }
 
 
 def _measure(command: str, file: Path) -> tuple[float, int]:
     """Seconds, and the most memory held in MiB."""
-    started = time.perf_counter()
-    arguments = [sys.executable, "-m", "workbench", *command.format(file.name).split()]
-    with subprocess.Popen(arguments, cwd=file.parent, stdout=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"memplan {command} failed")
-    return time.perf_counter() - started, usage.ru_maxrss // 1024
+    name, *options = command.split()
+    with chdir(file.parent):
+        result = run_command(name, file, *options)
+    return result.seconds, result.peak_memory // 2**20
 
 
 def rows(_data: Path) -> Iterator[dict[str, str]]:

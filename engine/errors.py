@@ -14,6 +14,10 @@ class InputError(ValueError):
         return f"{self.file}: {self.args[0]}" if self.file else str(self.args[0])
 
 
+class OverCapacityError(InputError):
+    """The runtime needs more than the capacity, although the plan's own peak is within it."""
+
+
 class UnknownSizeError(InputError):
     """The model is sound, but its sizes depend on values that only the user can give."""
 

@@ -33,4 +33,4 @@ def load(
                     raise InputError(f"{option} {key}: a length must be from 0 to {MAX_BYTES:,}")
         kind = format_of(Path(path), name)
         reading: Reading = function(FORMATS[kind].read)(Path(path), sizes)
-    return Model(name, Path(path), kind, reading.content, sizes, reading.stored, reading.not_counted)
+    return Model(name, Path(path), kind, sizes=sizes, **reading._asdict())

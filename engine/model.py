@@ -61,6 +61,8 @@ class Model:
     sizes: Sizes = field(default_factory=Sizes)
     stored: StoredPlan | None = None
     not_counted: tuple[str, ...] = ()  # sentences on memory that the file does not describe
+    notes: tuple[str, ...] = ()  # what else a reader of any of its plans should know
+    stale_plan: str = ""  # why the plan that the file holds does not apply
 
 
 class Reading(NamedTuple):
@@ -69,6 +71,8 @@ class Reading(NamedTuple):
     content: Graph | BufferList
     stored: StoredPlan | None = None
     not_counted: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    stale_plan: str = ""
 
 
 class RunResult(NamedTuple):

@@ -19,8 +19,9 @@ from engine.graph.prepare import prepare
 from engine.graph.program import Program
 from engine.graph.store import VariableStore
 from engine.graph.target import Target, find_target
+from engine.graph.types import walk
 from engine.levers.constraints import constrain_graph, constrain_list
-from engine.levers.operators import operators_for
+from engine.levers.operators import operators_for, require_known_operators
 from engine.lowering.lists import lower_list, rows_by_space
 from engine.lowering.lower import lower
 from engine.lowering.lowered import Lowered
@@ -61,6 +62,7 @@ class Task:
             store=self.lowered.store,
             seconds=seconds,
             not_counted=self.model.not_counted + (program.notes if program else ()),
+            notes=self.model.notes,
             given=self.given,
             traffic=self.traffic,
         )
@@ -106,6 +108,7 @@ def set_up(model: Model, options: Options, *, pinned: bool = True) -> Task:
             model = replace(model, not_counted=tuple(dict.fromkeys(model.not_counted + outside)))
         return Task(model, options, target, content, pinned)
     target = _target(options.target or content.target or "generic", options.align, options)
+    require_known_operators(options.in_place_ops, {node.op for node in walk(content.nodes)})
     program = prepare(constrain_graph(content, options), target)
     return Task(model, options, target, program, pinned, read_store(options.store))
 

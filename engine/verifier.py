@@ -60,6 +60,8 @@ def verify(
             return _noted(_verify_list(task, task.subject, rows))
         if rows is not None:
             return _verify_rows(task, task.subject, rows)
+        if model.stale_plan:
+            raise InputError(f"the plan in the file does not apply: {model.stale_plan}")
         stored = model.stored or _pins_as_plan(task.subject)
         return _as_stored(
             _verify_levers(task, task.subject, _Claims(dict(stored.addresses), faults=list(stored.faults)), "stored"),

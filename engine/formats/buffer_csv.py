@@ -1,6 +1,8 @@
 """Buffer lists in MiniMalloc's CSV."""
 
 import re
+from collections.abc import Iterator
+from difflib import get_close_matches
 from itertools import pairwise
 from pathlib import Path
 
@@ -62,7 +64,20 @@ def read(path: Path, sizes: Sizes) -> Reading:
         else [MAIN] * len(ids),
         gaps=gaps,
     )
-    return Reading(buffers)
+    return Reading(buffers, notes=tuple(_ignored_columns(sheet)))
+
+
+def _ignored_columns(sheet: Sheet) -> Iterator[str]:
+    """Further columns are welcome, but one that looks like a constraint must not be dropped without a word."""
+    if {"producer", "stream", "batch"}.intersection(sheet.ignored):
+        yield (
+            "This is read as plain lives, without streams, batch labels or a graph's other rules. "
+            "To verify a graph's plan, give the graph first: memplan check MODEL PLAN.csv."
+        )
+    absent = [name for name, column in HEADINGS.items() if column not in sheet.columns]
+    for heading in sheet.ignored:
+        for meant in get_close_matches(heading, absent, n=1, cutoff=0.8):
+            yield f"The column {heading!r} is ignored; did you mean {meant!r}?"
 
 
 def space_name(cell: str) -> str:

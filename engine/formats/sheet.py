@@ -36,6 +36,7 @@ class Sheet:
         limits.require_at_most(text.count("\n") - MAX_TITLE_LINES, 4 * limits.MAX_BUFFERS, "lines")
         source = io.StringIO(text, newline="")
         self.delimiter, header, self.header_line = _find_header(source, names, layouts)
+        self.ignored = [heading for heading in header if heading not in names]
         self.headings: dict[str, str] = {}
         positions: dict[str, int] = {}
         for position, heading in enumerate(header):

@@ -61,3 +61,13 @@ def operators_for(target: str, own: Mapping[str, str]) -> dict[str, Operator]:
     known = {name: operator for name, operator in OPERATORS.items() if operator.in_micro or target != "tflm"}
     table = known | {name: _BY_KIND[kind] for name, kind in own.items()}
     return {name: operator for name, operator in table.items() if operator}
+
+
+def require_known_operators(own: Mapping[str, str], in_model: set[str]) -> None:
+    """A misspelt `none` would leave the real operator in place. Entries meant for other models may stay."""
+    by_lower_case = {op.lower(): op for op in in_model - own.keys()}
+    for name in sorted(own.keys() - in_model):
+        if name.lower() in by_lower_case:
+            raise InputError(f"--in-place-op {name}: the model spells this operator {by_lower_case[name.lower()]!r}")
+        if own[name] == NONE and name not in OPERATORS:
+            raise InputError(f"--in-place-op {name}: no such operator{suggestion(name, in_model)}")

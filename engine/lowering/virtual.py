@@ -25,7 +25,7 @@ def link_virtual(constraints: Constraints) -> None:
                 constraints.interleaved.add(piece)
             position += stride
         total = sum(values[piece].raw_size for piece in pieces)
-        if total > values[whole].raw_size and not constraints.interleaved.isdisjoint(pieces):
+        if total > values[whole].raw_size and all(values[piece].shape is not None for piece in pieces):
             raise InputError(f"node {node.name!r}: its pieces hold {total:,} bytes, more than {whole!r} does")
         for name in (whole, *pieces):
             constraints.kinds[name].add("virtual")

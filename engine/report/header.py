@@ -39,9 +39,10 @@ def c_header(plan: Plan) -> str:
         "",
         "#include <stddef.h> /* ISO C forbids a file without a declaration */",
         "",
-        f"#define {prefix}_ARENA_SIZE {plan.peak}u",
-        f"#define {prefix}_ARENA_ALIGNMENT {_alignment(plan, MAIN)}u",
     ]
+    if not plan.options.pools:  # their sum is the size of no memory
+        lines.append(f"#define {prefix}_ARENA_SIZE {plan.peak}u")
+        lines.append(f"#define {prefix}_ARENA_ALIGNMENT {_alignment(plan, MAIN)}u")
     # The word after the prefix says what a macro is, so a tensor's can never be taken for a space's.
     space_stems, tensor_stems = Names("_"), Names("_")
     for space, entries in _entries(plan).items():
@@ -81,6 +82,11 @@ def _alignment(plan: Plan, space: str) -> int:
 def _cautions(plan: Plan) -> Iterator[str]:
     if plan.faults:
         yield f"UNSAFE: this plan fails the check: {plan.faults[0]}"
+    sizes = plan.model.sizes
+    for name, value in (*sizes.dims.items(), *sizes.shapes.items()):
+        yield f"Only for {name} = {value}."
+    for name, shape in sizes.bounds.items():
+        yield f"Only for {name} up to {shape}."
     if plan.options.reorder:
         yield "The nodes must run in the planned order, which the nodes CSV gives."
     if plan.options.in_place:

@@ -83,6 +83,14 @@ def test_bad_lists_are_refused_with_the_place_and_the_cause(tmp_path, content, m
         engine.plan(load(tmp_path, content), Options(strategy="naive"))
 
 
+@pytest.mark.parametrize(
+    ("column", "words"), [("alignmnet", "did you mean 'alignment'"), ("stream", "without streams")]
+)
+def test_a_column_that_looks_like_a_constraint_is_not_ignored_silently(tmp_path, column, words):
+    (note,) = engine.plan(load(tmp_path, f"id,lower,upper,size,owner,{column}\na,0,1,8,me,64\n")).notes
+    assert words in note
+
+
 def test_every_optional_column_survives_the_export(tmp_path):
     model = load(tmp_path, "id,start,end,size,alignment,offset,hint,gaps\na,0,9,8,4,4,,2-3 5-6@2:4\nb,2,3,12,1,,-1,\n")
     assert model.content.gaps == {0: (Gap(2, 4), Gap(5, 7, 2, 4))}

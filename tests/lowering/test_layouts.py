@@ -100,6 +100,13 @@ def test_a_virtual_node_needs_a_valid_axis(keys, cause):
         planned(concat(**keys))
 
 
+def test_pieces_may_not_hold_more_than_their_whole():
+    document = concat(axis=1)
+    document["tensors"]["whole"] = half(1, 7, 10)
+    with pytest.raises(InputError, match="its pieces hold 160 bytes, more than 'whole' does"):
+        planned(document)
+
+
 def test_a_split_of_an_input_stays_with_it_and_steps_by_size():
     plan = planned(
         graph([node("cut", "x", "a b", virtual="split"), node("use", "a b", "y")], "x", "y", x=100, a=60, b=40, y=8),

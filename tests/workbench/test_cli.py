@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from engine.strategies.table import STRATEGIES
+from tests.formats.onnx.models import save
 from workbench.cli import main
 
 
@@ -106,6 +107,37 @@ def test_check_trusts_nothing_in_the_plan(memplan, option, change, words):
     assert words in memplan("check atomic.json plan.csv", 1)
 
 
+def test_check_says_when_only_the_in_place_flag_is_missing(memplan):
+    memplan("plan tiny.json --in-place --csv plan.csv")
+    assert "With --in-place, this plan passes." in memplan("check tiny.json plan.csv", 1)
+
+
+def test_a_stale_embedded_plan_is_not_taken_for_none(memplan, tmp_path):
+    save(tmp_path, "g (float[n] x) => (float[n] y) { y = Relu(x) }")
+    memplan("embed model.onnx --dim n=4 -o planned.onnx")
+    assert "made for other sizes" in memplan("check planned.onnx --dim n=400 --run", 2)
+
+
+def test_velas_plan_is_not_proved_impossible(memplan, public_data):
+    result = memplan(f"plan {public_data}/tflite/person_detect_vela.tflite --capacity 100KiB --json", 1)
+    assert (result["verdict"], result["optimal"]) == ("not found", False)
+    assert "Vela's plan of 74,464 bytes" in result["notes"][0]
+
+
+def test_embed_holds_the_measured_head_against_the_capacity(public_data, capsys):
+    pytest.importorskip("tflite_micro")
+    assert main(f"embed {public_data}/tflite/trained_lstm_int8.tflite --capacity 1400 -o out.tflite".split()) == 1
+    assert "1,536 bytes" in capsys.readouterr().err
+    assert not Path("out.tflite").exists()
+
+
+def test_the_header_says_which_sizes_it_is_for(memplan):
+    memplan("plan open_dimension.json --dim batch=3 --pool sram --header plan.h")
+    header = Path("plan.h").read_text()
+    assert "Only for batch = 3." in header
+    assert "ARENA_SIZE" not in header
+
+
 def test_a_solved_list_checks_by_itself(memplan):
     memplan("plan above_the_bound.csv --csv solved.csv")
     assert Path("solved.csv").read_text().startswith("id,lower,upper,size,offset,space\n")
@@ -156,6 +188,8 @@ def test_patch_and_query(memplan):
         ("plan tiny.json --csv a.csv --nodes-csv a.csv", "two outputs"),
         ("plan tiny.json --csv a.csv --nodes-csv nowhere/b.csv", "no such folder"),
         ("plan tiny.json --table adresses", "did you mean 'addresses'"),
+        ("plan tiny.json --in-place --in-place-op RELU=none", "the model spells this operator 'Relu'"),
+        ("plan tiny.json --in-place --in-place-op Rleu=none", "did you mean 'Relu'"),
         ("check tiny.json", "stores no offsets"),
         ("check tiny.json unet.json", "unet.json: line 1: the header lacks"),
         ("check tiny.json --run", "needs an ONNX or TensorFlow Lite model"),

@@ -28,7 +28,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _dispatch(argv: Sequence[str]) -> int:
     # Imported here, so that Ctrl-C during the imports is caught too.
-    from engine import InputError, UnsafePlanError
+    from engine.errors import InputError, OverCapacityError, UnsafePlanError
     from workbench.cli.arguments import parse
 
     arguments = parse(argv)
@@ -38,7 +38,7 @@ def _dispatch(argv: Sequence[str]) -> int:
         return status
     except InputError as error:
         print(f"memplan: error: {error}", file=sys.stderr)
-        return BAD_INPUT
+        return 1 if isinstance(error, OverCapacityError) else BAD_INPUT
     except MemoryError:
         print(f"memplan: error: {arguments.file}: there is not enough memory to plan it", file=sys.stderr)
         return BAD_INPUT

@@ -51,12 +51,15 @@ def compare(arguments: Namespace) -> int:
 def check(arguments: Namespace) -> int:
     options = options_of(arguments)
     model = _load(arguments)
-    if arguments.run and arguments.plan is None and model.stored is None:
+    if arguments.run and arguments.plan is None and not (model.stored or model.stale_plan):
         with watched() as watch:
             result = _plan(model, options, watch)
-        result = replace(result, notes=(*result.notes, "The file stores no plan, so a new one was made and run."))
+        result = _noted(result, "The file stores no plan, so a new one was made and run.")
     else:
         result = engine.verify(model, arguments.plan, options)
+        if result.faults and result.program and not options.in_place:
+            in_place = engine.verify(model, arguments.plan, replace(options, in_place=True))
+            result = result if in_place.faults else _noted(result, "With --in-place, this plan passes.")
     data, text, status = result.summary(), plan_text(result), _status(result)
     if arguments.run:
         outcome = engine.run(result)
@@ -72,14 +75,15 @@ def embed(arguments: Namespace) -> int:
     options = options_of(arguments)
     model = _load(arguments)
     with watched() as watch:
-        result = _plan(model, options, watch)
+        # A plan that is to stay in the model should not stop improving at the first fit.
+        result = replace(_plan(model, replace(options, capacity=None), watch), options=options)
     if result.fits is False:
         notes: tuple[str, ...] = ("Nothing was written, because the plan does not fit.",)
     else:
         content, notes = engine.embed(result, force=arguments.force)
         write_files({arguments.output: content})
         notes = (*notes, f"Wrote {arguments.output}.")
-    result = replace(result, notes=result.notes + notes)
+    result = _noted(result, *notes)
     _show(arguments, result.summary(), plan_text(result))
     return _status(result)
 
@@ -135,11 +139,20 @@ def _swept(arguments: Namespace, options: Options, watch: Watch) -> tuple[Model,
 
 def _plan(model: Model, options: Options, watch: Watch) -> Plan:
     try:
-        return engine.plan(model, options, stop=watch.stop, on_progress=watch.on_progress, on_compile=watch.on_compile)
+        result = engine.plan(
+            model, options, stop=watch.stop, on_progress=watch.on_progress, on_compile=watch.on_compile
+        )
     except KeyboardInterrupt:
         if not watch.compiling:
             raise
-        return engine.plan(model, replace(options, strategy="priority"), stop=watch.stop)  # it needs no kernel
+        result = engine.plan(model, replace(options, strategy="priority"), stop=watch.stop)  # it needs no kernel
+    return (
+        _noted(result, "The search was interrupted; this is its best plan so far.") if watch.stop.is_set() else result
+    )
+
+
+def _noted(result: Plan, *notes: str) -> Plan:
+    return replace(result, notes=result.notes + notes)
 
 
 def _status(result: Plan) -> int:

@@ -51,14 +51,18 @@ def plan_text(plan: Plan) -> str:
     facts += _pool_facts(plan)
     others = [name for name in plan.spaces if name != MAIN and name not in plan.options.pools]
     facts += [("other space", f"{name}: {_bytes(plan.spaces[name].peak)}") for name in others]
-    facts.append(
-        ("check", f"FAILED, {len(plan.faults):,} fault{'s' * (len(plan.faults) > 1)}" if plan.faults else "passed")
-    )
+    facts.append(("check", _check_text(plan)))
     facts += [("fault", fault.message) for fault in plan.faults[:MOST_FAULTS]]
     facts += [("fault", "more are listed with --json")] * (len(plan.faults) > MOST_FAULTS)
     facts += [("note", note) for note in plan.notes]
     facts += [("not counted", note) for note in plan.not_counted]
     return "\n".join([plan.model.name, *(f"  {label:<12} {text}" for label, text in facts)])
+
+
+def _check_text(plan: Plan) -> str:
+    if plan.faults:
+        return f"FAILED, {len(plan.faults):,} fault{'s' * (len(plan.faults) > 1)}"
+    return "passed, but its deliberate overlaps cannot be verified" if plan.has_unverified_overlaps else "passed"
 
 
 def _pool_facts(plan: Plan) -> list[tuple[str, str]]:
@@ -75,7 +79,10 @@ def _pool_facts(plan: Plan) -> list[tuple[str, str]]:
 
 def verdict_text(plan: Plan, capacity: int) -> str:
     if plan.verdict == "fits":
-        return f"fits, with {capacity - plan.peak:,} B to spare"
+        is_hybrid = plan.program is not None and any(step.node.dynamic for step in plan.program.steps)
+        return (
+            f"fits, with {capacity - plan.peak:,} B to spare" + ", before the tensors allocated at run time" * is_hybrid
+        )
     if plan.verdict == "impossible":
         return (
             f"does not fit, and is proved impossible: any plan needs at least {plan.proved_bound - capacity:,} B more"

@@ -6,7 +6,6 @@ from dash.development.base_component import Component
 from engine.graph.program import is_arena
 from engine.result import Plan
 from engine.units import format_size
-from workbench.views.safety import has_unverified_overlaps
 from workbench.widgets import action
 from workbench.wiring import Wiring
 from workbench.wording import counted, percent
@@ -35,7 +34,7 @@ def tiles(plan: Plan) -> list[Component]:
 def _checker_tile(plan: Plan) -> Component:
     if plan.faults:
         return tile("Checker", counted(len(plan.faults), "fault"), "do not use this plan", "safe", "bad")
-    if has_unverified_overlaps(plan):
+    if plan.has_unverified_overlaps:
         return tile("Checker", "Unverified", "it overlaps on purpose", "safe", "warn")
     return tile("Checker", "Safe", "checked independently", "safe", "good")
 

@@ -28,17 +28,12 @@ def layout() -> Component:
     return html.Div([*parts, card("Memory map", *drawn), html.Div(id="safe-faults")], className="stack")
 
 
-def has_unverified_overlaps(plan: Plan) -> bool:
-    """Whether its maker overlaps tensors on purpose, by knowledge that the file does not hold."""
-    return plan.strategy == "stored" and bool(plan.model.stored and plan.model.stored.deliberate_overlaps)
-
-
 def verdict(plan: Plan) -> Component:
     whose = _WHOSE.get(plan.strategy, "This plan")
     if plan.faults:
         count = ("at least " if len(plan.faults) >= MAX_FAULTS else "") + counted(len(plan.faults), "fault")
         return answer("bad", f"No. {whose} has {count}", "A runtime that follows it may corrupt data.", *plan.notes)
-    if has_unverified_overlaps(plan):
+    if plan.has_unverified_overlaps:
         return answer("warn", f"{whose} has no fault, but its deliberate overlaps cannot be verified", *plan.notes)
     rules = "overlaps in any order that the streams allow, alignment, aliases and the other rules"
     rules = rules if plan.program else "overlaps and alignment"

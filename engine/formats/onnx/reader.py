@@ -30,7 +30,8 @@ def read(path: Path, sizes: Sizes) -> Reading:
     stored = stored_plan(entry, graph) if entry else None
     if entry and not stored:
         made_with = f" ({entry.options})" if entry.options else ""
-        notes.append(f"The plan in the file is ignored: it was made for other sizes or another graph{made_with}.")
+        stale = f"it was made for other sizes or another graph{made_with}"
+        return Reading(graph, None, tuple(notes), (f"The plan in the file is ignored: {stale}.",), stale)
     return Reading(graph, stored, tuple(notes))
 
 

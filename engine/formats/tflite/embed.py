@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from engine.errors import InputError
+from engine.errors import InputError, OverCapacityError
 from engine.formats.tflite import interpreter
 from engine.formats.tflite.edition import Edition, Source, edition_of, source_of
 from engine.formats.tflite.reader import is_from_vela
@@ -45,6 +45,9 @@ def embed(plan: Plan, force: bool) -> Embedded:
     if edition.is_reordered and _ORDER_METADATA in source.file.metadata:
         raise InputError(f"the metadata {_ORDER_METADATA} names operators by position, so they cannot be reordered")
     heads = _heads(source, edition)
+    if plan.options.capacity is not None and heads.ours > plan.options.capacity and not force:
+        needed = f"an arena head of {heads.ours:,} bytes ({heads.method})"
+        raise OverCapacityError(f"it does not fit {plan.options.capacity:,} bytes: this plan needs {needed}")
     losses = list(_losses(heads))
     if losses and not force:
         raise InputError(f"{losses[0]} ({heads.method}); keep the model as it is, or write the plan with --force")

@@ -25,7 +25,17 @@ def read(path: Path, sizes: Sizes) -> Reading:
     file = read_file(path)
     translation = translate(file)
     stored = None if file.offsets is None else _stored_plan(file, file.offsets, translation)
-    return Reading(translation.graph, stored, tuple(_not_counted(file, translation)))
+    return Reading(translation.graph, stored, tuple(_not_counted(file, translation)), _notes(stored))
+
+
+def _notes(stored: StoredPlan | None) -> tuple[str, ...]:
+    if stored is None:
+        return ("TFLite Micro follows a plan only once it is embedded; until then it makes its own.",)
+    if stored.deliberate_overlaps:
+        return (
+            f"The file holds Vela's plan of {stored.peak:,} bytes, which the NPU needs; the bound does not bind it.",
+        )
+    return ()
 
 
 def is_from_vela(file: ModelFile) -> bool:

@@ -37,7 +37,7 @@ def verified(folder, message, form="json"):
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_gives_the_same_graph_and_offsets(tmp_path, form):
     message = compiled(workspace=[512], workspace_bytes=[100])
-    graph, stored, _ = reading(tmp_path, message, form)
+    graph, stored, *_ = reading(tmp_path, message, form)
     assert graph == reading(tmp_path, message, "json").content
     offsets = {"x:0": 2048, "a:0": 0, "b:0": 1024, "y:0": 2560, "a:workspace0": 512}
     assert stored.addresses == {name: Address("main", offset) for name, offset in offsets.items()}
@@ -88,7 +88,7 @@ def test_the_onnx_form_shows_reuse_only_by_its_offsets(tmp_path):
     message = dump(
         op("a", "F", output_i=[512]), op("b", "F", "a", [desc(reuse_input=True)], input_i=[512], output_i=[512])
     )
-    graph, _, not_counted = reading(tmp_path, message, "onnx")
+    graph, _, not_counted, *_ = reading(tmp_path, message, "onnx")
     assert graph.nodes[1].alias == {"b:0": "a:0"}
     assert "reuse an input" in not_counted[-1]
 

@@ -65,7 +65,7 @@ def test_a_plan_for_other_sizes_is_ignored_with_a_note(tmp_path):
     path = embedded(planned(save(tmp_path, models.SHAPE_ARITHMETIC), dims={"batch": 3}))
     model = engine.load(path, dims={"batch": 4})
     assert model.stored is None
-    assert "--dim batch=3" in model.not_counted[-1]
+    assert "--dim batch=3" in model.notes[-1]
     with pytest.raises(InputError, match="give --dim batch=N; the plan in the file was made with --dim batch=3"):
         engine.load(path)
 

@@ -36,7 +36,7 @@ def reading(folder, *graphs, **options):
 
 
 def test_a_chain_becomes_nodes_and_tensors(tmp_path):
-    graph, stored, not_counted = reading(tmp_path, chain())
+    graph, stored, not_counted, *_ = reading(tmp_path, chain())
     assert (graph.target, graph.inputs, graph.outputs, stored) == ("tflm", ("x",), ("y",), None)
     assert [(node.op, node.inputs, node.outputs) for node in graph.nodes] == [
         ("SLICE", ("x", "start", "most"), ("a",)),
@@ -69,7 +69,7 @@ def test_state_marks_its_operators(tmp_path):
     tensors = [*map(T, "xabcy"), T("state", variable=True), T("handle", (), "RESOURCE")]
     ops = [Op("NEG", "x", "a"), Op("SVDF", "a state", "b"), Op("VAR_HANDLE", "", "handle")]
     ops += [Op("ASSIGN_VARIABLE", "handle b", ""), Op("MyOp", "b", "c"), Op("NEG", "c", "y")]
-    graph, _, not_counted = reading(tmp_path, G(tensors, ops))
+    graph, _, not_counted, *_ = reading(tmp_path, G(tensors, ops))
     assert [node.op for node in graph.nodes if node.stateful] == ["SVDF", "VAR_HANDLE", "ASSIGN_VARIABLE", "MyOp"]
     assert (graph.tensors["state"].kind, graph.tensors["handle"].size) == ("variable", 0)
     assert sum("variable" in sentence for sentence in not_counted) == 2
@@ -101,7 +101,7 @@ def test_a_subgraph_is_as_stateful_as_its_operators(tmp_path):
 
 
 def test_each_call_of_a_shared_subgraph_is_planned(tmp_path):
-    graph, _, not_counted = reading(tmp_path, *branching(calls=2))
+    graph, _, not_counted, *_ = reading(tmp_path, *branching(calls=2))
     assert len({node.name for node in walk(graph.nodes)}) == 2 + 2 * 3
     assert "subgraphs 1, 2" in not_counted[-1]
 
