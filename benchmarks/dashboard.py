@@ -1,5 +1,6 @@
 """How quickly the dashboard answers on a huge plan, and what a huge upload costs. Needs Chromium, and Linux."""
 
+import os
 import random
 import statistics
 import tempfile
@@ -34,7 +35,7 @@ _START_WATCH = """(charts) => {
     const parts = charts.length ? charts.map(drawing) : [firstRow];
     const changed = (now) => new Promise((resolve) => {
         const before = now();
-        const look = () => ((now() ?? before) !== before ? resolve(performance.now()) : requestAnimationFrame(look));
+        const look = () => ((now() || before) !== before ? resolve(performance.now()) : requestAnimationFrame(look));
         look();
     });
     let started;
@@ -101,6 +102,7 @@ def response_times(data: Path) -> Iterator[Row]:
                 timings[action].append(seconds)
     for action, times in timings.items():
         yield {"Action": action, "Median, s": f"{statistics.median(times):.2f}", "Slowest, s": f"{max(times):.2f}"}
+    yield {"Action": f"The machine's load average meanwhile: {os.getloadavg()[0]:.1f}"}
 
 
 def _write_model(path: Path, weight_bytes: int) -> Path:
