@@ -10,15 +10,17 @@ from engine.strategies import skyline
 from engine.strategies.annealing import annealing
 from engine.strategies.bounds import lower_bound
 from engine.strategies.core import LARGE
-from engine.strategies.greedy import FirstFit
+from engine.strategies.greedy import FirstFit, by_size
 from engine.strategies.jit import announcing
 from engine.strategies.layout import lay_out
 from engine.strategies.opening import open_quickly
 from engine.strategies.probing import probing
-from engine.strategies.race import Standing, Step
+from engine.strategies.race import Standing, Step, follow
 from engine.strategies.restarts import restarts
 
 STEPS_TO_REACH_EVERY_KERNEL = 3
+CHEAP_TO_TRY = 2000  # pieces and pairs
+HOPELESS = 1.2
 
 
 def load_kernels(name: str, problem: Problem, on_compile: Callable[[], None]) -> None:
@@ -40,6 +42,9 @@ def load_kernels(name: str, problem: Problem, on_compile: Callable[[], None]) ->
 
 def _solved_quickly(first_fit: FirstFit) -> bool:
     standing = Standing(first_fit.layout, Budget(lower_bound=lower_bound(first_fit.layout.problem)))
+    follow(standing, by_size(first_fit))
+    if first_fit.size > CHEAP_TO_TRY and standing.peak > HOPELESS * standing.goal:
+        return False  # the further tries would almost surely be in vain, and the kernels give the same plans
     open_quickly(standing, first_fit)
     return standing.finished
 

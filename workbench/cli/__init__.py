@@ -13,6 +13,7 @@ INTERRUPTED = 130
 
 def main(argv: Sequence[str] | None = None) -> int:
     gc.set_threshold(200_000)  # millions of long-lived records would otherwise be scanned again and again
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # nothing here multiplies matrices, and its threads start slowly
     atexit.register(gc.freeze)  # or the exit spends a fifth of a second collecting what Numba has built
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -2,7 +2,6 @@
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Sequence
-from importlib.metadata import version
 from pathlib import Path
 from typing import NoReturn
 
@@ -21,6 +20,8 @@ class _Parser(ArgumentParser):
 
 def parse(argv: Sequence[str]) -> Namespace:
     if argv and argv[0] == "--version":
+        from importlib.metadata import version
+
         print(f"memplan {version('memplan')}")
         raise SystemExit(0)
     implies_serve = not argv or (argv[0].startswith("-") and argv[0] not in ("-h", "--help"))
