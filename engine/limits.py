@@ -7,6 +7,7 @@ MAX_MODEL_FILE_BYTES = 2**31  # neither a protobuf nor a flatbuffer can be large
 MAX_TEXT_FILE_BYTES = 2**29
 MAX_NODES = 1_000_000
 MAX_BUFFERS = 5_000_000
+MAX_PLAN_ROWS = 20_000_000
 MAX_STREAMS = 1024
 MAX_CLOCK_ENTRIES = 50_000_000  # steps x streams
 MAX_BATCH_LABELS = 256

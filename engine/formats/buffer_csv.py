@@ -29,7 +29,7 @@ _GAP = re.compile(r"(-?[0-9]{1,19})-(-?[0-9]{1,19})(?:@([0-9]{1,19}):([0-9]{1,19
 def read(path: Path, sizes: Sizes) -> Reading:
     if sizes.dims or sizes.shapes or sizes.bounds:
         raise InputError("a buffer list has no shapes, so --dim, --shape and --bound do not apply")
-    sheet = Sheet(path, HEADINGS, [("id", "lower", "upper", "size")])
+    sheet = Sheet(path, HEADINGS, [("id", "lower", "upper", "size")], limits.MAX_BUFFERS)
     ids = sheet.columns["id"]
     if not ids:
         raise InputError(f"line {sheet.header_line}: no buffer follows the header")

@@ -31,7 +31,7 @@ class PlanRow(NamedTuple):
 
 
 def read_plan(path: Path) -> list[PlanRow]:
-    sheet = Sheet(path, HEADINGS, [("id", "offset"), ("node", "role", "tensor", "offset")])
+    sheet = Sheet(path, HEADINGS, [("id", "offset"), ("node", "role", "tensor", "offset")], limits.MAX_PLAN_ROWS)
 
     def numbers(column: str) -> list[int | None]:
         values = sheet.integers(column, blank=_BLANK, least=-limits.MAX_BYTES if column == "offset" else 0)

@@ -30,10 +30,11 @@ _HEX = re.compile(r"0[xX][0-9a-fA-F]+")
 class Sheet:
     """The columns that `names` knows, by their own name. `names` maps each accepted heading to that."""
 
-    def __init__(self, path: Path, names: Mapping[str, str], layouts: Sequence[Sequence[str]]) -> None:
+    def __init__(self, path: Path, names: Mapping[str, str], layouts: Sequence[Sequence[str]], most_rows: int) -> None:
         """The header is the first row that has all the columns of one of `layouts`."""
         text = read_text(path)
-        limits.require_at_most(text.count("\n") - MAX_TITLE_LINES, 4 * limits.MAX_BUFFERS, "lines")
+        if (lines := text.count("\n")) > most_rows + MAX_TITLE_LINES:  # before the rows are split, which takes long
+            limits.require_at_most(lines, most_rows, "lines")
         source = io.StringIO(text, newline="")
         self.delimiter, header, self.header_line = _find_header(source, names, layouts)
         self.ignored = [heading for heading in header if heading not in names]

@@ -15,6 +15,9 @@ from engine.result import Plan
 from engine.units import format_size
 
 _PEAK_CANDIDATES = 16  # on several streams the fullest step of the listed order need not be the tightest one
+_BUFFERS_PER_SEARCH = 32_000  # over all those candidates, so a large plan gets fewer of them
+_MOST_RIVALS = 2000  # from other streams; comparing more with each other would take quadratic time
+_FIRST_SIEVES = 32
 
 
 @dataclass(frozen=True)
@@ -71,7 +74,8 @@ class Explainer:
     @cached_property
     def peak_step(self) -> int:
         """The step that needs most; the earliest of several."""
-        count = 1 if self._problem.clocks is None else _PEAK_CANDIDATES
+        affordable = min(_PEAK_CANDIDATES, 1 + _BUFFERS_PER_SEARCH // max(len(self._problem), 1))
+        count = 1 if self._problem.clocks is None else affordable
         fullest = self.usage.steps[np.argsort(-self.usage.used, kind="stable")[:count]]
         candidates = (step for step in fullest.tolist() if step in self.steps)
         return max(candidates, key=lambda step: _bytes_in(self._held_at(step)[1]), default=self.steps[0])
@@ -146,8 +150,10 @@ def _with_other_streams(pieces: Pieces, step: int, clocks: Clocks) -> Pieces:
     chosen, rivals = np.flatnonzero(alive).tolist(), by_size[~alive[by_size]]
     if not chosen:
         return pieces.where(alive)
-    for piece in chosen:
-        rivals = rivals_of(piece, rivals)
+    # The shortest lives rule out most, so they come before the cut.
+    for count, piece in enumerate(sorted(chosen, key=(pieces.upper - pieces.lower).__getitem__), start=1):
+        rivals = rivals_of(piece, rivals if count <= _FIRST_SIEVES else rivals[:_MOST_RIVALS])
+    rivals = rivals[:_MOST_RIVALS]
     while len(rivals):
         chosen.append(rivals[0])
         rivals = rivals_of(rivals[0], rivals[1:])

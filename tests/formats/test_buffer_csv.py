@@ -91,6 +91,11 @@ def test_a_column_that_looks_like_a_constraint_is_not_ignored_silently(tmp_path,
     assert words in note
 
 
+def test_a_list_past_the_limit_is_refused_before_its_rows_are_read(tmp_path):
+    with pytest.raises(InputError, match="6,000,004 lines exceed the limit of 5,000,000"):
+        load(tmp_path, CLEAN + "x\n" * 6_000_000)
+
+
 def test_every_optional_column_survives_the_export(tmp_path):
     model = load(tmp_path, "id,start,end,size,alignment,offset,hint,gaps\na,0,9,8,4,4,,2-3 5-6@2:4\nb,2,3,12,1,,-1,\n")
     assert model.content.gaps == {0: (Gap(2, 4), Gap(5, 7, 2, 4))}

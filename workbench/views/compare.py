@@ -82,7 +82,8 @@ def register(wiring: Wiring) -> None:
     )
     def list_moves(scene: Scene, page: Query, compared: dict[str, str]) -> list[Any]:
         plans = pair(wiring.desk, scene, page, compared)
-        options = {name: f"{name}: {format_size(wiring.desk.shown(key).plan.peak)}" for name, key in compared.items()}
+        offered = compared | {shown.plan.strategy: shown.id for shown in plans}  # the shown one may be still to run
+        options = {name: f"{name}: {format_size(wiring.desk.shown(key).plan.peak)}" for name, key in offered.items()}
         pickers = [
             select(side.title(), side, options, shown.plan.strategy) for side, shown in zip(SIDES, plans, strict=True)
         ]
