@@ -70,6 +70,8 @@ def format_of(path: Path, name: str) -> str:
     if require_content(path)[4:8] == b"TFL3":
         return "tflite"
     suffix = Path(name).suffix.lower()
+    if any(entry.mark and suffix in entry.suffixes for entry in FORMATS.values()):  # before a search through it all
+        limits.require_at_most(path.stat().st_size, limits.MAX_TEXT_FILE_BYTES, "bytes of text")
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
         for key, entry in FORMATS.items():
             if suffix in entry.suffixes and (entry.mark is None or re.search(entry.mark, content)):

@@ -204,6 +204,14 @@ def test_bad_usage_gets_one_message_and_writes_nothing(memplan, command, words):
     assert {path: path.read_bytes() for path in Path().glob("*.*")} == before
 
 
+@pytest.mark.parametrize(("name", "size"), [("huge.json", 2**29 + 1), ("huge.onnx", 2**31 + 1)])
+def test_a_file_past_the_limit_is_refused(memplan, name, size):
+    with Path(name).open("wb") as file:
+        file.truncate(size)
+    assert f"exceed the limit of {size - 1:,}" in memplan(f"plan {name}", 2)
+    Path(name).unlink()
+
+
 def test_a_link_to_the_input_is_not_overwritten_either(memplan):
     os.link("tiny.json", "twin.csv")
     assert "never overwritten" in memplan("plan tiny.json --csv twin.csv", 2)
