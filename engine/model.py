@@ -64,6 +64,11 @@ class Model:
     notes: tuple[str, ...] = ()  # what else a reader of any of its plans should know
     stale_plan: str = ""  # why the plan that the file holds does not apply
 
+    @property
+    def overlaps_on_purpose(self) -> bool:
+        """Whether its stored plan rests on sharing that the graph does not show."""
+        return bool(self.stored and self.stored.deliberate_overlaps)
+
 
 class Reading(NamedTuple):
     """What a format's `read(path, sizes)` returns."""

@@ -65,8 +65,8 @@ class Plan:
     @property
     def proved_bound(self) -> int:
         """No plan of this model, under these options, has a lower peak, whatever the levers choose."""
-        if self.model.stored and self.model.stored.deliberate_overlaps:
-            return 0  # the file's maker knows of sharing that the graph does not show
+        if self.model.overlaps_on_purpose:
+            return 0
         return self.lower_bound if self.floor is None else self.floor
 
     @property
@@ -76,7 +76,7 @@ class Plan:
     @property
     def has_unverified_overlaps(self) -> bool:
         """Whether its maker overlaps tensors on purpose, by knowledge that the file does not hold."""
-        return self.strategy == "stored" and bool(self.model.stored and self.model.stored.deliberate_overlaps)
+        return self.strategy == "stored" and self.model.overlaps_on_purpose
 
     @property
     def pool_peaks(self) -> dict[str, int]:

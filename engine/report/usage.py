@@ -1,14 +1,14 @@
 """How many bytes of a space are in use at each step of the listed order."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from engine.problem import Bools, Gap, Ints
+from engine.problem import Bools, Ints
 from engine.result import SpacePlan
 from engine.strategies.jit import compiled, kernel
+from engine.strategies.lives import held_spans
 
 
 class Pieces(NamedTuple):
@@ -40,27 +40,10 @@ class Usage:
 
 def pieces_of(plan: SpacePlan) -> Pieces:
     """The bytes that each buffer holds, and when. Empty buffers, and those without an offset, hold none."""
-    problem = plan.space.problem
-    whole = np.stack([np.arange(len(problem)), problem.lower, problem.upper, np.zeros_like(problem.size), problem.size])
-    cut = [
-        (buffer, *piece)
-        for buffer, gaps in problem.gaps.items()
-        for piece in _around_gaps(Gap(*whole[1:, buffer].tolist()), gaps)
-    ]
-    buffer, lower, upper, start, stop = np.hstack(
-        [np.delete(whole, list(problem.gaps), axis=1), np.array(cut, dtype=np.int64).reshape(-1, 5).T]
-    )
-    offset = plan.offsets[buffer]
-    pieces = Pieces(buffer, lower, upper, offset + start, offset + stop)
-    return pieces.where((lower < upper) & (start < stop) & (offset >= 0))
-
-
-def _around_gaps(life: Gap, gaps: tuple[Gap, ...]) -> Iterator[Gap]:
-    for gap in gaps:
-        yield life._replace(upper=gap.lower)
-        yield gap
-        life = life._replace(lower=gap.upper)
-    yield life
+    spans = held_spans(plan.space.problem)
+    offset = plan.offsets[spans.buffer]
+    start = offset + spans.start
+    return Pieces(spans.buffer, spans.lower, spans.upper, start, start + spans.size).where(offset >= 0)
 
 
 def runs(pieces: Pieces, label: Ints) -> dict[int, Pieces]:

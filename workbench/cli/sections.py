@@ -29,13 +29,13 @@ def plan_sections(plan: Plan, arguments: Namespace, watch: Watch) -> list[Sectio
     if arguments.advise:
         watch.say("Planning again with each lever. Ctrl-C keeps what is complete.")
         sections.append(_advice(plan, watch.stop))
-    elif plan.fits is False and plan.program and not (arguments.json or watch.stop.is_set() or _keeps_own_plan(plan)):
+    elif (
+        plan.fits is False
+        and plan.program
+        and not (arguments.json or watch.stop.is_set() or plan.model.overlaps_on_purpose)
+    ):
         sections.append(_unasked_advice(plan, len(plan.program.steps), watch.stop))
     return sections
-
-
-def _keeps_own_plan(plan: Plan) -> bool:
-    return bool(plan.model.stored and plan.model.stored.deliberate_overlaps)
 
 
 def sweep_section(sweep: Sweep, has_budget: bool) -> Section:
