@@ -135,7 +135,7 @@ def _runnable(kernels: str, seeds: Iterator[int], count: int) -> Iterator[tuple[
         seed = next(seeds)
         content = RandomNet(seed).model()
         prepared = prepare(read_file(content), kernels)
-        if not (prepared.failure or any(each.defect for each in prepared.operators)):
+        if not prepared.failure:
             count -= 1
             yield seed, content
 

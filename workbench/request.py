@@ -52,7 +52,10 @@ FIELDS = {
     "ram": Field("Budget", parse_size),
     "capacity": Field("Budget for the tensors", parse_size),
     "space_capacities": Field("Budgets for spaces", pairs(values.size), _pairs_text),
+    "runtime": Field("Runtime", str),
     "kernels": Field("Kernels", str),
+    "release": Field("Release", str),
+    "measure": Field("Measure", bool, lambda on: "on"),
     "measured_ram": Field("Measured on your board", parse_size),
     "operator_bytes": Field(
         "Bytes of custom operators",

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from engine.planning.options import Options
 from engine.planning.result import Plan
 
 # With one of these the user asks for a particular plan, so the runtime's own is no substitute.
@@ -22,7 +21,7 @@ def beside_the_file(made: Plan) -> Plan:
         return made
     from engine.planning.verifier import verify
 
-    if faults := verify(model, None, Options(kernels=options.kernels)).faults:
+    if faults := verify(model, None, options.for_runtime_alone).faults:
         return made.noting(
             f"The plan in the file is unsafe with these kernels: {faults[0]}. "
             "Do not run the file as it is; embedding replaces that plan."

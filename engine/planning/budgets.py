@@ -29,7 +29,7 @@ class BudgetCheck(NamedTuple):
     least: int  # no plan needs less
     is_floor: bool = False  # memory of unknown size comes on top of `needed`
     can_run: bool = True
-    is_estimate: bool = False  # so missing the budget proves nothing, unless `least` misses it too
+    is_ceiling: bool = False  # so missing the budget proves nothing, unless `least` misses it too
 
     @property
     def excess(self) -> int:
@@ -76,8 +76,8 @@ def require_budgeted_spaces(plan: "Plan") -> None:
 
 
 def ram_check(budget: int, ram: "Footprint", least: int) -> BudgetCheck:
-    least = ram.lasting if ram.is_estimate else least
-    return BudgetCheck("ram", "", budget, ram.total, least, ram.is_floor, not ram.failure, ram.is_estimate)
+    least = max(ram.lasting, ram.certain) if ram.is_ceiling else least
+    return BudgetCheck("ram", "", budget, ram.total, least, ram.is_floor, not ram.failure, ram.is_ceiling)
 
 
 def deciding_check(checks: Sequence[BudgetCheck]) -> BudgetCheck:

@@ -12,6 +12,7 @@ from typing import Any
 from engine.base.errors import InputError, Remedy
 from engine.base.limits import MAX_BYTES
 from engine.base.units import parse_size
+from engine.runtimes.runtime import Setup
 
 MAX_ALIGNMENT = 2**30
 _POOL_NAME = re.compile(r"[^\W\d][\w.-]*")
@@ -40,7 +41,10 @@ class Options:
     arena_limit: int | None = None  # None follows the target
     extra_work: float = 0.1  # the arithmetic that shrinking may add, as a fraction
 
+    runtime: str | None = None  # None follows the file
     kernels: str | None = None  # the runtime's kernel library; None is its default
+    release: str | None = None  # of that library; None is the newest, and a fit must then hold for each that is known
+    measure: bool = False  # run the model in a fresh process, and judge by what that took
     operator_bytes: Mapping[str, tuple[int, int]] = field(default_factory=dict)  # operator -> persistent, scratch
     measured_ram: int | None = None  # what the file, as it is, needed on the user's own board
 
@@ -71,6 +75,15 @@ class Options:
         """The most that the peak may be: the capacity, or all pools together if each has a size."""
         sizes = [size for size in self.pools.values() if size is not None]
         return sum(sizes) if sizes and len(sizes) == len(self.pools) else self.capacity
+
+    @property
+    def setup(self) -> Setup:
+        return Setup(self.kernels, self.operator_bytes, self.measured_ram, self.release, self.measure)
+
+    @property
+    def for_runtime_alone(self) -> "Options":
+        """Only those that say which runtime is meant."""
+        return Options(runtime=self.runtime, kernels=self.kernels, release=self.release)
 
     @property
     def has_budget(self) -> bool:

@@ -101,7 +101,7 @@ def with_budgets(made: Plan, options: Options, stop: threading.Event | None = No
         require_budgeted_spaces(held)
     time_left = options.time_limit and options.time_limit - made.seconds
     can_aim = made.strategy in _AIMING and not options.pools and (time_left is None or time_left > 0)
-    missed = [each for each in held.budgets if each.excess and not each.is_estimate]
+    missed = [each for each in held.budgets if each.excess and not each.is_ceiling]
     if held.verdict != "not found" or not missed or not can_aim or (stop and stop.is_set()):
         return held
     excess = max((each.excess for each in missed if each.option in ("ram", "capacity")), default=0)

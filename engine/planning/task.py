@@ -12,7 +12,7 @@ from engine.ir.target import Target, find_target
 from engine.lowering.lowered import Lowered
 from engine.planning.options import Options
 from engine.planning.result import Plan, SpacePlan
-from engine.runtimes.runtime import Runtime, Setup
+from engine.runtimes.runtime import Runtime
 from engine.runtimes.table import runtime_for
 
 
@@ -75,7 +75,7 @@ def set_up(model: Model, options: Options, *, pinned: bool = True) -> Task:
 
     A buffer list needs none of the code for graphs, which takes time to load.
     """
-    runtime = runtime_for(model, Setup(options.kernels, options.operator_bytes, options.measured_ram))
+    runtime = runtime_for(model, options.setup)
     if isinstance(model.content, BufferList):
         from engine.planning.list_task import list_task
 

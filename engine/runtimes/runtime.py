@@ -24,6 +24,8 @@ class Setup(NamedTuple):
     kernels: str | None = None  # None is the runtime's default library
     operator_bytes: Mapping[str, tuple[int, int]] = {}  # by operator that memplan does not know: persistent, scratch
     measured: int | None = None  # the RAM that the file, as it is, needed on the user's own board
+    release: str | None = None  # of the kernel library; None is the newest, with the others in `Footprint.releases`
+    measure: bool = False  # run the model, and report what that took
 
 
 class Placed(NamedTuple):
@@ -53,6 +55,16 @@ class Region(NamedTuple):
     node: str = ""
 
 
+class ReleaseNeed(NamedTuple):
+    """What the same file needs with an older release of the runtime."""
+
+    release: str  # a value for `Setup.release`
+    title: str  # in a user's words
+    total: int
+    as_given: int
+    failure: str = ""  # why that release cannot run it
+
+
 @dataclass(frozen=True)
 class Footprint:
     """The RAM that a runtime needs with one plan."""
@@ -64,9 +76,12 @@ class Footprint:
     version: str = ""  # of the runtime and library whose rules were followed
     unknown: tuple[str, ...] = ()  # sentences on whatever makes the figure inexact
     is_floor: bool = False  # memory of unknown size comes on top, so no budget is certain to hold
-    is_estimate: bool = False  # the real need may be lower too, except for the parts that outlive a run
+    is_ceiling: bool = False  # it errs on the high side, and the real need lies between `certain` and the total
+    certain: int = 0  # of a ceiling, the bytes that are needed for sure
+    is_measured: bool = False  # the total is what a run took
     failure: str = ""  # why the runtime cannot load or run this model at all, naming the operator
     notes: tuple[str, ...] = ()  # what else a reader of the figure should know
+    releases: tuple[ReleaseNeed, ...] = ()  # where no release was chosen, the known ones that need something else
     costs: tuple[NodeCost, ...] = field(default=(), repr=False)
     regions: tuple[Region, ...] = field(default=(), repr=False)
 
@@ -76,7 +91,7 @@ class Footprint:
 
     @property
     def exact(self) -> bool:
-        return not (self.unknown or self.is_floor or self.is_estimate or self.failure)
+        return not (self.unknown or self.is_floor or self.is_ceiling or self.is_measured or self.failure)
 
     @property
     def lasting(self) -> int:
@@ -96,6 +111,7 @@ class Footprint:
             "unknown": [*filter(None, [self.failure]), *self.unknown],
             "loads": not self.failure,
             "notes": list(self.notes),
+            "releases": [each._asdict() for each in self.releases],
         }
 
 
@@ -103,6 +119,7 @@ class Runtime:
     """One runtime with one kernel library, for one model. The defaults describe a runtime that follows any plan."""
 
     libraries: ClassVar[Mapping[str, str]] = {}  # its kernel libraries with their titles, the default first
+    can_measure = False  # it can run the model on this machine, and report what that took
     places_buffers_itself = False  # it has scratch, or plans of its own, which a plan must take into account
 
     def __init__(self, model: Model, setup: Setup) -> None:
@@ -112,6 +129,11 @@ class Runtime:
     def __reduce__(self) -> tuple[Any, ...]:
         """A plan can be sent to another process. What the runtime has worked out is worked out again there."""
         return type(self), (self.model, self.setup)
+
+    @classmethod
+    def releases(cls, kernels: str | None) -> Mapping[str, str]:
+        """The values of `Setup.release` for a kernel library, each with its title, the newest first."""
+        return {}
 
     def as_loaded(self) -> Model:
         """The model with what only the runtime knows of it, such as its places for tensors that a plan leaves out."""

@@ -106,6 +106,9 @@ def _add_device_options(parser: ArgumentParser) -> None:
     add("--capacity", metavar="[SPACE=]SIZE", type=values.space_budget, action="append", default=[], help=summary)
     summary = "TFLite Micro's kernel library: reference (default), cmsis-nn, cmsis-nn-mve or esp32s3; all shows each"
     add("--kernels", metavar="K", help=summary)
+    add("--release", metavar="V", help="that library's release; without it, a fit must hold for each that is known")
+    add("--runtime", metavar="R", help="tflm or onnxruntime; the default follows the file")
+    add("--measure", action="store_true", help="ONNX: run the model in a fresh process, and judge by what that took")
     add(
         "--operator-bytes",
         metavar="OP=PERSISTENT[+SCRATCH]",

@@ -40,8 +40,8 @@ def budget_facts(result: Plan | SharedPlan) -> Iterator[Fact]:
     for check in result.budgets:
         text = f"{size_text(check.budget)}; {verdict_text(check)}"
         if check.option == "ram":
-            is_estimate = check.verdict == "fits" and not result.ram.exact
-            yield "RAM budget", text + ", before what is unknown" * is_estimate
+            is_ceiling = check.verdict == "fits" and not result.ram.exact
+            yield "RAM budget", text + ", before what is unknown" * is_ceiling
         elif check.option == "capacity":
             yield "capacity", _capacity_text(result, check) or text
         elif check.option == "space_capacities":
@@ -65,7 +65,7 @@ def verdict_text(check: BudgetCheck) -> str:
     spare = f"{check.budget - check.needed:,} B"
     if not check.can_run:
         return "does not fit, because the model cannot run in any amount"
-    if check.is_estimate and check.excess:
+    if check.is_ceiling and check.excess:
         certain = f"; what outlives a run takes {check.least:,} B alone" * (check.verdict == "impossible")
         return f"does not fit, by an estimated {check.excess:,} B{certain}"
     return {

@@ -13,7 +13,7 @@ _ESTIMATES_ERROR = 0.15
 
 def is_close(check: BudgetCheck) -> bool:
     """Whether it fits by less than an estimate may be off."""
-    return check.is_estimate and check.budget < check.needed * (1 + _ESTIMATES_ERROR)
+    return check.is_ceiling and check.budget < check.needed * (1 + _ESTIMATES_ERROR)
 
 
 def qualifier(ram: Footprint) -> str:
@@ -67,7 +67,7 @@ def _words(result: Plan | SharedPlan, strategy: str) -> tuple[str, ...]:
 
 def _too_large(check: BudgetCheck, strategy: str) -> tuple[str, ...]:
     excess, missed = exact(check.excess), f"{_needs(check)}, and the budget is {exact(check.budget)}."
-    if check.is_estimate:
+    if check.is_ceiling:
         is_certain = check.verdict == "impossible"
         own_plan = "The runtime makes its own plan, so only a change to the model or to its settings can help."
         doubt = "Its weights and state alone exceed it." if is_certain else own_plan
@@ -87,7 +87,7 @@ def _too_large(check: BudgetCheck, strategy: str) -> tuple[str, ...]:
 
 def _needs(check: BudgetCheck) -> str:
     subject = {"ram": "It needs", "capacity": "The tensors need"}.get(check.option, f"Space {check.space} needs")
-    return f"{subject} {'about ' * check.is_estimate}{exact(check.needed)}"
+    return f"{subject} {'about ' * check.is_ceiling}{exact(check.needed)}"
 
 
 def _share(check: BudgetCheck) -> str:

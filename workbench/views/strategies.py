@@ -59,7 +59,7 @@ def strategy_table(
     # An estimate is of the runtime's own plan, and so the same in every row.
     ram = plans[0].ram
     adds_differ = len({plan.ram.total - plan.peak for plan in plans}) > 1
-    with_ram = not ram.is_estimate and (adds_differ or ram.kernels or not least)
+    with_ram = not ram.is_ceiling and (adds_differ or ram.kernels or not least)
 
     def row(plan: Plan) -> list[Child]:
         summary = STRATEGIES[plan.strategy].summary if plan.strategy in STRATEGIES else "made by another tool"

@@ -8,7 +8,6 @@ from engine.deploy.results import Embedded
 from engine.formats.tflite.editor import write_file
 from engine.formats.tflite.writer import with_order, with_plan
 from engine.planning.as_given import DEMANDS
-from engine.planning.options import Options
 from engine.planning.result import Plan
 from engine.planning.verifier import verify
 from engine.runtimes.runtime import Footprint
@@ -104,7 +103,7 @@ def _flaw_as_given(plan: Plan) -> str:
     if plan.model.stored is None:
         return ""
     model = replace(plan.model, stored=runtime.stored_plan())
-    faults = verify(model, None, Options(kernels=plan.options.kernels)).faults
+    faults = verify(model, None, plan.options.for_runtime_alone).faults
     return f"in its stored plan, {faults[0]}" if faults else ""
 
 

@@ -116,7 +116,7 @@ class OnnxRuntime(Runtime):
             unknown=unknown,
             notes=notes,
             costs=costs,
-            is_estimate=True,
+            is_ceiling=True,
         )
 
     def shared_footprint(self, models: Sequence[tuple[Runtime, Placed]]) -> Footprint:

@@ -89,13 +89,12 @@ class Arena:
     @property
     def notes(self) -> tuple[str, ...]:
         """What else a reader of the figure should know."""
-        defects = tuple(needs.defect for layout in self.layouts for needs in layout.model.operators if needs.defect)
         if not (chip := self.layouts[0].model.library.emulated_chip):
-            return defects
+            return ()
         caveat = f"The figure was checked with this chip's kernels compiled for Arm, not on a real {chip}."
         if extra := self.total_with_wide_enums - self.total:
             caveat += f" The chip's own compiler makes some records larger: allow {extra:,} bytes more."
-        return (*defects, caveat)
+        return (caveat,)
 
 
 def arena_for(model: PreparedModel, offsets: Sequence[int] | None) -> Arena:

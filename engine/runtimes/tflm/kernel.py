@@ -20,6 +20,12 @@ def require(condition: object, complaint: str) -> None:
         raise KernelRefusalError(complaint)
 
 
+def refuse_defect(is_hit: object, effect: str, way_out: str = "use other kernels, or another shape") -> None:
+    """A kernel that runs but goes wrong cannot run the model either. Call it once the kernel's requests are made."""
+    if is_hit:
+        raise KernelRefusalError(f"{effect}; {way_out}")
+
+
 @dataclass
 class Loading:
     """What kernels share while a model is prepared."""
@@ -33,7 +39,7 @@ class Loading:
 class KernelCall:
     """One operator as its kernel sees it while it prepares, and a record of what the kernel asks for."""
 
-    __slots__ = ("defect", "doubt", "loading", "opened", "operator", "persistent", "scratch", "variables")
+    __slots__ = ("doubt", "loading", "opened", "operator", "persistent", "scratch", "variables")
 
     def __init__(self, loading: Loading, operator: FileOperator) -> None:
         self.loading = loading
@@ -42,9 +48,7 @@ class KernelCall:
         self.scratch: list[int] = []
         self.opened: list[FileTensor] = []
         self.variables = 0  # of the persistent bytes, those that hold a resource variable
-        # These two continue a sentence that starts with the operator.
-        self.doubt = ""  # why the needs are not known exactly
-        self.defect = ""  # what the kernel does wrong, although it runs
+        self.doubt = ""  # why the needs are not known exactly; it continues a sentence that starts with the operator
 
     def index(self, operand: int) -> int:
         indices, position = (self.operator.outputs, 0) if operand == OUT else (self.operator.inputs, operand)

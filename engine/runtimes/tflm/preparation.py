@@ -33,7 +33,6 @@ class OperatorNeeds(NamedTuple):
     kept: tuple[int, ...]  # what its Prepare keeps
     variables: int  # of that, the bytes of a resource variable
     opened: tuple[FileTensor, ...]  # the tensors whose full records its Prepare borrows
-    defect: str  # a sentence on what its kernel does wrong, although it runs; usually empty
 
     @property
     def persistent(self) -> int:
@@ -124,8 +123,7 @@ class _Replay:
         if call.doubt:
             self.doubts[op, call.doubt] = None
         state, scratch, kept = kernel.state if kernel else 0, tuple(call.scratch), tuple(call.persistent)
-        defect = call.defect and f"With these kernels, {_operator_name(subgraph, position, op)} {call.defect}."
-        return OperatorNeeds(subgraph, position, op, scratch, state, kept, call.variables, tuple(call.opened), defect)
+        return OperatorNeeds(subgraph, position, op, scratch, state, kept, call.variables, tuple(call.opened))
 
     def foreign(self, call: KernelCall) -> None:
         if call.operator.op in self.supplied:

@@ -35,9 +35,7 @@ def check_output_size(call: KernelCall) -> None:
         f"has a result of {needed:,} elements, but an output of the shape {list(call[OUT].shape)}; "
         "convert the model with fixed shapes"
     )
-    if op in _MAY_OVERRUN:
-        raise KernelRefusalError(cause)
-    call.defect = f"gives wrong results: it {cause}"
+    raise KernelRefusalError(cause if op in _MAY_OVERRUN else f"gives wrong results: it {cause}")
 
 
 def _as_input(call: KernelCall) -> int:

@@ -42,4 +42,4 @@ class KernelCosts:
         subgraph = FileSubgraph("", 0, (), outputs, (operator._replace(inputs=inputs, outputs=outputs),))
         prepared = prepare(ModelFile(tuple(tensors[each] for each in used), (subgraph,)), self.kernels, self.supplied)
         cost = self.within_model(Operands(operator, tensors), prepared.operators[0])
-        return cost._replace(scratch=MAX_BYTES) if prepared.failure or prepared.operators[0].defect else cost
+        return cost._replace(scratch=MAX_BYTES) if prepared.failure else cost

@@ -1,6 +1,6 @@
 """The answers that the search asks for: how an operator is applied to a piece, and what that costs."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from functools import cache
 
 from engine.base.units import align_up
@@ -15,22 +15,14 @@ from engine.transforms.tflite.rules import AxisRule, Operands, Recipe, padded_sh
 
 
 class PartMaker:
-    def __init__(
-        self,
-        tensors: Sequence[FileTensor],
-        operators: Sequence[FileOperator],
-        costs: KernelCosts,
-        defective: Collection[int],
-    ) -> None:
-        """`defective` operations are computed wrongly by their kernel, with errors that depend on the shape."""
-        self.defective = defective
+    def __init__(self, tensors: Sequence[FileTensor], operators: Sequence[FileOperator], costs: KernelCosts) -> None:
         self.tensors, self.operators, self.costs = tensors, operators, costs
         self._rule = cache(lambda operation, axis: axis_rule(Operands(operators[operation], tensors), axis))
         self._costs_by_shape: dict[object, Cost] = {}
 
     def passage(self, operation: int, axis: int) -> Passage | None:
         rule, operator = self._rule(operation, axis), self.operators[operation]
-        if rule is None or operation in self.defective:
+        if rule is None:
             return None
         return Passage((axis,) * len(operator.outputs), tuple(map(rule.reaches.get, range(len(operator.inputs)))))
 

@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cache
 from pathlib import PurePath
 
 from engine.base.errors import InputError, UnsafePlanError
@@ -55,7 +54,6 @@ class MicroRewriter(Rewriter):
         self.costs = KernelCosts(self._best, options)
         self.objection = next(_objections(self.file, self._best), "")
         self.flow = self._dataflow()
-        self._defects = cache(self._count_defects)
         self.can_fill = FILL in self.costs.in_place
 
     def _dataflow(self) -> Dataflow:
@@ -73,8 +71,7 @@ class MicroRewriter(Rewriter):
         self.operators = list(operators.values())
         prepared = prepare(self._with_operators(file, self.operators), self.costs.kernels, self.costs.supplied)
         self.tensors = prepared.tensors
-        defective = {each.position for each in prepared.operators if each.defect and not each.subgraph}
-        self._parts = PartMaker(self.tensors, self.operators, self.costs, defective)
+        self._parts = PartMaker(self.tensors, self.operators, self.costs)
         tensors = [
             Operand(
                 names.get(index, ""),
@@ -141,12 +138,7 @@ class MicroRewriter(Rewriter):
 
     def is_gain(self, rewritten: Plan, original: Plan) -> bool:
         """The search avoids pieces that a kernel gets wrong. This holds the finished file to that."""
-        is_sound = not rewritten.ram.failure and self._defects(rewritten.model) <= self._defects(self.model)
-        return is_sound and super().is_gain(rewritten, original)
-
-    def _count_defects(self, model: Model) -> int:
-        prepared = prepare(parsed(model.source)[0], self.costs.kernels, self.costs.supplied)
-        return sum(bool(each.defect) for each in prepared.operators)
+        return not rewritten.ram.failure and super().is_gain(rewritten, original)
 
     def finish(self, rewritten: Rewritten) -> Rewritten:
         warnings = () if self.objection else self._warnings(parsed(rewritten.plan.model.source)[0])

@@ -24,7 +24,7 @@ def test_the_caller_holds_the_inputs_and_folded_weights_are_dropped():
     ram = engine.plan(chain(256)).ram
     # The gap that `a` leaves is too small for `d`, so the runtime needs 4 KiB where a plan needs 3.
     assert ram.parts == {"weights": 64, "state": 0, "inputs": 1024, "activations": 4096, "memory pattern": 4096}
-    assert ram.is_estimate
+    assert ram.is_ceiling
     assert not ram.exact
     assert "Loading" in ram.unknown[0]
 

@@ -63,21 +63,23 @@ def test_espressifs_int8_convolutions_need_a_bias(name):
     assert ["has no bias" in prepare(file, kernels).failure for kernels in KERNELS] == [False, False, False, True]
 
 
-def test_a_kernels_known_defects_are_noted():
-    def notes(file, kernels="cmsis-nn"):
-        return " ".join(arena_for(prepare(file, kernels), None).notes)
+def test_a_kernels_known_defects_are_failures():
+    def failure(file, kernels="cmsis-nn"):
+        return prepare(file, kernels).failure
 
-    assert "TRANSPOSE_CONV (operator 0) gives wrong results" in notes(transposed(8, (4, 4)))
-    assert "too few rows" in notes(transposed(8, (15, 3), (1, 1)))
-    assert "writes past the scratch" in notes(transposed(8, (1, 1), (1, 2)))
-    assert notes(transposed(8)) == notes(transposed(17, (4, 4))) == notes(transposed(8, (4, 4)), "reference") == ""
+    assert "TRANSPOSE_CONV (operator 0) gives wrong results" in failure(transposed(8, (4, 4)))
+    assert "too few rows" in failure(transposed(8, (15, 3), (1, 1)))
+    assert "writes past the scratch" in failure(transposed(8, (1, 1), (1, 2)))
+    assert (
+        failure(transposed(8)) == failure(transposed(17, (4, 4))) == failure(transposed(8, (4, 4)), "reference") == ""
+    )
 
 
 @pytest.mark.parametrize(("file", "defect"), ROWS.values(), ids=ROWS)
-def test_heliums_defects_on_a_single_row_are_noted(file, defect):
-    (helium,), (dsp,) = (prepare(file, kernels).operators for kernels in ("cmsis-nn-mve", "cmsis-nn"))
-    assert defect in helium.defect if defect else not helium.defect
-    assert not dsp.defect
+def test_heliums_defects_on_a_single_row_are_failures(file, defect):
+    helium, dsp = (prepare(file, kernels).failure for kernels in ("cmsis-nn-mve", "cmsis-nn"))
+    assert defect in helium if defect else not helium
+    assert not dsp
 
 
 def test_an_operator_has_its_scratch_and_persistent_bytes():

@@ -23,8 +23,8 @@ STOPPING_SHORT = [
 def test_an_output_that_is_too_small_is_named(case):
     op, shape, constants, result = case
     sound, stale = (prepare(one(op, shape, "float32", constants, each)) for each in (result, (1, *result[1:])))
-    assert not sound.failure and not sound.operators[0].defect
-    assert "convert the model with fixed shapes" in (stale.failure or stale.operators[0].defect)
+    assert not sound.failure
+    assert "convert the model with fixed shapes" in stale.failure
     assert bool(stale.failure) == (case in OVERRUNNING)
 
 

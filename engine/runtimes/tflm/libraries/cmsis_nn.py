@@ -9,7 +9,7 @@ from functools import partial
 from typing import NamedTuple
 
 from engine.base.units import align_up
-from engine.runtimes.tflm.kernel import OUT, Kernel, KernelCall, Library, require
+from engine.runtimes.tflm.kernel import OUT, Kernel, KernelCall, Library, refuse_defect, require
 from engine.runtimes.tflm.libraries.reference import REFERENCE, arithmetic, layers, movement, recurrent
 from engine.runtimes.tflm.libraries.reference.layers import ConvolutionShape, convolution_shape
 from engine.runtimes.tflm.records import WORD, is_constant, scale_count
@@ -81,11 +81,11 @@ def _transposed_convolution(sizes: BufferSizes, call: KernelCall) -> None:
         call.scratch += [WORD * row * shape.output_channels * max(height.filter, height.stride), 0]
         top_padding = max(0, (height.input - 1) * height.stride + height.filter - height.output) // 2
         if width.stride > max(width.filter, height.stride):
-            call.defect = "writes past the scratch that it asks for, because its stride is wider than its filter"
+            refuse_defect(True, "writes past the scratch that it asks for, because its stride is wider than its filter")
         elif top_padding % height.stride:
-            call.defect = "gives wrong results, because its padding is not a multiple of its stride"
+            refuse_defect(True, "gives wrong results, because its padding is not a multiple of its stride")
         elif top_padding > height.input * height.stride:
-            call.defect = "gives wrong results, because its input has too few rows for its padding"
+            refuse_defect(True, "gives wrong results, because its input has too few rows for its padding")
 
 
 def _fully_connected(sizes: BufferSizes, call: KernelCall) -> None:
@@ -150,7 +150,7 @@ def _extremum(call: KernelCall) -> None:
     shapes = [(1, 1, 1, *call[operand].shape)[-3:] for operand in (0, 1)]
     has_value_per_row = any(rows > 1 and columns * channels == 1 for rows, columns, channels in shapes)
     if call[OUT].dtype == "int8" and has_value_per_row and any(columns > 1 for _, columns, _ in shapes):
-        call.defect = "gives wrong results, because it reads past an input that has one value for each row"
+        refuse_defect(True, "gives wrong results, because it reads past an input that has one value for each row")
 
 
 def kernels_with(sizes: BufferSizes) -> dict[str, Kernel]:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from engine.base.units import align_up
-from engine.runtimes.tflm.kernel import Kernel, KernelCall, Library
+from engine.runtimes.tflm.kernel import Kernel, KernelCall, Library, refuse_defect
 from engine.runtimes.tflm.libraries.cmsis_nn import (
     CMSIS_NN,
     VERSION,
@@ -89,7 +89,8 @@ def _noting_defects(kernel: Kernel, *, is_depthwise: bool) -> Kernel:
                 return
             shape = shape._replace(filter_channels=1)
         if _is_one_row(shape):
-            call.defect = _one_row_defect(shape.width, call[1].dtype)
+            effect = _one_row_defect(shape.width, call[1].dtype)
+            refuse_defect(effect, effect)
 
     return kernel._replace(prepare=prepare)
 
