@@ -12,6 +12,7 @@ MAX_STREAMS = 1024
 MAX_CLOCK_ENTRIES = 50_000_000  # steps x streams
 MAX_BATCH_LABELS = 256
 MAX_NESTING = 32
+MAX_RUN_BYTES = 2**31  # the tensors of a run that verifies or measures a model
 
 
 def require_at_most(count: int, limit: int, what: str) -> None:
