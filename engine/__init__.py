@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from engine.ir.fault import Fault as Fault
     from engine.ir.model import Model as Model
     from engine.packing.pack import pack as pack
+    from engine.planning.judgement import Judgement as Judgement
     from engine.planning.loading import load as load
     from engine.planning.options import Options as Options
     from engine.planning.planner import compare as compare
@@ -48,6 +49,7 @@ _NAMES_BY_MODULE = {
     "ir.fault": ("Fault",),
     "ir.model": ("Model",),
     "packing.pack": ("pack",),
+    "planning.judgement": ("Judgement",),
     "planning.loading": ("load",),
     "planning.options": ("Options",),
     "planning.planner": ("compare", "plan"),

@@ -67,7 +67,7 @@ def _model_exports(current: CurrentPlan) -> dict[str, Export]:
         "model": Export("Model with this plan", ending, partial(_model, current, force=False)),
         "forced": Export("", ending, partial(_model, current, force=True)),
     }
-    if model.format == "tflite":
+    if current.plan.ram.is_one_array:
         exports["firmware"] = Export(
             "Model as .cc and .h (ZIP)", ".firmware.zip", partial(_firmware, current, force=False)
         )
@@ -82,9 +82,9 @@ def _written(current: CurrentPlan, force: bool) -> tuple[bytes, Footprint, list[
     if shrunk and _is_in_its_file(current):
         return shrunk.content, plan.ram, notes
     embedded = engine.embed(plan, force=force)
-    ram = embedded.ram or plan.ram
-    if ram.total != plan.ram.total:
-        notes.append(f"The file needs {ram.total:,} bytes, and not the {plan.ram.total:,} of the plan shown.")
+    ram = embedded.plan.ram
+    if ram.arena != plan.ram.arena:
+        notes.append(f"The file needs {ram.total:,} bytes, and not the {plan.ram.arena:,} of the plan shown.")
     return embedded.content, ram, [*notes, *embedded.notes]
 
 

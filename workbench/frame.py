@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 from dash import html
 from dash.development.base_component import Component
 
-from engine import InputError
+from engine import InputError, Options
+from engine.analysis.verdicts import opening_strategy
 from workbench.errors import log_if_defect, message_for
 from workbench.open_sizes import SizesNeededError
 from workbench.plans import Planned, planned
@@ -59,8 +60,9 @@ def frame(visit: Visit) -> dict[str, Any]:
 def _planned(visit: Visit) -> tuple[Planned | None, Exception | None]:
     try:
         made = planned(visit, visit.request)
-        if made.current and made.current.plan.model.overlaps_on_purpose and "strategy" not in visit.request:
-            visit.request = {**visit.request, "strategy": "stored"}  # such a model can run with no other plan
+        opening = made.current and opening_strategy(made.current.plan.model)
+        if opening and opening != Options().strategy and "strategy" not in visit.request:
+            visit.request = {**visit.request, "strategy": opening}
             made = planned(visit, visit.request)
     except InputError as error:  # a file that the request names is gone
         return None, error

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import engine
 from engine import InputError, Model, Options, Plan, Progress
 from engine.analysis.catalog import STRATEGIES, format_size
-from engine.analysis.verdicts import with_budgets
+from engine.analysis.verdicts import faults_in_file, may_be_aimed, with_budgets
 from workbench.current_plan import CurrentPlan
 from workbench.jobs import Job, JobOutcome
 from workbench.open_sizes import asking_for_sizes
@@ -51,7 +51,7 @@ def planned(visit: Visit, request: Query, purpose: str = "plan") -> Planned:
         current = state.publish(outcome.result().judged_by(read_budgets(request)))
     except InputError as error:
         return Planned(state.publish(outcome.result()), outcome, error)
-    if not outcome.has_ended or outcome.is_cancelled or current.plan.verdict != "not found":
+    if not outcome.has_ended or outcome.is_cancelled or not may_be_aimed(current.plan):
         state.jobs.forget(visit.tab, f"{purpose}/aimed")
         return Planned(current, outcome)
     aimed = visit.outcome(f"{purpose}/aimed", ("aimed", current.id), partial(_aim, current))
@@ -81,7 +81,7 @@ def _make(state: ServerState, request: Query, job: Job[Recipe]) -> Recipe:
             plan_file=names.get("given", ""),
             store_file=names.get("store", ""),
             shrinkage=state.files.find(request["file"]).shrinkage,
-            stored_faults=_stored_faults(model, options),
+            stored_faults=len(faults_in_file(model, options)),
         )
 
         def improved(progress: Progress) -> None:
@@ -106,13 +106,6 @@ def _borrowed(state: ServerState, request: Query, model: Model, options: Options
         raise InputError("Upload a plan to check first.")
     file = state.files.find(request["given"])
     return engine.verify(model, file.path, own, name=file.name)
-
-
-def _stored_faults(model: Model, options: Options) -> int:
-    """The kernel library decides which operators the stored plan may let work in place."""
-    if not model.stored or model.stale_plan:
-        return 0
-    return len(engine.verify(model, None, Options(kernels=options.kernels, state=options.state)).faults)
 
 
 def _aim(current: CurrentPlan, job: Job[Recipe]) -> Recipe:

@@ -62,7 +62,7 @@ def _body(current: CurrentPlan, rivals: Sequence[CurrentPlan]) -> Component:
         facts(settings | {"Target": f"{plan.target.name}, aligned to {counted(plan.target.alignment, 'byte')}"}),
         [others.findings(shared), html.H1(f"{plan.model.name} alone")] if shared else None,
         headline.headline(current, bool(shared)),
-        budget.verdict(plan),
+        budget.verdict(plan.judgement),
         ram.ram_card(current),
         *_further_answers(scene),
         safety.verdict(current),
@@ -87,7 +87,7 @@ def _body(current: CurrentPlan, rivals: Sequence[CurrentPlan]) -> Component:
 def _further_answers(scene: Scene) -> Iterator[Child]:
     """The kernel libraries, and the answers of the searches that the user has run on this plan."""
     current, plan, answers = scene.current, scene.plan, scene.current.answers
-    if plan.ram.kernels and plan.strategy in STRATEGIES and "libraries" not in answers:
+    if plan.runtime.libraries and plan.strategy in STRATEGIES and "libraries" not in answers:
         made = {each.ram.kernels: each for each in plans_by_library(plan.model, plan.options)}
         answers["libraries"] = made | {plan.ram.kernels: plan}
     if "libraries" in answers:

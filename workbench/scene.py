@@ -62,7 +62,7 @@ class Scene:
         name, lines = self.space.name, []
         is_counted = name in budgeted_spaces(self.plan) or name == self.index.space_names[0]
         for check in self.plan.budgets:
-            if check.option == "ram" and is_counted and not check.is_ceiling:  # an estimate is not made of this plan
+            if check.option == "ram" and is_counted and self.plan.ram.follows_plan:
                 rest = max(check.needed - self.space.peak, 0)
                 lines.append(BudgetLine(check.budget - rest, bool(rest)))
             elif check.space == name or (check.option == "capacity" and name in budgeted_spaces(self.plan)):

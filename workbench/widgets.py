@@ -108,6 +108,9 @@ def card(title: Child, *body: Child, about: Child = None, tools: Child = None, *
     return html.Section([head, *body], className="card", **more)
 
 
+TONES = {True: "good", None: "warn", False: "bad"}  # by whether something passed
+
+
 def answer(tone: str, headline: str, *details: Child, tools: Sequence[Child] = ()) -> Component:
     """The answer to a page's question. `tone` is good, warn, bad or plain, and a symbol repeats it."""
     words = html.Div([html.H2(headline), *(html.P(detail) for detail in details if detail)])

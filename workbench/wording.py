@@ -1,10 +1,9 @@
 """Numbers and names as the page words them."""
 
 from engine.analysis.catalog import format_size
+from engine.analysis.verdicts import exact_size
 
-
-def exact(size: int) -> str:
-    return counted(size, "byte") if abs(size) < 1024 else f"{format_size(size)} ({size:,} bytes)"
+exact = exact_size
 
 
 def round_size(size: int) -> str:

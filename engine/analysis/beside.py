@@ -24,8 +24,9 @@ def load_beside(model: Model, path: str | os.PathLike[str], name: str, dims: Map
 
 def compared_with(plan: Plan, other: Model, stop: threading.Event | None = None) -> Difference:
     """The other is planned with the same options, less those that name the first model's tensors or measure it."""
-    kernels = plan.options.kernels if other.format == plan.model.format else None
-    options = replace(plan.options, keep=(), pins={}, store=None, measured_ram=None, kernels=kernels)
+    options = replace(plan.options, keep=(), pins={}, store=None, measured_ram=None)
+    if other.format != plan.model.format:
+        options = replace(options, runtime=None, kernels=None, release=None, measure=False, operator_bytes={})
     return diff(plan, other, options, stop=stop)
 
 

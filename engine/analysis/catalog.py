@@ -27,6 +27,7 @@ __all__ = [
     "format_title",
     "graph_schema",
     "kernel_libraries",
+    "known_releases",
     "load_all",
     "parse_percentage",
     "parse_size",
@@ -48,3 +49,8 @@ def graph_schema() -> dict[str, Any]:
 def kernel_libraries(file_format: str) -> Mapping[str, str]:
     """The values of `Options.kernels` for a format, each with its title, the default first."""
     return runtime_class(file_format).libraries
+
+
+def known_releases(file_format: str, kernels: str | None) -> Mapping[str, str]:
+    """The values of `Options.release` for a kernel library, each with its title, the newest first."""
+    return runtime_class(file_format).releases(kernels)

@@ -13,6 +13,7 @@ from engine.base.errors import InputError
 from engine.base.units import parse_percentage, parse_size
 from engine.ir.graph import is_resident
 from engine.ir.model import Model
+from engine.planning.as_given import judged_as_it_is
 from engine.planning.options import DEFAULTS, Options
 from engine.planning.result import Plan
 
@@ -61,10 +62,9 @@ class Difference:
         return self.max_growth is not None and self.growth > self.max_growth
 
     @property
-    def passed(self) -> bool:
-        """The new model is within the growth allowed and every budget, and still loads if the old one did."""
-        no_longer_loads = bool(self.new.ram.failure) and not self.old.ram.failure
-        return not (self.has_grown_too_much or self.new.fits is False or no_longer_loads)
+    def passed(self) -> bool | None:
+        """The new file, as it is, runs within the growth allowed and every budget. None if that is not known."""
+        return False if self.has_grown_too_much else self.new.judgement.passed
 
     def summary(self) -> dict[str, Any]:
         """The figures as JSON data, as the command prints them."""
@@ -87,7 +87,10 @@ def diff(
     max_growth: int | str | None = None,
     stop: threading.Event | None = None,
 ) -> Difference:
-    """Models are planned with `options`; plans are taken as they are. `max_growth` is bytes, "4KiB" or "5%"."""
+    """Models are planned with `options`; plans are taken as they are. `max_growth` is bytes, "4KiB" or "5%".
+
+    Nothing is embedded, so the budgets are held against each file as it is.
+    """
     limit = _parse_limit(max_growth)
     options = replace(options, time_limit=options.time_limit and options.time_limit / 2)
     first, second = (each if isinstance(each, Plan) else smallest_plan(each, options, stop) for each in (old, new))
@@ -103,7 +106,7 @@ def diff(
     tensors.sort(key=lambda change: (not change.counts, -abs(change.growth)))
     operators.sort(key=lambda change: -abs(change.scratch_growth) - abs(change.persistent_growth))
     most = int(limit * first.ram.total) if isinstance(limit, Fraction) else limit
-    return Difference(first, second, tuple(tensors), tuple(operators), most)
+    return Difference(judged_as_it_is(first), judged_as_it_is(second), tuple(tensors), tuple(operators), most)
 
 
 def _parse_limit(limit: int | str | None) -> int | Fraction | None:

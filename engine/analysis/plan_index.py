@@ -13,7 +13,6 @@ from engine.analysis.extras import EXTRA_TABLES, extra_table
 from engine.analysis.runtime_rows import with_runtime_buffers, with_scratch
 from engine.analysis.space_index import SpaceIndex
 from engine.analysis.tables import buffer_table, node_table
-from engine.ir.fault import MAX_FAULTS
 from engine.ir.program import is_arena
 from engine.planning.result import Plan
 
@@ -119,11 +118,6 @@ class PlanIndex:
 def budgeted_spaces(plan: Plan) -> list[str]:
     """The spaces that `plan.peak` is about."""
     return list(plan.options.pools) or [name for name in plan.spaces if is_arena(name)]
-
-
-def may_have_more_faults(plan: Plan) -> bool:
-    """Whether the checker stopped at its limit."""
-    return len(plan.faults) >= MAX_FAULTS
 
 
 def size_without_reuse(plan: Plan) -> int:

@@ -13,17 +13,15 @@ from engine.runtimes.table import runtime_class
 
 
 def plans_by_library(model: Model, options: Options, stop: threading.Event | None = None) -> list[Plan]:
-    """A plan for each kernel library of the model's runtime. What a board measured holds only for its own library."""
-    libraries = runtime_class(model.format).libraries
+    """A plan for each kernel library of the model's runtime. A release and a measurement hold only for their own."""
+    libraries = runtime_class(model.format, options.runtime).libraries
     if not libraries:
         with about(model.name):
             raise InputError("applies only to TensorFlow Lite models", option="kernels")
     own = options.kernels or next(iter(libraries))
     options = replace(options, time_limit=options.time_limit and options.time_limit / len(libraries))
-    each = (
-        replace(options, kernels=name, measured_ram=options.measured_ram if name == own else None) for name in libraries
-    )
-    return [smallest_plan(model, library, stop) for library in each]
+    others = replace(options, measured_ram=None, release=None)
+    return [smallest_plan(model, replace(options if name == own else others, kernels=name), stop) for name in libraries]
 
 
 def costliest_nodes(plan: Plan, part: str) -> list[NodeCost]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from engine.analysis.verdicts import has_failed, smallest_plan
+from engine.analysis.verdicts import smallest_plan
 from engine.base.errors import InputError, OverLimitError, UnknownSizeError, UnusedSizeError, about
 from engine.formats.in_memory import source_of
 from engine.formats.table import dimensions
@@ -33,8 +33,13 @@ class Sweep:
     limit: str = ""  # what ended the search, if it was not the budget
     plan: Plan | None = field(default=None, repr=False, compare=False)  # for `largest`, or else the smallest value
 
+    @property
+    def verdict(self) -> str | None:
+        """On `largest`: fits, or may fit."""
+        return self.plan.verdict if self.plan and self.largest else None
+
     def summary(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "plan"}
+        return {name: value for name, value in vars(self).items() if name != "plan"} | {"verdict": self.verdict}
 
 
 def sweep(
@@ -175,7 +180,7 @@ class _Prober:
         self.first = self.first or result
         if result.budgets:
             self.excess[value] = max(check.needed - check.budget for check in result.budgets)
-        if has_failed(result):
+        if result.judgement.passed is False:
             self.limit = ""
             return False
         self.fitting, self.kept = value, result

@@ -2,30 +2,34 @@
 
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from engine.deploy.results import Embedded
+from engine.deploy.results import NotWrittenError
 from engine.deploy.table import embedding_objection
 from engine.ir.model import Model
-from engine.planning.budgets import BudgetCheck, deciding_check, without_budgets
-from engine.planning.loading import load
+from engine.planning.as_given import faults_in_file, opening_strategy
+from engine.planning.budgets import without_budgets
+from engine.planning.judgement import BudgetCheck, Judgement, exact_size, of_a_rewrite
 from engine.planning.options import Options
-from engine.planning.planner import plan, with_budgets
+from engine.planning.planner import may_be_aimed, plan, with_budgets
 from engine.planning.result import Plan
 from engine.planning.solver import Progress
-from engine.planning.together import SharedPlan
 
 __all__ = [
     "BudgetCheck",
     "Checked",
-    "as_embedded",
+    "NotWrittenError",
+    "best_of",
     "check",
     "common_bound",
-    "deciding_check",
     "embedding_objection",
-    "has_failed",
+    "exact_size",
+    "faults_in_file",
+    "may_be_aimed",
+    "of_a_rewrite",
+    "opening_strategy",
     "smallest_plan",
     "with_budgets",
 ]
@@ -66,16 +70,6 @@ def smallest_plan(
     return with_budgets(plan(model, without_budgets(options), stop=stop, on_progress=on_progress), options, stop)
 
 
-def as_embedded(made: Plan, embedded: Embedded) -> Plan:
-    """The plan that the written file holds, with the notes of the embedding. It may have kept one of its own."""
-    if embedded.ram and embedded.ram.total != made.ram.total:
-        from engine.planning.verifier import verify
-
-        written = load(embedded.content, name=made.model.name, dims=made.model.formulas)
-        made = verify(written, None, made.options)
-    return made.noting(*embedded.notes)
-
-
 def common_bound(plans: Sequence[Plan]) -> int:
     """A lower bound that holds for all these plans of one model. Under levers, each has one of its own too."""
     own = [each for each in plans if each.strategy not in ("stored", "given")] or plans
@@ -84,6 +78,6 @@ def common_bound(plans: Sequence[Plan]) -> int:
     return max(each.lower_bound for each in own)
 
 
-def has_failed(result: Plan | SharedPlan) -> bool:
-    """Whether it fails the check or misses a budget."""
-    return result.fits is False or (isinstance(result, Plan) and bool(result.faults))
+def best_of(judgements: Iterable[Judgement]) -> Judgement:
+    """For alternatives, of which one is enough."""
+    return min(judgements, key=lambda each: (True, None, False).index(each.passed))

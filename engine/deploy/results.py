@@ -3,7 +3,11 @@
 from collections import namedtuple
 from typing import NamedTuple
 
+from engine.base.errors import OverCapacityError, Remedy
+from engine.planning.result import Plan
 from engine.runtimes.runtime import Footprint
+
+FORCE = Remedy("force", "writes it all the same")
 
 
 class RunResult(NamedTuple):
@@ -19,8 +23,19 @@ class Embedded(namedtuple("Embedded", ("content", "notes"))):
     content: bytes
     notes: tuple[str, ...]
     ram: Footprint | None  # of the file, where it keeps a plan of its own; else the plan's `ram` holds
+    plan: Plan  # the one that the file holds, with the notes; `embed` sets it
 
     def __new__(cls, content: bytes, notes: tuple[str, ...] = (), ram: Footprint | None = None) -> "Embedded":
         embedded = super().__new__(cls, content, notes)
         embedded.ram = ram
         return embedded
+
+
+class NotWrittenError(OverCapacityError):
+    """The model cannot run, or misses a budget, so no file is made of it. `plan.judgement` says why."""
+
+    def __init__(self, plan: Plan) -> None:
+        judgement = plan.judgement
+        message = f"nothing is written. {judgement.headline}. {judgement.reason.removesuffix('.')}"
+        super().__init__(message, remedy=FORCE if judgement.is_too_large else None)
+        self.plan = plan

@@ -1,11 +1,13 @@
 """Taking a plan to the model's runtime: writing it into the file, and running the model on it."""
 
+from dataclasses import replace
 from pkgutil import resolve_name
 from typing import NamedTuple
 
 from engine.base.errors import InputError, about
-from engine.deploy.results import Embedded, RunResult
+from engine.deploy.results import Embedded, NotWrittenError, RunResult
 from engine.formats.table import FORMATS
+from engine.planning.loading import load
 from engine.planning.result import Plan
 
 
@@ -23,20 +25,46 @@ DEPLOYMENTS = {
 
 
 def embedding_objection(plan: Plan) -> str | None:
-    """Why this plan cannot be written into its model, as far as that is known without trying."""
+    """Why this plan cannot be written into its model, even by force, as far as that is known without trying."""
     if plan.model.format not in DEPLOYMENTS:
         return f"a plan cannot be embedded in a {FORMATS[plan.model.format].title}; export it as a CSV or a C header"
     if plan.faults:
         return f"the plan fails the check, so it is not embedded: {plan.faults[0]}"
-    return next(filter(None, map(plan.runtime.objection, plan.options.changed)), None)
+    return next(filter(None, map(plan.runtime.objection, plan.options.changed)), None) or plan.ram.failure or None
 
 
 def embed(plan: Plan, *, force: bool = False) -> Embedded:
-    """The model's file with the plan written in. `force` writes it even over a better one."""
+    """The model's file with the plan written in. `force` writes it even over a better one, or over budget."""
     with about(plan.model.name):
-        if objection := embedding_objection(plan):
+        plan = _as_written(plan)
+        if not plan.ram.failure and (objection := embedding_objection(plan)):
             raise InputError(objection)
-        return resolve_name(f"{__package__}.{DEPLOYMENTS[plan.model.format].embed}")(plan, force)
+        _require_passing(plan, force)
+        embedded: Embedded = resolve_name(f"{__package__}.{DEPLOYMENTS[plan.model.format].embed}")(plan, force)
+        if embedded.ram and embedded.ram.total != plan.ram.total:  # the file has kept a plan of its own, or lost it
+            plan = _plan_in(embedded.content, plan)
+            _require_passing(plan, force)
+        embedded.plan = plan.noting(*embedded.notes)
+        return embedded
+
+
+def _require_passing(plan: Plan, force: bool) -> None:
+    if plan.judgement.passed is False and not (force and plan.judgement.is_too_large):
+        raise NotWrittenError(plan)
+
+
+def _as_written(plan: Plan) -> Plan:
+    """The plan as the new file will have it: embedded, and in flash."""
+    if not (plan.model.source.is_in_ram or plan.as_it_is):
+        return plan
+    return replace(plan, model=replace(plan.model, source=replace(plan.model.source, is_in_ram=False)), as_it_is=None)
+
+
+def _plan_in(content: bytes, made: Plan) -> Plan:
+    from engine.planning.verifier import verify
+
+    written = load(content, name=made.model.name, dims=made.model.formulas)
+    return verify(written, None, made.options) if written.stored else replace(made, leaves_file=True)
 
 
 def run(plan: Plan) -> RunResult:

@@ -45,13 +45,13 @@ def _arena_lines(prefix: str, plans: Sequence[Plan], ram: Footprint) -> Iterator
     if not plans[0].options.pools:  # their sum is the size of no memory
         yield f"#define {prefix}_ARENA_SIZE {max(plan.peak for plan in plans)}u"
         yield f"#define {prefix}_ARENA_ALIGNMENT {math.lcm(*(_alignment(plan, MAIN) for plan in plans))}u"
-    if ram.kernels and not ram.failure:
+    if ram.is_one_array and not ram.failure:
         about = f"the tensor arena to give {ram.runtime} with {ram.kernels} kernels, once the plan is embedded"
-        yield f"#define {prefix}_RAM_SIZE {ram.total}u /* {c_comment(about)} */"
+        yield f"#define {prefix}_RAM_SIZE {ram.arena}u /* {c_comment(about)} */"
 
 
 def _ram_cautions(ram: Footprint) -> Iterator[str]:
-    if ram.kernels:
+    if ram.is_one_array:
         yield from filter(None, [ram.failure, *ram.unknown])
 
 

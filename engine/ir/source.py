@@ -20,10 +20,15 @@ class Source:
     content: bytes | mmap.mmap = field(repr=False)
     path: Path | None = None  # where it came from, only to find the files that it refers to
     format: str | None = None  # where it is known without a look at the name or the bytes
+    is_in_ram: bool = False  # it was declared in C in a way that keeps it out of flash
 
     def __reduce__(self) -> tuple[type["Source"], tuple[object, ...]]:
         """A map cannot be sent to another process, but its bytes can."""
-        return Source, (self.name, self.content[:], self.path, self.format)
+        return Source, (self.name, self.content[:], self.path, self.format, self.is_in_ram)
+
+    @property
+    def bytes_in_ram(self) -> int:
+        return len(self.content) if self.is_in_ram else 0
 
     @cached_property
     def digest(self) -> str:

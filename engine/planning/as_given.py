@@ -2,14 +2,44 @@
 
 from dataclasses import replace
 
+from engine.ir.fault import Fault
+from engine.ir.model import Model
+from engine.planning.options import DEFAULTS, Options
 from engine.planning.result import Plan
 
 # With one of these the user asks for a particular plan, so the runtime's own is no substitute.
 DEMANDS = frozenset(("strategy", "align", "pins", "keep", "state"))
 
 
+def faults_in_file(model: Model, options: Options) -> tuple[Fault, ...]:
+    """In the plan that the model's file holds. The kernel library decides which operators may work in place."""
+    if not model.stored or model.stale_plan:
+        return ()
+    from engine.planning.verifier import verify
+
+    return verify(model, None, replace(options.for_runtime_alone, state=options.state)).faults
+
+
+def judged_as_it_is(made: Plan) -> Plan:
+    """The same plan, with the budgets held against the file as it is, for a user who will not embed it."""
+    if made.model.stored and made.strategy != "stored" and made.ram.follows_plan:
+        from engine.planning.verifier import verify
+
+        return replace(made, as_it_is=verify(made.model, None, made.options))
+    if made.runtime.places_buffers_itself and not made.placed.is_stored:
+        return replace(made, as_it_is=replace(made, leaves_file=True, faults=(), file_flaw=""))
+    return made
+
+
+def opening_strategy(model: Model) -> str:
+    """The plan to show first. A model whose compiler overlaps tensors on purpose can run with no other."""
+    return "stored" if model.overlaps_on_purpose else DEFAULTS.strategy
+
+
 def beside_the_file(made: Plan) -> Plan:
     """The best plan never needs more than the file does as it is, unless the file is unsafe, which is then said."""
+    if not made.ram.failure and replace(made, leaves_file=True).ram.failure:
+        return replace(made, file_flaw="cannot run")
     model, options = made.model, made.options
     is_larger = made.ram.total > made.ram.as_given
     if model.stored is None:
@@ -21,8 +51,8 @@ def beside_the_file(made: Plan) -> Plan:
         return made
     from engine.planning.verifier import verify
 
-    if faults := verify(model, None, options.for_runtime_alone).faults:
-        return made.noting(
+    if faults := faults_in_file(model, options):
+        return replace(made, file_flaw="is unsafe").noting(
             f"The plan in the file is unsafe with these kernels: {faults[0]}. "
             "Do not run the file as it is; embedding replaces that plan."
         )

@@ -1,45 +1,18 @@
 """Holding a plan against each budget that the user gave."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING
 
 from engine.base.errors import InputError, Remedy
 from engine.ir.program import is_arena
 from engine.ir.spaces import MAIN
+from engine.planning.judgement import BudgetCheck
 from engine.planning.options import Options
 
 if TYPE_CHECKING:
     from engine.planning.result import Plan
     from engine.runtimes.runtime import Footprint
-
-# From worst to best. `impossible` is a proof. After `not found`, more effort or another strategy may still succeed.
-# `may fit` means that what is known fits, and that memory of unknown size comes on top.
-Verdict = Literal["impossible", "not found", "may fit", "fits"]
-_WORST_FIRST: tuple[Verdict, ...] = ("impossible", "not found", "may fit", "fits")
-
-
-class BudgetCheck(NamedTuple):
-    """One budget, and what the plan needs of it."""
-
-    option: str  # the option that set it: capacity, space_capacities, pools or ram
-    space: str  # empty for the RAM, and for all pools together
-    budget: int
-    needed: int
-    least: int  # no plan needs less
-    is_floor: bool = False  # memory of unknown size comes on top of `needed`
-    can_run: bool = True
-    is_ceiling: bool = False  # so missing the budget proves nothing, unless `least` misses it too
-
-    @property
-    def excess(self) -> int:
-        return max(0, self.needed - self.budget)
-
-    @property
-    def verdict(self) -> Verdict:
-        if not self.can_run or (self.excess and self.least > self.budget):
-            return "impossible"
-        return "not found" if self.excess else "may fit" if self.is_floor else "fits"
 
 
 def budget_checks(plan: "Plan") -> Iterator[BudgetCheck]:
@@ -47,7 +20,7 @@ def budget_checks(plan: "Plan") -> Iterator[BudgetCheck]:
     if options.ram is not None:
         yield ram_check(options.ram, plan.ram, plan.least_ram)
     if options.capacity is not None:
-        yield BudgetCheck("capacity", "main", options.capacity, plan.peak, plan.proved_bound)
+        yield BudgetCheck("capacity", "main", options.capacity, plan.peak_as_run, plan.proved_bound)
     for name, capacity in options.space_capacities.items():
         space = plan.spaces[name]
         least = space.lower_bound if plan.floor is None else 0
@@ -76,22 +49,9 @@ def require_budgeted_spaces(plan: "Plan") -> None:
 
 
 def ram_check(budget: int, ram: "Footprint", least: int) -> BudgetCheck:
-    least = max(ram.lasting, ram.certain) if ram.is_ceiling else least
-    return BudgetCheck("ram", "", budget, ram.total, least, ram.is_floor, not ram.failure, ram.is_ceiling)
-
-
-def deciding_check(checks: Sequence[BudgetCheck]) -> BudgetCheck:
-    """The budget with the worst verdict, and of those the tightest."""
-    return min(checks, key=lambda check: (_WORST_FIRST.index(check.verdict), check.budget - check.needed))
-
-
-def worst_verdict(checks: Sequence[BudgetCheck]) -> Verdict | None:
-    return deciding_check(checks).verdict if checks else None
-
-
-def fits_by(verdict: Verdict | None) -> bool | None:
-    """None without a budget, and where the answer is not known."""
-    return None if verdict in (None, "may fit") else verdict == "fits"
+    if not ram.follows_plan:
+        least = ram.total if ram.is_measured else max(ram.lasting, ram.certain)
+    return BudgetCheck("ram", "", budget, ram.total, least)
 
 
 def without_budgets(options: Options) -> Options:

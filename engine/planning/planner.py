@@ -91,6 +91,15 @@ def compare(
     return [*plans, verify(model, None, options)]
 
 
+def may_be_aimed(held: Plan) -> bool:
+    """Whether the plan misses a budget that a search aimed at it might meet."""
+    options = held.options
+    has_time = options.time_limit is None or options.time_limit > held.seconds
+    is_missed = any(each.excess and (each.option != "ram" or held.ram.follows_plan) for each in held.budgets)
+    can_aim = held.strategy in _AIMING and not options.pools and has_time
+    return can_aim and is_missed and held.judgement.outcome == "not found"
+
+
 def with_budgets(made: Plan, options: Options, stop: threading.Event | None = None) -> Plan:
     """A plan held against the budgets of `options`, which otherwise equal its own. It never gets larger.
 
@@ -99,16 +108,14 @@ def with_budgets(made: Plan, options: Options, stop: threading.Event | None = No
     held = replace(made, options=options)
     with about(made.model.name):
         require_budgeted_spaces(held)
-    time_left = options.time_limit and options.time_limit - made.seconds
-    can_aim = made.strategy in _AIMING and not options.pools and (time_left is None or time_left > 0)
-    missed = [each for each in held.budgets if each.excess and not each.is_ceiling]
-    if held.verdict != "not found" or not missed or not can_aim or (stop and stop.is_set()):
+    if not may_be_aimed(held) or (stop and stop.is_set()):
         return held
-    excess = max((each.excess for each in missed if each.option in ("ram", "capacity")), default=0)
+    time_left = options.time_limit and options.time_limit - made.seconds
+    excess = max((each.excess for each in held.budgets if each.option in ("ram", "capacity")), default=0)
     aim = replace(options, capacity=max(0, held.peak - excess), time_limit=time_left)
     with about(made.model.name):
         aimed = _solver(made.model, aim, stop, None).solve(made.strategy)
-    aimed = replace(aimed, options=options, seconds=made.seconds + aimed.seconds)
+    aimed = replace(aimed, options=options, seconds=made.seconds + aimed.seconds, file_flaw=made.file_flaw)
     if not aimed.faults and (aimed.overflow, aimed.peak) <= (held.overflow, held.peak):
         return aimed
     if aimed.floor is not None:  # the levers may have chosen otherwise, and then its bounds are of another problem

@@ -16,7 +16,8 @@ from engine.ir.target import Target
 from engine.lowering.lowered import Clean, Home, Space
 from engine.packing.lives import held_spans, in_sections, loads
 from engine.packing.problem import Blocks
-from engine.planning.budgets import BudgetCheck, Verdict, budget_checks, fits_by, worst_verdict
+from engine.planning.budgets import budget_checks
+from engine.planning.judgement import BudgetCheck, Judgement, judge, of_the_file
 from engine.planning.options import Options
 from engine.runtimes.runtime import Footprint, Placed, Runtime
 
@@ -69,6 +70,8 @@ class Plan:
     traffic: Mapping[str, int] = field(default_factory=dict)  # the bytes read and written in each pool
     bound_with_scratch: int = 0  # the lower bound once the runtime has added its kernels' scratch
     leaves_file: bool = False  # the runtime's own planner needs less, so the file is best left as it is
+    file_flaw: str = ""  # what goes wrong until this plan is embedded, as in "the file ... is unsafe"
+    as_it_is: Plan | None = None  # the file without this plan, where that is what the budgets are held against
 
     @property
     def peak(self) -> int:
@@ -113,7 +116,13 @@ class Plan:
     def ram(self) -> Footprint:
         """All that the runtime needs with this plan."""
         with about(self.model.name):
-            return self.runtime.footprint(self.placed)
+            return self.runtime.footprint(self.placed).with_model_array(self.model.source.bytes_in_ram)
+
+    @property
+    def peak_as_run(self) -> int:
+        """The peak on the device, which differs where the runtime will not be given this plan."""
+        is_unused = self.leaves_file or (self.model.overlaps_on_purpose and self.strategy != "stored")
+        return self.ram.parts["tensors"] if is_unused else self.peak
 
     @property
     def peak_with_scratch(self) -> int:
@@ -142,7 +151,7 @@ class Plan:
 
     @cached_property
     def budgets(self) -> tuple[BudgetCheck, ...]:
-        return tuple(budget_checks(self))
+        return tuple(budget_checks(self.as_it_is or self))
 
     @property
     def overflow(self) -> int:
@@ -164,14 +173,19 @@ class Plan:
         """How far the peak is above the bound, as a fraction of the bound."""
         return self.peak / self.lower_bound - 1 if self.lower_bound else 0.0
 
-    @property
-    def fits(self) -> bool | None:
-        """None without a budget, and where memory of unknown size leaves the answer open."""
-        return fits_by(self.verdict)
+    @cached_property
+    def judgement(self) -> Judgement:
+        own = judge(self.runtime, self.ram, tuple(budget_checks(self)), self.faults, self.file_flaw)
+        return of_the_file(self.as_it_is.judgement, own) if self.as_it_is else own
 
     @property
-    def verdict(self) -> Verdict | None:
-        return worst_verdict(self.budgets)
+    def fits(self) -> bool | None:
+        """None without a budget, and where the answer is not known."""
+        return self.judgement.fits
+
+    @property
+    def verdict(self) -> str | None:
+        return self.judgement.verdict
 
     def address(self, tensor: str) -> Address | None:
         """Where a tensor or workspace starts; None if it lies outside the plan."""
@@ -197,8 +211,7 @@ class Plan:
             "lower_bound": self.lower_bound,
             "optimal": self.optimal,
             "capacity": self.options.capacity,
-            "fits": self.fits,
-            "verdict": self.verdict,
+            **self.judgement.summary(),
             "buffers": sum(len(space.offsets) for space in self.spaces.values()),
             "seconds": self.seconds,
             "spaces": spaces,

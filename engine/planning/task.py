@@ -75,7 +75,7 @@ def set_up(model: Model, options: Options, *, pinned: bool = True) -> Task:
 
     A buffer list needs none of the code for graphs, which takes time to load.
     """
-    runtime = runtime_for(model, options.setup)
+    runtime = runtime_for(model, options.setup, options.runtime)
     if isinstance(model.content, BufferList):
         from engine.planning.list_task import list_task
 

@@ -8,7 +8,8 @@ from typing import Any
 from engine.base.errors import InputError
 from engine.base.names import wildcard
 from engine.ir.model import Model
-from engine.planning.budgets import BudgetCheck, Verdict, fits_by, ram_check, worst_verdict
+from engine.planning.budgets import ram_check
+from engine.planning.judgement import BudgetCheck, Judgement, judge
 from engine.planning.options import Options
 from engine.planning.result import Plan
 from engine.runtimes.runtime import Footprint
@@ -52,13 +53,19 @@ class SharedPlan:
         least = self.ram.total - max(plan.ram.total - plan.least_ram for plan in self.plans)
         return ram_check(self.options.ram, self.ram, least), *worst
 
+    @cached_property
+    def judgement(self) -> Judgement:
+        faults = [fault for plan in self.plans for fault in plan.faults]
+        flaw = next(filter(None, (plan.file_flaw for plan in self.plans)), "")
+        return judge(self.plans[0].runtime, self.ram, self.budgets, faults, flaw)
+
     @property
-    def verdict(self) -> Verdict | None:
-        return worst_verdict(self.budgets)
+    def verdict(self) -> str | None:
+        return self.judgement.verdict
 
     @property
     def fits(self) -> bool | None:
-        return fits_by(self.verdict)
+        return self.judgement.fits
 
     def summary(self) -> dict[str, Any]:
         """The figures as JSON data, as the command prints them."""
@@ -76,8 +83,7 @@ class SharedPlan:
             "lower_bound": self.lower_bound,
             "optimal": any(plan.optimal and plan.peak == self.peak for plan in self.plans),
             "capacity": self.options.capacity,
-            "fits": self.fits,
-            "verdict": self.verdict,
+            **self.judgement.summary(),
             "buffers": sum(model["buffers"] for model in models),
             "seconds": sum(plan.seconds for plan in self.plans),
             "spaces": spaces,
@@ -116,4 +122,5 @@ def _own_states(models: Sequence[Model], state: Mapping[str, str]) -> list[dict[
 
 
 def _footprint(plans: Sequence[Plan]) -> Footprint:
-    return plans[0].runtime.shared_footprint([(plan.runtime, plan.placed) for plan in plans])
+    shared = plans[0].runtime.shared_footprint([(plan.runtime, plan.placed) for plan in plans])
+    return shared.with_model_array(sum(plan.model.source.bytes_in_ram for plan in plans))

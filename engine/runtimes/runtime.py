@@ -15,7 +15,8 @@ from engine.runtimes.in_place import OPERATORS
 if TYPE_CHECKING:  # a buffer list need not wait for msgspec to load
     from engine.ir.graph import Graph
 
-_LASTING = (WEIGHTS, VARIABLES, "state")  # parts that a model keeps while another runs
+MODEL_ARRAY = "model array"  # the part for a model whose own bytes lie in RAM
+_LASTING = (WEIGHTS, VARIABLES, "state", MODEL_ARRAY)  # parts that a model keeps while another runs
 
 
 class Setup(NamedTuple):
@@ -79,6 +80,8 @@ class Footprint:
     is_ceiling: bool = False  # it errs on the high side, and the real need lies between `certain` and the total
     certain: int = 0  # of a ceiling, the bytes that are needed for sure
     is_measured: bool = False  # the total is what a run took
+    is_one_array: bool = False  # the user declares it as one array, the arena, and the file can hold its plan
+    is_plan_alone: bool = False  # no runtime is known that would add to the plan's own spaces
     failure: str = ""  # why the runtime cannot load or run this model at all, naming the operator
     notes: tuple[str, ...] = ()  # what else a reader of the figure should know
     releases: tuple[ReleaseNeed, ...] = ()  # where no release was chosen, the known ones that need something else
@@ -97,6 +100,51 @@ class Footprint:
     def lasting(self) -> int:
         """The bytes that outlive a run."""
         return sum(self.parts.get(name, 0) for name in _LASTING)
+
+    @property
+    def follows_plan(self) -> bool:
+        """Whether another plan would change it."""
+        return not (self.is_ceiling or self.is_measured)
+
+    @property
+    def model_array(self) -> int:
+        return self.parts.get(MODEL_ARRAY, 0)
+
+    @property
+    def arena(self) -> int:
+        """The bytes to hand to the runtime."""
+        return self.total - self.model_array
+
+    @property
+    def name(self) -> str:
+        """What its users call it."""
+        return "arena" if self.is_one_array and not self.model_array else "RAM"
+
+    @property
+    def qualifier(self) -> str:
+        """What to say before the total, with its space."""
+        if self.is_floor or self.failure:
+            return "about " if self.is_ceiling else "at least "
+        if self.is_ceiling:
+            return "at most "
+        return "" if self.exact or self.is_measured or self.is_plan_alone else "about "
+
+    def with_model_array(self, size: int) -> Footprint:
+        """For a model whose own bytes lie in RAM."""
+        if not size:
+            return self
+        note = (
+            f"The model's array takes {size:,} bytes of RAM, as only a plain const array stays in flash. "
+            "Declare it const; embedding the plan in a C file does so."
+        )
+        releases = (each._replace(total=each.total + size, as_given=each.as_given + size) for each in self.releases)
+        return replace(
+            self,
+            parts={**self.parts, MODEL_ARRAY: size},
+            as_given=self.as_given + size,
+            releases=tuple(releases),
+            notes=(*self.notes, note),
+        )
 
     def summary(self) -> dict[str, Any]:
         """The `ram` object of a plan's summary."""
@@ -178,7 +226,9 @@ class Runtime:
             parts["tensors"] = parts.get("tensors", 0) - parts["state"]
         is_hybrid = program is not None and any(step.node.dynamic for step in program.steps)
         unknown = self.model.not_counted + (program.notes if program else ())
-        return Footprint("generic", parts, sum(parts.values()) + change, unknown=unknown, is_floor=is_hybrid)
+        is_floor = is_hybrid or bool(self.model.not_counted)
+        as_given = sum(parts.values()) + change
+        return Footprint("generic", parts, as_given, unknown=unknown, is_floor=is_floor, is_plan_alone=True)
 
     def shared_footprint(self, models: Sequence[tuple[Runtime, Placed]]) -> Footprint:
         """The RAM for several models, each with a runtime of this kind, that take turns in one arena."""

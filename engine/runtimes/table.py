@@ -1,32 +1,63 @@
-"""The runtime that runs each format. Its code is imported only when it is used."""
+"""The runtimes, by the names that users choose them with. A runtime's code is imported only when it is used."""
 
 from collections.abc import Mapping
 from pkgutil import resolve_name
+from typing import NamedTuple
 
 from engine.base.errors import InputError, suggestion
+from engine.formats.table import FORMATS
 from engine.ir.in_place import InPlaceRule
 from engine.ir.model import Model
 from engine.runtimes.in_place import OPERATORS, with_own_rules
 from engine.runtimes.runtime import Runtime, Setup
 
-RUNTIMES = {"tflite": "tflm.runtime:MicroRuntime", "onnx": "onnxruntime.runtime:OnnxRuntime"}
+
+class RuntimeEntry(NamedTuple):
+    title: str
+    format: str  # of the models that it runs
+    runtime: str  # module:name within this package
 
 
-def runtime_class(file_format: str) -> type[Runtime]:
-    reference = RUNTIMES.get(file_format)
-    return resolve_name(f"{__package__}.{reference}") if reference else Runtime
+# The first for a format is its default. A format without one gets a runtime that follows any plan.
+RUNTIMES = {
+    "tflm": RuntimeEntry("TFLite Micro", "tflite", "tflm.runtime:MicroRuntime"),
+    "onnxruntime": RuntimeEntry("ONNX Runtime", "onnx", "onnxruntime.runtime:OnnxRuntime"),
+}
 
 
-def runtime_for(model: Model, setup: Setup = Setup()) -> Runtime:  # noqa: B008
-    kind = runtime_class(model.format)
+def runtime_class(file_format: str, name: str | None = None) -> type[Runtime]:
+    if name is None:
+        entry = next((each for each in RUNTIMES.values() if each.format == file_format), None)
+    else:
+        _require_among(RUNTIMES, name, "runtime")
+        entry = RUNTIMES[name]
+        if entry.format != file_format:
+            formats = f"takes only {FORMATS[entry.format].title}s, and this is read as: {FORMATS[file_format].title}"
+            raise InputError(f"{name} {formats}", option="runtime")
+    return resolve_name(f"{__package__}.{entry.runtime}") if entry else Runtime
+
+
+def runtime_for(model: Model, setup: Setup = Setup(), name: str | None = None) -> Runtime:  # noqa: B008
+    kind = runtime_class(model.format, name)
+    if setup.measure and not kind.can_measure:
+        raise InputError("applies only to ONNX models", option="measure")
     if not kind.libraries:
-        given = {"kernels": setup.kernels, "operator_bytes": setup.operator_bytes, "measured_ram": setup.measured}
+        given = {
+            "kernels": setup.kernels,
+            "release": setup.release,
+            "operator_bytes": setup.operator_bytes,
+            "measured_ram": setup.measured,
+        }
         for option in filter(given.get, given):
             raise InputError("applies only to TensorFlow Lite models", option=option)
-    elif setup.kernels is not None and setup.kernels not in kind.libraries:
-        known = f"{', '.join(kind.libraries)}{suggestion(setup.kernels, kind.libraries)}"
-        raise InputError(f"{setup.kernels!r} is not one of {known}", option="kernels")
+    elif setup.kernels is not None:
+        _require_among(kind.libraries, setup.kernels, "kernels")
     return kind(model, setup)
+
+
+def _require_among(known: Mapping[str, object], name: str, option: str) -> None:
+    if name not in known:
+        raise InputError(f"{name!r} is not one of {', '.join(known)}{suggestion(name, known)}", option=option)
 
 
 def in_place_rules(runtime: Runtime, target: str, own: Mapping[str, str]) -> dict[str, InPlaceRule]:

@@ -41,7 +41,8 @@ def _parser() -> ArgumentParser:
     root = _Parser(
         prog="memplan",
         description="Plan where each tensor of a neural network lives. Without a command, opens the dashboard.",
-        epilog="Exit status: 0 success; 1 the plan does not fit or fails the check; 2 bad input or usage.",
+        epilog="Exit status: 0 success; 1 it does not fit, fails the check or cannot run; 2 bad input or usage; "
+        "3 it may fit.",
     )
     root.add_argument("--version", action="store_true", help="print the version")
     choices = root.add_subparsers(metavar="COMMAND", required=True)
@@ -187,7 +188,7 @@ def _add_embed(parser: ArgumentParser) -> None:
         required=True,
         help="the model to write; a .cc or .c name gives a C array and its header",
     )
-    parser.add_argument("--force", action="store_true", help="write the plan even over a better one, or over Vela's")
+    parser.add_argument("--force", action="store_true", help="write it even over budget, or over a better plan")
 
 
 def _add_diff(parser: ArgumentParser) -> None:

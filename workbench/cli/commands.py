@@ -11,7 +11,7 @@ from engine.export.model_files import locked, model_files, require_writable, wri
 from workbench.cli.errors import flag_of
 from workbench.cli.outputs import plan_destinations, plan_files
 from workbench.cli.plan_text import comparison_text, plan_text, shared_text
-from workbench.cli.ram_text import libraries_text
+from workbench.cli.ram_text import exit_status, libraries_text
 from workbench.cli.sections import Section, libraries_section, plan_sections, sweep_section
 from workbench.cli.text import columns, output, show
 from workbench.cli.values import ALL_KERNELS, by_name, options_of, sizes_of
@@ -45,7 +45,7 @@ def plan(arguments: Namespace) -> int:
         sections += plan_sections(result, arguments, watch)
     data = result.summary() | {section.key: section.data for section in sections}
     show(arguments, data, "\n\n".join([plan_text(result), *(section.text for section in sections)]))
-    return int(verdicts.has_failed(result))
+    return exit_status(result.judgement.passed)
 
 
 def _plan_together(arguments: Namespace, options: Options) -> int:
@@ -62,7 +62,7 @@ def _plan_together(arguments: Namespace, options: Options) -> int:
 
         write_files({arguments.header: c_header(shared).encode()})
     show(arguments, shared.summary(), shared_text(shared))
-    return int(verdicts.has_failed(shared))
+    return exit_status(shared.judgement.passed)
 
 
 def compare(arguments: Namespace) -> int:
@@ -76,7 +76,7 @@ def compare(arguments: Namespace) -> int:
             plans = engine.compare(model, options, stop=watch.stop)
             text = comparison_text(plans)
     show(arguments, [each.summary() for each in plans], text)
-    return int(all(map(verdicts.has_failed, plans)))
+    return exit_status(verdicts.best_of(each.judgement for each in plans).passed)
 
 
 def check(arguments: Namespace) -> int:
@@ -85,14 +85,14 @@ def check(arguments: Namespace) -> int:
     result, passes_with = verdicts.check(model, arguments.plan, options, plan_if_none=arguments.run)
     if passes_with:
         result = result.noting(f"With {flag_of(passes_with)}, this plan passes.")
-    data, text, has_failed = result.summary(), plan_text(result), verdicts.has_failed(result)
+    data, text, passed = result.summary(), plan_text(result), result.judgement.passed
     if arguments.run:
         outcome = engine.run(result)
         data["run"] = outcome._asdict()
         text += f"\n  {'run':<12} {'passed' if outcome.passed else 'FAILED'}: {outcome.message}"
-        has_failed = has_failed or not outcome.passed
+        passed = outcome.passed and passed
     show(arguments, data, text)
-    return int(has_failed)
+    return exit_status(passed)
 
 
 def embed(arguments: Namespace) -> int:
@@ -101,17 +101,19 @@ def embed(arguments: Namespace) -> int:
     model = _load(arguments)
     with watched() as watch:
         result = verdicts.smallest_plan(model, options, watch.stop, watch.on_progress)
-    if verdicts.has_failed(result):
-        result = result.noting("Nothing was written, because the plan does not fit.")
-    else:
+    try:
         embedded = engine.embed(result, force=arguments.force)
-        result = verdicts.as_embedded(result, embedded)
+    except verdicts.NotWrittenError as refusal:
+        hint = " --force writes it all the same." if refusal.remedy else ""
+        result = refusal.plan.noting(f"Nothing was written.{hint}")
+    else:
+        result = embedded.plan
         files = model_files(model.format, embedded.content, result.ram, arguments.output)
         require_writable(files, [arguments.file])
         write_files(files)
         result = result.noting(f"Wrote {' and '.join(map(str, files))}.")
     show(arguments, result.summary(), plan_text(result))
-    return int(verdicts.has_failed(result))
+    return exit_status(result.judgement.passed)
 
 
 def diff(arguments: Namespace) -> int:
@@ -126,7 +128,7 @@ def diff(arguments: Namespace) -> int:
         output(difference_markdown(difference))
     else:
         show(arguments, difference.summary(), difference_text(difference))
-    return int(not difference.passed)
+    return exit_status(difference.passed)
 
 
 def patch(arguments: Namespace) -> int:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from engine import Difference
-from workbench.cli.ram_text import budget_facts, ram_label, total_text
+from workbench.cli.ram_text import budget_facts, total_text
 from workbench.cli.text import Fact, columns, facts_text, printable, size_text
 
 MOST_ROWS = 15
@@ -22,7 +22,9 @@ def difference_text(difference: Difference) -> str:
 def difference_markdown(difference: Difference) -> str:
     names = (_escaped(plan.model.name) for plan in (difference.old, difference.new))
     blocks = [f"### Memory: {' → '.join(names)}"]
-    blocks.append("\n".join(f"- **{label}:** {_escaped(text)}" for label, text in _facts(difference)))
+    facts = ((label, _escaped(text)) for label, text in _facts(difference))
+    lines = (f"- **{label}:** {text}" if label else f"  {text}" for label, text in facts)
+    blocks.append("\n".join(lines))
     for (header, *rows), rest in _tables(difference):
         sides = ["---:" if isinstance(cell, int | _Change) else "---" for cell in rows[0]]
         cells = [header, sides, *([f"{c:,}" if isinstance(c, int) else _escaped(str(c)) for c in row] for row in rows)]
@@ -42,7 +44,9 @@ def _facts(difference: Difference) -> Iterator[Fact]:
     old, new, growth = difference.old.ram, difference.new.ram, difference.growth
     share = f", {growth / old.total:+.2%}" if growth and old.total else ""
     kernels = f", with {new.kernels} kernels" if new.kernels else ""
-    yield ram_label(new), f"from {total_text(old)} to {total_text(new)}: {_change(growth)} B{share}{kernels}"
+    yield new.name, f"from {total_text(old)} to {total_text(new)}: {_change(growth)} B{share}{kernels}"
+    if (old.as_given, new.as_given) != (old.total, new.total):
+        yield "as given", f"from {size_text(old.as_given)} to {size_text(new.as_given)}, without memplan's plans"
     if difference.max_growth is not None:
         standing = f"EXCEEDED by {growth - difference.max_growth:,} B" if difference.has_grown_too_much else "kept"
         doubt = ", by what is known" * (old.is_floor or new.is_floor)
@@ -50,9 +54,8 @@ def _facts(difference: Difference) -> Iterator[Fact]:
     if old.runtime != new.runtime:
         yield "caution", f"The runtimes differ, and count other parts: {old.runtime} before, {new.runtime} now."
     yield from budget_facts(difference.new)
-    yield from (
-        (f"{side} model", f"cannot run: {ram.failure}") for side, ram in (("old", old), ("new", new)) if ram.failure
-    )
+    if old.failure:
+        yield "old model", f"cannot run: {old.failure}"
     yield from (("unknown", sentence) for sentence in dict.fromkeys(old.unknown + new.unknown))
 
 

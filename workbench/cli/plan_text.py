@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from engine import Plan, SharedPlan
 from engine.analysis.catalog import MAIN
+from engine.analysis.safety import safety_of
 from engine.analysis.verdicts import common_bound
-from workbench.cli.ram_text import budget_facts, ram_caveats, ram_facts, ram_label, verdict_word
+from workbench.cli.ram_text import budget_facts, ram_caveats, ram_facts
 from workbench.cli.text import Fact, columns, facts_text, size_text
 
 MOST_FAULTS = 20
@@ -15,8 +16,8 @@ MOST_FAULTS = 20
 def plan_text(plan: Plan) -> str:
     """It leads with the whole RAM wherever a runtime is known, or the user asks about it."""
     ram = plan.ram
-    has_ram = ram.runtime != "generic" or plan.options.ram is not None
-    facts = [*(ram_facts(ram) if has_ram else ()), *_packing_facts(plan), *budget_facts(plan), *_pool_facts(plan)]
+    has_ram = not ram.is_plan_alone or plan.options.ram is not None
+    facts = [*(ram_facts(ram) if has_ram else ()), *_packing_facts(plan), *_pool_facts(plan), *budget_facts(plan)]
     others = [name for name in plan.spaces if name != MAIN and name not in plan.options.pools]
     facts += [("other space", f"{name}: {size_text(plan.spaces[name].peak)}") for name in others]
     facts.append(("check", _check_text(plan)))
@@ -51,9 +52,10 @@ def _state_hint(plan: Plan) -> Iterator[Fact]:
 
 
 def _check_text(plan: Plan) -> str:
-    if plan.faults:
-        return f"FAILED, {len(plan.faults):,} fault{'s' * (len(plan.faults) > 1)}"
-    return "passed, but its deliberate overlaps cannot be verified" if plan.has_unverified_overlaps else "passed"
+    safety = safety_of(plan)
+    if safety.passed is False:
+        return f"FAILED, {safety.finding}"
+    return "passed" if safety.passed else f"passed, but {safety.finding}"
 
 
 def _pool_facts(plan: Plan) -> list[Fact]:
@@ -62,16 +64,12 @@ def _pool_facts(plan: Plan) -> list[Fact]:
         room = "" if size is None else f" of {size_text(size)}"
         share = f"{plan.traffic_shares[name]:.1%} of the traffic"
         facts.append(("pool", f"{name}: {size_text(plan.pool_peaks[name])}{room}, with {share}"))
-    if checks := [check for check in plan.budgets if check.option == "pools"]:
-        excess, is_proved = sum(check.excess for check in checks), any(c.verdict == "impossible" for c in checks)
-        why = "that is proved impossible" if is_proved else "no fit was found, but one may exist"
-        facts.append(("capacity", f"does not fit the pools by {excess:,} B; {why}" if excess else "fits"))
     return facts
 
 
 def comparison_text(plans: Sequence[Plan]) -> str:
     ram, bound = plans[0].ram, common_bound(plans)
-    has_ram = ram.runtime != "generic" or plans[0].options.ram is not None
+    has_ram = not ram.is_plan_alone or plans[0].options.ram is not None
     packed = (name for name, each in plans[0].spaces.items() if each.peak and each.space.laid_out is None)
     others = [name for name in packed if name != MAIN and not plans[0].options.pools and "/" not in name]
     has_main = bool(plans[0].peak or not others)
@@ -79,7 +77,7 @@ def comparison_text(plans: Sequence[Plan]) -> str:
     def row(plan: Plan) -> tuple[object, ...]:
         said = [
             "optimal" * plan.optimal,
-            verdict_word(plan),
+            "" if plan.faults else plan.judgement.phrase,
             f"FAILS: {plan.faults[0]}" if plan.faults else "",
         ]
         overhead = f"{plan.peak / bound - 1 if bound else 0:.2%}"
@@ -101,7 +99,7 @@ def comparison_text(plans: Sequence[Plan]) -> str:
         head += f" with {ram.kernels} kernels; as given, the arena is {size_text(ram.as_given)}"
     table = columns(
         [
-            ("strategy", *[ram_label(ram)] * has_ram, *["peak", "overhead"] * has_main, *others, "seconds", ""),
+            ("strategy", *[ram.name] * has_ram, *["peak", "overhead"] * has_main, *others, "seconds", ""),
             *map(row, plans),
         ]
     )
@@ -110,7 +108,7 @@ def comparison_text(plans: Sequence[Plan]) -> str:
     notes += [("not counted", note) for note in plans[0].not_counted]
     notes += [fact for fact in ram_caveats(ram) if has_ram and fact[1] not in plans[0].not_counted]
     if has_ram and plans[0].options.ram is None and plans[0].options.capacity is not None:
-        notes.append(("note", f"The capacity is held against the peak alone; --ram judges the whole {ram_label(ram)}."))
+        notes.append(("note", f"The capacity is held against the peak alone; --ram judges the whole {ram.name}."))
     return "\n".join([head, table, *(f"{label}: {text}" for label, text in notes)])
 
 

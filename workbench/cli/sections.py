@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import engine
 from engine import Plan
-from workbench.cli.ram_text import libraries_text, ram_label
+from workbench.cli.ram_text import libraries_text
 from workbench.cli.text import columns
 from workbench.cli.watch import Watch
 
@@ -40,8 +40,7 @@ def plan_sections(plan: Plan, arguments: Namespace, watch: Watch) -> list[Sectio
         watch.say("Looking for a smaller model with the same results. Ctrl-C keeps the best so far.")
         sections += _shrinking(plan, watch.stop)
     elif (
-        plan.fits is False
-        and not plan.ram.failure
+        plan.judgement.is_too_large
         and plan.program
         and not (arguments.json or watch.stop.is_set() or plan.model.overlaps_on_purpose)
     ):
@@ -52,7 +51,7 @@ def plan_sections(plan: Plan, arguments: Namespace, watch: Watch) -> list[Sectio
 
 def sweep_section(sweep: "Sweep", shown: Plan) -> Section:
     """`shown` is the plan that stands above it."""
-    dim, has_ram = sweep.dim, shown.ram.runtime != "generic" or shown.options.ram is not None
+    dim, has_ram = sweep.dim, not shown.ram.is_plan_alone or shown.options.ram is not None
     names = list(dict.fromkeys(name for _, parts in sweep.ram for name in parts if parts[name])) if has_ram else []
     rows = [
         (value, peak, *(parts.get(name, 0) for name in names), *[sum(parts.values())] * has_ram)
@@ -60,9 +59,9 @@ def sweep_section(sweep: "Sweep", shown: Plan) -> Section:
     ]
     lines = [f"memory against {dim}:", columns([(dim, "peak", *names, *["RAM"] * has_ram), *rows])]
     if sweep.largest is not None and sweep.is_bounded:
-        lines.append(f"The largest that fits is {dim}={sweep.largest}.")
+        lines.append(f"The largest that {sweep.verdict} is {dim}={sweep.largest}.")
     elif sweep.largest is not None:
-        lines.append(f"{dim}={sweep.largest} fits, and the search ended before it found a value that does not.")
+        lines.append(f"{dim}={sweep.largest} {sweep.verdict}, and the search ended before any value was too large.")
     elif shown.options.has_budget:
         lines.append("No value fits.")
     else:
@@ -76,7 +75,7 @@ def sweep_section(sweep: "Sweep", shown: Plan) -> Section:
 
 
 def libraries_section(plans: Sequence[Plan]) -> Section:
-    data = [plan.ram.summary() | {"fits": plan.fits, "verdict": plan.verdict} for plan in plans]
+    data = [plan.ram.summary() | plan.judgement.summary() for plan in plans]
     return Section("libraries", data, libraries_text(plans))
 
 
@@ -106,8 +105,8 @@ def _advice(plan: Plan, stop: threading.Event) -> Section:
     lines = ["what would help, each by a real plan:" if found else "No lever that was tried helps."]
     for each in found:
         saving = f"{each.saving:,} B, for a peak of {each.peak:,} B"
-        if plan.ram.kernels or plan.options.ram is not None:
-            saving = f"{each.ram_saving:,} B, for {each.ram:,} B of {ram_label(plan.ram)} and a peak of {each.peak:,} B"
+        if plan.ram.is_one_array or plan.options.ram is not None:
+            saving = f"{each.ram_saving:,} B, for {each.ram:,} B of {plan.ram.name} and a peak of {each.peak:,} B"
         lines.append(f"  saves {saving}{', and fits' * bool(each.fits)}")
         lines.append(f"    {each.title}:\n    {each.flags}")
     lines += ["This was cut short; --advise tries every lever."] * stop.is_set()
@@ -125,7 +124,7 @@ def _shrinking(plan: Plan, stop: threading.Event) -> list[Section]:
         return [Section("shrinking", None, "memplan shrink finds no smaller model.")]
     saving, fits = plan.ram.total - choice.ram, ", and fits" * bool(choice.fits)
     text = (
-        f"shrinking saves {saving:,} B, for {choice.ram:,} B of {ram_label(plan.ram)}{fits}\n"
+        f"shrinking saves {saving:,} B, for {choice.ram:,} B of {plan.ram.name}{fits}\n"
         f"    Rewrite the model, with the same results and {choice.extra_work:.1%} more multiplications:\n"
         f"    memplan shrink {shlex.quote(plan.model.name)} -o OUT, with the same options"
     )

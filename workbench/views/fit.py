@@ -21,7 +21,7 @@ def page(visit: Visit, scene: Scene) -> Component:
     way_out = action("Make it fit" if is_shrinkable else "See what would help", {"page": "smaller"}, "button primary")
     curve = chart("fit-curve", "Bytes in use at each step, and the budget", usage_curve(scene, beside="nothing"))
     parts = [
-        slot("fit-answer", verdict(plan, way_out)),
+        slot("fit-answer", verdict(plan.judgement, way_out)),
         slot("ram", ram.ram_card(current)),
         slot("libraries", ram.libraries_card(visit, current)),
         slot("state", sweep.state_card(visit, plan)),
@@ -34,7 +34,7 @@ def page(visit: Visit, scene: Scene) -> Component:
 
 def not_counted(plan: Plan) -> Component:
     sentences = list(dict.fromkeys([*plan.ram.unknown, *plan.not_counted, *plan.ram.notes]))
-    if plan.ram.kernels:
+    if plan.ram.is_one_array and not plan.ram.model_array:
         sentences.append(f"The model’s {format_size(len(plan.model.source.content))} are taken to stay in flash.")
     body = bullets(sentences) if sentences else empty("Nothing that the file or the runtime shows is left out.")
     about = f"The figure follows {plan.ram.version}." if plan.ram.version else None

@@ -3,14 +3,14 @@
 from dash import html
 from dash.development.base_component import Component
 
-from engine import Plan
+from engine import Judgement, Plan
 from engine.analysis.catalog import format_size
 from engine.analysis.plan_index import size_without_reuse
-from engine.analysis.verdicts import deciding_check
+from engine.analysis.safety import safety_of
 from workbench.current_plan import CurrentPlan
-from workbench.views.budget import is_close, qualifier
-from workbench.widgets import action, slot
-from workbench.wording import counted, percent
+from workbench.views.budget import tone_of
+from workbench.widgets import TONES, action, slot
+from workbench.wording import percent
 
 
 def headline(current: CurrentPlan, is_one_of_several: bool = False) -> Component:
@@ -26,7 +26,7 @@ def headline(current: CurrentPlan, is_one_of_several: bool = False) -> Component
         _tile(label, peak, f"{peak:,} bytes, {origin}", "why"),
         _tile("Lower bound", bound, f"{bound:,} bytes", "why"),
         _overhead_tile(plan, peak, bound),
-        _budget_tile(plan, is_one_of_several) if plan.budgets else _saving_tile(current),
+        _verdict_tile(plan.judgement, is_one_of_several) or _saving_tile(current),
         _checker_tile(current),
     ]
     return slot("headline", tiles, "headline")
@@ -39,28 +39,20 @@ def _tile(label: str, figure: str | int, note: str, page: str, tone: str = "") -
 
 def _ram_tile(plan: Plan) -> Component:
     ram = plan.ram
-    label = "Whole arena" if ram.kernels else "Whole RAM"
-    return _tile(label, ram.total, f"{qualifier(ram)}{ram.total:,} bytes", "fit")
+    return _tile(f"Whole {ram.name}", ram.total, f"{ram.qualifier}{ram.total:,} bytes", "fit")
 
 
 def _checker_tile(current: CurrentPlan) -> Component:
-    plan = current.plan
-    if plan.faults:
-        return _tile("Checker", counted(len(plan.faults), "fault"), "do not use this plan", "safe", "bad")
-    if current.stored_faults:
-        return _tile("Checker", "File unsafe", "this plan would repair it", "safe", "warn")
-    if plan.ram.failure or (plan.model.overlaps_on_purpose and plan.strategy != "stored"):
-        return _tile("Checker", "No faults", "but the model cannot run so", "safe", "warn")
-    if plan.has_unverified_overlaps:
-        return _tile("Checker", "Unverified", "it overlaps on purpose", "safe", "warn")
-    return _tile("Checker", "Safe", "checked independently", "safe", "good")
+    safety = safety_of(current.plan, bool(current.stored_faults))
+    note = {True: "checked independently", False: "do not use this plan", None: safety.finding}[safety.passed]
+    return _tile("Checker", safety.word, note, "safe", TONES[safety.passed])
 
 
 def _overhead_tile(plan: Plan, peak: int, bound: int) -> Component:
     excess = peak - bound
     if excess < 0:
         return _tile("Overhead", "None", "below the bound: buffers overlap", "safe")
-    if excess and plan.ram.kernels and plan.ram.total == plan.least_ram:
+    if excess and plan.ram.is_one_array and plan.ram.total == plan.least_ram:
         return _tile("Overhead", percent(excess / max(bound, 1)), "but no arena is smaller", "smaller")
     note = "proved optimal" if plan.optimal else f"{format_size(excess)} above the bound" if excess else "at the bound"
     return _tile("Overhead", percent(excess / bound if bound else 0), note, "smaller")
@@ -73,20 +65,15 @@ def _saving_tile(current: CurrentPlan) -> Component:
     return _tile("Saved by reuse", percent(saved), f"of {format_size(unshared)} in all", "smaller")
 
 
-def _budget_tile(plan: Plan, is_one_of_several: bool) -> Component:
-    check = deciding_check(plan.budgets)
+def _verdict_tile(judgement: Judgement, is_one_of_several: bool) -> Component | None:
+    check = judgement.check
+    if check is None:
+        return None
     owner = {"ram": "Budget", "capacity": "Tensors’ budget"}.get(check.option, f"{check.space}:")
-    label, spare = f"{owner} {format_size(check.budget)}", format_size(check.budget - check.needed)
-    if plan.ram.failure:
-        return _tile(label, "Cannot run", "in any amount of RAM", "fit", "bad")
-    if check.excess:
-        return _tile(label, "Too large", f"{format_size(check.excess)} over", "fit", "bad")
-    if plan.faults:
-        return _tile(label, "Unknown", "the plan has faults", "fit", "warn")
-    if check.is_floor:
-        return _tile(label, "May fit", f"{spare} left for the unknown", "fit", "warn")
-    if is_one_of_several:
-        return _tile(label, "Fits alone", "see the models together", "others")
-    if is_close(check):
-        return _tile(label, "May fit", f"an estimated {spare} to spare", "fit", "warn")
-    return _tile(label, "Fits", f"{spare} to spare", "fit", "good")
+    label, word = f"{owner} {format_size(check.budget)}", judgement.word.capitalize()
+    if is_one_of_several and judgement.passed is not False:
+        return _tile(label, f"{word} alone", "see the models together", "others")
+    margin = f"{format_size(check.excess)} over" if check.excess else f"{format_size(check.margin)} to spare"
+    notes = {"cannot run": "in any amount of RAM", "unsafe": "its size proves nothing", "may fit": f"at best {margin}"}
+    note = ", ".join(filter(None, (notes.get(judgement.outcome, margin), judgement.condition)))
+    return _tile(label, word, note, "fit", tone_of(judgement))

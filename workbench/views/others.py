@@ -19,7 +19,7 @@ from workbench.jobs import Job
 from workbench.request import pairs, read_field
 from workbench.scene import Scene
 from workbench.views import ram
-from workbench.views.budget import VERDICT_WORDS, qualifier, verdict
+from workbench.views.budget import verdict
 from workbench.visit import Visit
 from workbench.widgets import (
     Child,
@@ -122,7 +122,7 @@ def _bars(plans: Sequence[Plan], last_title: str, last_cells: Sequence[str]) -> 
         [
             shortened(plan.model.name, 40),
             ram.bar(plan.ram, plan.options.ram, longest),
-            f"{qualifier(plan.ram)}{plan.ram.total:,}",
+            f"{plan.ram.qualifier}{plan.ram.total:,}",
             cell,
         ]
         for plan, cell in zip(plans, last_cells, strict=True)
@@ -133,13 +133,13 @@ def _bars(plans: Sequence[Plan], last_title: str, last_cells: Sequence[str]) -> 
 def _sharing(shared: SharedPlan, members: Sequence[CurrentPlan]) -> list[Child]:
     whole = shared.ram
     about = "They take turns: a run destroys the others’ inputs and outputs, but not their variables."
-    paste = ram.declaration(whole) if whole.kernels and not whole.failure else None
+    paste = ram.declaration(whole) if whole.is_one_array and not whole.failure else None
     holds = html.P(
         "This holds with each model’s plan embedded, as in the downloads below, loaded in this order.",
         className="about",
     )
     together = card(
-        f"{counted(len(shared.plans), 'model')} together: {qualifier(whole)}{exact(whole.total)}",
+        f"{counted(len(shared.plans), 'model')} together: {whole.qualifier}{exact(whole.total)}",
         ram.bar(whole, shared.options.ram),
         ram.part_list(whole),
         paste and html.Div([paste, holds], className="firmware"),
@@ -149,10 +149,14 @@ def _sharing(shared: SharedPlan, members: Sequence[CurrentPlan]) -> list[Child]:
     buttons = [
         download(f"Download {shortened(member.plan.model.name, 30)}", f"{member.id}/model")
         for member in members
-        if whole.kernels and not embedding_objection(member.plan)
+        if whole.is_one_array and not embedding_objection(member.plan)
     ]
     adds = "“Adds” is how much smaller the whole would be without that model."
-    return [verdict(shared), together, card("Each model", each, html.Div(buttons, className="tools"), about=adds)]
+    return [
+        verdict(shared.judgement, subject="As a set"),
+        together,
+        card("Each model", each, html.Div(buttons, className="tools"), about=adds),
+    ]
 
 
 def _difference(difference: Difference) -> list[Child]:
@@ -163,23 +167,28 @@ def _difference(difference: Difference) -> list[Child]:
         if growth and old.ram.total
         else ""
     )
-    tone = "bad" if not difference.passed else "plain"
-    said = answer(tone, f"{new.model.name} needs {change} {old.model.name}", share, new.ram.failure)
+    said = answer("plain", f"{new.model.name} needs {change} {old.model.name}", share)
+    is_judged = new.judgement.outcome != "no budget"
     parts = [[name, f"{a:,}", f"{b:,}", _signed(b - a)] for name, (a, b) in difference.parts.items() if a or b]
     totals = card(
         "The RAM of each",
-        _bars([old, new], "", [VERDICT_WORDS[plan.verdict] for plan in (old, new)]),
+        _bars([old, new], "As the file is", [_as_it_is(plan) for plan in (old, new)]),
         table(["Part", "Open model", "Other model", "Change"], parts, numbers=(1, 2, 3)),
     )
     tensor_columns = ["Tensor", "Operator", "Open model", "Other model", "Change", ""]
     return [
         said,
+        verdict(new.judgement, subject=new.model.name) if is_judged else None,
         totals,
         _changes("tensor", tensor_columns, list(map(_tensor_row, difference.tensors))),
         _changes(
             "operator", ["Node", "Operator", "Scratch", "Persistent"], list(map(_operator_row, difference.operators))
         ),
     ]
+
+
+def _as_it_is(plan: Plan) -> str:
+    return ", ".join(filter(None, (f"{plan.ram.as_given:,}", plan.judgement.phrase)))
 
 
 def _changes(noun: str, header: list[str], rows: list[list[Child]]) -> Component | None:

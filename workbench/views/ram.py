@@ -11,7 +11,6 @@ from engine.analysis.verdicts import embedding_objection
 from workbench.current_plan import CurrentPlan
 from workbench.theme import part_colours
 from workbench.views import strategies
-from workbench.views.budget import VERDICT_WORDS, qualifier
 from workbench.visit import Visit
 from workbench.widgets import Child, action, aria, card, data, download, size, slot, swatch, table
 from workbench.wording import exact
@@ -23,6 +22,7 @@ _MEANINGS = {
     "variables": "what the model keeps between runs",
     "start-up": "needed only while the model loads",
     "measured": "what your board needed beyond the computed figure",
+    "model array": "the model itself, whose array is not const",
     "weights": "the model’s parameters",
     "state": "the cache that one run leaves for the next",
     "state copy": "the new cache, while the old one is still read",
@@ -30,7 +30,6 @@ _MEANINGS = {
     "activations": "the layers’ results during a run",
     "inputs": "held by the caller for the whole run",
 }
-_SUPPLY = "Give them under Options, as “Bytes of custom operators” or “Measured on your board”."
 _FARTHEST_BUDGET = 4  # times the RAM; beyond that the parts would be too small to see
 _UNKNOWN_SHARE = 0.08  # of the bar, to stand for memory of unknown size
 
@@ -68,24 +67,22 @@ def part_list(ram: Footprint) -> Component:
     ]
     if ram.is_floor:
         title = html.Div([html.Span(className="swatch unknown"), html.Strong("unknown")])
-        entries.append(
-            html.Li([title, html.Small(" ".join([*ram.unknown, _SUPPLY * bool(ram.kernels)]))], className="whole-row")
-        )
+        entries.append(html.Li([title, html.Small(" ".join(ram.unknown))], className="whole-row"))
     return html.Ul(entries, className="ram-parts")
 
 
 def ram_card(current: CurrentPlan) -> Component:
     plan, ram = current.plan, current.plan.ram
     library = kernel_libraries(plan.model.format).get(ram.kernels or "")
-    about = None if ram.runtime == "generic" else f"In {ram.runtime}" + (f": {library}." if library else ".")
-    title = f"The whole {'arena' if ram.kernels else 'RAM'}: {qualifier(ram)}{exact(ram.total)}"
-    firmware = _for_firmware(current) if ram.kernels and not (plan.faults or ram.failure) else None
+    about = None if ram.is_plan_alone else f"In {ram.runtime}" + (f": {library}." if library else ".")
+    title = f"The whole {ram.name}: {ram.qualifier}{exact(ram.total)}"
+    firmware = _for_firmware(current) if ram.is_one_array and not (plan.faults or ram.failure) else None
     return card(title, bar(ram, plan.options.ram), part_list(ram), firmware, about=about)
 
 
 def declaration(ram: Footprint) -> Component:
     """The line to paste, with a button that copies it."""
-    line = f"alignas(16) static uint8_t tensor_arena[{ram.total}];" + "  // plus what is unknown" * ram.is_floor
+    line = f"alignas(16) static uint8_t tensor_arena[{ram.arena}];" + "  // plus what is unknown" * ram.is_floor
     copy = html.Button("Copy", className="button", **data(copy=line))
     return html.Div([html.Code(line), copy], className="declaration")
 
@@ -94,13 +91,13 @@ def _for_firmware(current: CurrentPlan) -> Component | None:
     plan, ram = current.plan, current.plan.ram
     if embedding_objection(plan):
         return html.P(
-            f"The file as it is needs {qualifier(ram)}{ram.as_given:,} bytes, and this plan cannot be written into it."
+            f"The file as it is needs {ram.qualifier}{ram.as_given:,} bytes, and this plan cannot be written into it."
         )
     if ram.as_given == ram.total:
         holds_for = "This holds for the file as it is."
     else:
         holds_for = (
-            f"This holds once the plan is in the model. The file as it is needs {qualifier(ram)}{ram.as_given:,} bytes."
+            f"This holds once the plan is in the model. The file as it is needs {ram.qualifier}{ram.as_given:,} bytes."
         )
     if current.shrinkage and (added := current.shrinkage.shrunk.new_operators):
         holds_for += f" Add to your op resolver: {', '.join(added)}."
@@ -113,11 +110,11 @@ def _for_firmware(current: CurrentPlan) -> Component | None:
 
 
 def libraries_card(visit: Visit, current: CurrentPlan) -> Component | None:
-    """What a board measured holds only for its own library."""
+    """A release and a measurement hold only for their own library."""
     libraries = kernel_libraries(current.plan.model.format)
     if not libraries:
         return None
-    requests = {name: {**visit.request, "kernels": name, "measured_ram": ""} for name in libraries}
+    requests = {name: {**visit.request, "kernels": name, "measured_ram": "", "release": ""} for name in libraries}
     compared = strategies.run_each(visit, "libraries", requests, {current.plan.ram.kernels or "": current})
     plans = {name: each.plan for name, each in compared.plans.items()}
     if compared.status is None:
@@ -135,12 +132,13 @@ def libraries_table(chosen: Plan, plans: Mapping[str, Plan]) -> Component:
 
     def row(name: str, plan: Plan) -> list[Child]:
         ram, is_chosen = plan.ram, name == chosen.ram.kernels
+        choice = {"kernels": name, "measured_ram": None, "release": None}
         return [
             titles[name],
             bar(ram, plan.options.ram, longest),
-            f"{qualifier(ram)}{ram.total:,}",
-            "cannot run" if ram.failure else "has faults" if plan.faults else VERDICT_WORDS[plan.verdict],
-            action("Chosen" if is_chosen else "Choose", None if is_chosen else {"kernels": name, "measured_ram": None}),
+            f"{ram.qualifier}{ram.total:,}",
+            plan.judgement.phrase,
+            action("Chosen" if is_chosen else "Choose", None if is_chosen else choice),
         ]
 
     rows = [row(name, plan) for name, plan in plans.items()]

@@ -4,7 +4,7 @@ from dash import html
 from dash.development.base_component import Component
 
 from engine import Fault
-from engine.analysis.plan_index import may_have_more_faults
+from engine.analysis.safety import safety_of
 from workbench.charts.memory_map import memory_map
 from workbench.current_plan import CurrentPlan
 from workbench.plans import BORROWED
@@ -12,8 +12,7 @@ from workbench.scene import Scene
 from workbench.state import Changes, Span, View
 from workbench.views.explore import legend
 from workbench.visit import Visit
-from workbench.widgets import Child, action, answer, card, chart, data, slot, table, upload
-from workbench.wording import counted
+from workbench.widgets import TONES, Child, action, answer, card, chart, data, slot, table, upload
 
 _LISTED = 50
 
@@ -33,20 +32,15 @@ def verdict(current: CurrentPlan) -> Component:
     plan, whose = current.plan, current.whose
     notes = [*([f"Its variables are held against the store {current.store_file}."] * bool(current.store_file))]
     notes += plan.notes
-    if plan.faults:
-        count = ("at least " if may_have_more_faults(plan) else "") + counted(len(plan.faults), "fault")
-        return answer("bad", f"No. {whose} has {count}", "A runtime that follows it may corrupt data.", *notes)
-    if plan.has_unverified_overlaps:
-        return answer("warn", f"{whose} has no fault, but its deliberate overlaps cannot be verified", *notes)
+    safety = safety_of(plan, bool(current.stored_faults))
     rules = "overlaps in any order that the streams allow, alignment, aliases and the other rules"
     how = f"From the file and the offsets alone, it checks {rules if plan.program else 'overlaps and alignment'}."
-    if plan.ram.failure:
-        return answer("warn", f"{whose} has no fault, but {plan.ram.runtime} cannot run the model", plan.ram.failure)
-    if plan.model.overlaps_on_purpose:
-        return answer("warn", f"{whose} has no fault, but the model cannot run with it", *notes)
-    if current.stored_faults:
-        return answer("warn", f"Not as the file is, but {whose} passes the checker", how, *notes)
-    return answer("good", f"Yes. {whose} passes the checker", how, *notes)
+    headline, detail = {
+        True: (f"Yes. {whose} passes the checker", how),
+        None: (f"{whose} has no fault, but {safety.finding}", plan.ram.failure),
+        False: (f"No. {whose} has {safety.finding}", "A runtime that follows it may corrupt data."),
+    }[safety.passed]
+    return answer(TONES[safety.passed], headline, detail, *notes)
 
 
 def _other_plans(current: CurrentPlan) -> Component:

@@ -20,7 +20,7 @@ def page(visit: Visit, scene: Scene) -> Component:
     compared = strategies.run_all(visit, scene.current)
     plans = [current.plan for current in compared.plans.values()]
     listing = strategies.strategy_table(plans, scene.plan.strategy, compared.refusals, compared.cut_short)
-    is_asked = visit.page.advise or scene.plan.fits is False
+    is_asked = visit.page.advise or scene.plan.judgement.is_too_large
     first, shrinking = _shrinking(visit, scene)
     packing = prospect(scene.plan, plans)
     parts = [

@@ -59,11 +59,11 @@ def strategy_table(
     # An estimate is of the runtime's own plan, and so the same in every row.
     ram = plans[0].ram
     adds_differ = len({plan.ram.total - plan.peak for plan in plans}) > 1
-    with_ram = not ram.is_ceiling and (adds_differ or ram.kernels or not least)
+    with_ram = ram.follows_plan and (adds_differ or ram.is_one_array or not least)
 
     def row(plan: Plan) -> list[Child]:
         summary = STRATEGIES[plan.strategy].summary if plan.strategy in STRATEGIES else "made by another tool"
-        tone = "bad" if plan.faults or plan.fits is False else "good" if plan.peak == least else ""
+        tone = "bad" if plan.judgement.passed is False else "good" if plan.peak == least else ""
         is_current = plan.strategy == current
         return [
             [html.Strong(plan.strategy), html.Small(summary)],
@@ -84,7 +84,7 @@ def strategy_table(
 def _remark(plan: Plan, proved: int) -> str:
     if plan.faults:
         return counted(len(plan.faults), "fault")
-    return "does not fit" if plan.fits is False else "optimal" if plan.peak == proved > 0 else ""
+    return plan.judgement.word if not plan.judgement.passed else "optimal" if plan.peak == proved > 0 else ""
 
 
 def _duration(seconds: float) -> str:

@@ -88,7 +88,9 @@ def _finding(plan: Plan, sweep: Sweep) -> Component:
         return html.P("Type a budget above to find the largest value that fits.")
     if largest is None:
         return html.P(f"No value of {dim} that was tried fits the budget.")
-    said = f"The largest {dim} that fits is " if sweep.is_bounded else f"The largest {dim} that was tried still fits: "
+    said = f"The largest {dim} that {sweep.verdict} is "
+    if not sweep.is_bounded:
+        said = f"The largest {dim} that was tried still {sweep.verdict}: "
     sentence = html.P(
         [
             said,

@@ -4,7 +4,7 @@ from dash import html
 from dash.development.base_component import Component
 
 from engine import Options
-from engine.analysis.catalog import STRATEGIES, TARGETS, format_size, kernel_libraries
+from engine.analysis.catalog import STRATEGIES, TARGETS, format_size, kernel_libraries, known_releases
 from workbench.current_plan import CurrentPlan
 from workbench.request import FIELDS, SIZE_PREFIXES
 from workbench.scene import Scene
@@ -35,7 +35,7 @@ _LINES_HINTS = {
     "in_place_ops": "Op=view, elementwise, concat or none",
     "operator_bytes": "Op=persistent+scratch",
 }
-_OPTION_KEYS = ("target", "store", *_LEVERS, *_TEXT_HINTS, *_LINES_HINTS)
+_OPTION_KEYS = ("target", "store", "measure", *_LEVERS, *_TEXT_HINTS, *_LINES_HINTS)
 
 
 def toolbar(request: Query, current: CurrentPlan | None) -> Component:
@@ -44,6 +44,7 @@ def toolbar(request: Query, current: CurrentPlan | None) -> Component:
     parts = [
         strategy,
         slot("kernels", current and _kernels(current)),
+        slot("release", current and _release(current)),
         slot("budget", budget),
         slot("options", _options_menu(request, current)),
     ]
@@ -63,7 +64,17 @@ def _strategies(request: Query, current: CurrentPlan | None) -> Component:
 def _kernels(current: CurrentPlan) -> Component | None:
     libraries = kernel_libraries(current.plan.model.format)
     chosen = current.plan.options.kernels or next(iter(libraries), "")
-    return select(FIELDS["kernels"].label, "kernels", libraries, chosen) if libraries else None
+    others = {name: {"release": "", "measured_ram": ""} for name in libraries if name != chosen}
+    return select(FIELDS["kernels"].label, "kernels", libraries, chosen, others) if libraries else None
+
+
+def _release(current: CurrentPlan) -> Component | None:
+    options = current.plan.options
+    releases = dict(known_releases(current.plan.model.format, options.kernels))
+    if len(releases) < 2:
+        return None
+    chosen = {options.release: releases.get(options.release, options.release)} if options.release else {}
+    return select(FIELDS["release"].label, "release", {"": "Any known"} | releases | chosen, options.release or "")
 
 
 def _options_menu(request: Query, current: CurrentPlan | None) -> Component:
@@ -87,6 +98,9 @@ def _options_menu(request: Query, current: CurrentPlan | None) -> Component:
         slot("option-buttons", buttons, "tools"),
     ]
     levers = [switch(FIELDS[key].label, key, key in request, hint) for key, hint in _LEVERS.items()]
+    if "measure" in request or (current and current.plan.runtime.can_measure):
+        hint = "Run the model in a fresh process, and judge by what that takes"
+        levers.append(switch(FIELDS["measure"].label, "measure", "measure" in request, hint))
     body = html.Div([*levers, html.Form(rows)], className="popover options")
     return menu(f"Options ({changed})" if changed else "Options", body)
 

@@ -4,17 +4,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from engine.base.errors import InputError, OverCapacityError, Remedy
-from engine.deploy.results import Embedded
+from engine.deploy.results import FORCE, Embedded
 from engine.formats.tflite.editor import write_file
 from engine.formats.tflite.writer import with_order, with_plan
-from engine.planning.as_given import DEMANDS
+from engine.planning.as_given import DEMANDS, faults_in_file
 from engine.planning.result import Plan
-from engine.planning.verifier import verify
 from engine.runtimes.runtime import Footprint
 from engine.runtimes.tflm.planned import PlannedFile, obstacles
 from engine.runtimes.tflm.runtime import MicroRuntime
-
-_FORCE = Remedy("force", "writes it all the same")
 
 
 def embed(plan: Plan, force: bool) -> Embedded:
@@ -35,7 +32,7 @@ def embed(plan: Plan, force: bool) -> Embedded:
             return _unchanged(plan, force, f"The file stays as it is: {loss}.")
         losses.append(loss)
     if losses and not force:
-        raise InputError(losses[0], remedy=_FORCE)
+        raise InputError(losses[0], remedy=FORCE)
     notes = [f"Written by force: {loss}." for loss in losses]
     if flaw:
         notes.append(f"This repairs the file, which was unsafe as it was: {flaw}.")
@@ -73,11 +70,9 @@ def _unchanged(plan: Plan, force: bool, reason: str) -> Embedded:
 
 def _embedded(plan: Plan, force: bool, content: bytes, ram: Footprint, *notes: str) -> Embedded:
     head = ram.parts["tensors"] + ram.parts["scratch"]
-    needs = {"an arena": (ram.total, plan.options.ram), "room for tensors and scratch": (head, plan.options.capacity)}
-    for what, (needed, budget) in needs.items():
-        if budget is not None and needed > budget and not force:
-            cause = f"it does not fit {budget:,} bytes: it needs {what} of {needed:,} bytes"
-            raise OverCapacityError(cause, remedy=_FORCE)
+    if (capacity := plan.options.capacity) is not None and head > capacity and not force:
+        cause = f"it does not fit {capacity:,} bytes: it needs room for tensors and scratch of {head:,} bytes"
+        raise OverCapacityError(cause, remedy=FORCE)
     return Embedded(content, notes, ram)
 
 
@@ -103,7 +98,7 @@ def _flaw_as_given(plan: Plan) -> str:
     if plan.model.stored is None:
         return ""
     model = replace(plan.model, stored=runtime.stored_plan())
-    faults = verify(model, None, plan.options.for_runtime_alone).faults
+    faults = faults_in_file(model, plan.options)
     return f"in its stored plan, {faults[0]}" if faults else ""
 
 

@@ -7,17 +7,17 @@ from pathlib import Path
 from engine.base.c_text import c_comment, c_identifier
 from engine.base.errors import InputError
 from engine.formats.tflite.c_array import SUFFIXES
+from engine.formats.tflite.editor import COMPRESSION_METADATA
 from engine.formats.tflite.file import ModelFile, read_file
 from engine.runtimes.runtime import Footprint
 from engine.runtimes.tflm.arena import arena_for
+from engine.runtimes.tflm.builds import CONFIGURATION, HAS_WIDE_ENUMS, mismatches
 from engine.runtimes.tflm.libraries.table import DEFAULT_LIBRARY
 from engine.runtimes.tflm.preparation import prepare
 from engine.runtimes.tflm.resolver import resolver_method
 
 _HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".inc")
-_HAS_WIDE_ENUMS = (
-    "defined(__XTENSA__) || defined(__riscv) || (defined(__ARM_SIZEOF_MINIMAL_ENUM) && __ARM_SIZEOF_MINIMAL_ENUM == 4)"
-)
+_ANY_BUILD = "MEMPLAN_ANY_BUILD"
 _ALIGNMENT = 16  # of the weights inside the model, and of the arena
 _BYTES_PER_LINE = 16
 
@@ -65,8 +65,10 @@ def _header(name: str, file: ModelFile, ram: Footprint, size: int, array: str) -
         f"#ifndef {prefix}_MODEL_H",
         f"#define {prefix}_MODEL_H",
         "",
+        *_build_checks(ram.kernels or DEFAULT_LIBRARY, file),
+        "",
         f"#define {prefix}_MODEL_SIZE {size}u",
-        *_arena_size(f"{prefix}_TENSOR_ARENA_SIZE", ram.total, arena.total_with_wide_enums - arena.total),
+        *_arena_size(f"{prefix}_TENSOR_ARENA_SIZE", ram.arena, arena.total_with_wide_enums - arena.total),
         f"#define {prefix}_TENSOR_ARENA_ALIGNMENT {_ALIGNMENT}u",
         f"#define {prefix}_TENSOR_ARENA_IS_EXACT {int(ram.exact)}",
         f"#define {prefix}_OPERATOR_COUNT {len(operators)}u /* the size of the MicroMutableOpResolver */",
@@ -84,10 +86,22 @@ def _header(name: str, file: ModelFile, ram: Footprint, size: int, array: str) -
     return "\n".join(lines).encode()
 
 
+def _build_checks(kernels: str, file: ModelFile) -> Iterator[str]:
+    yield f"/* The arena's size holds for one kind of build. Define {_ANY_BUILD} to use the model in another. */"
+    yield f"#ifndef {_ANY_BUILD}"
+    yield "#include <stdint.h>"
+    yield from CONFIGURATION
+    for index, (condition, build) in enumerate(mismatches(kernels, COMPRESSION_METADATA in file.metadata)):
+        yield f"#{'elif' if index else 'if'} {condition}"
+        yield f'#error "memplan sized this arena for the {kernels} kernels on a 32-bit device, but this build {build}"'
+    yield "#endif"
+    yield "#endif"
+
+
 def _arena_size(macro: str, total: int, for_wide_enums: int) -> Iterator[str]:
     yield f"#define {macro} {total}u"
     if for_wide_enums:
-        yield f"#if {_HAS_WIDE_ENUMS}"
+        yield f"#if {HAS_WIDE_ENUMS}"
         yield "/* This compiler gives an enum four bytes, which makes some of the runtime's records larger. */"
         yield f"#undef {macro}"
         yield f"#define {macro} ({total}u + {for_wide_enums}u)"
@@ -96,8 +110,9 @@ def _arena_size(macro: str, total: int, for_wide_enums: int) -> Iterator[str]:
 
 def _about(ram: Footprint) -> Iterator[str]:
     yield f"The arena's size holds for the {ram.kernels} kernels ({ram.version}) on a 32-bit device."
-    if ram.failure:
-        yield f"THE RUNTIME CANNOT RUN THIS MODEL: {ram.failure}"
+    for each in ram.releases:
+        need = f"it CANNOT RUN: {each.failure}" if each.failure else f"it needs {each.total - ram.model_array} bytes."
+        yield f"With {each.title} {need}"
     if ram.is_floor:
         yield "THE SIZE IS A LOWER BOUND: memory of unknown size comes on top."
     yield from (*ram.unknown, *ram.notes)

@@ -21,6 +21,11 @@ _CHUNK = re.compile(rb".{1,1000000}[^,]*+,?", re.DOTALL)  # so that a large mode
 _ESCAPE = re.compile(rb"\\(?:x([0-9a-fA-F]+)|([0-7]{1,3})|(.))", re.DOTALL)
 _LETTERS = {b"a": b"\a", b"b": b"\b", b"f": b"\f", b"n": b"\n", b"r": b"\r", b"t": b"\t", b"v": b"\v", b"\n": b""}
 _IDENTIFIER_END = 8
+_DIRECTIVE = re.compile(rb"(?m)^[ \t]*#.*")
+_WORD = re.compile(rb"[A-Za-z_]\w*")
+_ALIAS = re.compile(rb"#[ \t]*define[ \t]+(?P<macro>\w+)(?P<body>.*)|typedef(?P<base>[\w\s]{1,200}?)(?P<type>\w+)\s*;")
+_IN_FLASH = {b"const", b"constexpr"}
+_IN_RAM = {b"volatile", b"vector", b"DRAM_ATTR"}  # even with const
 
 
 def unpacked(source: Source) -> Source:
@@ -39,7 +44,27 @@ def unpacked(source: Source) -> Source:
         if re.search(rb"\bextern\b[^;{}\n]{0,200}\[", text):
             raise InputError("it only declares an array; open the source file that holds the array's bytes")
         raise InputError("it holds no array of bytes with a TensorFlow Lite model, whose bytes 4 to 7 are 'TFL3'")
-    return replace(source, content=models.popitem()[1])
+    position, content = models.popitem()
+    return replace(source, content=content, is_in_ram=_lies_in_ram(text, position))
+
+
+def _lies_in_ram(text: bytes, position: int) -> bool:
+    """Whether the declaration that ends at `position` keeps its bytes out of flash. A bare list has none."""
+    start = max(text.rfind(b";", 0, position), text.rfind(b"}", 0, position)) + 1
+    declaration = _DIRECTIVE.sub(b" ", text[start : position + 1])
+    words = set(_WORD.findall(declaration))
+    meanings = [meaning for match in _ALIAS.finditer(text, 0, position) for meaning in _meaning(match, words)]
+    words.update(word for meaning in meanings for word in _WORD.findall(meaning))
+    is_string = text[position] == ord("=")
+    if not words or (is_string and b"[" not in declaration):  # a pointer to a literal, which is constant
+        return False
+    return words.isdisjoint(_IN_FLASH) or not words.isdisjoint(_IN_RAM)
+
+
+def _meaning(alias: re.Match[bytes], words: set[bytes]) -> Iterator[bytes]:
+    """What a macro or a typedef stands for, if it is among the words."""
+    if (alias["macro"] or alias["type"]) in words:
+        yield alias["body"] or alias["base"] or b""
 
 
 def _is_model(content: bytes) -> bool:

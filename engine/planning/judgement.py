@@ -1,0 +1,224 @@
+"""The one answer to "does it fit?", in the words that every front end shows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple
+
+from engine.base.errors import Remedy
+from engine.base.units import format_size
+from engine.ir.fault import Fault
+from engine.runtimes.runtime import Footprint, ReleaseNeed, Runtime
+
+Outcome = Literal["cannot run", "unsafe", "impossible", "not found", "may fit", "fits", "no budget"]
+
+_WORDS: dict[Outcome, str] = {
+    "cannot run": "cannot run",
+    "unsafe": "has faults",
+    "impossible": "does not fit",
+    "not found": "does not fit",
+    "may fit": "may fit",
+    "fits": "fits",
+    "no budget": "",
+}
+_MEASURE = Remedy("measure", "runs the model, and judges by what that takes")
+_SUPPLY = Remedy("operator_bytes", "gives an operator's bytes, as OP=PERSISTENT+SCRATCH")
+_RELEASE = Remedy("release", "names the release that you use")
+
+
+class BudgetCheck(NamedTuple):
+    """One budget, and what the plan needs of it."""
+
+    option: str  # the option that set it: capacity, space_capacities, pools or ram
+    space: str  # empty for the RAM
+    budget: int
+    needed: int
+    least: int  # no plan needs less
+
+    @property
+    def margin(self) -> int:
+        return self.budget - self.needed
+
+    @property
+    def excess(self) -> int:
+        return max(0, -self.margin)
+
+    @property
+    def is_out_of_reach(self) -> bool:
+        return self.excess > 0 and self.least > self.budget
+
+    @property
+    def subject(self) -> str:
+        """What the budget is for."""
+        named = {"ram": "the whole RAM", "capacity": "the tensors", "pools": f"pool {self.space}"}
+        return named.get(self.option, f"space {self.space}")
+
+
+@dataclass(frozen=True)
+class Judgement:
+    outcome: Outcome
+    headline: str  # the answer, as a sentence without its full stop
+    reason: str = ""  # whole sentences
+    check: BudgetCheck | None = None  # the budget that decides; None if there is none
+    remedy: Remedy | None = None  # an option that may settle it
+    condition: str = ""  # a few words on what a fit depends on or leaves out
+
+    @property
+    def margin(self) -> int | None:
+        """The bytes to spare in the deciding budget; negative if it is missed."""
+        return self.check.margin if self.check else None
+
+    @property
+    def passed(self) -> bool | None:
+        """Whether a build may go on. None if that is not known."""
+        return None if self.outcome == "may fit" else self.outcome in ("fits", "no budget")
+
+    @property
+    def fits(self) -> bool | None:
+        return self.passed if self.check else None
+
+    @property
+    def verdict(self) -> str | None:
+        """The outcome as an answer to the budgets alone."""
+        if self.check is None:
+            return None
+        return "impossible" if self.outcome == "cannot run" else self.outcome
+
+    @property
+    def is_too_large(self) -> bool:
+        """Whether less memory would mend it."""
+        return self.outcome in ("impossible", "not found")
+
+    @property
+    def word(self) -> str:
+        return _WORDS[self.outcome]
+
+    @property
+    def phrase(self) -> str:
+        """For a cell of a table."""
+        return ", ".join(filter(None, (self.word, self.condition)))
+
+    def summary(self) -> dict[str, Any]:
+        """Its keys in a result's summary."""
+        said = {"outcome": self.outcome, "headline": self.headline, "reason": self.reason, "margin": self.margin}
+        return {"fits": self.fits, "verdict": self.verdict, "judgement": said}
+
+
+def exact_size(size: int) -> str:
+    plain = f"{size:,} {'byte' if size == 1 else 'bytes'}"
+    return plain if abs(size) < 1024 else f"{format_size(size)} ({plain})"
+
+
+def judge(
+    runtime: Runtime, ram: Footprint, checks: Sequence[BudgetCheck], faults: Sequence[Fault] = (), file_flaw: str = ""
+) -> Judgement:
+    """The worst news comes first. A budget that is missed for certain decides, and else the tightest.
+
+    `file_flaw` is what goes wrong until the plan is embedded, such as "is unsafe".
+    """
+    check = min(checks, key=lambda each: (not each.is_out_of_reach, each.margin), default=None)
+    whole = next((each for each in checks if each.option == "ram"), None)
+    if ram.failure:
+        return Judgement("cannot run", f"{ram.runtime} cannot run it, in any amount of RAM", ram.failure, check)
+    if faults:
+        return Judgement("unsafe", "The plan has faults, so its size proves nothing", f"In it, {faults[0]}.", check)
+    if check is None:
+        return Judgement("no budget", f"It needs {ram.qualifier}{exact_size(ram.total)}", remedy=_settler(runtime, ram))
+    if check.excess:
+        return _too_large(runtime, ram, check)
+    if whole and ram.is_floor:
+        headline = f"It may fit: what is known leaves {exact_size(whole.margin)}"
+        reason = f"{_needs(ram, whole)} Memory of unknown size comes on top."
+        return Judgement("may fit", headline, reason, whole, _settler(runtime, ram))
+    if missing := [each for each in ram.releases if each.failure or (whole and each.total > whole.budget)]:
+        return _in_some_releases(ram, whole or check, missing)
+    return _fitting(ram, check, whole, file_flaw)
+
+
+def of_the_file(as_it_is: Judgement, with_plan: Judgement) -> Judgement:
+    """The judgement of a file that nobody has embedded a plan in, with what embedding would change."""
+    if as_it_is.passed is not False or with_plan.passed is False:
+        return as_it_is
+    hope = f"With memplan's plan embedded, it {'can run' if with_plan.check is None else with_plan.word}."
+    if as_it_is.check and as_it_is.is_too_large:
+        headline = f"It does not fit as the file is: it is {exact_size(as_it_is.check.excess)} too large"
+        return Judgement("not found", headline, f"{_compared(as_it_is.check)} {hope}", as_it_is.check)
+    return replace(as_it_is, reason=f"{as_it_is.reason} {hope}")
+
+
+def of_a_rewrite(judgement: Judgement) -> Judgement:
+    """A proof that no plan fits holds for one rewrite only, so it is not passed on."""
+    if not (judgement.check and judgement.is_too_large):
+        return judgement
+    headline = f"It does not fit: the smallest model found is {exact_size(judgement.check.excess)} too large"
+    return Judgement("not found", headline, _compared(judgement.check), judgement.check)
+
+
+def _settler(runtime: Runtime, ram: Footprint) -> Remedy | None:
+    """The option that replaces what is unknown."""
+    if not ram.is_floor:
+        return None
+    return _MEASURE if runtime.can_measure else _SUPPLY if runtime.libraries else None
+
+
+def _compared(check: BudgetCheck, qualifier: str = "") -> str:
+    subject = "It needs" if check.option == "ram" else f"For {check.subject} it needs"
+    return f"{subject} {qualifier}{check.needed:,} bytes, and the budget is {check.budget:,}."
+
+
+def _needs(ram: Footprint, check: BudgetCheck) -> str:
+    return _compared(check, ram.qualifier if check.option == "ram" else "")
+
+
+def _too_large(runtime: Runtime, ram: Footprint, check: BudgetCheck) -> Judgement:
+    excess, needs = exact_size(check.excess), _needs(ram, check)
+    outcome: Outcome = "impossible" if check.is_out_of_reach else "not found"
+    if check.option == "ram" and not ram.follows_plan:
+        own_plan = "The runtime makes its own plan, so only a change to the model or to its settings can help."
+        if ram.is_measured:
+            return Judgement(outcome, f"It does not fit: a run took {excess} too much", f"{needs} {own_plan}", check)
+        headline = f"It does not fit, by an estimated {excess}"
+        if check.is_out_of_reach:
+            return Judgement(outcome, headline, f"{needs} Of that, {check.least:,} bytes are certain.", check)
+        reason = f"{needs} The estimate errs on the high side. {own_plan}"
+        return Judgement(outcome, headline, reason, check, _MEASURE if runtime.can_measure else None)
+    if check.is_out_of_reach:
+        proof = "no plan with these options needs less"
+        if check.least < check.needed:
+            proof += f" than {check.least:,}"
+        if check.option == "pools":
+            proof = "no split into the pools fits"
+        reason = f"{needs} A fit is proved impossible: {proof}."
+        if ram.model_array and check.option == "ram":
+            reason += f" Declare the model's array const, and {ram.model_array:,} bytes stay in flash."
+        return Judgement(outcome, f"It does not fit: it is {excess} too large", reason, check)
+    hope = "No fit was found, but one may exist: the strategy best finds most, and more with more effort."
+    if check.option == "ram" and ram.is_one_array and ram.as_given <= check.budget:
+        hope = f"Without a new plan it needs {ram.qualifier}{ram.as_given:,} bytes, which is within the budget."
+    return Judgement(outcome, f"It does not fit with this plan, which is {excess} too large", f"{needs} {hope}", check)
+
+
+def _in_some_releases(ram: Footprint, check: BudgetCheck, missing: Sequence[ReleaseNeed]) -> Judgement:
+    largest = max((each for each in missing if not each.failure), key=lambda each: each.total, default=None)
+    failing = next((each for each in missing if each.failure), None)
+    sentences = [_needs(ram, check), "That holds for the newest release."]
+    if largest:
+        sentences.append(f"With {largest.title} it needs {largest.total:,} bytes.")
+    if failing:
+        sentences.append(f"With {failing.title} it cannot run: {failing.failure}")
+    sentences.append(f"The releases that it misses: {', '.join(each.release for each in missing)}.")
+    return Judgement("may fit", "It may fit: that depends on the release", " ".join(sentences), check, _RELEASE)
+
+
+def _fitting(ram: Footprint, check: BudgetCheck, whole: BudgetCheck | None, file_flaw: str) -> Judgement:
+    spare, needs = f"with {exact_size(check.margin)} to spare", _needs(ram, check)
+    is_misleading = ram.is_floor or not ram.is_plan_alone or (check.option == "capacity" and ram.total > check.budget)
+    if whole is None and is_misleading:
+        headline, remedy = f"It fits the budget for {check.subject} alone, {spare}", Remedy("ram", "judges the whole")
+        reason = f"{needs} The whole {ram.name} is {ram.qualifier}{ram.total:,} bytes."
+        return Judgement("fits", headline, reason, check, remedy, "tensors alone")
+    as_given = max([ram.as_given, *(each.as_given for each in ram.releases)])
+    if whole and (file_flaw or (ram.is_one_array and as_given > whole.budget)):
+        without = file_flaw or f"needs {'up to ' if as_given > ram.as_given else ''}{as_given:,} bytes"
+        headline = f"It fits once the plan is embedded, {spare}"
+        return Judgement("fits", headline, f"{needs} The file as it is {without}.", check, condition="once embedded")
+    return Judgement("fits", f"It fits, {spare}", needs, check)
