@@ -16,8 +16,9 @@ from engine.ir.model import Model, StoredPlan
 from engine.runtimes.in_place import OPERATORS
 from engine.runtimes.onnxruntime.fusion import as_executed
 from engine.runtimes.onnxruntime.memory import parts_of
+from engine.runtimes.onnxruntime.settings import DEFAULTS, Settings
 from engine.runtimes.onnxruntime.state import likely_pairs, require_room_for_new_rows, updated_in_place
-from engine.runtimes.runtime import Footprint, NodeCost, Placed, Runtime
+from engine.runtimes.runtime import Footprint, NodeCost, Placed, Runtime, Setup
 
 NAME, VERSION = "ONNX Runtime", "1.32"
 
@@ -94,9 +95,13 @@ class OnnxRuntime(Runtime):
         return _OBJECTIONS.get(option)
 
     def footprint(self, placed: Placed) -> Footprint:
-        graph, program, inference = self.model.content, placed.program, self._inference
+        assert placed.program
+        return self.footprint_with(DEFAULTS, placed.program.graph.state)
+
+    def footprint_with(self, settings: Settings, state: Mapping[str, str] | None = None) -> Footprint:
+        """The computed figure for a session with these settings. It needs no plan, as the runtime follows none."""
+        graph, inference = self.model.content, self._inference
         assert isinstance(graph, Graph)
-        assert program
         if self.model.as_written is None or self.model.as_written is graph:
             graph, _ = as_executed(graph, inference)
         running = {node.name for node in walk(graph.nodes)}
@@ -105,7 +110,9 @@ class OnnxRuntime(Runtime):
             for op in inference.network.main.walk()
             if op.type in ATTENTIONS and op.name in running
         )
-        parts = parts_of(graph, inference, program.graph.state, {cost.node: cost.scratch for cost in costs})
+        parts = parts_of(graph, inference, state or {}, {cost.node: cost.scratch for cost in costs})
+        if not settings.memory_pattern:
+            parts.pop("memory pattern", None)
         notes = (_OWN_PLAN, _PATTERN) if "memory pattern" in parts else (_OWN_PLAN,)
         unknown = (*_UNKNOWN, *self.model.not_counted)
         return Footprint(
@@ -130,3 +137,7 @@ class OnnxRuntime(Runtime):
         unknown = tuple(dict.fromkeys(sentence for footprint in each for sentence in footprint.unknown))
         notes = (*largest.notes, _ONE_ARENA)
         return replace(largest, parts=dict(parts), as_given=parts.total(), unknown=unknown, notes=notes, costs=())
+
+
+def footprint_of(model: Model, settings: Settings = DEFAULTS) -> Footprint:
+    return OnnxRuntime(model, Setup()).footprint_with(settings)
