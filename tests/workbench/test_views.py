@@ -23,7 +23,7 @@ from workbench.views import blocks, budget, details, explore, fit, grid, headlin
 def draw_everything(plan):
     """Every space, under each colouring and filter, with a buffer selected and without."""
     current = CurrentPlan.of(plan)
-    index, drawn = current.index, [headline.headline(current), budget.verdict(plan), fit.spaces(plan)]
+    index, drawn = current.index, [headline.headline(current), budget.verdict(plan.judgement), fit.spaces(plan)]
     filters = [{}, *({"batch": name} for name in index.batches), *({"subgraph": name} for name in index.subgraphs)]
     for view in (View(space=name, **chosen) for name in index.space_names for chosen in filters):
         whole = Scene(current, view)
@@ -99,7 +99,7 @@ def test_the_verdict_tells_a_proof_from_a_miss(strategy, capacity, said):
 def test_a_fit_that_needs_the_plan_embedded_says_so(public_data):
     plan = engine.plan(engine.load(public_data / "tflite" / "vww_96_int8.tflite"), engine.Options(ram=90_000))
     assert plan.ram.total < 90_000 < plan.ram.as_given
-    assert "once the plan is in the model" in render(budget.verdict(plan))
+    assert "once the plan is in the model" in render(budget.verdict(plan.judgement))
 
 
 def test_an_estimated_miss_promises_no_other_plan(tmp_path):

@@ -39,7 +39,8 @@ def output_files(content: bytes, ram: Footprint, path: Path) -> dict[Path, bytes
         raise InputError(
             f"C cannot include a header named {header.name!r}; choose a name without quotes or line breaks"
         )
-    source = f'/* Written by memplan. */\n#include "{header.name}"\n\n{_definition(array, content)}\n'
+    any_build = f"#ifndef {_ANY_BUILD}\n#define {_ANY_BUILD} /* the bytes below suit every build */\n#endif"
+    source = f'/* Written by memplan. */\n{any_build}\n#include "{header.name}"\n\n{_definition(array, content)}\n'
     declaration = f'#ifdef __cplusplus\nextern "C" {array};\n#else\nextern {array};\n#endif'
     return {
         path: source.encode(errors="surrogateescape"),
@@ -89,8 +90,7 @@ def _header(name: str, file: ModelFile, ram: Footprint, size: int, array: str) -
 def _build_checks(kernels: str, file: ModelFile) -> Iterator[str]:
     yield f"/* The arena's size holds for one kind of build. Define {_ANY_BUILD} to use the model in another. */"
     yield f"#ifndef {_ANY_BUILD}"
-    yield "#include <stdint.h>"
-    yield from CONFIGURATION
+    yield CONFIGURATION
     for index, (condition, build) in enumerate(mismatches(kernels, COMPRESSION_METADATA in file.metadata)):
         yield f"#{'elif' if index else 'if'} {condition}"
         yield f'#error "memplan sized this arena for the {kernels} kernels on a 32-bit device, but this build {build}"'

@@ -4,13 +4,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 # ESP-IDF names the chip in a header, and not on the command line.
-CONFIGURATION = (
-    "#ifdef __has_include",
-    '#if __has_include("sdkconfig.h")',
-    '#include "sdkconfig.h"',
-    "#endif",
-    "#endif",
-)
+CONFIGURATION = """\
+#ifdef __has_include
+#if __has_include("sdkconfig.h")
+#include "sdkconfig.h"
+#endif
+#endif"""
 HAS_WIDE_ENUMS = (
     "defined(__XTENSA__) || defined(__riscv) || (defined(__ARM_SIZEOF_MINIMAL_ENUM) && __ARM_SIZEOF_MINIMAL_ENUM == 4)"
 )
@@ -48,12 +47,15 @@ _BY_LIBRARY = {
             f"{_defined('CONFIG_IDF_TARGET_ESP32', 'CONFIG_IDF_TARGET_ESP32S2')}",
             "is for another chip than the ESP32-S3",
         ),
+        Mismatch(_defined("CONFIG_NN_ANSI_C"), "has ESP-NN's plain C kernels, and not the optimised ones"),
     ),
 }
 
 
 def mismatches(kernels: str, is_compressed: bool) -> Iterator[Mismatch]:
-    yield Mismatch("UINTPTR_MAX != 0xFFFFFFFFu", "does not have 32-bit pointers")
+    yield Mismatch(
+        "(defined(__SIZEOF_POINTER__) && __SIZEOF_POINTER__ != 4) || defined(_WIN64)", "does not have 32-bit pointers"
+    )
     is_runtime_included = "defined(TENSORFLOW_LITE_CORE_C_COMMON_H_)"
     yield Mismatch(f"{is_runtime_included} && !defined(TF_LITE_STATIC_MEMORY)", "lacks TF_LITE_STATIC_MEMORY")
     if not is_compressed:

@@ -9,6 +9,7 @@ import engine
 from engine.base.errors import InputError
 from engine.deploy.tflite.firmware import output_files
 from engine.formats.tflite.file import FileOperator
+from engine.runtimes.tflm.builds import mismatches
 from engine.runtimes.tflm.libraries.table import LIBRARIES
 from engine.runtimes.tflm.resolver import resolver_method
 from tests.formats.tflite.models import G, Op, T, chain, loaded
@@ -19,8 +20,8 @@ MAIN = r"""
 #include "2 my-model.h"
 #include "2 my-model.h"
 struct Resolver {
-  int AddPadV2() { return std::fputs("PadV2 ", stderr) < 0; }
-  int AddMaxPool2D() { return std::fputs("MaxPool2D ", stderr) < 0; }
+  int AddNeg() { return std::fputs("Neg ", stderr) < 0; }
+  int AddFloor() { return std::fputs("Floor ", stderr) < 0; }
 };
 int main() {
   Resolver resolver;
@@ -40,17 +41,19 @@ def embedded(*graphs):
 @pytest.mark.skipif(not shutil.which("g++"), reason="there is no C++ compiler")
 @pytest.mark.parametrize("suffix", [".cc", ".c", ".h"])
 def test_the_files_compile_into_the_model_and_its_operators(tmp_path, suffix):
-    ops = [Op("PADV2", "x", "a"), Op("MAX_POOL_2D", "a", "b"), Op("PADV2", "b", "c"), Op(HOSTILE, "c", "y")]
+    ops = [Op("NEG", "x", "a"), Op("FLOOR", "a", "b"), Op("NEG", "b", "c"), Op(HOSTILE, "c", "y")]
     model, path = embedded(G([*map(T, "xabcy")], ops)), tmp_path / f"2 my-model{suffix}"
     for file, content in {**output_files(model.content, model.ram, path), tmp_path / "main.cc": MAIN.encode()}.items():
         file.write_bytes(content)
     parts = {".cc": [path], ".c": ["array.o"], ".h": []}[suffix]
     if suffix == ".c":
         subprocess.run(["gcc", "-std=c11", *STRICT, "-c", path, "-o", "array.o"], cwd=tmp_path, check=True)
-    subprocess.run(["g++", "-std=c++11", *STRICT, "main.cc", *parts, "-o", "main"], cwd=tmp_path, check=True)
+    subprocess.run(
+        ["g++", "-std=c++11", "-DMEMPLAN_ANY_BUILD", *STRICT, "main.cc", *parts, "-o", "main"], cwd=tmp_path, check=True
+    )
     done = subprocess.run([tmp_path / "main"], capture_output=True, check=True)
     assert done.stdout == model.content
-    assert done.stderr.decode() == f"MaxPool2D PadV2 3 {model.ram.total} 0"
+    assert done.stderr.decode() == f"Floor Neg 3 {model.ram.total} 0"
 
 
 @pytest.mark.parametrize("name", ["model.cc", "model.h", "model.tflite"])
@@ -72,6 +75,49 @@ def test_the_arena_grows_for_a_compiler_with_wide_enums(compiler, extra):
     test = f'_Static_assert(MEMPLAN_M_TENSOR_ARENA_SIZE == {model.ram.total + extra}, "");'
     command = ["gcc", "-undef", f"-D{compiler}", "-Wundef", *STRICT, "-fsyntax-only", "-xc", "-"]
     assert subprocess.run(command, input=header + test.encode(), check=False).returncode == 0
+
+
+M4, M55 = "__ARM_FEATURE_DSP", "__ARM_FEATURE_DSP __ARM_FEATURE_MVE"
+RUNTIME = "TENSORFLOW_LITE_CORE_C_COMMON_H_"
+
+
+@pytest.mark.skipif(not shutil.which("gcc"), reason="there is no C compiler")
+@pytest.mark.parametrize(
+    ("kernels", "macros", "complaint"),
+    [
+        ("reference", f"__SIZEOF_POINTER__=4 {M4} {RUNTIME} TF_LITE_STATIC_MEMORY", ""),
+        ("reference", "__SIZEOF_POINTER__=8", "32-bit pointers"),
+        ("reference", "__SIZEOF_POINTER__=8 MEMPLAN_ANY_BUILD", ""),
+        ("reference", RUNTIME, "lacks TF_LITE_STATIC_MEMORY"),
+        ("reference", "USE_TFLM_COMPRESSION", "records are larger"),
+        ("reference", f"{M4} CMSIS_NN", "has CMSIS-NN"),
+        ("reference", "__XTENSA__ ESP_PLATFORM", "Espressif"),
+        ("reference", "__XTENSA__ XTENSA", "does not know"),
+        ("cmsis-nn", f"{M4} CMSIS_NN", ""),
+        ("cmsis-nn", f"{M55} CMSIS_NN", "with Helium"),
+        ("cmsis-nn", "CMSIS_NN", "DSP extension"),
+        ("cmsis-nn", f"{M4} __ARMCC_VERSION=6220000", "Arm Compiler"),
+        ("cmsis-nn-mve", M55, ""),
+        ("cmsis-nn-mve", M4, "without Helium"),
+        ("cmsis-nn-mve", f"{M55} KERNELS_OPTIMIZED_FOR_SIZE", "other scratch"),
+        ("esp32s3", "__XTENSA__ CONFIG_IDF_TARGET CONFIG_IDF_TARGET_ESP32S3", ""),
+        ("esp32s3", "__XTENSA__ CONFIG_IDF_TARGET", "another chip"),
+        ("esp32s3", "__XTENSA__ CONFIG_NN_ANSI_C", "plain C"),
+        ("esp32s3", "__riscv", "not for an ESP32-S3"),
+    ],
+)
+def test_the_header_refuses_a_build_that_its_figure_is_not_for(kernels, macros, complaint):
+    model = engine.embed(engine.plan(loaded(chain()), engine.Options(kernels=kernels)))
+    header = output_files(model.content, model.ram, Path("m.cc"))[Path("m.h")]
+    command = ["gcc", "-undef", *(f"-D{macro}" for macro in macros.split()), "-Wundef", *STRICT, "-fsyntax-only"]
+    done = subprocess.run([*command, "-xc", "-"], input=header, capture_output=True, check=False)
+    assert bool(done.returncode) == bool(complaint)
+    assert complaint in done.stderr.decode()
+
+
+def test_every_library_says_which_builds_it_is_for():
+    for kernels in LIBRARIES:
+        assert len(list(mismatches(kernels, is_compressed=False))) > 4
 
 
 def test_the_header_says_when_the_size_is_only_a_floor():

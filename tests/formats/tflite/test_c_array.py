@@ -1,9 +1,10 @@
 import pytest
 
+import engine
 from engine.base.errors import InputError
 from engine.formats.tflite.c_array import unpacked
 from engine.ir.source import Source
-from tests.formats.tflite.models import build, chain
+from tests.formats.tflite.models import build, chain, loaded
 
 MODEL = build(chain(), metadata={"every byte": bytes(range(256))})
 
@@ -64,3 +65,28 @@ def test_other_sources_pass_through():
 def test_what_is_no_model_is_refused(text, message):
     with pytest.raises(InputError, match=message):
         unpacked(Source("model.h", text.encode()))
+
+
+@pytest.mark.parametrize(
+    ("declaration", "is_in_ram"),
+    [
+        ("unsigned char m[] =", True),
+        ("const int before = 1;\nalignas(16) static uint8_t constant_model[] =", True),
+        ("/* const */ unsigned char m[] =", True),
+        ("#define UNUSED const\nunsigned char m[] =", True),
+        ("const volatile unsigned char m[] =", True),
+        ("DRAM_ATTR const unsigned char m[] =", True),
+        ("const std::vector<uint8_t> m", True),
+        ("const unsigned char m[] DATA_ALIGN_ATTRIBUTE =", False),
+        ("unsigned char const m[] =", False),
+        ("alignas(8) constexpr std::array<uint8_t, 9> m", False),
+        ("const\n#ifdef ALIGNED\nalignas(16)\n#endif\nuint8_t m[] =", False),
+        ("#define IN_FLASH static const\nIN_FLASH uint8_t m[] =", False),
+        ("typedef const unsigned char rom_t;\nrom_t m[] =", False),
+        ("#define BYTES", False),
+    ],
+)
+def test_only_a_const_array_stays_in_flash(declaration, is_in_ram):
+    content = loaded(chain()).source.content
+    plan = engine.plan(engine.load(f"{declaration} {{{','.join(map(str, content))}}};".encode(), name="m.cc"))
+    assert plan.ram.total - engine.plan(loaded(chain())).ram.total == (len(content) if is_in_ram else 0)
