@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from engine.base.units import align_up
-from engine.runtimes.tflm.kernel import OUT, Kernel, KernelCall, Library, require
+from engine.runtimes.tflm.kernel import OUT, Kernel, KernelCall, Library, refuse_defect, require
 from engine.runtimes.tflm.libraries.reference import REFERENCE, arithmetic, layers
 from engine.runtimes.tflm.libraries.reference.layers import ConvolutionShape, FilterAxis, convolution_shape
 from engine.runtimes.tflm.records import WORD
@@ -82,8 +82,20 @@ def _convolution(call: KernelCall) -> None:
 def _depthwise(call: KernelCall) -> None:
     layers.depthwise_convolution(call)
     if call[0].dtype == "int8":
-        call.scratch.append(_depthwise_scratch(convolution_shape(call), call.option("depth_multiplier")))
+        shape, multiplier = convolution_shape(call), call.option("depth_multiplier")
+        call.scratch.append(_depthwise_scratch(shape, multiplier))
         _require_bias(call)
+        is_vectorized = call[1].dtype == "int8" and not shape.is_dilated and multiplier == 1
+        if is_vectorized and shape.height.filter == shape.width.filter == 3 and shape.input_channels % 16 == 0:
+            _check_depthwise_3x3(shape)
+
+
+def _check_depthwise_3x3(shape: ConvolutionShape) -> None:
+    height, width = shape.height, shape.width
+    refuse_defect(height.padding != width.padding, "writes past its scratch when only one axis is padded")
+    copy = (height.input + _overhang(height)) * (width.input + _overhang(width)) * shape.input_channels
+    is_copied = not height.padding and (_overhang(height) or _overhang(width))
+    refuse_defect(is_copied and copy > _LARGEST_PADDED_COPY, "copies its whole input into a scratch of three rows")
 
 
 def _softmax(call: KernelCall) -> None:
@@ -92,6 +104,7 @@ def _softmax(call: KernelCall) -> None:
     if call[0].dtype == call[OUT].dtype == "int8":
         if len(call[0].shape) > 1:
             call.scratch.append(WORD * call[0].shape[1])
+            refuse_defect(call[0].shape[-1] > align_up(call[0].shape[1], 4), "writes past its scratch")
         else:
             call.doubt = "has one dimension, and this library sizes its scratch by whatever follows that in the file"
 
