@@ -28,7 +28,7 @@ def _milliseconds(file: ModelFile, kernels: str) -> float:
 
 
 def public_models(data: Path) -> Iterator[Row]:
-    board = Board(data.parent / "device")
+    board = Board(data.parent)
     for path in sorted(data.glob("tflite/*.tflite")):
         file = read_file(path.read_bytes())
         row = {"Model": path.stem}
@@ -84,7 +84,7 @@ def _families() -> dict[str, Iterator[Case]]:
 
 
 def generated_models(data: Path) -> Iterator[Row]:
-    board = Board(data.parent / "device")
+    board = Board(data.parent)
     for family, cases in _families().items():
         counts: Counter[str] = Counter()
         excess = 0

@@ -1,27 +1,64 @@
-"""Stock TFLite Micro on an emulated board."""
+"""Stock TFLite Micro on an emulated board, whose programs lie in the folder that MEMPLAN_BOARD names.
+
+KERNELS.elf runs one arena. KERNELS-guarded.elf takes many models in one start, and runs each again with every buffer
+of a kernel apart from the others and between bands of junk.
+"""
 
 import json
+import os
+import struct
 import subprocess
 import tempfile
 from pathlib import Path
 
 KERNELS = ("reference", "cmsis-nn", "cmsis-nn-mve", "esp32s3")
+VARIABLE = "MEMPLAN_BOARD"
 
 
 class Board:
-    def __init__(self, folder):
-        self.program = Path(folder).resolve() / "run"
+    def __init__(self, shared):
+        """`shared` is the folder of public inputs, which holds the script that starts the emulator."""
+        self.program = Path(shared).resolve() / "probe" / "run"
+        if not os.environ.get(VARIABLE):
+            raise SystemExit(f"{VARIABLE} must name the folder of the board's programs")
+        self.folder = Path(os.environ[VARIABLE]).resolve()
 
     def run(self, kernels, *models, arena=0, runs=1, timeout=600):
         """What the board reports for these models, given as bytes, or None if they do not load and run.
 
         An arena of 0 is plenty. The report has `outputs`, a hash for each run, and `loaded`, `used` and `tail`.
         """
-        with tempfile.TemporaryDirectory() as folder:
-            names = [f"{index}.tflite" for index in range(len(models))]
-            for name, content in zip(names, models, strict=True):
-                Path(folder, name).write_bytes(content)
-            command = [self.program, kernels, Path(folder, "+".join(names)), str(arena), str(runs)]
-            done = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=timeout)
+        done = self._start(kernels, models, str(arena), str(runs), timeout=timeout)
         self.messages = done.stderr
         return json.loads(done.stdout) if done.returncode == 0 else None
+
+    def run_each(self, kernels, models, arenas=None, runs=2, guards=True, dumps=False, patience=3000):
+        """A report for each model, run by itself, from the guarded program.
+
+        Its `status` is ran, refused, failed, aborted, faulted, or hung after `patience` million instructions; `at` is
+        the operator and `said` the runtime's message. One that ran also has what `run` reports, a `flaw` if a kernel
+        wrote outside its buffers or the outputs depend on junk, and with `dumps` each run's output `bytes` in hex.
+        """
+        jobs = [
+            struct.pack("<5I", len(model), arena, runs, guards + 2 * dumps, patience) + model + bytes(-len(model) % 16)
+            for model, arena in zip(models, arenas or [0] * len(models), strict=True)
+        ]
+        reports = []
+        while len(reports) < len(jobs):  # a fault ends the program
+            done = self._start(f"{kernels}-guarded", [b"".join(jobs[len(reports) :])], timeout=3600)
+            lines = [json.loads(line) for line in done.stdout.splitlines()]
+            reports += lines or [{"status": "faulted", "flaw": "", "at": "the runtime", "said": done.stderr}]
+        return reports
+
+    def _start(self, program, contents, *arguments, timeout):
+        if not (self.folder / f"{program}.elf").is_file():  # which would otherwise pass for a model that does not run
+            raise FileNotFoundError(f"{self.folder} lacks {program}.elf")
+        with tempfile.TemporaryDirectory() as folder:
+            names = [f"{index}.tflite" for index in range(len(contents))]
+            for name, content in zip(names, contents, strict=True):
+                Path(folder, name).write_bytes(content)
+            command = [self.program, program, Path(folder, "+".join(names)), *arguments]
+            environment = os.environ | {VARIABLE: str(self.folder)}
+            return subprocess.run(
+                command, capture_output=True, text=True, errors="replace", timeout=timeout, env=environment
+            )

@@ -1,9 +1,31 @@
-import shutil
+import os
 from pathlib import Path
 
 import pytest
 
-from tests.board import Board
+from tests.board import VARIABLE, Board
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+NO_BOARD = f"{VARIABLE} does not name the live board"
+
+
+def _fail_a_skip_in_ci(report):
+    """A test that skips shows nothing. Only the live board may be absent, since its answers are recorded."""
+    if os.environ.get("CI") and report.skipped and not hasattr(report, "wasxfail"):
+        reason = report.longrepr[2]
+        if NO_BOARD not in reason:
+            report.outcome, report.longrepr = "failed", f"In CI a skip is a failure. {reason}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _fail_a_skip_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _fail_a_skip_in_ci((yield))
 
 
 @pytest.fixture(scope="session")
@@ -11,10 +33,9 @@ def shared():
     """Finds a folder of public inputs. They lie beside the checkout, and tests that need an absent one skip."""
 
     def find(name):
-        folder = Path(__file__).resolve().parents[2] / "shared" / name
-        if not folder.is_dir():
+        if not (SHARED / name).is_dir():
             pytest.skip(f"the shared folder {name!r} is absent")
-        return folder
+        return SHARED / name
 
     return find
 
@@ -30,7 +51,7 @@ def cases(shared):
 
 
 @pytest.fixture(scope="session")
-def board(shared):
-    if not shutil.which("qemu-system-arm"):
-        pytest.skip("qemu-system-arm is not installed")
-    return Board(shared("device"))
+def board():
+    if not os.environ.get(VARIABLE):
+        pytest.skip(NO_BOARD)
+    return Board(SHARED)

@@ -39,7 +39,7 @@ class Loading:
 class KernelCall:
     """One operator as its kernel sees it while it prepares, and a record of what the kernel asks for."""
 
-    __slots__ = ("doubt", "loading", "opened", "operator", "persistent", "scratch", "variables")
+    __slots__ = ("caveats", "doubt", "loading", "opened", "operator", "persistent", "scratch", "variables")
 
     def __init__(self, loading: Loading, operator: FileOperator) -> None:
         self.loading = loading
@@ -49,6 +49,7 @@ class KernelCall:
         self.opened: list[FileTensor] = []
         self.variables = 0  # of the persistent bytes, those that hold a resource variable
         self.doubt = ""  # why the needs are not known exactly; it continues a sentence that starts with the operator
+        self.caveats: list[str] = []  # what the firmware must mind although the kernel runs; worded like the doubt
 
     def index(self, operand: int) -> int:
         indices, position = (self.operator.outputs, 0) if operand == OUT else (self.operator.inputs, operand)
