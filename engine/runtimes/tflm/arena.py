@@ -14,7 +14,7 @@ from engine.formats.tflite.file import ONLINE
 from engine.runtimes.tflm import records
 from engine.runtimes.tflm.placement import NEVER, fill_gaps, variable_lookups
 from engine.runtimes.tflm.preparation import OperatorNeeds, PreparedModel
-from engine.runtimes.tflm.records import ALIGNMENT, SHORT_ENUMS, WIDE_ENUMS, WORD, EnumWidth
+from engine.runtimes.tflm.records import ALIGNMENT, WIDE_ENUMS, WORD, EnumWidth
 
 _LARGEST_ARENA = 2**31 - 1  # the planner's offsets are ints
 
@@ -82,6 +82,11 @@ class Arena:
         }
 
     @property
+    def resource_variables(self) -> int:
+        """The count to give MicroResourceVariables::Create."""
+        return sum(layout.model.resource_variables for layout in self.layouts)
+
+    @property
     def total_with_wide_enums(self) -> int:
         """For a compiler that gives an enum four bytes, where GCC for Arm gives it one."""
         return _Allocator(self.layouts, WIDE_ENUMS).total
@@ -89,12 +94,11 @@ class Arena:
     @property
     def notes(self) -> tuple[str, ...]:
         """What else a reader of the figure should know."""
-        if not (chip := self.layouts[0].model.library.emulated_chip):
-            return ()
-        caveat = f"The figure was checked with this chip's kernels compiled for Arm, not on a real {chip}."
-        if extra := self.total_with_wide_enums - self.total:
-            caveat += f" The chip's own compiler makes some records larger: allow {extra:,} bytes more."
-        return (caveat,)
+        operators = (needs for layout in self.layouts for needs in layout.model.operators)
+        notes = list(dict.fromkeys(f"{needs.op} {caveat}." for needs in operators for caveat in needs.caveats))
+        if chip := self.layouts[0].model.library.emulated_chip:
+            notes.append(f"The figure was checked with this chip's kernels compiled for Arm, not on a real {chip}.")
+        return tuple(notes)
 
 
 def arena_for(model: PreparedModel, offsets: Sequence[int] | None) -> Arena:
@@ -105,7 +109,7 @@ def arena_for(model: PreparedModel, offsets: Sequence[int] | None) -> Arena:
 def shared_arena(models: Sequence[tuple[PreparedModel, Sequence[int] | None]]) -> Arena:
     """For models that are loaded in this order with one MicroAllocator. They share the head; their tails add up."""
     layouts = tuple(HeadLayout(model, offsets) for model, offsets in models)
-    allocator = _Allocator(layouts, SHORT_ENUMS)
+    allocator = _Allocator(layouts, layouts[0].model.library.enums)
     total, head, tail = allocator.total, allocator.head, align_up(allocator.tail, ALIGNMENT)
     failures = [
         failure for layout in layouts for failure in (layout.model.failure, *_lost_variables(layout)) if failure

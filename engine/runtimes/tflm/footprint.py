@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from engine.runtimes.runtime import Footprint, NodeCost, Region
 from engine.runtimes.tflm.arena import Arena
-from engine.runtimes.tflm.libraries.table import library_named
 
 NodeNames = Mapping[tuple[int, int], str]  # by subgraph and position in the file whose arena it is
 
@@ -17,7 +16,8 @@ def footprint_from(arena: Arena, as_given: int, kernels: str, names: NodeNames |
         parts=arena.parts,
         as_given=as_given,
         kernels=kernels,
-        version=library_named(kernels).version,
+        version=arena.layouts[0].model.library.version,
+        is_one_array=True,
         unknown=arena.unknown,
         is_floor=bool(arena.unknown),
         failure=arena.failure,

@@ -1,7 +1,7 @@
 """How the kernels that may work in place do so. Each library lists its own; this says what kind each one is."""
 
 from engine.ir.in_place import ELEMENTWISE, TRIM, VIEW, InPlaceRule
-from engine.runtimes.tflm.kernel import Library
+from engine.runtimes.tflm.library import Library
 
 _UNARY = InPlaceRule(ELEMENTWISE)
 _OTHER_KINDS = {

@@ -1,7 +1,7 @@
 """The terms in which a kernel library is described."""
 
 import struct
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -155,11 +155,3 @@ class Kernel(NamedTuple):
                 call.require_type(operand, call[self.typed[0]].dtype)
         if self.prepare:
             self.prepare(call)
-
-
-class Library(NamedTuple):
-    title: str  # in a user's words
-    version: str  # of the sources that the entries follow
-    kernels: Mapping[str, Kernel]  # by operator; a custom operator stands under its registered name
-    in_place: tuple[str, ...]  # the operators whose output may lie on an input
-    emulated_chip: str = ""  # the chip that it is for, if that is no Arm and the entries were checked only on one

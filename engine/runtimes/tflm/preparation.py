@@ -1,27 +1,35 @@
 """What a model asks of the arena whatever its plan: a replay of each kernel's Init and Prepare."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 from engine.base.units import align_up
 from engine.formats.tflite.editor import COMPRESSION_METADATA
 from engine.formats.tflite.file import ABSENT, FileOperator, FileTensor, ModelFile
 from engine.formats.tflite.shapes import with_prepared_shapes
-from engine.runtimes.tflm.kernel import KernelCall, KernelRefusalError, Library, Loading, require
+from engine.runtimes.tflm.kernel import KernelCall, KernelRefusalError, Loading, require
 from engine.runtimes.tflm.libraries.table import DEFAULT_LIBRARY, library_named
+from engine.runtimes.tflm.library import Library
 from engine.runtimes.tflm.placement import Lives, lives_in
 from engine.runtimes.tflm.records import (
     ALIGNMENT,
     ELEMENT_BYTES,
     NODE,
     SCRATCH_HANDLE,
-    SHORT_ENUMS,
     byte_count,
     is_constant,
 )
 from engine.runtimes.tflm.resolver import resolver_method
 from engine.runtimes.tflm.stale_shapes import check_output_size
+
+_SHARE_STATE = {"VAR_HANDLE", "ASSIGN_VARIABLE", "READ_VARIABLE"}  # none can be replayed without the others
+_FIGURES = re.compile(r"\[[-\d, ]*\]|(?<!input )\b\d[\d,.x]*")
+_MOST_OBSTACLES = 8
 
 
 class OperatorNeeds(NamedTuple):
@@ -33,13 +41,16 @@ class OperatorNeeds(NamedTuple):
     kept: tuple[int, ...]  # what its Prepare keeps
     variables: int  # of that, the bytes of a resource variable
     opened: tuple[FileTensor, ...]  # the tensors whose full records its Prepare borrows
+    options: int  # the bytes of its parsed options
+    refusal: str  # why its kernel cannot run it; this and the rest continue a sentence that starts with the operator
+    doubt: str
+    caveats: tuple[str, ...]
 
     @property
     def persistent(self) -> int:
         """Its share of the tail, without resource variables."""
         blocks = sum(align_up(size, ALIGNMENT) for size in (self.state, *self.kept))
-        options = SHORT_ENUMS.options_of(self.op)[0]
-        return NODE + options + blocks + SCRATCH_HANDLE * len(self.scratch) - self.variables
+        return NODE + self.options + blocks + SCRATCH_HANDLE * len(self.scratch) - self.variables
 
 
 @dataclass(frozen=True)
@@ -53,62 +64,96 @@ class PreparedModel:
     operators: tuple[OperatorNeeds, ...]  # subgraph after subgraph
     lives: Lives
     resource_variables: int  # the count to give MicroResourceVariables::Create
-    unknown: tuple[str, ...]  # sentences on memory of unknown size; with any, a total is only a floor
-    failure: str  # why the runtime cannot load or run the model in any arena; empty if it can
+    supplied: Mapping[str, tuple[int, int]]
+    strangers: tuple[str, ...]  # the custom operators without a known kernel, once and in order
+    flaws: tuple[str, ...]  # sentences on what keeps the file from loading with any kernels
+
+    @cached_property
+    def unknown(self) -> tuple[str, ...]:
+        """Sentences on memory of unknown size; with any, a total is only a floor."""
+        return tuple(_unknown(self))
+
+    @cached_property
+    def failure(self) -> str:
+        """Why the runtime cannot load or run the model in any arena; empty if it can."""
+        return _in_brief([*self.flaws, *_refusals(self.operators), *islice(_idle_scratch(self), 1)])
 
 
 def prepare(
-    file: ModelFile, kernels: str = DEFAULT_LIBRARY, supplied: Mapping[str, tuple[int, int]] | None = None
+    file: ModelFile, kernels: str | Library = DEFAULT_LIBRARY, supplied: Mapping[str, tuple[int, int]] | None = None
 ) -> PreparedModel:
-    """`supplied` gives the persistent and the scratch bytes of operators whose kernels are the user's own."""
-    replay = _Replay(file, library_named(kernels), supplied or {})
+    """A library's name stands for its newest release.
+
+    `supplied` gives the persistent and the scratch bytes of operators whose kernels are the user's own.
+    """
+    library = library_named(kernels) if isinstance(kernels, str) else kernels
+    replay = _Replay(Loading(file, with_prepared_shapes(file).tensors), library, supplied or {})
     operators = tuple(
         replay.operator(index, position, operator)
         for index, subgraph in enumerate(file.subgraphs)
         for position, operator in enumerate(subgraph.operators)
     )
-    tensors, handles, lives = replay.loading.tensors, replay.loading.handles, lives_in(file)
+    tensors, handles = replay.loading.tensors, replay.loading.handles
     sizes = tuple(
         0 if index in handles or (is_constant(tensor) and not tensor.is_variable) else _aligned_size(tensor)
         for index, tensor in enumerate(tensors)
     )
-    failures = [*_outside_data(file), *replay.failures, *_sizeless_tensors(tensors), *_idle_scratch(operators, lives)]
     # Firmware usually counts the handles of the main subgraph, although several may name one variable.
     in_main = sum(operator.op == "VAR_HANDLE" for operator in file.subgraphs[0].operators)
     return PreparedModel(
         file=file,
-        library=replay.library,
+        library=library,
         tensors=tensors,
         sizes=sizes,
         operators=operators,
-        lives=lives,
+        lives=lives_in(file),
         resource_variables=max(in_main, len(set(handles.values()))),
-        unknown=tuple(replay.unknown()),
-        failure=failures[0] if failures else "",
+        supplied=replay.supplied,
+        strangers=tuple(replay.strangers),
+        flaws=(*islice(_outside_data(file), 1), *_sizeless_tensors(tensors)),
     )
+
+
+def with_library(model: PreparedModel, library: Library) -> PreparedModel:
+    """For another release. Only the kernels that differ are replayed; if they ask for the same, it is `model`."""
+    old, ops = model.library, {needs.op for needs in model.operators}
+    changed = {op for op in ops if library.kernels.get(op) != old.kernels.get(op)}
+    if library.enums != old.enums or changed & _SHARE_STATE:
+        return prepare(model.file, library, model.supplied)
+    if not changed:
+        return model
+    replay, subgraphs = _Replay(Loading(model.file, model.tensors), library, model.supplied), model.file.subgraphs
+    operators = tuple(
+        replay.operator(needs.subgraph, needs.position, subgraphs[needs.subgraph].operators[needs.position])
+        if needs.op in changed
+        else needs
+        for needs in model.operators
+    )
+    return model if operators == model.operators else replace(model, library=library, operators=operators)
 
 
 def _aligned_size(tensor: FileTensor) -> int:
     return align_up(byte_count(tensor), ALIGNMENT)
 
 
-def _operator_name(subgraph: int, position: int, op: str) -> str:
-    return f"{op} (operator {position}{f' of subgraph {subgraph}' if subgraph else ''})"
+def _operator_name(needs: OperatorNeeds, others: int = 0) -> str:
+    place = f"operator {needs.position}"
+    if needs.subgraph:
+        place += f" of subgraph {needs.subgraph}"
+    return f"{needs.op} ({place}, and {others:,} more)" if others else f"{needs.op} ({place})"
 
 
 class _Replay:
     """Goes on after a failure, so that the parts of such a model still say how large it is."""
 
-    def __init__(self, file: ModelFile, library: Library, supplied: Mapping[str, tuple[int, int]]) -> None:
-        self.loading = Loading(file, with_prepared_shapes(file).tensors)
+    def __init__(self, loading: Loading, library: Library, supplied: Mapping[str, tuple[int, int]]) -> None:
+        self.loading = loading
         self.library = library
         self.supplied = supplied
-        self.failures: list[str] = []
-        self.strangers: dict[str, None] = {}  # the custom operators without a known kernel, once and in order
-        self.doubts: dict[tuple[str, str], None] = {}  # each operator with its doubt, once and in order
+        self.strangers: dict[str, None] = {}
 
     def operator(self, subgraph: int, position: int, operator: FileOperator) -> OperatorNeeds:
-        op, call = operator.op, KernelCall(self.loading, operator)
+        op, call, refusal = operator.op, KernelCall(self.loading, operator), ""
         is_known = op not in self.supplied and resolver_method(operator)
         kernel = self.library.kernels.get(op) if is_known else None
         try:
@@ -118,12 +163,22 @@ class _Replay:
             else:
                 self.foreign(call)
             _check_any_operator(call)
-        except KernelRefusalError as refusal:
-            self.failures.append(f"{_operator_name(subgraph, position, op)} {refusal}.")
-        if call.doubt:
-            self.doubts[op, call.doubt] = None
-        state, scratch, kept = kernel.state if kernel else 0, tuple(call.scratch), tuple(call.persistent)
-        return OperatorNeeds(subgraph, position, op, scratch, state, kept, call.variables, tuple(call.opened))
+        except KernelRefusalError as error:
+            refusal = str(error)
+        return OperatorNeeds(
+            subgraph,
+            position,
+            op,
+            scratch=tuple(call.scratch),
+            state=kernel.state if kernel else 0,
+            kept=tuple(call.persistent),
+            variables=call.variables,
+            opened=tuple(call.opened),
+            options=self.library.enums.options_of(op)[0],
+            refusal=refusal,
+            doubt=call.doubt,
+            caveats=tuple(call.caveats),
+        )
 
     def foreign(self, call: KernelCall) -> None:
         if call.operator.op in self.supplied:
@@ -134,16 +189,33 @@ class _Replay:
             require(call.operator.is_custom, "has no kernel in TFLite Micro")
             self.strangers[call.operator.op] = None
 
-    def unknown(self) -> Iterator[str]:
-        if self.strangers:
-            names = f"operator{'s' * (len(self.strangers) > 1)} {', '.join(self.strangers)}"
-            yield f"The persistent and scratch bytes of the custom {names} are not counted."
-        yield from (f"{op} {doubt}." for op, doubt in self.doubts)
-        if COMPRESSION_METADATA in self.loading.file.metadata:
-            yield (
-                "The weights are compressed for a runtime built with USE_TFLM_COMPRESSION, whose larger records and "
-                "scratch for unpacking them are not counted."
-            )
+
+def _unknown(model: PreparedModel) -> Iterator[str]:
+    if model.strangers:
+        names = f"{'operators' if len(model.strangers) > 1 else 'operator'} {', '.join(model.strangers)}"
+        yield f"The persistent and scratch bytes of the custom {names} are not counted."
+    yield from dict.fromkeys(f"{needs.op} {needs.doubt}." for needs in model.operators if needs.doubt)
+    if COMPRESSION_METADATA in model.file.metadata:
+        yield (
+            "The weights are compressed for a runtime built with USE_TFLM_COMPRESSION, whose larger records and "
+            "scratch for unpacking them are not counted."
+        )
+
+
+def _refusals(operators: Sequence[OperatorNeeds]) -> Iterator[str]:
+    """Operators of one kind whose refusals differ only in their figures share a sentence."""
+    alike = defaultdict(list)
+    for needs in operators:
+        if needs.refusal:
+            alike[needs.op, _FIGURES.sub("", needs.refusal)].append(needs)
+    for first, *others in alike.values():
+        yield f"{_operator_name(first, len(others))} {first.refusal}."
+
+
+def _in_brief(obstacles: Sequence[str]) -> str:
+    if len(obstacles) <= _MOST_OBSTACLES + 1:
+        return " ".join(obstacles)
+    return " ".join([*obstacles[:_MOST_OBSTACLES], f"There are {len(obstacles) - _MOST_OBSTACLES:,} more obstacles."])
 
 
 def _check_any_operator(call: KernelCall) -> None:
@@ -165,16 +237,17 @@ def _outside_data(file: ModelFile) -> Iterator[str]:
 
 
 def _sizeless_tensors(tensors: tuple[FileTensor, ...]) -> Iterator[str]:
-    for tensor in tensors:
-        if tensor.dtype not in ELEMENT_BYTES:
-            yield f"Tensor {tensor.name!r} has the type {tensor.dtype}, which the runtime lacks."
-        elif min(tensor.shape, default=0) < 0:
-            yield f"Tensor {tensor.name!r} has the shape {list(tensor.shape)}, and the runtime needs fixed dimensions."
+    """The first of each kind."""
+    for dtype in dict.fromkeys(tensor.dtype for tensor in tensors if tensor.dtype not in ELEMENT_BYTES):
+        name = next(tensor.name for tensor in tensors if tensor.dtype == dtype)
+        yield f"Tensor {name!r} has the type {dtype}, which the runtime lacks."
+    if tensor := next((each for each in tensors if min(each.shape, default=0) < 0), None):
+        yield f"Tensor {tensor.name!r} has the shape {list(tensor.shape)}, and the runtime needs fixed dimensions."
 
 
-def _idle_scratch(operators: tuple[OperatorNeeds, ...], lives: Lives) -> Iterator[str]:
+def _idle_scratch(model: PreparedModel) -> Iterator[str]:
     """The planner fills in a request's record only when it reaches the operator, and otherwise writes through junk."""
-    for needs in operators:
-        if needs.scratch and (needs.subgraph, needs.position) not in lives.operators:
-            name = _operator_name(needs.subgraph, needs.position, needs.op)
+    for needs in model.operators:
+        if needs.scratch and (needs.subgraph, needs.position) not in model.lives.operators:
+            name = _operator_name(needs)
             yield f"{name} asks for scratch in a subgraph that nothing runs, which the runtime cannot plan."

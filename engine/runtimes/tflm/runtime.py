@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import ClassVar
 
 from engine.formats.tflite.file import ModelFile
@@ -13,7 +13,8 @@ from engine.runtimes.runtime import Footprint, Placed, Runtime, Setup
 from engine.runtimes.tflm.arena import Arena, HeadLayout, arena_for, shared_arena
 from engine.runtimes.tflm.footprint import NodeNames, calibrated, footprint_from
 from engine.runtimes.tflm.in_place import in_place_rules
-from engine.runtimes.tflm.libraries.table import DEFAULT_LIBRARY, LIBRARIES, library_named
+from engine.runtimes.tflm.libraries.table import DEFAULT_LIBRARY, LIBRARIES, library_named, releases_of
+from engine.runtimes.tflm.older import LazyNeeds, older_needs
 from engine.runtimes.tflm.planned import PlannedFile, obstacles, planned_file
 from engine.runtimes.tflm.preparation import PreparedModel, prepare
 from engine.runtimes.tflm.stored import addresses_in, has_vela_plan, stored_plan
@@ -26,6 +27,12 @@ _CHANGES_A_PLAN = ("reorder", "in_place", "in_place_ops", "pins", "keep", "align
 _VELA = "the NPU's command stream relies on the addresses that Vela stored, so no other plan can be used"
 
 
+def arena_of(file: ModelFile, setup: Setup) -> Arena:
+    """For a file as it is, in the release that is chosen or else the newest."""
+    library = library_named(setup.kernels or DEFAULT_LIBRARY, setup.release)
+    return arena_for(prepare(file, library, setup.operator_bytes), file.offsets)
+
+
 class MicroRuntime(Runtime):
     libraries: ClassVar[Mapping[str, str]] = {name: library.title for name, library in LIBRARIES.items()}
     places_buffers_itself = True
@@ -33,9 +40,14 @@ class MicroRuntime(Runtime):
     def __init__(self, model: Model, setup: Setup) -> None:
         super().__init__(model, setup)
         self.kernels = setup.kernels or DEFAULT_LIBRARY
-        self.library = library_named(self.kernels)
+        self.served = releases_of(self.kernels).to_serve(setup.release)  # the figures are those of the first
+        self.library = self.served[0].library
         self.file, self.translation = parsed(model.source)
         self.is_from_vela = has_vela_plan(self.file)
+
+    @classmethod
+    def releases(cls, kernels: str | None) -> Mapping[str, str]:
+        return {release.name: release.title for release in releases_of(kernels or DEFAULT_LIBRARY).known}
 
     def as_loaded(self) -> Model:
         if self.file.offsets is None:
@@ -46,7 +58,9 @@ class MicroRuntime(Runtime):
         return replace(self.model, stored=stored, notes=(note,) if self.is_from_vela else ())
 
     def in_place_rules(self) -> Mapping[str, InPlaceRule]:
-        return in_place_rules(self.library)
+        """Only what is safe in every release that the plan is for."""
+        rules = in_place_rules(self.library).items()
+        return {op: rule for op, rule in rules if all(op in each.library.in_place for each in self.served)}
 
     def scratch(self) -> Mapping[str, Sequence[int]]:
         requests = {(each.subgraph, each.position): each.scratch for each in self._prepared.operators if each.scratch}
@@ -72,8 +86,8 @@ class MicroRuntime(Runtime):
         deployed = [runtime._deployed(placed) for runtime, (_, placed) in zip(runtimes, models, strict=True)]
         pairs = zip(runtimes, (planned for planned, _ in deployed), strict=True)
         arena = shared_arena([(runtime._prepared_for(planned), planned.file.offsets) for runtime, planned in pairs])
-        as_given = shared_arena([(runtime._prepared, runtime.file.offsets) for runtime in runtimes]).total
-        footprint = calibrated(footprint_from(arena, as_given, self.kernels), self.setup.measured)
+        given = shared_arena([(runtime._prepared, runtime.file.offsets) for runtime in runtimes])
+        footprint = self._footprint(arena, given)
         doubts = dict.fromkeys(doubt for _, own in deployed for doubt in own)
         return replace(footprint, unknown=(*footprint.unknown, *doubts))
 
@@ -89,8 +103,15 @@ class MicroRuntime(Runtime):
         arena = (
             self._given if planned.file is self.file else arena_for(self._prepared_for(planned), planned.file.offsets)
         )
-        footprint = footprint_from(arena, self._given.total, self.kernels, self._node_names(planned))
-        return calibrated(replace(footprint, notes=(*footprint.notes, *self._notes(arena))), self.setup.measured)
+        footprint = self._footprint(arena, self._given, self._node_names(planned))
+        return replace(footprint, notes=(*footprint.notes, *self._notes(arena)))
+
+    def _footprint(self, arena: Arena, given: Arena, names: NodeNames | None = None) -> Footprint:
+        footprint = calibrated(footprint_from(arena, given.total, self.kernels, names), self.setup.measured)
+        older = LazyNeeds(partial(older_needs, self.served[1:], arena, given, self.setup.measured))
+        if self.setup.release is None:
+            return replace(footprint, releases=older)
+        return replace(footprint, version=f"release {self.setup.release}: {footprint.version}")
 
     def _deployed(self, placed: Placed) -> tuple[PlannedFile, tuple[str, ...]]:
         """The file as it is stands in for a plan that cannot be written into it."""
@@ -122,7 +143,7 @@ class MicroRuntime(Runtime):
         return self._prepared if is_same else self._prepare(planned.file)
 
     def _prepare(self, file: ModelFile) -> PreparedModel:
-        return prepare(file, self.kernels, self.setup.operator_bytes)
+        return prepare(file, self.library, self.setup.operator_bytes)
 
     def _node_names(self, planned: PlannedFile) -> NodeNames:
         """An operator of a subgraph with several callers is named after its first call."""

@@ -9,9 +9,11 @@ from functools import partial
 from typing import NamedTuple
 
 from engine.base.units import align_up
-from engine.runtimes.tflm.kernel import OUT, Kernel, KernelCall, Library, refuse_defect, require
+from engine.runtimes.tflm.kernel import OUT, Kernel, KernelCall, refuse_defect, require
 from engine.runtimes.tflm.libraries.reference import REFERENCE, arithmetic, layers, movement, recurrent
 from engine.runtimes.tflm.libraries.reference.layers import ConvolutionShape, convolution_shape
+from engine.runtimes.tflm.libraries.snapshots import by_date
+from engine.runtimes.tflm.library import Library
 from engine.runtimes.tflm.records import WORD, is_constant, scale_count
 
 VERSION = f"{REFERENCE.version}, CMSIS-NN 4ab83cc3"
@@ -212,3 +214,4 @@ CMSIS_NN = Library(
     # arm_elementwise_add and arm_elementwise_mul load a group of elements before they store the same group.
     in_place=REFERENCE.in_place,
 )
+RELEASES = by_date(lambda day: CMSIS_NN, ())

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from engine.base.units import align_up
-from engine.runtimes.tflm.kernel import Kernel, KernelCall, Library, refuse_defect
+from engine.runtimes.tflm.kernel import Kernel, KernelCall, refuse_defect
 from engine.runtimes.tflm.libraries.cmsis_nn import (
     CMSIS_NN,
     VERSION,
@@ -13,6 +13,8 @@ from engine.runtimes.tflm.libraries.cmsis_nn import (
     kernels_with,
 )
 from engine.runtimes.tflm.libraries.reference.layers import ConvolutionShape, FilterAxis, convolution_shape
+from engine.runtimes.tflm.libraries.snapshots import by_date
+from engine.runtimes.tflm.library import Library
 from engine.runtimes.tflm.records import WORD
 
 _CHANNEL_BLOCK = 124  # CH_IN_BLOCK_MVE
@@ -134,3 +136,4 @@ CMSIS_NN_MVE = Library(
     },
     in_place=CMSIS_NN.in_place,
 )
+RELEASES = by_date(lambda day: CMSIS_NN_MVE, ())

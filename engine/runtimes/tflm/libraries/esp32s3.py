@@ -3,10 +3,11 @@
 from collections.abc import Callable
 
 from engine.base.units import align_up
-from engine.runtimes.tflm.kernel import OUT, Kernel, KernelCall, Library, refuse_defect, require
+from engine.runtimes.tflm.kernel import OUT, Kernel, KernelCall, refuse_defect, require
 from engine.runtimes.tflm.libraries.reference import REFERENCE, arithmetic, layers
 from engine.runtimes.tflm.libraries.reference.layers import ConvolutionShape, FilterAxis, convolution_shape
-from engine.runtimes.tflm.records import WORD
+from engine.runtimes.tflm.library import Library, Release, Releases
+from engine.runtimes.tflm.records import WIDE_ENUMS, WORD
 
 _LARGEST_PADDED_COPY = 40 * 1024  # above these sizes, a depthwise kernel works on strips of its input
 _LARGEST_WIDENED_COPY = 48 * 1024
@@ -126,4 +127,6 @@ ESP32S3 = Library(
     # The vector code of ADD and MUL does not promise to read before it writes.
     in_place=tuple(op for op in REFERENCE.in_place if op not in ("ADD", "MUL")),
     emulated_chip="ESP32-S3",
+    enums=WIDE_ENUMS,
 )
+RELEASES = Releases((Release("newest", "the newest esp-tflite-micro", ESP32S3),))

@@ -1,18 +1,27 @@
 """The kernel libraries, by the names that users choose them with."""
 
 from engine.base.errors import InputError, suggestion
-from engine.runtimes.tflm.kernel import Library
-from engine.runtimes.tflm.libraries.cmsis_nn import CMSIS_NN
-from engine.runtimes.tflm.libraries.cmsis_nn_mve import CMSIS_NN_MVE
-from engine.runtimes.tflm.libraries.esp32s3 import ESP32S3
-from engine.runtimes.tflm.libraries.reference import REFERENCE
+from engine.runtimes.tflm.libraries import cmsis_nn, cmsis_nn_mve, esp32s3, history
+from engine.runtimes.tflm.libraries.snapshots import by_date
+from engine.runtimes.tflm.library import Library, Releases
 
 DEFAULT_LIBRARY = "reference"
-LIBRARIES = {"reference": REFERENCE, "cmsis-nn": CMSIS_NN, "cmsis-nn-mve": CMSIS_NN_MVE, "esp32s3": ESP32S3}
+RELEASES = {
+    "reference": by_date(history.reference_on, history.DAYS),
+    "cmsis-nn": cmsis_nn.RELEASES,
+    "cmsis-nn-mve": cmsis_nn_mve.RELEASES,
+    "esp32s3": esp32s3.RELEASES,
+}
+LIBRARIES = {name: releases.newest for name, releases in RELEASES.items()}
 
 
-def library_named(name: str) -> Library:
-    if name not in LIBRARIES:
-        choices = ", ".join(LIBRARIES)
-        raise InputError(f"must be one of {choices}, not {name!r}{suggestion(name, LIBRARIES)}", option="kernels")
-    return LIBRARIES[name]
+def releases_of(name: str) -> Releases:
+    if name not in RELEASES:
+        choices = ", ".join(RELEASES)
+        raise InputError(f"must be one of {choices}, not {name!r}{suggestion(name, RELEASES)}", option="kernels")
+    return RELEASES[name]
+
+
+def library_named(name: str, release: str | None = None) -> Library:
+    """Without a release, the newest."""
+    return releases_of(name).to_serve(release)[0].library

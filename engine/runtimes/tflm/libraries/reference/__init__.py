@@ -1,7 +1,7 @@
 """The portable kernels in tensorflow/lite/micro/kernels. Every other library replaces only a few of them."""
 
-from engine.runtimes.tflm.kernel import Library
 from engine.runtimes.tflm.libraries.reference import arithmetic, control, custom, layers, movement, recurrent
+from engine.runtimes.tflm.library import Library
 
 REFERENCE = Library(
     title="Portable reference kernels",

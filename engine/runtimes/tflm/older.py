@@ -1,0 +1,68 @@
+"""What the same files need in a library's older releases."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+from engine.runtimes.runtime import ReleaseNeed
+from engine.runtimes.tflm.arena import Arena, shared_arena
+from engine.runtimes.tflm.library import Release
+from engine.runtimes.tflm.preparation import with_library
+
+
+def older_needs(
+    releases: Iterable[Release], planned: Arena, given: Arena, measured: int | None
+) -> Iterator[ReleaseNeed]:
+    """Of the releases that differ from the one that both arenas are for.
+
+    Nothing tells which release a measurement was made with, so each gets what it leaves unexplained.
+    """
+
+    def need(planned: Arena, given: Arena) -> tuple[int, int, str]:
+        unexplained = max(0, (measured or 0) - given.total)
+        return planned.total + unexplained, given.total + unexplained, planned.failure
+
+    newest = need(planned, given)
+    latest = planned, given
+    for release in releases:  # neighbours differ least, so each starts from the last
+        as_given = in_release(latest[1], release)
+        latest = as_given if planned is given else in_release(latest[0], release), as_given
+        if need(*latest) != newest:
+            yield ReleaseNeed(release.name, release.title, *need(*latest))
+
+
+def in_release(arena: Arena, release: Release) -> Arena:
+    """For the same files with the same offsets."""
+    models = [with_library(layout.model, release.library) for layout in arena.layouts]
+    if all(model is layout.model for model, layout in zip(models, arena.layouts, strict=True)):
+        return arena
+    return shared_arena([(model, layout.given) for model, layout in zip(models, arena.layouts, strict=True)])
+
+
+class LazyNeeds(Sequence[ReleaseNeed]):
+    """Searches compare many footprints by their totals alone, so the releases wait until somebody looks."""
+
+    def __init__(self, find: Callable[[], Iterable[ReleaseNeed]]) -> None:
+        self._find = find
+
+    @cached_property
+    def _needs(self) -> tuple[ReleaseNeed, ...]:
+        return tuple(self._find())
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._needs[index]
+
+    def __len__(self) -> int:
+        return len(self._needs)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and self._needs == tuple(other)
+
+    def __hash__(self) -> int:
+        return hash(self._needs)
+
+    def __repr__(self) -> str:
+        return repr(self._needs)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return tuple, (self._needs,)
