@@ -5,6 +5,7 @@ import string
 
 _LONGEST_IDENTIFIER = 200
 _LONGEST_COMMENT = 1000
+_PLAIN_NAME = re.compile(r"[-_. ]*[A-Za-z0-9][-_. A-Za-z0-9]*")
 # Left out: `*` could open or close a comment, `?` could start a trigraph, and `\` splices lines.
 _PLAIN = frozenset(string.ascii_letters + string.digits + string.punctuation + " ") - set("*?\\")
 
@@ -12,6 +13,15 @@ _PLAIN = frozenset(string.ascii_letters + string.digits + string.punctuation + "
 def c_identifier(name: str) -> str:
     """To follow a prefix. Upper case, with single underscores: C++ reserves names that hold two in a row."""
     return "_".join(re.findall(r"[A-Z0-9]+", name[:_LONGEST_IDENTIFIER].upper())) or "X"
+
+
+def c_symbol(stem: str) -> str:
+    """The identifier for a file's name. Where more than case and separators would be lost, a digest tells it apart."""
+    if _PLAIN_NAME.fullmatch(stem) and len(stem) <= _LONGEST_IDENTIFIER:
+        return c_identifier(stem)
+    import hashlib
+
+    return f"{c_identifier(stem)}_{hashlib.sha256(stem.encode(errors='surrogatepass')).hexdigest()[:8].upper()}"
 
 
 def c_comment(text: str) -> str:

@@ -5,20 +5,27 @@ from collections.abc import Iterable, Mapping, Sequence
 
 # Apostrophes that are already there count as part of the pattern, so two names never come out the same.
 _RISKY = re.compile(r"'*[=+\-@\s]")
+# A spreadsheet that splits on semicolons or tabs does not see our quotes, so it starts cells within a name.
+_INNER_CELL = re.compile(r"""(?<=[;\t\r\n])(?=['"]*[=+\-@\s])""")
+_INNER_MARK = re.compile(r"""(?<=[;\t\r\n])'(?=['"]*[=+\-@\s])""")
 _SPECIAL = re.compile(r'[",;\t\r\n]')
 
 
 def escape(name: str) -> str:
-    return f"'{name}" if _RISKY.match(name) else name
+    """An apostrophe before each formula. One at the start tells any such name from one that was left as it is."""
+    guarded = _INNER_CELL.sub("'", name)
+    return f"'{guarded}" if guarded != name or _RISKY.match(name) else name
 
 
 def unescape(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and _RISKY.match(cell) else cell
+    if cell.startswith("'") and (_RISKY.match(cell) or _INNER_MARK.search(cell)):
+        return _INNER_MARK.sub("", cell[1:])
+    return cell
 
 
 def csv_text(columns: Mapping[str, Sequence[object]]) -> str:
     rows = zip(*map(_cells, columns.values()), strict=True)
-    return "\n".join([",".join(columns), *map(",".join, rows), ""])
+    return "\n".join([",".join(map(_text, columns)), *map(",".join, rows), ""])
 
 
 def _cells(values: Sequence[object]) -> Iterable[str]:

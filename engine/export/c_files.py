@@ -1,0 +1,73 @@
+"""The header beside a C array: whose it is, and whether memplan may replace it."""
+
+import os
+import re
+import zlib
+from pathlib import Path
+
+from engine.base.errors import InputError
+from engine.base.limits import MAX_TEXT_FILE_BYTES
+
+_SEAL = re.compile(rb"/\* Checksum ([0-9a-f]{8}): memplan replaces this file only while it is unedited\. \*/\s*\Z")
+_INCLUDE = re.compile(rb'#[ \t]*include[ \t]*["<]([^">\r\n\0]+)[">]')
+_FIRST_LINE = b"/* A TFLite Micro model and what it needs, written by memplan."
+# Every line that a header without a checksum, from an earlier release, can have after its opening comment.
+_EARLIER_LINE = re.compile(
+    rb"""|\#(ifndef|define|undef)\ MEMPLAN_\w+_(MODEL_H|TENSOR_ARENA_SIZE)
+    |\#define\ MEMPLAN_\w+_(MODEL_SIZE|TENSOR_ARENA_(SIZE|ALIGNMENT|IS_EXACT))\ (\d+u|[01]|\(\d+u\ \+\ \d+u\))
+    |\#define\ MEMPLAN_\w+_OPERATOR_COUNT\ \d+u\ /\*\ the\ size\ of\ the\ MicroMutableOpResolver\ \*/
+    |\#define\ MEMPLAN_\w+_RESOURCE_VARIABLE_COUNT\ \d+u\ /\*\ for\ MicroResourceVariables(::Create)?\ \*/
+    |\#if\ defined\(__XTENSA__\)\ \|\|\ defined\(__riscv\)\ \|\|\ .*MINIMAL_ENUM\ ==\ 4\)
+    |\#ifdef\ __cplusplus|\#else|\#endif(\ /\*\ MEMPLAN_\w+_MODEL_H\ \*/)?
+    |/\*\ (This\ compiler\ gives\ an\ enum|Registers\ the\ model's|The\ runtime\ has\ no\ kernel\ for)[^*]*\*/
+    |extern\ ("C"\ )?const\ unsigned\ char\ g_\w+_data\[\d+\];
+    |(alignas|_Alignas)\(16\)|static\ const\ unsigned\ char\ g_\w+_data\[\d+\]\ =\ \{|\ (\ 0x[0-9a-f]{2},)+|\};
+    |template\ <typename\ Resolver>|inline\ bool\ g_\w+_register_operators\(Resolver&\ resolver\)\ \{
+    |\ \ if\ \(resolver\.\w+\(\)\ !=\ 0\)\ return\ false;|\ \ \(void\)resolver;|\ \ return\ true;|\}""",
+    re.VERBOSE,
+)
+
+
+def sealed(header: bytes) -> bytes:
+    """With a last line by which any later edit shows."""
+    seal = f"/* Checksum {_checksum(header):08x}: memplan replaces this file only while it is unedited. */\n"
+    return header + seal.encode()
+
+
+def require_replaceable(header: Path) -> None:
+    """The user never named this file, so nothing of theirs may be in it."""
+    if not os.path.lexists(header):
+        return
+    text = _text_of(header)
+    if _is_unedited(text):
+        return
+    cause = "it was edited after memplan wrote it" if _FIRST_LINE in text else "it is no header of an earlier output"
+    raise InputError(
+        f"{header}: the array's header would replace this file, and {cause}; move it away, or choose another name"
+    )
+
+
+def headers_of(source: Path) -> list[Path]:
+    """Those that belong to a C file: the one of the same name, and any that it includes."""
+    included = (source.parent / os.fsdecode(name) for name in _INCLUDE.findall(_text_of(source)))
+    return [source.with_suffix(".h"), *included]
+
+
+def _is_unedited(text: bytes) -> bool:
+    if seal := _SEAL.search(text):
+        return int(seal[1], 16) == _checksum(text[: seal.start()])
+    comment, _, rest = text.partition(b"*/")
+    is_opened = comment.startswith(_FIRST_LINE) and all(line.startswith(b" ") for line in comment.splitlines()[1:])
+    return is_opened and all(map(_EARLIER_LINE.fullmatch, rest.splitlines()))
+
+
+def _checksum(text: bytes) -> int:
+    """White space is left out, since version control and editors change it unasked."""
+    return zlib.crc32(text.translate(None, b" \t\r\n"))
+
+
+def _text_of(path: Path) -> bytes:
+    try:
+        return path.read_bytes() if path.is_file() and path.stat().st_size <= MAX_TEXT_FILE_BYTES else b""
+    except OSError:
+        return b""
