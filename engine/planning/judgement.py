@@ -191,7 +191,7 @@ def _too_large(runtime: Runtime, ram: Footprint, check: BudgetCheck) -> Judgemen
         if ram.model_array and check.option == "ram":
             reason += f" Declare the model's array const, and {ram.model_array:,} bytes stay in flash."
         return Judgement(outcome, f"It does not fit: it is {excess} too large", reason, check)
-    hope = "No fit was found, but one may exist: the strategy best finds most, and more with more effort."
+    hope = "No fit was found, but one may exist: try the strategy best, with more effort."
     if check.option == "ram" and ram.is_one_array and ram.as_given <= check.budget:
         hope = f"Without a new plan it needs {ram.qualifier}{ram.as_given:,} bytes, which is within the budget."
     return Judgement(outcome, f"It does not fit with this plan, which is {excess} too large", f"{needs} {hope}", check)

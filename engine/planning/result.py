@@ -120,9 +120,9 @@ class Plan:
 
     @property
     def peak_as_run(self) -> int:
-        """The peak on the device, which differs where the runtime will not be given this plan."""
+        """The peak, or the one on the device if that is higher because the runtime will not be given this plan."""
         is_unused = self.leaves_file or (self.model.overlaps_on_purpose and self.strategy != "stored")
-        return self.ram.parts["tensors"] if is_unused else self.peak
+        return max(self.peak, self.ram.parts["tensors"]) if is_unused else self.peak
 
     @property
     def peak_with_scratch(self) -> int:

@@ -106,7 +106,7 @@ def test_the_size_form_outlasts_a_bad_file_a_blank_field_and_a_reload(tab, tmp_p
 
 def test_the_next_model_keeps_the_budget_and_not_the_store(tab, tmp_path):
     tab.choose("Sample", DEFAULT_SAMPLE)
-    expect(tab.page.locator("#fit-answer")).to_contain_text("the budget is 64.00 KiB")
+    expect(tab.page.locator("#fit-answer")).to_contain_text("the budget is 65,536")
     tab.choose("Sample", "variables_init.json")
     expect(tab.page.get_by_label("Budget", exact=True)).to_have_value("")  # that one was the sample's own
     tab.type_budget("1MiB")

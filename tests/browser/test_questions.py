@@ -9,11 +9,11 @@ def test_will_it_fit(tab):
     tab.change(page="fit")
     answer = tab.page.locator("#fit-answer")
     tab.type_budget("16KiB")
-    expect(answer).to_contain_text(f"Yes, it fits, with 4.00 KiB ({16384 - RESIDUAL_PEAK:,} bytes) to spare")
+    expect(answer).to_contain_text(f"It fits, with 4.00 KiB ({16384 - RESIDUAL_PEAK:,} bytes) to spare")
     expect(tab.page.locator("#fit-curve")).to_contain_text("budget 16.00 KiB")
     expect(tab.page.locator("#fit-limits")).to_contain_text("What the figure does not count")
     tab.type_budget("10KiB")
-    expect(answer).to_contain_text("No, it is 2.00 KiB (2,048 bytes) too large")
+    expect(answer).to_contain_text("It does not fit: it is 2.00 KiB (2,048 bytes) too large")
     tab.type_budget("plenty")
     expect(tab.page.locator("#status")).to_contain_text("Budget: 'plenty' is not a size")
 
@@ -66,7 +66,7 @@ def test_advice_is_applied_in_one_click_and_a_dimension_is_sized_to_the_budget(t
     advice.get_by_role("button", name="Apply").click()
     expect(tab.page.locator("#headline .tile", has_text="Peak").locator("strong")).to_have_text(promised)
     tab.go_to("Will it fit?")
-    expect(tab.page.locator("#fit-answer")).to_contain_text("The tensors alone fit")
+    expect(tab.page.locator("#fit-answer")).to_contain_text("for the tensors alone")
 
     tab.choose_file(write_onnx(tmp_path / "open.onnx", batch="n"))
     tab.page.locator("#sizes input").fill("1")  # which needs 6 KiB
@@ -80,7 +80,7 @@ def test_advice_is_applied_in_one_click_and_a_dimension_is_sized_to_the_budget(t
 def test_a_budget_is_read_as_people_write_it_and_a_near_miss_keeps_its_digits(tab):
     tab.change(page="fit")
     tab.type_budget("12K")
-    expect(tab.page.locator("#fit-answer")).to_contain_text("Yes, it fits, with 0 bytes to spare")
+    expect(tab.page.locator("#fit-answer")).to_contain_text("It fits, with 0 bytes to spare")
     tab.type_budget("12,287")
-    expect(tab.page.locator("#fit-answer")).to_contain_text("the budget is 12.00 KiB (12,287 bytes)")
-    expect(tab.page.locator("#fit-answer")).to_contain_text("It needs 12.00 KiB (12,288 bytes)")
+    expect(tab.page.locator("#fit-answer")).to_contain_text("the budget is 12,287")
+    expect(tab.page.locator("#fit-answer")).to_contain_text("It needs 12,288 bytes")

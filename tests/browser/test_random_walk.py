@@ -50,8 +50,8 @@ def hold_together(tab, seen):
     assert number(page["inComparison"] or page["peak"]) == peak
     assert not page["arena"] or f"{int(page['arena']):,} bytes" in page["headline"][0]
     for verdict in page["verdicts"]:
-        assert ("too large" in verdict) <= ("Too large" in headline), verdict
-        assert ("Yes, it fits" in verdict) <= ("Fits" in headline), verdict
+        assert ("does not fit" in verdict) <= ("Does not fit" in headline), verdict
+        assert ("It fits" in verdict) <= ("Fits" in headline), verdict
         assert ("passes the checker" in verdict) <= ("Safe" in headline), verdict
         assert verdict.startswith("No. ") <= ("fault" in headline), verdict
     exported = tab.page.request.get(f"{tab.url}api/export/{page['plan']}/buffers").text()

@@ -82,5 +82,5 @@ def test_moves_share_one_pool_and_a_tensor_larger_than_every_pool_is_a_proof(tab
         tab.wait_for_frame()
         assert [line.partition("=")[2] for line in tab.query["pins"].splitlines()] == ["slow"] * count
     tab.change(page="fit", capacity=None, pins=None, pools="near=7KiB\nfar=7KiB")
-    expect(tab.page.locator("#fit-answer")).to_contain_text("No split into the pools fits")
+    expect(tab.page.locator("#fit-answer")).to_contain_text("no split into the pools fits")
     expect(tab.page.locator("#fit-limits")).to_contain_text(" over")

@@ -66,7 +66,7 @@ def test_compare_lists_every_strategy(memplan):
 @pytest.mark.parametrize(
     ("options", "status", "verdict", "words"),
     [
-        ("--capacity 6KiB", 0, "fits", "fits, with 0 B to spare"),
+        ("--capacity 6KiB", 0, "fits", "It fits, with 0 bytes to spare"),
         ("--capacity 5KiB", 1, "impossible", "proved impossible"),
         ("--capacity 6KiB --strategy naive", 1, "not found", "one may exist"),
     ],
@@ -290,13 +290,13 @@ def test_an_interrupt_that_a_library_turns_into_another_error_is_still_an_interr
 def test_the_ram_budget_judges_all_memory(memplan):
     result = memplan("plan tiny.json --ram 132799 --capacity 1M --json", 1)
     assert (result["fits"], result["ram"]["total"], result["ram"]["parts"]["weights"]) == (False, 132800, 1728)
-    assert "RAM budget   132,800 B (129.69 KiB); fits, with 0 B to spare" in memplan("plan tiny.json --ram 132,800")
+    assert "verdict      It fits, with 0 bytes to spare" in memplan("plan tiny.json --ram 132,800")
 
 
 def test_a_budget_for_each_space(memplan):
     Path("two.csv").write_text("id,lower,upper,size,space\na,0,2,100,sram\nb,0,1,700,dram\n")
     assert "--capacity sram=SIZE gives a space its own budget" in memplan("plan two.csv --capacity 1KiB", 2)
-    assert "sram: 99 B; does not fit" in memplan("plan two.csv --capacity sram=99 --capacity dram=1K", 1)
+    assert "For space sram it needs 100 bytes" in memplan("plan two.csv --capacity sram=99 --capacity dram=1K", 1)
     assert "optimal" not in memplan("plan two.csv")
 
 

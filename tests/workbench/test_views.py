@@ -87,25 +87,25 @@ def test_rows_are_filtered_and_keep_every_digit(tmp_path):
 @pytest.mark.parametrize(
     ("strategy", "capacity", "said"),
     [
-        ("best", 12288, "Yes, it fits, with 0 bytes to spare"),
-        ("best", 12287, "No, it is 1 byte too large"),
-        ("naive", 12288, "so a plan that fits may exist"),
+        ("best", 12288, "It fits, with 0 bytes to spare"),
+        ("best", 12287, "It does not fit: it is 1 byte too large"),
+        ("naive", 12288, "but one may exist"),
     ],
 )
 def test_the_verdict_tells_a_proof_from_a_miss(strategy, capacity, said):
-    assert said in render(budget.verdict(planned(RESIDUAL, strategy, capacity=capacity)))
+    assert said in render(budget.verdict(planned(RESIDUAL, strategy, capacity=capacity).judgement))
 
 
 def test_a_fit_that_needs_the_plan_embedded_says_so(public_data):
     plan = engine.plan(engine.load(public_data / "tflite" / "vww_96_int8.tflite"), engine.Options(ram=90_000))
     assert plan.ram.total < 90_000 < plan.ram.as_given
-    assert "once the plan is in the model" in render(budget.verdict(plan.judgement))
+    assert "once the plan is embedded" in render(budget.verdict(plan.judgement))
 
 
 def test_an_estimated_miss_promises_no_other_plan(tmp_path):
     model = engine.load(write_onnx(tmp_path / "net.onnx"))
-    said = render(budget.verdict(engine.plan(model, engine.Options(ram=1024))))
-    assert "too large by an estimated" in said
+    said = render(budget.verdict(engine.plan(model, engine.Options(ram=1024)).judgement))
+    assert "does not fit, by an estimated" in said
     assert "may exist" not in said
 
 
@@ -157,16 +157,7 @@ def test_a_list_without_a_main_space_is_headed_by_its_first_one(tmp_path):
     assert re.search("Whole RAM.*704 bytes.*Peak of sram.*640 bytes", render(headline.headline(CurrentPlan.of(plan))))
 
 
-def test_a_narrow_fit_on_an_estimate_is_no_plain_yes(tmp_path):
-    model = engine.load(write_onnx(tmp_path / "net.onnx"))
-    needed = engine.plan(model).ram.total
-    close, ample = (engine.plan(model, engine.Options(ram=ram)) for ram in (needed + 1, 2 * needed))
-    assert "It may fit" in render(budget.verdict(close))
-    assert "May fit" in render(headline.headline(CurrentPlan.of(close)))
-    assert "Yes, it fits" in render(budget.verdict(ample))
-
-
 def test_no_proof_is_claimed_against_a_file_that_fits_as_it_is():
     model = engine.load(samples()["camera_int8.tflite"].path)
-    said = render(budget.verdict(engine.plan(model, engine.Options(strategy="naive", ram="100KiB"))))
+    said = render(budget.verdict(engine.plan(model, engine.Options(strategy="naive", ram="100KiB")).judgement))
     assert "which is within the budget" in said

@@ -97,7 +97,7 @@ def test_velas_plan_is_not_overwritten_unasked():
 def test_the_budget_is_that_of_the_whole_arena():
     plan = planned(loaded(chain()))
     assert embed(replace(plan, options=Options(ram=plan.ram.total))).content
-    with pytest.raises(OverCapacityError, match=f"an arena of {plan.ram.total:,}"):
+    with pytest.raises(OverCapacityError, match=f"It needs {plan.ram.total:,}"):
         embed(replace(plan, options=Options(ram=plan.ram.total - 1)))
 
 
@@ -152,7 +152,7 @@ def test_operators_that_metadata_counts_are_not_moved():
 def test_a_decode_stays_directly_before_its_reader():
     """The first DECODE would be cheaper early, while less is alive, and the rest in another order."""
     graph = two_branches()
-    graph = G([*graph.tensors, T("packed", data=b"1"), T("w", (4,)), T("e", (4,))], graph.ops, outputs="y e")
+    graph = G([*graph.tensors, T("packed", data=b"\0"), T("w", (4,)), T("e", (4,))], graph.ops, outputs="y e")
     graph.ops[2:2] = [Op("TFLM_DECODE", "packed packed", "w"), Op("ADD", "x w", "e")]
     assert operators(embed(planned(loaded(graph), reorder=True))) == [op.op for op in graph.ops]
 
@@ -178,7 +178,7 @@ def test_a_faulty_plan_is_never_written():
 
 
 def test_offsets_must_fit_32_bits():
-    with pytest.raises(InputError, match="32-bit"):
+    with pytest.raises(InputError, match="2 GiB that the runtime can address"):
         embed(planned(loaded(G([T("x", (2**29,)), T("y", (2**29,))], [Op("NEG", "x", "y")]))), force=True)
 
 
@@ -188,5 +188,6 @@ def test_a_file_that_changes_later_does_not_change_what_is_embedded(tmp_path):
     assert embed(plan).content.endswith(build(residual()))
 
 
-def test_a_model_that_cannot_load_is_written_with_the_cause():
-    assert "RANK" in embed(planned(loaded(G([T("x"), T("y")], [Op("RANK", "x", "y")])))).ram.failure
+def test_a_model_that_cannot_load_is_not_written_even_by_force():
+    with pytest.raises(OverCapacityError, match="RANK"):
+        embed(planned(loaded(G([T("x"), T("y")], [Op("RANK", "x", "y")]))), force=True)
