@@ -85,8 +85,7 @@ def call(
     if size.objection:
         raise UnfinishedError(size.objection)
     seconds = seconds or size.seconds
-    if stop and stop.is_set():
-        stop, seconds = None, min(seconds, SECONDS_AFTER_STOP)
+    patience = SECONDS_AFTER_STOP if stop and stop.is_set() else 0
     request = pickle.dumps(sys.path) + pickle.dumps((function, arguments))
     command, pipe = [sys.executable, "-P", str(_CHILD), str(os.getpid()), str(seconds)], subprocess.PIPE
     # In a session of its own, the child does not get the terminal's Ctrl-C: this process decides what that means.
@@ -96,17 +95,27 @@ def call(
     ):
         try:
             exchange = reader.submit(child.communicate, request)
-            deadline, most_resident = time.monotonic() + seconds, size.most_resident
+            start, most_resident = time.monotonic(), size.most_resident
             while not wait([exchange], _POLL_SECONDS).done:
-                if stop and stop.is_set():
+                elapsed = time.monotonic() - start
+                if stop and stop.is_set() and elapsed > patience:
                     raise UnfinishedError("it was stopped")
-                if time.monotonic() > deadline:
+                if elapsed > seconds:
                     raise OutOfTimeError(f"it did not finish in {seconds:.0f} s")
                 if _resident(child.pid) > most_resident:
                     raise UnfinishedError(f"it took more than {most_resident:,} bytes of memory")
         finally:
             child.kill()
     return _result(child.returncode, *exchange.result())
+
+
+@contextmanager
+def demanded_by(option: str) -> Iterator[None]:
+    """For a run that the user asked for: one that does not finish is an `InputError`."""
+    try:
+        yield
+    except UnfinishedError as error:
+        raise InputError(f"has no result: {error}", option=option) from error
 
 
 @contextmanager

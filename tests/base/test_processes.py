@@ -85,7 +85,7 @@ def test_a_stop_that_came_before_leaves_a_short_run(monkeypatch):
     stop.set()
     assert call(abs, -1, size=SMALL, stop=stop) == 1
     monkeypatch.setattr(processes, "SECONDS_AFTER_STOP", 0.2)
-    with pytest.raises(OutOfTimeError):
+    with pytest.raises(UnfinishedError, match="stopped"):
         call(time.sleep, 30, size=SMALL, stop=stop)
 
 

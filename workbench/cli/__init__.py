@@ -22,9 +22,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
         with interruptible():
             return _dispatch(sys.argv[1:] if argv is None else argv)
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as interruption:
         _complain("interrupted")
-        return INTERRUPTED
+        return getattr(interruption, "status", INTERRUPTED)
 
 
 def _dispatch(argv: Sequence[str]) -> int:

@@ -1,14 +1,25 @@
-"""Showing progress on a terminal, and what Ctrl-C does."""
+"""Showing progress on a terminal, and what Ctrl-C and `kill` do."""
 
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from engine import Progress
+
+_SECONDS_TO_TIDY = 2
+
+
+class Terminated(KeyboardInterrupt):
+    """The process was told to end. It unwinds as from Ctrl-C, so that no draft, folder or child process stays."""
+
+    def __init__(self, number: int) -> None:
+        self.status = 128 + number
 
 
 class Watch:
@@ -43,31 +54,43 @@ def watched() -> Iterator[Watch]:
                 raise KeyboardInterrupt
             watch.stop.set()
 
-        exits.enter_context(_handling_interrupts(on_interrupt))
+        exits.enter_context(_handling(signal.SIGINT, on_interrupt))
         yield watch
 
 
 @contextmanager
 def interruptible() -> Iterator[None]:
-    """A library that is interrupted while it loads may raise another error, which is still the user's Ctrl-C."""
-    pressed = threading.Event()
+    """A library that is interrupted while it loads may raise another error, which is still the user's signal."""
+    raised: list[KeyboardInterrupt] = []
+    tidy_until = 0.0
 
     def on_interrupt() -> None:
-        pressed.set()
-        raise KeyboardInterrupt
+        raised.append(KeyboardInterrupt())
+        raise raised[-1]
+
+    def on_termination(number: int) -> None:
+        nonlocal tidy_until
+        if time.monotonic() > tidy_until:  # `timeout` sends its signal twice
+            tidy_until = time.monotonic() + _SECONDS_TO_TIDY
+            raised.append(Terminated(number))
+            raise raised[-1]
 
     try:
-        with _handling_interrupts(on_interrupt):
+        with ExitStack() as exits:
+            exits.enter_context(_handling(signal.SIGINT, on_interrupt))
+            for number in (signal.SIGTERM, signal.SIGHUP):
+                if signal.getsignal(number) != signal.SIG_IGN:  # as under `nohup`
+                    exits.enter_context(_handling(number, partial(on_termination, number)))
             yield
     except Exception as error:
-        if pressed.is_set():
-            raise KeyboardInterrupt from error
+        if raised:
+            raise raised[-1] from error
         raise
 
 
 @contextmanager
-def _handling_interrupts(handle: Callable[[], None]) -> Iterator[None]:
+def _handling(number: int, handle: Callable[[], None]) -> Iterator[None]:
     with ExitStack() as exits:
         if threading.current_thread() is threading.main_thread():
-            exits.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, lambda *_: handle()))
+            exits.callback(signal.signal, number, signal.signal(number, lambda *_: handle()))
         yield

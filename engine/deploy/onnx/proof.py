@@ -9,9 +9,10 @@ import numpy as np
 from onnx import NodeProto, helper
 
 from engine.base.errors import InputError
+from engine.base.processes import CrashedError, RunSize, call, demanded_by
 from engine.deploy.onnx.arena import BrokenPlanError, OutgrownError
 from engine.deploy.onnx.interpreter import Interpreter
-from engine.deploy.onnx.runtime import Data, RuntimeRefusalError, Session
+from engine.deploy.onnx.runtime import Data, RuntimeRefusalError, Session, require_runtime
 from engine.deploy.onnx.trials import seeded_inputs
 from engine.deploy.onnx.weights import require_external_data
 from engine.deploy.results import RunResult
@@ -24,17 +25,33 @@ from engine.ir.graph import walk
 from engine.planning.result import Plan
 
 STEPS_WITH_STATE = 3
+_COPIES_OF_ENDS = 4  # of each input and output: on its way, for either run, and while it is compared
+_COPIES_OF_WEIGHTS = 4  # in the file, parsed, in the arena and in the ordinary session
 
 
+@demanded_by("run")
 def run(plan: Plan) -> RunResult:
+    require_runtime()
     try:
-        return _run_trials(plan)
-    except MemoryError as error:
-        raise InputError(f"needs more memory than there is; the arena is {plan.peak:,} bytes", option="run") from error
+        result: RunResult = call(run_trials, plan, size=_size(plan))
+    except CrashedError as error:
+        raise InputError(f"failed in ONNX Runtime: {error}", option="run") from error
+    return result
 
 
-def _run_trials(plan: Plan) -> RunResult:
-    """Further inputs are tried only while some nodes have not run."""
+def _size(plan: Plan) -> RunSize:
+    assert plan.program
+    values, graph = plan.program.values, plan.program.graph
+    weights = sum(value.raw_size for value in values.values() if value.spec.kind == "constant")
+    ends = sum(values[name].raw_size for name in {*graph.inputs, *graph.outputs} if name in values)
+    both_runs = 2 * plan.peak
+    return RunSize(
+        both_runs + _COPIES_OF_ENDS * ends, _COPIES_OF_WEIGHTS * max(weights, len(plan.model.source.content))
+    )
+
+
+def run_trials(plan: Plan) -> RunResult:
+    """The run itself, with no bounds. Further inputs are tried only while some nodes have not run."""
     assert plan.program
     folder = plan.model.path.resolve().parent if plan.model.path else Path.cwd()
     model = load_whole(plan.model.source)

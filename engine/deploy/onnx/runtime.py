@@ -3,6 +3,7 @@
 import ctypes
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -48,7 +49,9 @@ class Data(NamedTuple):
 
 class Session:
     def __init__(self, model: ModelProto, folder: Path | None = None, *, optimised: bool = False) -> None:
-        onnxruntime = _import_runtime()
+        require_runtime()
+        import onnxruntime
+
         options = onnxruntime.SessionOptions()
         if (
             not optimised
@@ -95,12 +98,9 @@ def node_model(op: Op, inputs: Sequence[Data | None], opsets: Mapping[str, int],
     return ModelProto(ir_version=ir_version, opset_import=imports, graph=graph)
 
 
-def _import_runtime() -> Any:
-    try:
-        import onnxruntime
-    except ImportError as error:
-        raise InputError('needs ONNX Runtime; install it with: pip install ".[run-onnx]"', option="run") from error
-    return onnxruntime
+def require_runtime() -> None:
+    if find_spec("onnxruntime") is None:
+        raise InputError('needs ONNX Runtime; install it with: pip install ".[run-onnx]"', option="run")
 
 
 @contextmanager

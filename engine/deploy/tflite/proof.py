@@ -3,6 +3,7 @@
 import numpy as np
 
 from engine.base.errors import InputError
+from engine.base.processes import CrashedError, OutOfTimeError, demanded_by
 from engine.deploy.results import RunResult
 from engine.deploy.tflite import interpreter
 from engine.deploy.tflite.embedding import content_of, followable_file, runtime_of
@@ -18,6 +19,7 @@ INVOCATIONS = 8  # on one interpreter, so state carries from each to the next
 _READABLE_DTYPES = ("float32", "int8", "uint8", "int16", "int32", "int64", "bool")  # by the interpreter's Python API
 
 
+@demanded_by("run")
 def run(plan: Plan) -> RunResult:
     if not interpreter.is_installed():
         raise InputError(f"needs the TFLite Micro interpreter: {interpreter.INSTALL_HINT}", option="run")
@@ -29,18 +31,18 @@ def run(plan: Plan) -> RunResult:
         raise InputError("the model has no outputs to compare")
     watched = list(dict.fromkeys([*outputs, *_survivors(with_prepared_shapes(planned.file))]))
 
-    def execute(version: PlannedFile, limit: float) -> interpreter.Execution:
+    def execute(version: PlannedFile, seconds: float | None = None) -> interpreter.Execution:
         content, size = with_outputs(_readable(plan, version), watched), runtime.footprint_of(version).total
         size += sum(byte_count(file.tensors[tensor]) for tensor in watched)
-        return interpreter.execute(content, size, invocations=INVOCATIONS, seed=plan.options.seed, limit=limit)
+        return interpreter.execute(content, size, invocations=INVOCATIONS, seed=plan.options.seed, seconds=seconds)
 
     try:
-        ordinary = execute(unplanned, interpreter.TIME_LIMIT)
-    except interpreter.InterpreterError as error:
+        ordinary = execute(unplanned)
+    except CrashedError as error:
         raise InputError(f"TFLite Micro cannot run this model even without a plan: {error}") from error
     try:
-        with_plan = execute(planned, 10 + 10 * ordinary.seconds)  # a damaged loop counter may never end
-    except interpreter.InterpreterError as error:
+        with_plan = execute(planned, ordinary.ample_seconds)
+    except (CrashedError, OutOfTimeError) as error:
         return RunResult(False, f"TFLite Micro runs the model without the plan, but not with it: {error}")
 
     names = {index: name for name, index in runtime.translation.tensor_index.items()}

@@ -50,18 +50,11 @@ def test_damage_that_the_output_hides_fails(tmp_path):
     assert "tensor 'b' differs" in result.message
 
 
-@pytest.mark.parametrize(
-    ("script", "cause"),
-    [
-        ("import os; os.kill(os.getpid(), 9)", "crashed with signal 9"),
-        ("import time; time.sleep(60)", "did not finish"),
-    ],
-)
-def test_an_interpreter_that_dies_or_hangs_is_reported(tmp_path, monkeypatch, script, cause):
-    (tmp_path / "worker.py").write_text(script)
-    monkeypatch.setattr(interpreter, "_WORKER", tmp_path / "worker.py")
-    monkeypatch.setattr(interpreter, "TIME_LIMIT", 1.0)
-    with pytest.raises(InputError, match=cause):
+def test_an_interpreter_that_dies_is_reported(tmp_path, monkeypatch):
+    (tmp_path / "dying.py").write_text("import os\ndef work(*_): os.abort()")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(interpreter, "_WORKER", "dying:work")
+    with pytest.raises(InputError, match="crashed with signal 6"):
         run(engine.plan(engine.load(saved(tmp_path, residual()))))
 
 
