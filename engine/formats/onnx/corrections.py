@@ -190,21 +190,11 @@ def _parametric_relu(op: Op, inputs: Inputs) -> list[Outline]:
     return as_standard(op, "Add", [source.shape, slope.shape if op.version > 6 else ()], source.dtype)
 
 
-def _as_floats(op: Op, inputs: Inputs) -> list[Outline]:
-    return [Outline(TensorProto.FLOAT, required(op, inputs, 0).shape)]
-
-
-def _linear_regressor(op: Op, inputs: Inputs) -> list[Outline]:
-    rows = math.prod(required(op, inputs, 0).shape[:-1])
-    return [Outline(TensorProto.FLOAT, (rows, op.attribute("targets", INT, 1)))]
-
-
 CORRECTIONS: dict[str, Rule] = {
     **dict.fromkeys(("AveragePool", "LpPool", "MaxPool"), _pool),
     **dict.fromkeys(("GreaterOrEqual", "LessOrEqual"), _comparison),
-    **dict.fromkeys(("GroupNormalization", "MeanVarianceNormalization", "ai.onnx.ml.Imputer"), like_input),
+    **dict.fromkeys(("GroupNormalization", "MeanVarianceNormalization"), like_input),
     **dict.fromkeys(("Resize", "Upsample"), _resize),
-    **dict.fromkeys(("ai.onnx.ml.Normalizer", "ai.onnx.ml.Scaler"), _as_floats),
     "BatchNormalization": _batch_normalization,
     "ConvTranspose": _conv_transpose,
     "Dropout": _dropout,
@@ -218,6 +208,5 @@ CORRECTIONS: dict[str, Rule] = {
     "Slice": _slice,
     "Squeeze": _squeeze,
     "TopK": _top_k,
-    "ai.onnx.ml.LinearRegressor": _linear_regressor,
     "com.microsoft.Range": _range,
 }

@@ -15,6 +15,7 @@ OpenShape = tuple[int | None, ...]
 
 _RENAMED = {"float": "float32", "double": "float64"}
 DTYPE_NAMES = {code: _RENAMED.get(name.lower(), name.lower()) for name, code in TensorProto.DataType.items()}
+OBJECTS = TensorProto.STRING  # the type of whatever has no fixed size: strings, and the maps of a classical model
 
 
 class ContradictionError(InputError):
@@ -138,6 +139,8 @@ def outline_of(tensor: str, kind: TypeProto | None, dims: Mapping[str, int] | No
     form = None if kind is None else kind.WhichOneof("value")
     if kind is None or form is None:
         return Outline()
+    if form == "map_type" or kind.sequence_type.elem_type.HasField("map_type"):
+        return Outline(OBJECTS, () if form == "map_type" else (None,))
     if form != "tensor_type":
         what = form.removesuffix("_type").replace("_", " ")
         raise InputError(f"{tensor!r} is of type {what}, whose memory is not fixed; only tensors can be planned")
@@ -153,8 +156,10 @@ def _length(length: int | str, dims: Mapping[str, int] | None) -> int | None:
     return dims.get(length) if dims else None
 
 
-def require_plannable(tensor: str, dtype: int) -> None:
-    if dtype == TensorProto.STRING:
+def require_plannable(tensor: str, dtype: int, allows_objects: bool = False) -> None:
+    if dtype == OBJECTS and allows_objects:
+        return
+    if dtype == OBJECTS:
         raise InputError(f"tensor {tensor!r} holds strings, whose memory is not fixed, so it cannot be planned")
     if not dtype:
         raise InputError(f"tensor {tensor!r} has no element type, and none can be inferred; declare it in the model")

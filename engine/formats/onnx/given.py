@@ -9,6 +9,7 @@ from onnx import TypeProto
 
 from engine.base.arithmetic import evaluate, names_in
 from engine.base.errors import InputError, Remedy, UnknownSizeError, UnusedSizeError, suggestion
+from engine.formats.onnx.classical import is_classical
 from engine.formats.onnx.facts import (
     Fact,
     OpenShape,
@@ -96,7 +97,7 @@ def input_facts(network: Network, sizes: Sizes, dims: Mapping[str, int]) -> dict
     for name in network.main.inputs:
         kind = network.declared.get(name)
         outline = outline_of(name, kind, dims)
-        require_plannable(name, outline.dtype)
+        require_plannable(name, outline.dtype, network.once(is_classical))
         if name in sizes.shapes:
             outline = outline._replace(shape=_checked_shape(name, outline_of(name, kind, {}), sizes.shapes[name]))
         if name in sizes.bounds:

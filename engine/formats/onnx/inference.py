@@ -5,6 +5,7 @@ used only where no rule has an answer and the shape does not depend on the data.
 """
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -13,12 +14,14 @@ from onnx import helper
 
 from engine.base.errors import InputError, OverLimitError, UnknownSizeError
 from engine.base.limits import MAX_NODES
-from engine.formats.onnx import given, value_ranges, values
+from engine.formats.onnx import given, nchwc, value_ranges, values
 from engine.formats.onnx.attention import ATTENTIONS
+from engine.formats.onnx.classical import is_classical
 from engine.formats.onnx.control import CONTROL_RULES
 from engine.formats.onnx.demands import Requirement, demands_of
 from engine.formats.onnx.facts import (
     DTYPE_NAMES,
+    OBJECTS,
     ContradictionError,
     Fact,
     Inputs,
@@ -70,6 +73,7 @@ class Inference:
         self.limited: dict[str, Op] = {}  # the tensors whose size depends on the data, within a limit in the file
         self.answers: dict[object, list[Fact]] = {}  # by signature, for the repeated layers of a model
         self.stored = network.once(_stored_facts) if not all_values else {}
+        self.allows_objects = network.once(is_classical)
         self.has_ranges = False
         self.visits = 0
         self.visit(network.main, list(given.input_facts(network, sizes, self.dims).values()))
@@ -115,13 +119,13 @@ class Inference:
     def _record_weight(self, name: str, holder: Weight | Op) -> None:
         if name not in self.stored:
             weight = values.literal_of(holder) if isinstance(holder, Op) else holder
-            self._record(name, values.weight_fact(name, weight, name in self.deciding))
+            self._record(name, values.weight_fact(name, weight, name in self.deciding, self.allows_objects))
             self.stored[name] = self.facts[name]
         self.facts[name] = self.stored[name]
 
     def _record(self, name: str, fact: Fact) -> None:
         try:
-            raw_size(fact.shape, DTYPE_NAMES[fact.dtype])
+            raw_size(fact.shape, "uint8" if fact.dtype == OBJECTS else DTYPE_NAMES[fact.dtype])
         except InputError as error:
             raise InputError(f"tensor {name!r}: {error}") from error
         if fact.varies:
@@ -171,7 +175,9 @@ class Inference:
     def _solve(self, op: Op, inputs: Inputs, with_values: bool) -> _Solved:
         for demand in demands_of(op, inputs):
             self.require(op, inputs, demand)
-        outlines = output_outlines(op, usable_operands(op, inputs))
+        is_padded = op.type == nchwc.REORDER_INPUT
+        rule = partial(nchwc.reorder_input, self.network.once(nchwc.block_of)) if is_padded else None
+        outlines = output_outlines(op, usable_operands(op, inputs), rule)
         arrays = values.evaluate(op, inputs, outlines) if with_values else None
         return _Solved(_filled(outlines, [Outline(shape=a.shape) for a in arrays]) if arrays else outlines, arrays)
 
@@ -223,7 +229,7 @@ class Inference:
         for name, outline in zip(op.outputs, outlines, strict=True):
             if not name:
                 continue
-            require_plannable(name, outline.dtype)
+            require_plannable(name, outline.dtype, self.allows_objects)
             if name in self.sizes.bounds:
                 outline = given.with_bound(name, outline, self.sizes.bounds[name])
             if (shape := outline.fixed_shape) is None:

@@ -9,6 +9,7 @@ from engine.base.errors import InputError
 from engine.formats.onnx.attention import ATTENTIONS
 from engine.formats.onnx.corrections import STRING
 from engine.formats.onnx.facts import Fact, Inputs, Outline, between, label_of, least_of, operand
+from engine.formats.onnx.nchwc import NCHWC_RULES
 from engine.formats.onnx.network import Op
 from engine.formats.onnx.operators import SHAPE_OPERANDS
 from engine.formats.onnx.ranges import RANGE_RULES, narrowed
@@ -39,11 +40,13 @@ _GROWS_WITH_INPUTS = _named(
     "ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum "
     "ReduceSumSquare Resize RoiAlign Shape Size SoftmaxCrossEntropyLoss SpaceToDepth Squeeze Tile Transpose Unsqueeze "
     "Upsample BlackmanWindow HammingWindow HannWindow ai.onnx.ml.LinearClassifier ai.onnx.ml.LinearRegressor "
-    "ai.onnx.ml.TreeEnsembleClassifier ai.onnx.ml.TreeEnsembleRegressor",
+    "ai.onnx.ml.TreeEnsembleClassifier ai.onnx.ml.TreeEnsembleRegressor ai.onnx.ml.ZipMap "
+    "ai.onnx.ml.SVMClassifier ai.onnx.ml.SVMRegressor ai.onnx.ml.ArrayFeatureExtractor ai.onnx.ml.OneHotEncoder "
+    "ai.onnx.ml.FeatureVectorizer ai.onnx.ml.LabelEncoder ai.onnx.ml.CategoryMapper ai.onnx.ml.TreeEnsemble",
     "DynamicQuantizeLSTM DynamicQuantizeMatMul EmbedLayerNormalization FusedGemm FusedMatMul GatherBlockQuantized "
     "GridSample MatMulBnb4 MatMulInteger16 MatMulIntegerToFloat MatMulNBits NhwcMaxPool QGemm QLinearAdd "
     "QLinearAveragePool QLinearConcat QLinearGlobalAveragePool QLinearMul QLinearWhere",
-).union(_KEEPS_SHAPE, ATTENTIONS)
+).union(_KEEPS_SHAPE, ATTENTIONS, NCHWC_RULES)
 # A longer window gives these a shorter output, so only their first input may vary.
 _GROWS_WITH_FIRST = _named("Conv ConvInteger ConvTranspose DeformConv QLinearConv STFT", "FusedConv QLinearConv")
 # The inputs of which a larger value never gives a shorter output.

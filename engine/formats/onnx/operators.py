@@ -52,6 +52,7 @@ CHECKED_OPERANDS = {"Gather": (1,)}
 READS_ONLY_SHAPE = ("Shape", "Size")
 SELECTS = ("Compress", "NonZero", "Unique")  # on constants, these are evaluated to find their shapes
 
-KNOWN_DOMAINS = ("", "ai.onnx.ml", "com.microsoft")  # an operator of any other may have hidden state
+# An operator of any other domain may have hidden state.
+KNOWN_DOMAINS = ("", "ai.onnx.ml", "com.microsoft", "com.microsoft.nchwc")
 RANDOM = ("Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike")
 TRAINING_SWITCH = {"Dropout": 2, "com.microsoft.BiasDropout": 4}  # random while this input is true

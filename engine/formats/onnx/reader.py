@@ -4,7 +4,7 @@ from weakref import WeakKeyDictionary
 
 from engine.base.errors import UnknownSizeError
 from engine.formats.onnx.dimensions import dimensions
-from engine.formats.onnx.facts import DTYPE_NAMES, Fact, format_shape
+from engine.formats.onnx.facts import DTYPE_NAMES, OBJECTS, Fact, format_shape
 from engine.formats.onnx.inference import Inference
 from engine.formats.onnx.network import Body, Op, text
 from engine.formats.onnx.stored import find_entry, made_with, stored_plan
@@ -14,7 +14,7 @@ from engine.ir.model import Reading, Sizes
 from engine.ir.sizes import raw_size
 from engine.ir.source import Source
 
-_SCRATCH = "Scratch memory inside kernels is not described by an ONNX file."
+SCRATCH = "Scratch memory inside kernels is not described by an ONNX file."
 _MOST_LISTED = 5
 
 
@@ -45,12 +45,29 @@ def read(source: Source, sizes: Sizes) -> Reading:
 def reading_of(inference: Inference, graph: Graph) -> Reading:
     """A graph of this model, with the plan in the file if that was made for it."""
     entry = find_entry(inference.network.model)
-    not_counted, notes = (_SCRATCH, *inference.notes.values()), _bounds_taken(inference, graph)
+    not_counted = (SCRATCH, *inference.notes.values(), *objects_left_out(inference))
+    notes = _bounds_taken(inference, graph)
     stored = stored_plan(entry, graph) if entry else None
     if entry and not stored:
         stale = "it was made for other sizes or another graph" + (f" ({made_with(entry)})" if entry.options else "")
         return Reading(graph, None, not_counted, (*notes, f"The plan in the file is ignored: {stale}."), stale)
     return Reading(graph, stored, not_counted, notes)
+
+
+def objects_left_out(inference: Inference) -> tuple[str, ...]:
+    if not inference.allows_objects:
+        return ()
+    main = inference.network.main
+    origins = dict.fromkeys(main.inputs, "an input")
+    origins |= {name: op.proto.op_type for op in main.walk() for name in op.outputs}
+    objects = (name for name, fact in inference.facts.items() if fact.dtype == OBJECTS and name in origins)
+    found = [f"{name!r} ({origins[name]})" for name in objects]
+    return (f"Strings and maps have no fixed size, and are not counted: {_listed(found)}.",) if found else ()
+
+
+def _listed(entries: list[str]) -> str:
+    more = f", and {len(entries) - _MOST_LISTED:,} more" if len(entries) > _MOST_LISTED else ""
+    return ", ".join(entries[:_MOST_LISTED]) + more
 
 
 def _bounds_taken(inference: Inference, graph: Graph) -> tuple[str, ...]:
@@ -59,9 +76,7 @@ def _bounds_taken(inference: Inference, graph: Graph) -> tuple[str, ...]:
         for name, op in inference.limited.items()
         if name in graph.tensors and inference.facts[name].bounded
     ]
-    more = f", and {len(taken) - _MOST_LISTED:,} more" if len(taken) > _MOST_LISTED else ""
-    listed = ", ".join(taken[:_MOST_LISTED]) + more
-    note = f"Sizes that depend on the data are planned at the most that the model allows: {listed}."
+    note = f"Sizes that depend on the data are planned at the most that the model allows: {_listed(taken)}."
     return (f"{note} A bound of your own can lower them.",) if taken else ()
 
 
@@ -83,6 +98,8 @@ def _graph(inference: Inference) -> Graph:
 
 
 def _tensor(fact: Fact) -> Tensor:
+    if fact.dtype == OBJECTS:
+        return Tensor(shape=(0,), dtype="uint8", kind="constant" if fact.constant else "activation")
     dtype = DTYPE_NAMES[fact.dtype]
     return Tensor(
         shape=tuple(map(int, fact.shape)),

@@ -3,14 +3,16 @@
 import numpy as np
 
 from engine.base.errors import InputError
+from engine.formats.onnx.classical import CLASSICAL_RULES
 from engine.formats.onnx.contrib import CONTRIB_RULES
 from engine.formats.onnx.corrections import CORRECTIONS, Rule
 from engine.formats.onnx.facts import Fact, Inputs, Outline, operand
+from engine.formats.onnx.nchwc import NCHWC_RULES
 from engine.formats.onnx.network import Op
 from engine.formats.onnx.operators import SHAPE_OPERANDS
 from engine.formats.onnx.schemas import contradiction, find_schema, from_schema
 
-_RULES = CORRECTIONS | CONTRIB_RULES
+_RULES = CORRECTIONS | CONTRIB_RULES | CLASSICAL_RULES | NCHWC_RULES
 
 
 def output_outlines(op: Op, inputs: Inputs, rule: Rule | None = None) -> list[Outline]:

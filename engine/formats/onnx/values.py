@@ -50,10 +50,10 @@ def literal_of(op: Op) -> Weight:
     raise InputError(f"{op} must have one value and one output")
 
 
-def weight_fact(name: str, weight: Weight, with_value: bool) -> Fact:
+def weight_fact(name: str, weight: Weight, with_value: bool, allows_objects: bool = False) -> Fact:
     """A sparse weight counts at its dense size, as runtimes expand it when they load it."""
     stored = weight.values if isinstance(weight, SparseTensorProto) else weight
-    require_plannable(name, stored.data_type)
+    require_plannable(name, stored.data_type, allows_objects)
     if any(length < 0 for length in weight.dims):
         raise InputError(f"weight {name!r} has a negative length")
     fact = Fact(stored.data_type, tuple(weight.dims), constant=True)

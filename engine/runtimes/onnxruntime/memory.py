@@ -22,8 +22,7 @@ def parts_of(
     graph: Graph, inference: Inference, state: Mapping[str, str], scratch: Mapping[str, int]
 ) -> dict[str, int]:
     """`graph` is the model as the runtime executes it, and `scratch` is by node."""
-    facts = inference.facts
-    sizes = {name: align_up(raw_size(facts[name].shape, t.dtype or ""), ALIGNMENT) for name, t in graph.tensors.items()}
+    sizes = {name: align_up(raw_size(t.shape, t.dtype or ""), ALIGNMENT) for name, t in graph.tensors.items()}
     constants = {name for name, tensor in graph.tensors.items() if tensor.kind == "constant"}
     running = [node for node in walk(graph.nodes) if not constants.issuperset(filter(None, node.outputs))]
     used = {*graph.outputs, *(name for node in running for name in reads(node))}
