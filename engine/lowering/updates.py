@@ -16,6 +16,7 @@ from engine.ir.in_place import only_renames
 from engine.ir.program import Program
 from engine.lowering.buffers import Buffer
 from engine.lowering.constraints import Constraints
+from engine.lowering.writers import surely_writes
 from engine.program.timeline import Timeline
 
 MOST_NOTES = 10
@@ -27,19 +28,22 @@ class _Access(NamedTuple):
 
 
 def examine_updates(constraints: Constraints, buffers: list[Buffer], timeline: Timeline) -> list[str]:
-    """The notes on these buffers. A change to a constant or to a kept tensor is an input error."""
+    """The notes on these buffers. A known change to a constant or to a kept tensor is an input error."""
     program = constraints.program
+    doubts: list[str] = []
     races: list[str] = []
     late_reads: list[str] = []
     for buffer in buffers:
         writes = sorted(_updates(program, buffer)) if len(buffer.shifts) > 1 else ()
         if writes:
             updated = _Updated(constraints, timeline, buffer, list(writes))
-            updated.refuse_lost_values()
+            doubts += updated.doubted_values()
             races += islice(updated.races(), MOST_NOTES + 1)
             late_reads += islice(updated.late_reads(), MOST_NOTES + 1)
-    notes = list(dict.fromkeys(races + late_reads))
-    return notes[:MOST_NOTES] + ["Further notes on writes through an alias are left out."] * (len(notes) > MOST_NOTES)
+    notes = list(dict.fromkeys(races + doubts + late_reads))
+    if len(notes) > MOST_NOTES:
+        return [*notes[:MOST_NOTES], "Further notes on writes through an alias are left out."]
+    return notes
 
 
 def _updates(program: Program, buffer: Buffer) -> Iterator[_Access]:
@@ -62,13 +66,28 @@ class _Updated:
         self.write_steps = [write.step for write in writes]
         self.uses = [_Access(step, name) for name in buffer.shifts for step in constraints.accesses.get(name, ())]
 
-    def refuse_lost_values(self) -> None:
+    def doubted_values(self) -> list[str]:
+        """Refuses a node that is known to change a constant or a kept tensor, and notes one that might."""
+        any_is_sure = any(map(self._is_sure, self.writes))
+        notes: list[str] = []
         for name in self.shifts:
-            if (what := self._why_unchanging(name)) and (write := next(self._writes_over(name), None)):
+            if not (what := self._why_unchanging(name)):
+                continue
+            if any_is_sure and (write := next(filter(self._is_sure, self._writes_over(name)), None)):
                 raise InputError(
                     f"node {self._node(write)!r} writes {write.tensor!r} over {what} {name!r}; give it a copy, "
                     'or mark it as a "view" if it changes no byte'
                 )
+            if write := next(self._writes_over(name), None):
+                notes.append(
+                    f"Node {self._node(write)!r} has {write.tensor!r} on the bytes of {what} {name!r}. If it changes "
+                    'them, give it a copy; if not, mark it as a "view".'
+                )
+        return notes
+
+    def _is_sure(self, write: _Access) -> bool:
+        is_variable = self.program.values[write.tensor].spec.variable
+        return bool(is_variable) or surely_writes(self.program.steps[write.step].node, write.tensor)
 
     def races(self) -> Iterator[str]:
         if self.program.lanes == 1:

@@ -1,5 +1,6 @@
 import pytest
 
+import engine
 from engine import InputError
 from engine.lowering.lower import lower
 from tests.graphs import graph, node, planned
@@ -17,7 +18,7 @@ def notes(*nodes, **keys):
 
 
 MAKE = node("make", "x", "a")
-UPDATE = node("update", "a x", "r", alias={"r": "a"})
+UPDATE = node("update", "a x", "r", op="ScatterAdd", alias={"r": "a"})
 VIEW = node("view", "a", "v", op="Reshape", alias={"v": "a"})
 USE = node("use", "r", "y")
 
@@ -26,16 +27,46 @@ USE = node("use", "r", "y")
     ("nodes", "tensors", "lost"),
     [
         ([node("update", "a x", "r", op="Assign")], {"a": CONSTANT}, "the constant 'a'"),
-        ([VIEW, node("update", "v x", "r", alias={"r": "v"})], {"a": CONSTANT}, "the constant 'a'"),
+        ([VIEW, node("update", "v x", "r", op="Add", alias={"r": "v"})], {"a": CONSTANT}, "the constant 'a'"),
         ([MAKE, UPDATE], {"a": KEPT}, "the kept tensor 'a'"),
         ([MAKE, VIEW, UPDATE], {"v": KEPT}, "the kept tensor 'v'"),
         ([MAKE | {"keep": True}, UPDATE], {}, "the kept tensor 'a'"),
-        ([node("update", "x", "r", alias={"r": "x"})], {"x": KEPT}, "the kept tensor 'x'"),
+        ([node("update", "x", "r", op="Relu", alias={"r": "x"})], {"x": KEPT}, "the kept tensor 'x'"),
     ],
 )
 def test_nothing_may_write_over_a_constant_or_a_kept_tensor(nodes, tensors, lost):
     with pytest.raises(InputError, match=f"node 'update' writes 'r' over {lost}"):
         planned(document(*nodes, USE, **tensors))
+
+
+WRITERS = """AssignVariableOp ScatterNdUpdate ResourceApplyAdam InplaceAdd InPlaceSub DYNAMIC_UPDATE_SLICE aten::add_
+    aten::copy_ aten.index_put.default aten.mul.Tensor AddV2 Conv2D LEAKY_RELU Relu6 ReLU KVCacheUpdate"""
+OTHERS = """Bitcast Slice StridedSlice aten::view aten::squeeze_ aten::t_ aten.expand.default Transpose Cast Dropout
+    StopGradient ReadVariableOp UpdateState GetTupleElement Output Input Subview AddressOf Mystery my_op_ 模型"""
+
+
+@pytest.mark.parametrize("tensor", [CONSTANT, KEPT])
+def test_only_an_operator_that_is_known_to_write_is_refused(tensor):
+    def with_alias_by(op):
+        return [*([MAKE] if tensor is KEPT else []), node("n", "a", "r", op=op, alias={"r": "a"}), USE]
+
+    for op in WRITERS.split():
+        with pytest.raises(InputError, match="node 'n' writes 'r' over"):
+            planned(document(*with_alias_by(op), a=tensor))
+    for op in OTHERS.split():
+        (note,) = notes(*with_alias_by(op), a=tensor)
+        assert note.startswith("Node 'n' has 'r' on the bytes of the")
+
+
+@pytest.mark.parametrize("tensor", [CONSTANT, KEPT])
+def test_an_unknown_alias_gives_no_way_to_write_over_its_input(tensor, tmp_path):
+    nodes = [*([MAKE] if tensor is KEPT else []), node("n", "a", "v", op="Bitcast", alias={"v": "a"})]
+    with pytest.raises(InputError, match="node 'update' writes 'r' over"):
+        planned(document(*nodes, node("update", "v x", "r", op="Assign"), USE, a=tensor))
+    plan = planned(document(*nodes, node("relu", "v", "r", op="Relu"), USE, a=tensor), in_place=True)
+    assert plan.address("a") == plan.address("v") != plan.address("r")
+    (tmp_path / "plan.csv").write_text(engine.buffers_csv(plan))
+    assert not engine.verify(plan.model, tmp_path / "plan.csv", plan.options).faults
 
 
 def test_views_and_the_last_value_may_be_constant_or_kept():
