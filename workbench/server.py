@@ -2,10 +2,8 @@
 
 import errno
 import logging
-import signal
 import socket
 import sys
-import tempfile
 import threading
 import webbrowser
 from collections.abc import Iterator
@@ -16,7 +14,7 @@ from typing import Any
 import waitress.server
 
 from engine import InputError, Options, UnknownSizeError
-from engine.analysis.catalog import Sizes
+from engine.analysis.catalog import Sizes, temporary_folder
 from workbench.app import create_app
 from workbench.files import DEFAULT_SAMPLE, SAMPLE_QUERIES
 from workbench.guard import is_loopback
@@ -40,8 +38,6 @@ def serve(file: Path | None, sizes: Sizes, options: Options, host: str, port: in
         print(f"memplan is serving at {url} (Ctrl+C stops it)", flush=True)
         if open_browser:
             threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
-        if threading.current_thread() is threading.main_thread():
-            signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that `kill` removes the uploads too
         server.run()
 
 
@@ -81,8 +77,8 @@ def open_state() -> Iterator[ServerState]:
         while not closed.wait(_TIDY_SECONDS):
             state.tidy()
 
-    with tempfile.TemporaryDirectory(prefix="memplan-", ignore_cleanup_errors=True) as folder:
-        state = ServerState(Path(folder))
+    with temporary_folder() as folder:
+        state = ServerState(folder)
         threading.Thread(target=keep_tidy, daemon=True).start()
         try:
             yield state

@@ -1,6 +1,8 @@
 """What a front end can offer, and the engine's own ways to read and write what users type."""
 
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import Any
 
 from engine.base.errors import OverCapacityError, about, suggestion
@@ -32,6 +34,7 @@ __all__ = [
     "parse_percentage",
     "parse_size",
     "suggestion",
+    "temporary_folder",
 ]
 
 
@@ -54,3 +57,10 @@ def kernel_libraries(file_format: str) -> Mapping[str, str]:
 def known_releases(file_format: str, kernels: str | None) -> Mapping[str, str]:
     """The values of `Options.release` for a kernel library, each with its title, the newest first."""
     return runtime_class(file_format).releases(kernels)
+
+
+def temporary_folder() -> AbstractContextManager[Path]:
+    """It is removed at the end. A full disk is an `InputError`."""
+    from engine.base import processes
+
+    return processes.temporary_folder()

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engine.base.c_text import c_comment, c_identifier
+from engine.base.c_text import c_comment, c_identifier, c_symbol
 from engine.base.names import Names
 from engine.ir.graph import MAIN
 from engine.planning.result import Plan
@@ -24,9 +24,9 @@ class _Entry(NamedTuple):
 def c_header(plan: Plan | SharedPlan) -> str:
     """Macros only, named after the model, so that the headers of several models fit in one program."""
     if isinstance(plan, Plan):
-        return _header(plan, c_identifier(PurePath(plan.model.name).stem))
+        return _header(plan, c_symbol(PurePath(plan.model.name).stem))
     stems = Names("_", taken=["SHARED"])
-    parts = [_header(each, stems.claim(c_identifier(PurePath(each.model.name).stem))) for each in plan.plans]
+    parts = [_header(each, stems.claim(c_symbol(PurePath(each.model.name).stem))) for each in plan.plans]
     lines = [
         "/* One arena in which the models below take turns, written by memplan.",
         " * A run destroys the other models' inputs and outputs, but not their variables.",

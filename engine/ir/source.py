@@ -56,10 +56,9 @@ def _private_copy(path: Path) -> mmap.mmap:
     import shutil
     import tempfile
 
-    with path.open("rb") as original, tempfile.TemporaryFile() as copy:
-        try:
-            shutil.copyfileobj(original, copy)
-            copy.flush()
-        except OSError as error:
-            raise InputError(f"cannot be copied into {tempfile.gettempdir()}: {error.strerror}") from error
+    from engine.base.processes import room_for_temporary_files
+
+    with room_for_temporary_files(), path.open("rb") as original, tempfile.TemporaryFile() as copy:
+        shutil.copyfileobj(original, copy)
+        copy.flush()
         return mmap.mmap(copy.fileno(), 0, access=mmap.ACCESS_READ)

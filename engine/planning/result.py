@@ -116,7 +116,8 @@ class Plan:
     def ram(self) -> Footprint:
         """All that the runtime needs with this plan."""
         with about(self.model.name):
-            return self.runtime.footprint(self.placed).with_model_array(self.model.source.bytes_in_ram)
+            footprint = replace(self.runtime.footprint(self.placed), setup=self.runtime.setup)
+        return footprint.with_model_array(self.model.source.bytes_in_ram)
 
     @property
     def peak_as_run(self) -> int:

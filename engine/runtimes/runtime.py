@@ -84,7 +84,8 @@ class Footprint:
     is_plan_alone: bool = False  # no runtime is known that would add to the plan's own spaces
     failure: str = ""  # why the runtime cannot load or run this model at all, naming the operator
     notes: tuple[str, ...] = ()  # what else a reader of the figure should know
-    releases: tuple[ReleaseNeed, ...] = ()  # where no release was chosen, the known ones that need something else
+    releases: Sequence[ReleaseNeed] = ()  # where no release was chosen, the known ones that need something else
+    setup: Setup = field(default=Setup(), repr=False, compare=False)  # what it was worked out for
     costs: tuple[NodeCost, ...] = field(default=(), repr=False)
     regions: tuple[Region, ...] = field(default=(), repr=False)
 

@@ -7,7 +7,7 @@ import engine
 from engine import InputError, Model, Options, Plan
 from engine.analysis import verdicts
 from engine.analysis.catalog import Sizes, about, graph_schema, load_all
-from engine.export.model_files import locked, model_files, require_writable, write_files
+from engine.export.model_files import ModelOutput, locked, require_writable, write_files
 from workbench.cli.errors import flag_of
 from workbench.cli.outputs import plan_destinations, plan_files
 from workbench.cli.plan_text import comparison_text, plan_text, shared_text
@@ -96,9 +96,9 @@ def check(arguments: Namespace) -> int:
 
 
 def embed(arguments: Namespace) -> int:
-    require_writable([arguments.output], [arguments.file])
     options = options_of(arguments)
     model = _load(arguments)
+    destination = ModelOutput(model, arguments.output, [arguments.store])
     with watched() as watch:
         result = verdicts.smallest_plan(model, options, watch.stop, watch.on_progress)
     try:
@@ -108,9 +108,7 @@ def embed(arguments: Namespace) -> int:
         result = refusal.plan.noting(f"Nothing was written.{hint}")
     else:
         result = embedded.plan
-        files = model_files(model.format, embedded.content, result.ram, arguments.output)
-        require_writable(files, [arguments.file])
-        write_files(files)
+        files = destination.write(embedded.content, result.ram)
         result = result.noting(f"Wrote {' and '.join(map(str, files))}.")
     show(arguments, result.summary(), plan_text(result))
     return exit_status(result.judgement.passed)

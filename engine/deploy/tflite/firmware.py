@@ -1,20 +1,17 @@
 """A model as C source: an aligned array, and a header with the arena's size and the operators to register."""
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from engine.base.c_text import c_comment, c_identifier
-from engine.base.errors import InputError
+from engine.base.c_text import c_comment, c_symbol
 from engine.formats.tflite.c_array import SUFFIXES
 from engine.formats.tflite.editor import COMPRESSION_METADATA
 from engine.formats.tflite.file import ModelFile, read_file
 from engine.runtimes.runtime import Footprint
-from engine.runtimes.tflm.arena import arena_for
 from engine.runtimes.tflm.builds import CONFIGURATION, HAS_WIDE_ENUMS, mismatches
 from engine.runtimes.tflm.libraries.table import DEFAULT_LIBRARY
-from engine.runtimes.tflm.preparation import prepare
 from engine.runtimes.tflm.resolver import resolver_method
+from engine.runtimes.tflm.runtime import arena_of
 
 _HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".inc")
 _ANY_BUILD = "MEMPLAN_ANY_BUILD"
@@ -30,15 +27,11 @@ def output_files(content: bytes, ram: Footprint, path: Path) -> dict[Path, bytes
     suffix = path.suffix.lower()
     if suffix not in SUFFIXES:
         return {path: content}
-    name, file = c_identifier(path.stem), read_file(content)
+    name, file = c_symbol(path.stem), read_file(content)
     array = f"const unsigned char g_{name.lower()}_data[{len(content)}]"
     if suffix in _HEADER_SUFFIXES:
         return {path: _header(name, file, ram, len(content), _definition(f"static {array}", content))}
     header = path.with_suffix(".h")
-    if re.search(r'["\\\n\r]', header.name):
-        raise InputError(
-            f"C cannot include a header named {header.name!r}; choose a name without quotes or line breaks"
-        )
     any_build = f"#ifndef {_ANY_BUILD}\n#define {_ANY_BUILD} /* the bytes below suit every build */\n#endif"
     source = f'/* Written by memplan. */\n{any_build}\n#include "{header.name}"\n\n{_definition(array, content)}\n'
     declaration = f'#ifdef __cplusplus\nextern "C" {array};\n#else\nextern {array};\n#endif'
@@ -56,8 +49,7 @@ def _definition(array: str, content: bytes) -> str:
 
 
 def _header(name: str, file: ModelFile, ram: Footprint, size: int, array: str) -> bytes:
-    prefix, prepared = f"MEMPLAN_{name}", prepare(file, ram.kernels or DEFAULT_LIBRARY)
-    arena, variables = arena_for(prepared, file.offsets), prepared.resource_variables
+    prefix, arena = f"MEMPLAN_{name}", arena_of(file, ram.setup._replace(kernels=ram.kernels))
     operators = {(each.op, resolver_method(each)) for subgraph in file.subgraphs for each in subgraph.operators}
     lines = [
         "/* A TFLite Micro model and what it needs, written by memplan.",
@@ -73,7 +65,7 @@ def _header(name: str, file: ModelFile, ram: Footprint, size: int, array: str) -
         f"#define {prefix}_TENSOR_ARENA_ALIGNMENT {_ALIGNMENT}u",
         f"#define {prefix}_TENSOR_ARENA_IS_EXACT {int(ram.exact)}",
         f"#define {prefix}_OPERATOR_COUNT {len(operators)}u /* the size of the MicroMutableOpResolver */",
-        f"#define {prefix}_RESOURCE_VARIABLE_COUNT {variables}u /* for MicroResourceVariables::Create */",
+        f"#define {prefix}_RESOURCE_VARIABLE_COUNT {arena.resource_variables}u /* for MicroResourceVariables::Create */",
         "",
         array,
         "",

@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 
 import engine
-from engine.base.errors import InputError
 from engine.deploy.tflite.firmware import output_files
 from engine.formats.tflite.file import FileOperator
 from engine.runtimes.tflm.builds import mismatches
@@ -124,12 +123,6 @@ def test_the_header_says_when_the_size_is_only_a_floor():
     model = embedded(G([T("x"), T("y")], [Op("MyOp", "x", "y")]))
     header = output_files(model.content, model.ram, Path("m.cc"))[Path("m.h")]
     assert re.search(b"LOWER BOUND.*MyOp.*no kernel for MyOp", header, re.DOTALL)
-
-
-def test_a_header_that_cannot_be_included_is_refused():
-    model = embedded(chain())
-    with pytest.raises(InputError, match="without quotes"):
-        output_files(model.content, model.ram, Path('a"b.cc'))
 
 
 def test_every_operator_with_a_known_kernel_can_be_registered():
