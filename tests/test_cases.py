@@ -2,7 +2,9 @@
 
 import csv
 import json
+import shutil
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -97,3 +99,22 @@ def test_a_list_without_the_main_space_meets_no_small_budget(on):
     command = on("two_spaces.csv")
     assert not command.plan()["optimal"]
     assert [command.run("plan", option, "1KiB")[0] for option in ("--capacity", "--arena-limit", "--ram")] == [2, 2, 1]
+
+
+@pytest.mark.parametrize("group", ["verdicts", "onnx"])
+def test_the_commands_end_as_stated(group, cases, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(shutil.copytree(cases, tmp_path / "cases"))
+    wrong = []
+    for entry in json.loads(Path("commands.json").read_text())[group]:
+        for earlier in Path().glob("out.*"):
+            earlier.unlink()
+        status, text = main(entry["run"].split()), "".join(capsys.readouterr())
+        holds = (
+            status in entry["exit"]
+            and all(words in text for words in entry.get("says", ()))
+            and not any(words in text for words in entry.get("never", ()))
+            and not ("absent" in entry and Path(entry["absent"]).exists())
+        )
+        if not holds:
+            wrong.append(f"{entry['run']}: status {status}")
+    assert wrong == []

@@ -222,14 +222,18 @@ def test_a_link_to_the_input_is_not_overwritten_either(memplan):
 
 def test_a_failed_write_leaves_every_output_as_it_was(memplan, monkeypatch):
     Path("a.csv").write_text("old")
-    write, written = Path.write_bytes, []
+    really_open, drafts = Path.open, []
 
-    def fill_the_disk(path, content):
-        written.append(write(path, content))
-        if len(written) == 2:
-            raise OSError(28, "No space left on device")
+    def fill_the_disk(path, mode="r", *more, **named):
+        file = really_open(path, mode, *more, **named)
+        if mode == "wb":
+            drafts.append(path)
+            if len(drafts) == 2:
+                file.close()
+                raise OSError(28, "No space left on device")
+        return file
 
-    monkeypatch.setattr(Path, "write_bytes", fill_the_disk)
+    monkeypatch.setattr(Path, "open", fill_the_disk)
     assert "b.csv: cannot be written: No space left" in memplan("plan tiny.json --csv a.csv --nodes-csv b.csv", 2)
     assert (Path("a.csv").read_text(), list(Path().glob(".memplan*")), Path("b.csv").exists()) == ("old", [], False)
 

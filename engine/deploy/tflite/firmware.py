@@ -50,6 +50,7 @@ def _definition(array: str, content: bytes) -> str:
 
 def _header(name: str, file: ModelFile, ram: Footprint, size: int, array: str) -> bytes:
     prefix, arena = f"MEMPLAN_{name}", arena_of(file, ram.setup._replace(kernels=ram.kernels))
+    variables = arena.resource_variables
     operators = {(each.op, resolver_method(each)) for subgraph in file.subgraphs for each in subgraph.operators}
     lines = [
         "/* A TFLite Micro model and what it needs, written by memplan.",
@@ -65,7 +66,7 @@ def _header(name: str, file: ModelFile, ram: Footprint, size: int, array: str) -
         f"#define {prefix}_TENSOR_ARENA_ALIGNMENT {_ALIGNMENT}u",
         f"#define {prefix}_TENSOR_ARENA_IS_EXACT {int(ram.exact)}",
         f"#define {prefix}_OPERATOR_COUNT {len(operators)}u /* the size of the MicroMutableOpResolver */",
-        f"#define {prefix}_RESOURCE_VARIABLE_COUNT {arena.resource_variables}u /* for MicroResourceVariables::Create */",
+        f"#define {prefix}_RESOURCE_VARIABLE_COUNT {variables}u /* for MicroResourceVariables::Create */",
         "",
         array,
         "",
