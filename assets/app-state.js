@@ -5,7 +5,7 @@ const memplan = ((window.dash_clientside ??= {}).memplan ??= {});
 
 const TAB = crypto.getRandomValues(new BigUint64Array(1))[0].toString(16);
 // What describes the user's chip or taste, and so still holds once another model is open.
-const KEPT_FOR_NEXT_FILE = "page ram capacity kernels extra_work strategy effort time_limit seed".split(" ");
+const KEPT_FOR_NEXT_FILE = "page ram capacity kernels release extra_work strategy effort time_limit seed".split(" ");
 const BORROWED_STRATEGIES = ["stored", "given"];
 
 let settings;

@@ -44,7 +44,7 @@ class ServerState:
     def options(self, request: Query) -> Options:
         """The kernel library outlasts the model that it was chosen for, and is ignored where there is no choice."""
         if not kernel_libraries(self.model(request).format):
-            request = {**request, "kernels": ""}
+            request = {**request, "kernels": "", "release": ""}
         store = self.files.find(request["store"]).path if request.get("store") else None
         return replace(read_options(request), store=store)
 

@@ -26,7 +26,9 @@ def compared_with(plan: Plan, other: Model, stop: threading.Event | None = None)
     """The other is planned with the same options, less those that name the first model's tensors or measure it."""
     options = replace(plan.options, keep=(), pins={}, store=None, measured_ram=None)
     if other.format != plan.model.format:
-        options = replace(options, runtime=None, kernels=None, release=None, measure=False, operator_bytes={})
+        options = replace(
+            options, runtime=None, kernels=None, release=None, measure=False, session=(), operator_bytes={}
+        )
     return diff(plan, other, options, stop=stop)
 
 

@@ -140,7 +140,7 @@ def of_the_file(as_it_is: Judgement, with_plan: Judgement) -> Judgement:
         return as_it_is
     hope = f"With memplan's plan embedded, it {'can run' if with_plan.check is None else with_plan.word}."
     if as_it_is.check and as_it_is.is_too_large:
-        headline = f"It does not fit as the file is: it is {exact_size(as_it_is.check.excess)} too large"
+        headline = f"As the file is, it does not fit: it is {exact_size(as_it_is.check.excess)} too large"
         return Judgement("not found", headline, f"{_compared(as_it_is.check)} {hope}", as_it_is.check)
     return replace(as_it_is, reason=f"{as_it_is.reason} {hope}")
 

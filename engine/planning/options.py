@@ -44,6 +44,7 @@ class Options:
     runtime: str | None = None  # None follows the file
     kernels: str | None = None  # the runtime's kernel library; None is its default
     release: str | None = None  # of that library; None is the newest, and a fit must then hold for each that is known
+    session: tuple[str, ...] = ()  # the runtime's settings that differ from its defaults
     measure: bool = False  # run the model in a fresh process, and judge by what that took
     operator_bytes: Mapping[str, tuple[int, int]] = field(default_factory=dict)  # operator -> persistent, scratch
     measured_ram: int | None = None  # what the file, as it is, needed on the user's own board
@@ -78,12 +79,12 @@ class Options:
 
     @property
     def setup(self) -> Setup:
-        return Setup(self.kernels, self.operator_bytes, self.measured_ram, self.release, self.measure)
+        return Setup(self.kernels, self.operator_bytes, self.measured_ram, self.release, self.measure, self.session)
 
     @property
     def for_runtime_alone(self) -> "Options":
         """Only those that say which runtime is meant."""
-        return Options(runtime=self.runtime, kernels=self.kernels, release=self.release)
+        return Options(runtime=self.runtime, kernels=self.kernels, release=self.release, session=self.session)
 
     @property
     def has_budget(self) -> bool:
@@ -174,6 +175,7 @@ _CONVERSIONS: dict[str, Any] = {
     "measured_ram": _size,
     "in_place_ops": _texts,
     "pools": _pools,
+    "session": lambda value: tuple(word for names in _names(value) for word in re.findall(r"[^,\s]+", names)),
     "keep": _names,
     "pins": lambda value: {
         name: at if isinstance(at, str) else _size(at, name) for name, at in _entries(value).items()

@@ -27,6 +27,7 @@ class Setup(NamedTuple):
     measured: int | None = None  # the RAM that the file, as it is, needed on the user's own board
     release: str | None = None  # of the kernel library; None is the newest, with the others in `Footprint.releases`
     measure: bool = False  # run the model, and report what that took
+    session: tuple[str, ...] = ()  # the settings that differ from the runtime's defaults
 
 
 class Placed(NamedTuple):

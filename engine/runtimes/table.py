@@ -39,8 +39,8 @@ def runtime_class(file_format: str, name: str | None = None) -> type[Runtime]:
 
 def runtime_for(model: Model, setup: Setup = Setup(), name: str | None = None) -> Runtime:  # noqa: B008
     kind = runtime_class(model.format, name)
-    if setup.measure and not kind.can_measure:
-        raise InputError("applies only to ONNX models", option="measure")
+    if (setup.measure or setup.session) and not kind.can_measure:
+        raise InputError("applies only to ONNX models", option="measure" if setup.measure else "session")
     if not kind.libraries:
         given = {
             "kernels": setup.kernels,

@@ -109,6 +109,8 @@ def _add_device_options(parser: ArgumentParser) -> None:
     add("--kernels", metavar="K", help=summary)
     add("--release", metavar="V", help="that library's release; without it, a fit must hold for each that is known")
     add("--runtime", metavar="R", help="tflm or onnxruntime; the default follows the file")
+    summary = "ONNX Runtime's settings that differ from its defaults, such as no-memory-pattern; repeatable"
+    add("--session", metavar="NAME", action="append", default=[], help=summary)
     add("--measure", action="store_true", help="ONNX: run the model in a fresh process, and judge by what that took")
     add(
         "--operator-bytes",

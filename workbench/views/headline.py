@@ -44,7 +44,7 @@ def _ram_tile(plan: Plan) -> Component:
 
 def _checker_tile(current: CurrentPlan) -> Component:
     safety = safety_of(current.plan, bool(current.stored_faults))
-    note = {True: "checked independently", False: "do not use this plan", None: safety.finding}[safety.passed]
+    note = {True: "checked independently", False: "do not use this plan", None: "with a caveat"}[safety.passed]
     return _tile("Checker", safety.word, note, "safe", TONES[safety.passed])
 
 
@@ -75,5 +75,5 @@ def _verdict_tile(judgement: Judgement, is_one_of_several: bool) -> Component | 
         return _tile(label, f"{word} alone", "see the models together", "others")
     margin = f"{format_size(check.excess)} over" if check.excess else f"{format_size(check.margin)} to spare"
     notes = {"cannot run": "in any amount of RAM", "unsafe": "its size proves nothing", "may fit": f"at best {margin}"}
-    note = ", ".join(filter(None, (notes.get(judgement.outcome, margin), judgement.condition)))
+    note = judgement.condition or notes.get(judgement.outcome, margin)
     return _tile(label, word, note, "fit", tone_of(judgement))

@@ -177,8 +177,7 @@ def _difference(difference: Difference) -> list[Child]:
     )
     tensor_columns = ["Tensor", "Operator", "Open model", "Other model", "Change", ""]
     return [
-        said,
-        verdict(new.judgement, subject=new.model.name) if is_judged else None,
+        html.Div([said, verdict(new.judgement, subject=new.model.name) if is_judged else None], className="stack"),
         totals,
         _changes("tensor", tensor_columns, list(map(_tensor_row, difference.tensors))),
         _changes(

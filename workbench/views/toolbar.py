@@ -24,6 +24,7 @@ _TEXT_HINTS = {
     "effort": "1",
     "seed": "0",
     "measured_ram": "the file’s arena",
+    "session": "no-memory-pattern",
 }
 _LINES_HINTS = {
     "pools": "fastest first:\nsram=256KiB",
@@ -35,7 +36,7 @@ _LINES_HINTS = {
     "in_place_ops": "Op=view, elementwise, concat or none",
     "operator_bytes": "Op=persistent+scratch",
 }
-_OPTION_KEYS = ("target", "store", "measure", *_LEVERS, *_TEXT_HINTS, *_LINES_HINTS)
+_OPTION_KEYS = ("target", "store", "release", "measure", *_LEVERS, *_TEXT_HINTS, *_LINES_HINTS)
 
 
 def toolbar(request: Query, current: CurrentPlan | None) -> Component:
@@ -44,7 +45,6 @@ def toolbar(request: Query, current: CurrentPlan | None) -> Component:
     parts = [
         strategy,
         slot("kernels", current and _kernels(current)),
-        slot("release", current and _release(current)),
         slot("budget", budget),
         slot("options", _options_menu(request, current)),
     ]
@@ -68,13 +68,11 @@ def _kernels(current: CurrentPlan) -> Component | None:
     return select(FIELDS["kernels"].label, "kernels", libraries, chosen, others) if libraries else None
 
 
-def _release(current: CurrentPlan) -> Component | None:
-    options = current.plan.options
-    releases = dict(known_releases(current.plan.model.format, options.kernels))
-    if len(releases) < 2:
-        return None
-    chosen = {options.release: releases.get(options.release, options.release)} if options.release else {}
-    return select(FIELDS["release"].label, "release", {"": "Any known"} | releases | chosen, options.release or "")
+def _release(request: Query, current: CurrentPlan | None) -> Component | None:
+    releases = known_releases(current.plan.model.format, current.plan.options.kernels) if current else {}
+    chosen = request.get("release", "")
+    offered = {"": "any known", **releases, **({chosen: releases.get(chosen, chosen)} if chosen else {})}
+    return select(FIELDS["release"].label, "release", offered, chosen) if len(offered) > 1 else None
 
 
 def _options_menu(request: Query, current: CurrentPlan | None) -> Component:
@@ -82,6 +80,7 @@ def _options_menu(request: Query, current: CurrentPlan | None) -> Component:
     fields = [
         *(size_field(key, request) for key in sorted(request) if key.startswith(SIZE_PREFIXES)),
         select("Target", "target", targets, request.get("target", "")),
+        _release(request, current),
         *(text_field(FIELDS[key].label, key, request.get(key, ""), hint) for key, hint in _TEXT_HINTS.items()),
     ]
     lists = [lines_field(FIELDS[key].label, key, request.get(key, ""), hint) for key, hint in _LINES_HINTS.items()]
