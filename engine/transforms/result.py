@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
+from engine.planning.judgement import Judgement, of_a_rewrite
 from engine.planning.result import Plan
 
 
@@ -34,6 +36,22 @@ class Origin(NamedTuple):
     stop: int
 
 
+class Usage(NamedTuple):
+    """What a figure rests on beside the cuts, and what that asks of the user."""
+
+    means: tuple[str, ...] = ()  # phrases, such as "weights beside the file"
+    session_options: tuple[str, ...] = ()  # lines of Python that make `options`; none if the defaults will do
+    fixes_sizes: bool = False  # the original takes inputs of other sizes, and this file does not
+    tied_to: str = ""  # the kind of processor and the release that alone may run the file
+
+
+class Observation(NamedTuple):
+    """What a fresh process took for a file."""
+
+    peak: int
+    seconds: float  # the processor time of one run
+
+
 @dataclass(frozen=True, eq=False)
 class ShrinkChoice:
     """One trade-off between RAM and work. Its figures are those of a planned and checked file."""
@@ -43,18 +61,31 @@ class ShrinkChoice:
     copied: int  # the bytes that the added operators copy in one run
     regions: tuple[CutRegion, ...]
     build: Callable[[], "Shrunk"] = field(repr=False)  # compares the file with the original, which takes a moment
+    usage: Usage = field(default_factory=Usage)
+    measured: Observation | None = None
 
     @property
     def ram(self) -> int:
         return self.plan.ram.total
 
     @property
+    def judgement(self) -> Judgement:
+        return of_a_rewrite(self.plan.judgement)
+
+    @property
     def fits(self) -> bool | None:
-        return self.plan.fits
+        return self.judgement.fits
 
     def summary(self) -> dict[str, Any]:
-        figures = {"ram": self.ram, "extra_work": self.extra_work, "copied": self.copied, "fits": self.fits}
-        return figures | {"regions": [region.summary() for region in self.regions]}
+        return {
+            "ram": self.ram,
+            "extra_work": self.extra_work,
+            "copied": self.copied,
+            **self.judgement.summary(),
+            "regions": [region.summary() for region in self.regions],
+            **self.usage._asdict(),
+            "measured": self.measured and self.measured._asdict(),
+        }
 
 
 class ShrinkProgress(NamedTuple):
@@ -69,22 +100,29 @@ class ShrinkProgress(NamedTuple):
 class Shrunk:
     """A model with the same results as the original. It never needs more RAM."""
 
-    content: bytes = field(repr=False)
+    files: Mapping[str, bytes] = field(repr=False)  # by name: the model, and then any new file of weights that it names
+    as_one_file: Callable[[], bytes] = field(repr=False)
     before: int  # the RAM that the file needs as it was given
     choice: ShrinkChoice = field(repr=False)
     choices: tuple[ShrinkChoice, ...] = field(repr=False)  # the others, from the least work to the least RAM
     original: Plan = field(repr=False)  # the best plan without a rewrite
     verified: bool  # both models were run, with equal results
     verification: str  # what was compared, or why nothing was
-    added_flash: int  # the growth of the file
+    added_flash: int  # the growth of the files
     new_operators: tuple[str, ...]  # those that the user's build of the runtime must now include
     origins: Mapping[str, Origin] = field(repr=False)  # by new tensor
     reason: str  # why nothing helps, or what is in the way of the budget; "" if neither is the case
     notes: tuple[str, ...]
+    measured_before: Observation | None = None
+
+    @cached_property
+    def content(self) -> bytes:
+        """The model as one file. Where `files` has two, it gives the same results, but needs more than `after`."""
+        return self.as_one_file()
 
     @property
     def plan(self) -> Plan:
-        """The plan of `content`, which is `plan.model`."""
+        """The plan of the model in `files`, which is `plan.model`."""
         return self.choice.plan
 
     @property
@@ -104,8 +142,20 @@ class Shrunk:
         return self.choice.regions
 
     @property
+    def usage(self) -> Usage:
+        return self.choice.usage
+
+    @property
+    def measured(self) -> Observation | None:
+        return self.choice.measured
+
+    @property
+    def judgement(self) -> Judgement:
+        return self.choice.judgement
+
+    @property
     def fits(self) -> bool | None:
-        """None without a budget, and where memory of unknown size leaves the answer open."""
+        """None without a budget, and where the model only may fit."""
         return self.choice.fits
 
     def summary(self) -> dict[str, Any]:
@@ -113,15 +163,13 @@ class Shrunk:
         return {
             "before": self.before,
             "after": self.after,
-            "extra_work": self.extra_work,
+            **self.choice.summary(),
+            "measured_before": self.measured_before and self.measured_before._asdict(),
             "verified": self.verified,
             "verification": self.verification,
-            "fits": self.fits,
             "peak_before": self.original.peak,
             "peak": self.plan.peak,
-            "copied": self.copied,
             "added_flash": self.added_flash,
-            "regions": [region.summary() for region in self.regions],
             "new_operators": list(self.new_operators),
             "reason": self.reason,
             "choices": [choice.summary() for choice in self.choices],

@@ -1,15 +1,21 @@
 """What shrinking asks of a file format. A format implements `Rewriter`, and has a line in `table.py`."""
 
+import os
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
+from engine.base.errors import InputError
 from engine.ir.model import Model
 from engine.planning.options import Options
 from engine.planning.result import Plan
 from engine.transforms.actions import Action, ActionKind, Piece
 from engine.transforms.dataflow import Cost, Dataflow, Extent, Part, Passage
+from engine.transforms.result import Observation, ShrinkChoice, Usage
+
+GivenInputs = str | os.PathLike[str] | Mapping[str, Any]  # a .npz file, or an array for each of the model's inputs
 
 
 class Methods(NamedTuple):
@@ -32,6 +38,9 @@ class Rewritten(NamedTuple):
     new_operators: tuple[str, ...] = ()  # those that the user's build of the runtime must now include
     notes: tuple[str, ...] = ()
     recipe: object = None  # whatever the format wants to know when it compares this model
+    weights: Mapping[str, bytes] = {}  # new files that `content` names
+    usage: Usage = Usage()
+    measured: Observation | None = None
 
 
 class Comparison(NamedTuple):
@@ -47,6 +56,7 @@ class Rewriter(ABC):
     flow: Dataflow  # set by the subclass; it may simplify the model first, such as by folding shape arithmetic
     is_simplified = False  # `flow` may need less than the original even with no cut
     as_given: int | None = None  # the RAM of the file as it came, where the plan of `original` no longer shows it
+    passed_over = ""  # sentences on what `weigh` did not offer
     objection = ""  # a sentence on why this model must not be rewritten at all
 
     can_fill = False  # it has the actions `spread` and `fill`, and the latter works in place
@@ -88,7 +98,7 @@ class Rewriter(ABC):
 
     @abstractmethod
     def original(self) -> Rewritten:
-        """The model with no operator changed, and its best plan."""
+        """The model with no operator changed, and its best plan. A `NotWrittenError` if it cannot run."""
 
     @abstractmethod
     def write(self, actions: Sequence[Action]) -> Rewritten:
@@ -98,9 +108,37 @@ class Rewriter(ABC):
         """Whether a rewrite may be offered at all."""
         return rewritten.ram.total < original.ram.total
 
+    def judged(self, plan: Plan) -> Plan:
+        """Held against the user's budgets, which its search did not see."""
+        budgets = {name: getattr(self.options, name) for name in ("ram", "capacity", "space_capacities")}
+        return replace(plan, options=replace(plan.options, **budgets))
+
+    def weigh(self, drafts: Sequence[Rewritten], *, may_run: bool) -> list[tuple[int, Rewritten]]:
+        """What to offer, from cheap to dear, each with the index of its draft. The original is the first of both.
+
+        Here a format adds the means that it has beside cuts, and drops what gains nothing in the runtime itself.
+        """
+        return list(enumerate(drafts))
+
+    def beats(self, dearer: ShrinkChoice, cheaper: ShrinkChoice) -> bool:
+        """Whether it is the better model for a user without a budget."""
+        return dearer.ram < cheaper.ram
+
     def finish(self, rewritten: Rewritten) -> Rewritten:
-        """The file to ship, with the same figures, where `original` and `write` give drafts without the weights."""
+        """With what only the chosen model needs, and the same figures."""
         return rewritten
+
+    def growth(self, rewritten: Rewritten) -> int:
+        """The bytes by which its files are larger than the original's."""
+        return len(rewritten.content) - len(self.model.source.content)
+
+    def as_one_file(self, rewritten: Rewritten) -> bytes:
+        """With its `weights` inside."""
+        return rewritten.content
+
+    def use_inputs(self, inputs: GivenInputs) -> None:
+        """Run the models on these."""
+        raise InputError("is not used for this format, whose models are compared bit for bit", option="inputs")
 
     @abstractmethod
     def compare(self, rewritten: Rewritten, ends: Sequence[int]) -> Comparison:

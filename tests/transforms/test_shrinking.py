@@ -5,7 +5,6 @@ from itertools import pairwise
 import pytest
 
 import engine
-from engine.base.errors import UnsafePlanError
 from engine.deploy.tflite import interpreter
 from engine.formats.tflite.editor import write_file
 from engine.formats.tflite.file import FileOperator, read_file
@@ -132,8 +131,10 @@ def test_a_wrong_rewrite_is_withheld(monkeypatch):
         return real(self, op, inputs[::-1] if op == "CONCATENATION" else inputs, output, **options)
 
     monkeypatch.setattr(assembly.Assembly, "_copy", reversed_join)
-    with pytest.raises(UnsafePlanError, match="does not give the original's results"):
-        shrunk()
+    result = shrunk(effort=0.05)
+    assert result.verified
+    assert "CONCATENATION" not in {each.op for each in read_file(result.content).subgraphs[0].operators}
+    assert any("does not give the original's results" in note for note in result.notes)
 
 
 @pytest.mark.parametrize("kernels", KERNELS)
@@ -158,7 +159,7 @@ def test_the_command_writes_an_array_or_says_what_is_in_the_way(tmp_path, capsys
     command = ["shrink", str(tmp_path / "m.tflite"), "-o", str(tmp_path / "small.cc")]
     assert main([*command, "--ram", "1KiB"]) == 1
     text = capsys.readouterr().out
-    assert f"{smallest.after - 1024:,} B over" in text
+    assert f"({smallest.after - 1024:,} bytes) too large" in text
     assert "in the way" in text
     assert not (tmp_path / "small.cc").exists()
     assert main([*command, "--extra-work", "0%", "--json"]) == 0

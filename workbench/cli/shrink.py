@@ -13,8 +13,8 @@ from workbench.cli.text import Fact, columns, facts_text, show, size_text
 from workbench.cli.watch import Watch, watched
 
 if TYPE_CHECKING:
-    from engine import Shrunk
-    from engine.analysis.shrinking import CutRegion, ShrinkProgress
+    from engine import Plan, Shrunk
+    from engine.analysis.shrinking import CutRegion, ShrinkChoice, ShrinkProgress
 
 _MOST_REGIONS = 12
 
@@ -29,27 +29,42 @@ def add_arguments(parser: ArgumentParser) -> None:
         default=engine.Options().extra_work,
         help="the multiplications that may be added; default: 10%%",
     )
+    add("--inputs", metavar="FILE.npz", type=Path, help="ONNX: an array for each input, to compare and measure on")
 
 
 def run(arguments: Namespace) -> int:
-    from engine.export.model_files import model_files, require_suitable_name, require_writable, write_files
+    from engine.analysis.verdicts import NotWrittenError
+    from engine.export.model_files import ModelOutput
+    from workbench.cli.ram_text import exit_status
 
-    require_writable([arguments.output], [arguments.file])
     options = values.options_of(arguments)
     model = engine.load(arguments.file, **values.sizes_of(arguments))
-    require_suitable_name(model.format, arguments.output)
-    with watched() as watch:
-        watch.say("Planning the model as it is.")
-        result = engine.shrink(model, options, stop=watch.stop, on_progress=partial(_tell, watch))
-    files = {}
-    if result.fits is not False:
-        files = model_files(model.format, result.content, result.plan.ram, arguments.output)
-        require_writable(files, [arguments.file])
-        write_files(files)
-    last_line = f"Wrote {' and '.join(map(str, files))}." if files else "Nothing was written, because it does not fit."
-    text = "\n\n".join([facts_text(model.name, _facts(result)), *_tables(result), last_line])
-    show(arguments, result.summary() | {"written": list(map(str, files))}, text)
-    return int(result.fits is False)
+    destination = ModelOutput(model, arguments.output, [arguments.file, arguments.inputs])
+    try:
+        with watched() as watch:
+            watch.say("Planning the model as it is.")
+            tell = partial(_tell, watch)
+            result = engine.shrink(model, options, inputs=arguments.inputs, stop=watch.stop, on_progress=tell)
+    except NotWrittenError as refusal:
+        _refuse(arguments, refusal.plan)
+        return exit_status(refusal.plan.judgement.passed)
+    written: list[Path] = []
+    if result.judgement.passed is not False:
+        (_, content), *weights = result.files.items()
+        written = destination.write(content, result.plan.ram, dict(weights))
+    last_line = f"Wrote {' and '.join(map(str, written))}." if written else "Nothing was written."
+    text = "\n\n".join([facts_text(model.name, _facts(result)), *_tables(result), *_code(result), last_line])
+    show(arguments, result.summary() | {"written": list(map(str, written))}, text)
+    return exit_status(result.judgement.passed)
+
+
+def _refuse(arguments: Namespace, plan: "Plan") -> None:
+    from workbench.cli.ram_text import judgement_facts
+
+    text = f"{facts_text(plan.model.name, judgement_facts(plan.judgement))}\n\nNothing was written."
+    figures = {"before": plan.ram.as_given, "after": plan.ram.as_given, "extra_work": 0.0, "verified": False}
+    rest = {"choices": [], "ram": plan.ram.summary(), "written": []}
+    show(arguments, figures | plan.judgement.summary() | rest, text)
 
 
 def _tell(watch: Watch, progress: "ShrinkProgress") -> None:
@@ -58,24 +73,32 @@ def _tell(watch: Watch, progress: "ShrinkProgress") -> None:
 
 
 def _facts(result: "Shrunk") -> Iterator[Fact]:
-    from workbench.cli.ram_text import ram_caveats, ram_facts, total_text
+    from workbench.cli.ram_text import judgement_facts, ram_caveats, ram_facts, total_text
 
     ram = result.plan.ram
     yield "before", total_text(replace(ram, parts={"as given": result.before}))
     for label, text in ram_facts(ram):
         if label != "as given":
-            yield "after" if label in ("arena", "RAM") else label, text
+            yield "after" if label == ram.name else label, text
     yield "saving", _saving(result.before, result.after)
-    if "weights" in ram.parts:
+    if (old := result.measured_before) and (new := result.measured):
+        yield "measured", f"a fresh process grew by {size_text(old.peak)} before, {size_text(new.peak)} after"
+        yield "time", f"a run took {_time_text(old.seconds)} of processor time before, {_time_text(new.seconds)} after"
+    if not ram.follows_plan:
         yield "tensors", f"peak {size_text(result.original.peak)} before, {size_text(result.plan.peak)} after"
-    yield from _budgets(result)
+    if result.judgement.check:
+        yield from judgement_facts(result.judgement)
+    if result.usage.means:
+        yield "means", ", ".join(result.usage.means)
+    if result.usage.tied_to:
+        yield "TIED TO", result.usage.tied_to
     if result.reason:
         yield "in the way" if result.regions or result.fits is False else "not cut", result.reason
     if result.regions:
         yield "extra work", f"{result.extra_work:.1%} more multiplications"
         yield "copies", f"{size_text(result.copied)} moved by the added operators in each run"
     yield (
-        "flash" if ram.kernels else "file",
+        "flash" if ram.is_one_array else "on disk",
         f"{abs(result.added_flash):,} B {'less' if result.added_flash < 0 else 'more'}",
     )
     if result.new_operators:
@@ -93,33 +116,44 @@ def _saving(before: int, after: int) -> str:
     )
 
 
-def _budgets(result: "Shrunk") -> Iterator[Fact]:
-    """A proof that no plan fits holds for one rewrite only, so it is not passed on."""
-    from workbench.cli.ram_text import verdict_text
-
-    for check in result.plan.budgets:
-        is_missed = check.excess and check.can_run
-        verdict = (
-            f"does not fit: the smallest model found is {check.excess:,} B over" if is_missed else verdict_text(check)
-        )
-        yield "RAM budget" if check.option == "ram" else "capacity", f"{size_text(check.budget)}; {verdict}"
+def _time_text(seconds: float) -> str:
+    return f"{1000 * seconds:,.1f} ms"
 
 
 def _tables(result: "Shrunk") -> Iterator[str]:
     if result.regions:
         rows = [_region_row(region) for region in result.regions[:_MOST_REGIONS]]
-        more = f"\nand {len(result.regions) - len(rows):,} more, which --json lists" * (len(result.regions) > len(rows))
-        yield columns([("region", "operators", "pieces", "cut into", ""), *rows]) + more
+        table = columns([("region", "operators", "pieces", "cut into", ""), *rows])
+        left_out = len(result.regions) - len(rows)
+        yield f"{table}\nand {left_out:,} more, which --json lists" if left_out else table
     if result.choices:
         choices = sorted((result.choice, *result.choices), key=lambda choice: -choice.ram)
-        figures = [
-            (each.ram, f"{each.extra_work:.1%}", each.copied, len(each.regions), "this one" * (each is result.choice))
-            for each in choices
-        ]
-        table = columns([("RAM", "extra work", "bytes copied", "regions", ""), *figures])
+        cells = [_choice_cells(each) | {"": "this one" if each is result.choice else None} for each in choices]
+        titles = [title for title in cells[0] if any(row[title] is not None for row in cells)]
+        table = columns([titles, *([row[title] for title in titles] for row in cells)])
         yield f"Trade-offs; --ram SIZE takes the cheapest that fits\n{table}"
+
+
+def _choice_cells(choice: "ShrinkChoice") -> dict[str, object]:
+    """None is an empty cell."""
+    return {
+        "RAM": choice.ram,
+        "measured": choice.measured and choice.measured.peak,
+        "time": choice.measured and _time_text(choice.measured.seconds),
+        "extra work": f"{choice.extra_work:.1%}",
+        "bytes copied": choice.copied,
+        "regions": len(choice.regions),
+        "verdict": choice.judgement.word or None,
+        "means": ", ".join(choice.usage.means) or None,
+    }
 
 
 def _region_row(region: "CutRegion") -> tuple[object, ...]:
     ends = " to ".join(dict.fromkeys((region.nodes[0], region.nodes[-1])))
     return ends, len(region.nodes), region.pieces, region.axis_name, ", ".join(region.methods)
+
+
+def _code(result: "Shrunk") -> Iterator[str]:
+    if lines := result.usage.session_options:
+        title = "The figure holds only with these options, in onnxruntime.InferenceSession(path, options):"
+        yield "\n    ".join([title, *lines])

@@ -10,6 +10,7 @@ from onnx import ModelProto
 
 from engine.base.errors import InputError
 from engine.deploy.onnx.weights import require_external_data
+from engine.deploy.results import NotWrittenError
 from engine.deploy.table import embed, embedding_objection
 from engine.formats.onnx.inference import Inference
 from engine.formats.onnx.network import Network
@@ -56,6 +57,8 @@ class OnnxRewriter(Rewriter):
         super().__init__(model, options, methods._replace(uneven=False, trimming=False, carrying=False), stop)
         self._planning = without_budgets(options)
         self._given = plan(model, self._planning, stop=stop)
+        if self._given.ram.failure:
+            raise NotWrittenError(self._given)
         self.as_given = self._given.ram.as_given
         self._as_read = inference = Inference(network_of(model.source), model.sizes, all_values=True)
         if unsigned := with_unsigned_activations(inference):

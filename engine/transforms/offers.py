@@ -1,0 +1,129 @@
+"""The trade-offs on offer, and the way from one of them to a model that has been compared with the original."""
+
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import PurePath
+from typing import NamedTuple
+
+from engine.base.errors import UnsafePlanError, about
+from engine.transforms.actions import Tally
+from engine.transforms.choosing import preferred
+from engine.transforms.cuts import Cut, actions_of
+from engine.transforms.obstacles import obstacle
+from engine.transforms.result import CutRegion, Origin, ShrinkChoice, Shrunk
+from engine.transforms.rewriter import Rewritten
+from engine.transforms.search import CutSearch
+
+
+class DifferentResultsError(UnsafePlanError):
+    """A rewrite failed its comparison with the original."""
+
+
+class _Making(NamedTuple):
+    rewritten: Rewritten
+    cuts: tuple[Cut, ...]
+    cost: Tally
+
+
+class Offers:
+    def __init__(self, search: CutSearch, original: Rewritten) -> None:
+        self._search, self._rewriter = search, search.answers.rewriter
+        self._makings: dict[ShrinkChoice, _Making] = {}
+        self._withheld: list[str] = []
+        # From cheap to dear, the original first.
+        self.choices: tuple[ShrinkChoice, ...] = (self.choice_of(original, (), Tally(work=self._rewriter.flow.work)),)
+
+    @property
+    def before(self) -> int:
+        return self._rewriter.as_given or self.choices[0].plan.ram.as_given
+
+    @property
+    def best(self) -> ShrinkChoice:
+        return preferred(self.choices, self._rewriter.beats)
+
+    def choice_of(self, rewritten: Rewritten, cuts: tuple[Cut, ...], cost: Tally) -> ShrinkChoice:
+        work = self._rewriter.flow.work
+        choice: ShrinkChoice = ShrinkChoice(
+            plan=self._rewriter.judged(rewritten.plan),
+            extra_work=max(0, cost.work - work) / work if work else 0.0,
+            copied=cost.copied,
+            regions=tuple(map(self._region, cuts)),
+            build=cache(lambda: self._result(choice)),
+            usage=rewritten.usage,
+            measured=rewritten.measured,
+        )
+        self._makings[choice] = _Making(rewritten, cuts, cost)
+        return choice
+
+    def weigh(self, *, may_run: bool) -> None:
+        """Once the search has ended, the format has the last word on what is offered."""
+        drafts = [self._makings[choice] for choice in self.choices]
+        weighed = self._rewriter.weigh([each.rewritten for each in drafts], may_run=may_run)
+        self.choices = tuple(
+            self.choices[index]
+            if rewritten is drafts[index].rewritten
+            else self.choice_of(rewritten, drafts[index].cuts, drafts[index].cost)
+            for index, rewritten in weighed
+        )
+
+    def first_that_agrees(self) -> Shrunk:
+        """A rewrite that fails its comparison is no longer offered, and the next best takes its place."""
+        while True:
+            best = self.best
+            try:
+                return best.build()
+            except DifferentResultsError as error:
+                if best is self.choices[0]:
+                    raise
+                self._withheld.append(f"A model that needs {best.ram:,} bytes is withheld, as {error}.")
+                self.choices = tuple(each for each in self.choices if each is not best)
+
+    def _region(self, cut: Cut) -> CutRegion:
+        flow, stretch = self._rewriter.flow, cut.stretch
+        tensor = flow.operations[stretch.stop - 1].outputs[0]
+        return CutRegion(
+            nodes=tuple(flow.operations[index].name for index in stretch.members),
+            tensor=flow.tensors[tensor].name,
+            axis=stretch.axis,
+            axis_name=self._rewriter.axis_name(tensor, stretch.axis),
+            bounds=cut.bounds,
+            methods=cut.manner.phrases,
+        )
+
+    def _result(self, choice: ShrinkChoice) -> Shrunk:
+        rewriter, (rewritten, cuts, _) = self._rewriter, self._makings[choice]
+        model, tensors, original = rewriter.model, rewriter.flow.tensors, self.choices[0]
+        with about(model.name):
+            rewritten = rewriter.finish(rewritten)
+            comparison = rewriter.compare(rewritten, [tensor for cut in cuts for tensor in cut.joined])
+        if comparison.is_equal is False:
+            raise DifferentResultsError(f"the rewrite does not give the original's results: {comparison.message}")
+        files = {f"{PurePath(model.name).stem}_shrunk.{model.format}": rewritten.content, **rewritten.weights}
+        return Shrunk(
+            files=files,
+            as_one_file=partial(rewriter.as_one_file, rewritten),
+            before=self.before,
+            choice=replace(choice, plan=rewriter.judged(rewritten.plan)),
+            choices=tuple(each for each in self.choices if each is not choice),
+            original=original.plan,
+            verified=bool(comparison.is_equal),
+            verification=comparison.message,
+            added_flash=rewriter.growth(rewritten),
+            new_operators=rewritten.new_operators,
+            origins={
+                name: Origin(tensors[piece.tensor].name, piece.axis, piece.start, piece.stop)
+                for name, piece in rewritten.pieces.items()
+            },
+            reason=self._reason(choice, cuts),
+            notes=(*rewritten.notes, *self._withheld),
+            measured_before=original.measured,
+        )
+
+    def _reason(self, choice: ShrinkChoice, cuts: tuple[Cut, ...]) -> str:
+        is_smallest = choice.ram <= min(each.ram for each in self.choices)
+        if not is_smallest or (cuts and not choice.plan.overflow):
+            return ""
+        if self._withheld:
+            return "The smaller models that were found did not give the original's results."
+        stated = self._rewriter.objection or self._rewriter.passed_over
+        return stated or obstacle(self._search, actions_of(self._search.answers, cuts), choice.plan)
