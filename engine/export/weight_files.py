@@ -14,6 +14,7 @@ from onnx import StringStringEntryProto, TensorProto, ValueInfoProto
 
 from engine.base.errors import InputError
 from engine.base.files import is_regular_file, is_same_file, is_stream
+from engine.formats.onnx.external import location_of
 from engine.formats.onnx.wire import load_structure, load_whole
 from engine.ir.source import Source
 
@@ -79,7 +80,7 @@ def _locations(source: Source) -> list[str]:
 
 
 def _location(tensor: TensorProto) -> str:
-    return os.fsdecode({entry.key: entry.value for entry in tensor.external_data}.get("location", ""))
+    return os.fsdecode(location_of(tensor) or "")
 
 
 def _external_tensors(message: Message) -> Iterator[TensorProto]:
@@ -134,8 +135,10 @@ def _redirect(tensor: TensorProto, name: str, start: int, file_size: int) -> Non
         raise InputError(f"weight {tensor.name!r} has an offset or a length that is no number") from error
     if not 0 <= offset <= offset + length <= file_size:
         raise InputError(f"weight {tensor.name!r} lies past the end of {entries['location']!r}, which may be cut off")
-    moved = {"location": name, "offset": str(start + offset), "length": str(length)}
-    del tensor.external_data[:]  # a checksum would be that of the old file
+    # Other entries, such as ONNX Runtime's packed copies, hold offsets of their own. A checksum is the old file's.
+    kept = {} if start else {key: value for key, value in entries.items() if key != "checksum"}
+    moved = kept | {"location": name, "offset": str(start + offset), "length": str(length)}
+    del tensor.external_data[:]
     tensor.external_data.extend(StringStringEntryProto(key=key, value=value) for key, value in moved.items())
 
 

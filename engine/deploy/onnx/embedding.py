@@ -22,7 +22,7 @@ _IGNORED = (
 )
 _REORDERED = "The nodes are in the planned order. ONNX Runtime may still choose another."
 _INLINED = "Local functions are written inline, as the planned order runs through them."
-_EXTERNAL = "The weights stay in their external files, which must lie beside the new model too."
+_EXTERNAL = "The weights stay in external data, so the new model needs the files that it names beside it."
 
 
 def embed(plan: Plan, force: bool) -> Embedded:

@@ -14,9 +14,9 @@ from engine.deploy.onnx.arena import BrokenPlanError, OutgrownError
 from engine.deploy.onnx.interpreter import Interpreter
 from engine.deploy.onnx.runtime import Data, RuntimeRefusalError, Session, require_runtime
 from engine.deploy.onnx.trials import seeded_inputs
-from engine.deploy.onnx.weights import require_external_data
 from engine.deploy.results import RunResult
-from engine.formats.onnx.facts import format_shape
+from engine.formats.onnx.external import require_external_data
+from engine.formats.onnx.facts import OBJECTS, format_shape
 from engine.formats.onnx.inference import Inference
 from engine.formats.onnx.network import Network
 from engine.formats.onnx.operators import RANDOM, TRAINING_SWITCH
@@ -58,6 +58,8 @@ def run_trials(plan: Plan) -> RunResult:
     require_external_data(model, folder)
     _seed_random_nodes([*model.graph.node, *(node for function in model.functions for node in function.node)])
     inference = Inference(Network(model), plan.model.sizes)
+    if held := next((name for name, fact in inference.facts.items() if fact.dtype == OBJECTS), None):
+        raise InputError(f"cannot run this model in an arena: {held!r} holds strings or maps", option="run")
     nodes = {node.name for node in walk(plan.program.graph.nodes)}
 
     ran: set[str] = set()

@@ -151,7 +151,9 @@ def test_every_run_stays_within_the_planned_ranges():
 )
 def test_sums_that_wrap_and_zeros_that_copy_are_covered(step):
     text = text_of(["n = Shape<end = 1>(x)", filled(step, "t", random.Random(0), ["x"], ["n"])])
-    for run in runs_of(parse(text)):
+    runs = runs_of(parse(text))
+    assert len(runs) > 1, "the runtime refuses the model, so nothing would be compared"
+    for run in runs:
         require_covered(facts_of(text), run, text)
 
 
