@@ -14,6 +14,10 @@ from onnx import GraphProto, ModelProto, ValueInfoProto, helper, numpy_helper
 from engine.base.errors import InputError
 from engine.formats.onnx.facts import Shape
 from engine.formats.onnx.network import Op
+from engine.runtimes.onnxruntime.settings import DEFAULTS, Settings
+
+# The same kernels in the whole model and alone, each summing in one order, give the same bits.
+_AS_WRITTEN = Settings(optimises=False, prepacking=False)
 
 
 class RuntimeRefusalError(Exception):
@@ -48,15 +52,23 @@ class Data(NamedTuple):
 
 
 class Session:
-    def __init__(self, model: ModelProto, folder: Path | None = None, *, optimised: bool = False) -> None:
+    def __init__(
+        self,
+        model: ModelProto,
+        folder: Path | None = None,
+        *,
+        optimised: bool = False,
+        settings: Settings | None = None,
+    ) -> None:
+        """`settings` and `optimised`, which means the default ones, run the model as it would be deployed."""
         require_runtime()
         import onnxruntime
 
+        settings = settings or (DEFAULTS if optimised else _AS_WRITTEN)
         options = onnxruntime.SessionOptions()
-        if (
-            not optimised
-        ):  # the same kernels in the whole model and alone, each summing in one order, give the same bits
+        if not settings.optimises:
             options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        if not settings.prepacking:
             options.add_session_config_entry("session.disable_prepacking", "1")
         options.intra_op_num_threads = 1
         options.enable_cpu_mem_arena = False
