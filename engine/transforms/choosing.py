@@ -64,7 +64,3 @@ def preferred(choices: Sequence[ShrinkChoice], beats: Callable[[ShrinkChoice, Sh
 def standing(plan: Plan) -> tuple[int, bool]:
     """How it stands with its budgets; less is better."""
     return plan.overflow, not plan.fits
-
-
-def need_in_any_release(plan: Plan) -> int:
-    return max([plan.ram.total, *(each.total for each in plan.ram.releases)])

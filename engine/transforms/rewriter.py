@@ -27,6 +27,7 @@ class Methods(NamedTuple):
     carrying: bool = True  # a halo is kept for the next piece instead of computed again
     own_padding: bool = True  # the format may avoid padded copies
     filling: bool = True  # pieces are written into a region's output one by one, where joining them would not fit
+    every_release: bool = False  # it lowers the largest need of the runtime's known releases, and not the newest's
 
 
 class Rewritten(NamedTuple):
@@ -48,6 +49,11 @@ class Comparison(NamedTuple):
 
     is_equal: bool | None  # None if they could not be run
     message: str  # a sentence on what was compared, what differed, or why nothing ran
+
+
+def largest_need(plan: Plan) -> int:
+    """The RAM in whichever of the releases that can run the model needs most."""
+    return max([plan.ram.total, *(each.total for each in plan.ram.releases if not each.failure)])
 
 
 class Rewriter(ABC):

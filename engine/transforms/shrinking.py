@@ -7,14 +7,13 @@ from itertools import islice
 from engine.base.errors import about
 from engine.ir.model import Model
 from engine.planning.options import DEFAULTS, Options
-from engine.planning.result import Plan
 from engine.transforms.actions import tally
-from engine.transforms.choosing import MOST_CHOICES, need_in_any_release, spread, staircase, worth_offering
+from engine.transforms.choosing import MOST_CHOICES, spread, staircase, worth_offering
 from engine.transforms.cuts import Cut, actions_of
 from engine.transforms.offers import Offers
 from engine.transforms.polishing import Polisher
 from engine.transforms.result import ShrinkChoice, ShrinkProgress, Shrunk
-from engine.transforms.rewriter import GivenInputs, Methods
+from engine.transforms.rewriter import GivenInputs, Methods, largest_need
 from engine.transforms.search import COARSE, CutSearch, Proposal
 from engine.transforms.stripes import Answers
 from engine.transforms.table import rewriter_type
@@ -86,14 +85,30 @@ class Shrinker:
         self._descend(REPORT_STEP)
         for proposal in self._until_stopped(spread(self._frontier())):
             self._plan(proposal)
-        # Last, so that every choice of a run without a budget is still on offer.
-        if self.options.has_budget and self.planned:
-            self._aim(need_in_any_release)
-            if self.offers.best.plan.overflow and any(each.plan.ram.releases for each in self.planned.values()):
-                self._aim(lambda plan: plan.ram.total)
+        if self.options.has_budget:  # last, so that every choice of a run without a budget is still on offer
+            self._aim()
         self.offers.weigh(may_run=True)
+        self.offers = self._for_every_release() or self.offers
         self._report()
         return self.offers.best
+
+    def _for_every_release(self) -> Offers | None:
+        """A second search, where the best choice fits the newest release but is too large for an older one."""
+        methods, best = self.rewriter.methods, self.offers.best
+        if methods.every_release or best.plan.overflow or self._fits_everywhere(best) or self.stop.is_set():
+            return None
+        second = Shrinker(self.rewriter.model, self.options, self.stop, methods=methods._replace(every_release=True))
+        return second.offers if self._fits_everywhere(second.explore()) else None
+
+    def _fits_everywhere(self, choice: ShrinkChoice) -> bool:
+        ram = self.options.ram
+        return not choice.plan.overflow and (ram is None or largest_need(choice.plan) <= ram)
+
+    def _fits(self, choice: ShrinkChoice) -> bool:
+        return self._fits_everywhere(choice) if self.rewriter.methods.every_release else not choice.plan.overflow
+
+    def _need(self, choice: ShrinkChoice) -> int:
+        return largest_need(choice.plan) if self.rewriter.methods.every_release else choice.ram
 
     def _descend(self, step: float) -> None:
         """Search, planning a proposal whenever it is below `step` times the last one, and then the best."""
@@ -121,17 +136,13 @@ class Shrinker:
         plan = self._plan(proposal).plan
         return plan.runtime.places_buffers_itself and plan.peak_with_scratch <= proposal.added.peak
 
-    def _aim(self, need_of: Callable[[Plan], int]) -> None:
+    def _aim(self) -> None:
         """Look more closely for the cheapest proposal within the budgets."""
-        ram, capacity = self.options.ram, self.options.capacity
-
-        def is_within(choice: ShrinkChoice) -> bool:
-            return not choice.plan.overflow and (ram is None or need_of(choice.plan) <= ram)
-
-        if is_within(self.original):
+        if not self.planned or self._fits(self.original):
             return
         # The estimates leave out what the uncut model holds all the time.
-        unseen = min(need_of(choice.plan) - self.proposals[cuts].estimate for cuts, choice in self.planned.items())
+        unseen = min(self._need(choice) - self.proposals[cuts].estimate for cuts, choice in self.planned.items())
+        ram, capacity = self.options.ram, self.options.capacity
 
         def may_fit(proposal: Proposal) -> bool:
             is_within_capacity = capacity is None or proposal.added.peak <= capacity
@@ -142,9 +153,9 @@ class Shrinker:
             for proposal in self.search.between(max(peaks) - 1, int(max(peaks) / COARSE)):
                 self.proposals[proposal.cuts] = proposal
         for proposal in self._until_stopped(islice(filter(may_fit, self._frontier()), MOST_CHOICES)):
-            if is_within(self._plan(proposal)):
+            if self._fits(self._plan(proposal)):
                 return
-            if self.rewriter.methods.uneven and is_within(self._plan(self.polisher.polished(proposal)[0])):
+            if self.rewriter.methods.uneven and self._fits(self._plan(self.polisher.polished(proposal)[0])):
                 return
 
     def _frontier(self) -> list[Proposal]:
