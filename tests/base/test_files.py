@@ -1,3 +1,4 @@
+import signal
 import stat
 import threading
 
@@ -5,6 +6,7 @@ import pytest
 
 from engine.base.errors import InputError
 from engine.base.files import locked, write_files
+from workbench.cli.watch import Terminated, interruptible
 
 
 @pytest.mark.parametrize("mode", [0o600, 0o664, 0o755])
@@ -42,3 +44,27 @@ def test_holders_of_a_lock_lose_none_of_each_others_updates(tmp_path):
     for thread in threads:
         thread.join()
     assert path.read_text() == "4"
+
+
+def test_kill_while_writing_leaves_no_draft(tmp_path):
+    def content():
+        yield b"half"
+        signal.raise_signal(signal.SIGTERM)
+        yield b"rest"
+
+    (tmp_path / "a").write_text("old")
+    with pytest.raises(Terminated), interruptible():
+        write_files({tmp_path / "a": b"new", tmp_path / "b": content()})
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"a": "old"}
+
+
+def test_files_that_belong_together_are_not_parted_by_an_interruption(tmp_path, monkeypatch):
+    def replace_and_interrupt(draft, path):
+        monkeypatch.undo()
+        draft.replace(path)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("pathlib.Path.replace", replace_and_interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        write_files({tmp_path / "a": b"new", tmp_path / "b": b"new"})
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a", "b"]
