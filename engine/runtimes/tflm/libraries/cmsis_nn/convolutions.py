@@ -1,0 +1,163 @@
+"""conv.cc, depthwise_conv.cc and transpose_conv.cc."""
+
+from engine.runtimes.tflm.kernel import OUT, KernelCall, refuse_defect
+from engine.runtimes.tflm.libraries.cmsis_nn.core import (
+    ADD_A_BIAS,
+    Core,
+    check_16_bit_lengths,
+    check_16_bit_positions,
+    check_16_bit_shape,
+    is_plain_depthwise,
+    request,
+)
+from engine.runtimes.tflm.libraries.reference import layers
+from engine.runtimes.tflm.libraries.reference.layers import ConvolutionShape, FilterAxis, convolution_shape
+from engine.runtimes.tflm.records import WORD
+
+INT32 = 2  # the schema's TensorType
+_SAME = 0
+_REVERSED_ABOVE_CHANNELS = 16  # REVERSE_TCOL_EFFICIENT_THRESHOLD
+_ACTIVATION_RANGES = {1: (0.0, None), 2: (-1.0, 1.0), 3: (0.0, 6.0)}  # RELU, RELU_N1_TO_1 and RELU6
+
+
+def _keep_multipliers(call: KernelCall, channel_axis: int) -> None:
+    if call[0].dtype == "float32":
+        call.require_type(1, "float32")
+    else:
+        layers.keep_multipliers(call, channel_axis)
+        call.require_symmetric(0, OUT)
+
+
+def convolution(core: Core, call: KernelCall) -> None:
+    """int4 weights get the buffer of int8 ones."""
+    shape, dtype, has_bias = convolution_shape(call), call[0].dtype, call.optional(2) is not None
+    _keep_multipliers(call, 0)
+    if dtype == "float32":
+        return
+    request(call.scratch, (core.convolution if dtype == "int8" else core.convolution_int16)(shape))
+    if shape.input_channels != shape.filter_channels:
+        refuse_defect(
+            (dtype, call[1].dtype) != ("int8", "int8"),
+            "gives wrong results, because only the method for int8 inputs and weights knows of groups",
+            "quantize both to int8, or make each group a convolution of its own",
+        )
+        refuse_defect(not has_bias, "reads the missing bias of its second group from near address 0", ADD_A_BIAS)
+    refuse_defect(
+        dtype == "int16" and not has_bias and call.option("quantized_bias_type") != INT32,
+        "rounds otherwise than the reference kernel, because without a bias it sums int16 products in 32 bits",
+        ADD_A_BIAS,
+    )
+    core.check_convolution(call, shape)
+
+
+def depthwise(core: Core, call: KernelCall) -> None:
+    shape, dtype, weights = convolution_shape(call), call[0].dtype, call[1].dtype
+    _keep_multipliers(call, 3)
+    if dtype == "float32":
+        return
+    if dtype == "int8":
+        request(call.scratch, (core.depthwise if weights == "int8" else core.depthwise_int4)(shape))
+    multiplier = call.option("depth_multiplier")
+    refuse_defect(
+        multiplier * shape.input_channels != shape.output_channels,
+        f"hangs or gives wrong results, because it trusts a depth multiplier of {multiplier}, although "
+        f"{shape.input_channels} channels become {shape.output_channels}",
+        "convert the model again, or store the true multiplier",
+    )
+    if dtype == "int16" or (weights == "int4" and not is_plain_depthwise(shape)):
+        check_16_bit_positions(shape)
+    if dtype == "int16":
+        check_16_bit_shape(shape)
+    elif weights == "int4" and not is_plain_depthwise(shape):
+        refuse_defect(
+            shape.input_channels % 2 and not _keeps_half_bytes_in_step(shape),
+            "gives wrong results, because it loses its place among the int4 weights of an odd number of channels",
+            "quantize its weights to int8",
+        )
+    else:
+        core.check_depthwise(call, shape)
+
+
+def _keeps_half_bytes_in_step(shape: ConvolutionShape) -> bool:
+    """depthwise_conv_s4_generic takes the low and the high half in turn, whichever weights it skips."""
+    skips_weights = any(
+        (axis.output - 1) * axis.stride + (axis.filter - 1) * axis.dilation >= axis.input
+        for axis in (shape.height, shape.width)
+    )
+    return not skips_weights and (shape.input_channels == shape.output_channels or shape.taps == 1)
+
+
+def check_general_depthwise(shape: ConvolutionShape) -> None:
+    """arm_depthwise_conv_s8. Only its method for multipliers of 4 counts in 32 bits."""
+    multiplier = shape.output_channels // shape.input_channels
+    if multiplier % 4 or shape.batch > 1 or shape.is_dilated:
+        check_16_bit_positions(shape)
+        check_16_bit_shape(shape)
+
+
+def transposed_convolution(core: Core, call: KernelCall) -> None:
+    """arm_transpose_conv_s8_get_buffer_size and arm_transpose_conv_s8_get_reverse_conv_buffer_size."""
+    layers.transposed_convolution(call, sums_int8=False)
+    dtype = call[2].dtype
+    if dtype == "int8":
+        shape = convolution_shape(call, source=2)
+        height, width = shape.height, shape.width
+        if max(height.stride, width.stride) <= 2 and shape.input_channels > _REVERSED_ABOVE_CHANNELS:
+            call.scratch += [core.columns(shape), shape.input_channels * shape.taps * shape.output_channels]
+            check_16_bit_shape(shape)
+            check_16_bit_lengths(height.input * height.stride, width.input * width.stride)
+        else:
+            row = (width.input - 1) * width.stride + max(width.filter, height.stride)  # the height's, as in the library
+            # The second request is made although it is empty, and so costs its records.
+            call.scratch += [WORD * row * shape.output_channels * max(height.filter, height.stride), 0]
+            _check_row_by_row(height, width, call.option("padding") == _SAME)
+    refuse_defect(
+        dtype == "int16" and not call.optional(3), "reads its missing bias through a null pointer", ADD_A_BIAS
+    )
+    refuse_defect(
+        dtype != "float32" and _activation_clips(call),
+        "gives wrong results, because it ignores its fused activation",
+        "make the activation an operator of its own",
+    )
+
+
+def _check_row_by_row(height: FilterAxis, width: FilterAxis, is_padded: bool) -> None:
+    """arm_transpose_conv_s8 adds up in a ring of rows, and gives out `stride` of them for each row of the input."""
+    way_out = "give it more than 16 input channels and strides of at most 2, or resize and use CONV_2D"
+    top, left = (_cropped(axis) if is_padded else 0 for axis in (height, width))
+    streamed = height.input * height.stride
+    faults = {
+        "writes past the scratch that it asks for, because its stride is wider than its filter": (
+            width.stride > max(width.filter, height.stride)
+        ),
+        "gives wrong results, because its padding is not a multiple of its stride": top % height.stride,
+        "gives wrong results, because its input has too few rows for its padding": top > streamed,
+        "writes past its output, which has fewer rows than the input's times the stride": (
+            streamed - top > height.output
+        ),
+        "gives wrong results, because its output is larger than its filter reaches": (
+            top + height.output > _reach(height) or left + width.output > _reach(width)
+        ),
+    }
+    for effect, is_hit in faults.items():
+        refuse_defect(is_hit, effect, way_out)
+
+
+def _cropped(axis: FilterAxis) -> int:
+    """SAME padding, which is that of the convolution from the output back to the input."""
+    return max(0, axis.filter - 1 - (axis.output - 1) % axis.stride) // 2
+
+
+def _reach(axis: FilterAxis) -> int:
+    return (axis.input - 1) * axis.stride + max(axis.filter, axis.stride)
+
+
+def _activation_clips(call: KernelCall) -> bool:
+    """CalculateActivationRangeQuantized. A converter usually scales the output so that its type does the clipping."""
+    least, most = _ACTIVATION_RANGES.get(call.option("fused_activation_function"), (None, None))
+    scale, zero_point = call.scaling(OUT)
+    if least is None or not scale > 0:
+        return False
+    limit = 128 if call[OUT].dtype == "int8" else 32_768
+    clips_above = most is not None and zero_point + most / scale + 0.5 < limit - 1
+    return clips_above or zero_point + least / scale - 0.5 > -limit

@@ -1,0 +1,96 @@
+"""fully_connected.cc, batch_matmul.cc, softmax.cc, svdf.cc and unidirectional_sequence_lstm.cc."""
+
+from math import prod
+
+from engine.runtimes.tflm.kernel import OUT, KernelCall, refuse_defect, require
+from engine.runtimes.tflm.libraries.cmsis_nn.convolutions import INT32
+from engine.runtimes.tflm.libraries.cmsis_nn.core import Core, request
+from engine.runtimes.tflm.libraries.reference import layers, recurrent
+from engine.runtimes.tflm.records import WORD, is_constant, scale_count
+
+
+def fully_connected(core: Core, call: KernelCall) -> None:
+    layers.keep_dense_multipliers(call)
+    call.require_symmetric(0, OUT)
+    weights, bias, result = call[1], call.optional(2), call[OUT].shape
+    require(weights.shape and result, "needs dimensions in its weights and its output")
+    is_per_channel = scale_count(weights) > 1
+    if call[0].dtype == "int16":
+        require(not is_per_channel, "takes only one scale for the weights of an int16 input")
+        way_out = "convert the model with int64 biases"
+        refuse_defect(bias and bias.dtype != "int64", "gives wrong results, because it reads its bias as int64", way_out)
+        refuse_defect(
+            not bias and call.option("quantized_bias_type") == INT32,
+            "rounds otherwise than the reference kernel, because it sums in 64 bits where the model asks for 32",
+            way_out,
+        )
+    elif (call[0].dtype, weights.dtype) != ("int8", "int8"):
+        return
+    elif runs_as_convolution(call):  # which takes multipliers for each channel
+        request(call.scratch, 0 if is_per_channel else 2 * WORD * result[-1])
+    else:
+        is_fixed = is_constant(weights) and (bias is None or is_constant(bias))
+        request(call.persistent if is_fixed else call.scratch, core.sum_per_row * result[-1])
+
+
+def runs_as_convolution(dense: KernelCall) -> bool:
+    return len(dense[OUT].shape) > 2 and dense[1].shape[-1] % 4 == 0
+
+
+def batch_matmul(core: Core, call: KernelCall) -> None:
+    layers.batch_matmul(call, most_dimensions=4)
+    if call[0].dtype == "int8":
+        request(call.scratch, core.sum_per_row * call[OUT].shape[-1])
+
+
+def check_softmax(core: Core, call: KernelCall) -> None:
+    refuse_defect(
+        call[0].dtype == "int16" and call[0].shape[-1] == 1,
+        "gives -1 for 1, because the result for a row of one value overflows int16",
+        "remove the operator, whose result is constant",
+    )
+
+
+def svdf(core: Core, call: KernelCall) -> None:
+    if call[0].dtype != "int8":
+        return
+    if core.sum_per_row:
+        call.require_constant(1, "feature weights")
+        call.persistent.append(core.sum_per_row * call[1].shape[0])
+    way_out = "quantize its state and its time weights to int16, with the zero point 0"
+    refuse_defect(call.scaling(4)[1], "gives wrong results, because it ignores the zero point of its state", way_out)
+    refuse_defect(
+        call[4].dtype == "int8" and _may_overflow_int8(call),
+        "gives wrong results for large inputs, because its int8 state wraps around where it should saturate",
+        way_out,
+    )
+
+
+def _may_overflow_int8(svdf: KernelCall) -> bool:
+    """Whether any input takes a feature outside the range of the state."""
+    (scale, zero_point), depth, state_scale = svdf.scaling(0), svdf[0].shape[1], svdf.scaling(4)[0]
+    weights = memoryview(svdf[1].data or b"").cast("b")
+    step = scale * svdf.scaling(1)[0]
+    for start in range(0, len(weights), depth):
+        row = weights[start : start + depth]
+        middle, swing = sum(row) * (-0.5 - zero_point), 127.5 * sum(map(abs, row))
+        if (middle + swing) * step >= 127.49 * state_scale or (middle - swing) * step <= -128.49 * state_scale:
+            return True
+    return not weights
+
+
+def lstm(core: Core, call: KernelCall) -> None:
+    dtype = call[0].dtype
+    recurrent.lstm(call, buffers=4 if dtype == "float32" else 3)
+    for operand in (*recurrent.LSTM_WEIGHTS, *recurrent.LSTM_BIASES):
+        call.require_constant(operand, "weights and biases")
+    if dtype == "float32":
+        return
+    units = call.shape(1, 2)[0]
+    call.persistent += [units * (4 if dtype == "int8" else 8)] * len(recurrent.LSTM_WEIGHTS)  # each matrix's row sums
+    refuse_defect(
+        prod(call[OUT].shape) == prod(call[recurrent.LSTM_HIDDEN].shape),
+        "gives wrong results from the second run on, because it takes one time step and forgets its state between runs",
+        "give it the whole sequence at once, or keep it in float32",
+    )
+    call.caveats.append("starts each run from a zero state, where the reference kernel goes on from the last run's")
