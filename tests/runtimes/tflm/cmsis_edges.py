@@ -38,7 +38,10 @@ def _layer(op, shapes, depth, dtype="int8", kind="int8", bias=True, per_channel=
     d, (image, filters, result) = Draft(), shapes
     axis, kind = 3 if op == "DEPTHWISE_CONV_2D" else 0, dtype if dtype == "float32" else kind
     scale, scales = _scaling(kind)["scale"], filters[axis] if per_channel else 1
-    inputs = [d.input(image, dtype, **_scaling(dtype)), _random(d, filters, kind, scale=scale, scales=scales, axis=axis)]
+    inputs = [
+        d.input(image, dtype, **_scaling(dtype)),
+        _random(d, filters, kind, scale=scale, scales=scales, axis=axis),
+    ]
     if op == "TRANSPOSE_CONV":
         inputs = [d.ints(result), *reversed(inputs)]
     bias_scaling = {"scale": scale * _scaling(dtype)["scale"], "scales": scales}
@@ -142,7 +145,10 @@ def svdf(batch, depth, units, rank, memory, state="int16", headroom=1.7, zero=0)
     features, unit = _scaling(state, headroom * sqrt(depth))["scale"], 1 / 74
     inputs = [d.input((batch, depth), "int8", **_scaling("int8")), _random(d, (filters, depth), "int8", scale=unit)]
     times = np.random.default_rng(0).integers(-127, 128, (filters, memory)).astype(state)
-    inputs += [d.tensor(times.shape, state, unit, data=times.tobytes()), _random(d, (units,), "int32", scale=features * unit)]
+    inputs += [
+        d.tensor(times.shape, state, unit, data=times.tobytes()),
+        _random(d, (units,), "int32", scale=features * unit),
+    ]
     inputs.append(d.tensor((batch, memory * filters), state, features, zero, is_variable=True))
     d.result("SVDF", inputs, (batch, units), "int8", **_scaling("int8", 1.7 * sqrt(depth * rank * 3)), rank=rank)
     return d.file()
@@ -216,10 +222,16 @@ class Edges:
         shapes = {"image": (self.pick(1, 1, 2), *self.lengths(2, 1, 2, 3, 7), self.pick(1, 3, 8, 16, 17, 20))}
         shapes |= {"size": self.lengths(2, 1, 2, 3, 3, 4, 5, 6), "stride": self.lengths(2, 1, 2, 2, 3)}
         shapes |= {"padding": self.pick(SAME, VALID), "extra": self.lengths(2, 0, 0, 0, 0, -1, 1)}
-        return transposed, shapes | self.numbers(int4=False) | {"filters": self.pick(1, 3, 4), "zero": self.pick(-128, 3)}
+        return transposed, shapes | self.numbers(int4=False) | {
+            "filters": self.pick(1, 3, 4),
+            "zero": self.pick(-128, 3),
+        }
 
     def dense(self):
-        shape, numbers = (*self.lengths(self.pick(0, 1, 1, 2, 3, 4), 1, 2, 3), self.pick(515, self.channels())), self.numbers()
+        shape, numbers = (
+            (*self.lengths(self.pick(0, 1, 1, 2, 3, 4), 1, 2, 3), self.pick(515, self.channels())),
+            self.numbers(),
+        )
         if numbers["dtype"] == "int16":
             numbers |= {"bias": self.pick(True, True, "int32", False), "quantized_bias_type": self.pick(0, INT32)}
         elif not self.pick(*range(8)):

@@ -18,7 +18,9 @@ def fully_connected(core: Core, call: KernelCall) -> None:
     if call[0].dtype == "int16":
         require(not is_per_channel, "takes only one scale for the weights of an int16 input")
         way_out = "convert the model with int64 biases"
-        refuse_defect(bias and bias.dtype != "int64", "gives wrong results, because it reads its bias as int64", way_out)
+        refuse_defect(
+            bias and bias.dtype != "int64", "gives wrong results, because it reads its bias as int64", way_out
+        )
         refuse_defect(
             not bias and call.option("quantized_bias_type") == INT32,
             "rounds otherwise than the reference kernel, because it sums in 64 bits where the model asks for 32",
