@@ -76,7 +76,7 @@ def _overruns_the_stack(call: KernelCall) -> bool:
     return rank > 5 or min(count, rank) > 2
 
 
-def _needs_its_activation(call: KernelCall) -> bool:
+def needs_its_activation(call: KernelCall) -> bool:
     """A converter usually quantizes the output so that it cannot leave the activation's range anyway."""
     bounds = _ACTIVATION_RANGES.get(call.option("fused_activation_function"))
     if call[OUT].dtype == "float32" or not bounds:
@@ -136,7 +136,7 @@ _CHANGES = (  # the oldest first
     ),
     *(Change("2026-01-16", op, _with_indices_on_the_stack) for op in ("MEAN", "SUM")),
     *_mended("2026-01-16", "MEAN SUM", _overruns_the_stack, "overwrites its stack beyond 2 axes or 5 dimensions"),
-    *_mended("2026-02-10", "TRANSPOSE_CONV", _needs_its_activation, "ignores its fused activation"),
+    *_mended("2026-02-10", "TRANSPOSE_CONV", needs_its_activation, "ignores its fused activation"),
     *_mended("2026-02-10", "RESIZE_NEAREST_NEIGHBOR", _needs_pixel_centres, "ignores half_pixel_centers"),
     *_mended("2026-04-09", "BATCH_MATMUL", _folds_a_transposed_batch, "gives wrong results for adj_x with a broadcast"),
     *_mended("2026-04-09", "FULLY_CONNECTED", _sums_beyond_32_bits, _OVERFLOW),

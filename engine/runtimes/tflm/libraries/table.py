@@ -1,7 +1,7 @@
 """The kernel libraries, by the names that users choose them with."""
 
 from engine.base.errors import InputError, suggestion
-from engine.runtimes.tflm.libraries import cmsis_nn, cmsis_nn_mve, esp32s3, history
+from engine.runtimes.tflm.libraries import cmsis_nn, esp32s3, history
 from engine.runtimes.tflm.libraries.snapshots import by_date
 from engine.runtimes.tflm.library import Library, Releases
 
@@ -9,7 +9,7 @@ DEFAULT_LIBRARY = "reference"
 RELEASES = {
     "reference": by_date(history.reference_on, history.DAYS),
     "cmsis-nn": cmsis_nn.RELEASES,
-    "cmsis-nn-mve": cmsis_nn_mve.RELEASES,
+    "cmsis-nn-mve": cmsis_nn.HELIUM_RELEASES,
     "esp32s3": esp32s3.RELEASES,
 }
 LIBRARIES = {name: releases.newest for name, releases in RELEASES.items()}

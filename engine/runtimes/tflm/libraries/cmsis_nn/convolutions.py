@@ -10,6 +10,7 @@ from engine.runtimes.tflm.libraries.cmsis_nn.core import (
     is_plain_depthwise,
     request,
 )
+from engine.runtimes.tflm.libraries.history import needs_its_activation
 from engine.runtimes.tflm.libraries.reference import layers
 from engine.runtimes.tflm.libraries.reference.layers import ConvolutionShape, FilterAxis, convolution_shape
 from engine.runtimes.tflm.records import WORD
@@ -17,7 +18,6 @@ from engine.runtimes.tflm.records import WORD
 INT32 = 2  # the schema's TensorType
 _SAME = 0
 _REVERSED_ABOVE_CHANNELS = 16  # REVERSE_TCOL_EFFICIENT_THRESHOLD
-_ACTIVATION_RANGES = {1: (0.0, None), 2: (-1.0, 1.0), 3: (0.0, 6.0)}  # RELU, RELU_N1_TO_1 and RELU6
 
 
 def _keep_multipliers(call: KernelCall, channel_axis: int) -> None:
@@ -115,7 +115,7 @@ def transposed_convolution(core: Core, call: KernelCall) -> None:
         dtype == "int16" and not call.optional(3), "reads its missing bias through a null pointer", ADD_A_BIAS
     )
     refuse_defect(
-        dtype != "float32" and _activation_clips(call),
+        needs_its_activation(call),
         "gives wrong results, because it ignores its fused activation",
         "make the activation an operator of its own",
     )
@@ -150,14 +150,3 @@ def _cropped(axis: FilterAxis) -> int:
 
 def _reach(axis: FilterAxis) -> int:
     return (axis.input - 1) * axis.stride + max(axis.filter, axis.stride)
-
-
-def _activation_clips(call: KernelCall) -> bool:
-    """CalculateActivationRangeQuantized. A converter usually scales the output so that its type does the clipping."""
-    least, most = _ACTIVATION_RANGES.get(call.option("fused_activation_function"), (None, None))
-    scale, zero_point = call.scaling(OUT)
-    if least is None or not scale > 0:
-        return False
-    limit = 128 if call[OUT].dtype == "int8" else 32_768
-    clips_above = most is not None and zero_point + most / scale + 0.5 < limit - 1
-    return clips_above or zero_point + least / scale - 0.5 > -limit

@@ -123,14 +123,14 @@ def _check_depthwise(call: KernelCall, shape: ConvolutionShape) -> None:
         # The kernel asks for scratch without setting the stride, on which the choice of the 1xN method depends.
         refuse_defect(
             _is_one_row(shape._replace(width=shape.width._replace(stride=4))),
-            "may write past its scratch, because for a single row of one channel it sizes that by an unset stride",
+            "may give wrong results, because for a single row of one channel it sizes its scratch by an unset stride",
             "use CONV_2D, or lay the row along the height",
         )
         _check_convolution(call, shape)
     elif is_plain_depthwise(shape):
         check_16_bit_lengths(shape.taps)
         refuse_defect(
-            call[1].dtype == "int4",
+            call[1].dtype == "int4" and shape.output_channels > 1,
             "gives wrong results if built with GCC 12, which miscompiles the mask that unpacks its int4 weights",
             "quantize its weights to int8",
         )
