@@ -25,6 +25,7 @@ def _end_with(parent: int, seconds: float) -> None:
 def _main() -> None:
     _end_with(int(sys.argv[1]), float(sys.argv[2]))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # or it reports on the model, and leaves a temporary file
     sys.tracebacklimit = 0  # standard error becomes part of a message
     answer = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a runtime prints must not mix with the answer
