@@ -15,7 +15,7 @@ RUNS = 2  # so that state carries over
 
 
 def rows(data: Path) -> Iterator[Row]:
-    board = Board(data.parent / "device")
+    board = Board(data.parent)
     for path in sorted(data.glob("tflite/*.tflite")):
         for kernels in KERNELS:
             if given := board.run(kernels, path.read_bytes(), runs=RUNS):

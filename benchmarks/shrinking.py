@@ -5,12 +5,14 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import count, islice
 from pathlib import Path
 
 import engine
 from benchmarks.harness import Row
 from engine.formats.tflite.file import read_file
-from engine.runtimes.tflm.arena import shared_arena
+from engine.planning.result import Plan
+from engine.runtimes.tflm.libraries.table import RELEASES
 from engine.runtimes.tflm.preparation import prepare
 from engine.transforms.rewriter import Methods
 from engine.transforms.shrinking import Shrinker, smallest_choice
@@ -20,7 +22,6 @@ from tests.transforms.networks import RandomNet
 
 IMAGE_MODELS = ("mobilenet_v2_quantized", "vww_96_int8", "pretrainedResnet_quant", "person_detect")
 NETWORKS = 1000
-AT_ONCE = 8  # models that the board loads into one arena; starting it takes longer than running them
 RANDOM_EFFORT = 0.003
 TIMINGS = 3
 WORK_PER_TIMING = 60_000_000  # multiplications
@@ -39,7 +40,7 @@ def _on_the_board(board: Board, kernels: str, original: bytes, shrunk: bytes, ar
 
 
 def by_library(data: Path) -> Iterator[Row]:
-    board = Board(data.parent / "device")
+    board = Board(data.parent)
     for path in sorted(data.glob("tflite/*.tflite")):
         model, row = engine.load(path), {"Model": path.stem}
         for kernels in KERNELS:
@@ -58,18 +59,18 @@ def by_library(data: Path) -> Iterator[Row]:
 def _run_time_ratio(board: Board, kernels: str, contents: Sequence[bytes], runs: int) -> float:
     """The models take turns and the best time of each counts, since other load on the machine only adds to it."""
 
-    def seconds(content: bytes, count: int) -> float:
+    def seconds(content: bytes, repeats: int) -> float:
         before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
-        board.run(kernels, content, runs=count)
+        board.run(kernels, content, runs=repeats)
         return resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - before
 
-    timings = [[seconds(content, count) for content in contents for count in (0, runs)] for _ in range(TIMINGS)]
+    timings = [[seconds(content, each) for content in contents for each in (0, runs)] for _ in range(TIMINGS)]
     old_loading, old, new_loading, new = map(min, zip(*timings, strict=True))
     return (new - new_loading) / (old - old_loading)
 
 
 def costs(data: Path) -> Iterator[Row]:
-    board = Board(data.parent / "device")
+    board = Board(data.parent)
     for name in IMAGE_MODELS:
         model, started = _load(data, name), time.process_time()
         shrinker = Shrinker(model, engine.Options())
@@ -92,7 +93,8 @@ def costs(data: Path) -> Iterator[Row]:
 
 def methods(data: Path) -> Iterator[Row]:
     """Each row adds one method to those above it."""
-    copying = engine.Options(in_place=True, in_place_ops={"SLICE": "none"})
+    newest = RELEASES["reference"].known[0].name
+    copying = engine.Options(in_place=True, in_place_ops={"SLICE": "none"}, release=newest)
     chosen, options = Methods(*[False] * len(Methods._fields)), copying
     for title, method in (
         ("Equal stripes of rows", ""),
@@ -105,68 +107,55 @@ def methods(data: Path) -> Iterator[Row]:
         ("Outputs filled in place", "filling"),
     ):
         if method == "in_place":
-            options = engine.Options()
+            options = engine.Options(release=newest)
         elif method:
             chosen = chosen._replace(**{method: True})
         shrinkers = {name: Shrinker(_load(data, name), options, methods=chosen) for name in IMAGE_MODELS}
         yield {"Method": title} | {name: f"{each.smallest().ram:,}" for name, each in shrinkers.items()}
 
 
-def _differing(board: Board, kernels: str, pairs: Sequence[tuple[int, bytes, bytes]], expected: object) -> list[int]:
-    """The seeds whose rewritten model fails in the stated arena, or gives other outputs than the original."""
-    files = [read_file(rewritten) for _, _, rewritten in pairs]
-    arena = shared_arena([(prepare(file, kernels), file.offsets) for file in files]).total
-    found = board.run(kernels, *(rewritten for _, _, rewritten in pairs), arena=arena)
-    if found and found["outputs"] == expected:
-        return []
-    if len(pairs) == 1:
-        return [pairs[0][0]]
-    alone = (_differing(board, kernels, [pair], _outputs(board, kernels, [pair[1]])) for pair in pairs)
-    return [seed for seeds in alone for seed in seeds] or [seed for seed, _, _ in pairs]
-
-
-def _outputs(board: Board, kernels: str, contents: Sequence[bytes]) -> object:
-    return (board.run(kernels, *contents) or {}).get("outputs")
-
-
-def _runnable(kernels: str, seeds: Iterator[int], count: int) -> Iterator[tuple[int, bytes]]:
+def _runnable(kernels: str, seeds: Iterator[int]) -> Iterator[tuple[int, bytes]]:
     """A library refuses a few of the networks as they are, or computes them wrongly."""
-    while count:
-        seed = next(seeds)
+    for seed in seeds:
         content = RandomNet(seed).model()
-        prepared = prepare(read_file(content), kernels)
-        if not prepared.failure:
-            count -= 1
+        if not prepare(read_file(content), kernels).failure:
             yield seed, content
 
 
-def random_networks(data: Path, networks: int = NETWORKS) -> Iterator[Row]:
-    board, each_library = Board(data.parent / "device"), networks // len(KERNELS)
-    for first, kernels in enumerate(KERNELS):
-        counts, differing, saved = Counter[str](), list[int](), 0.0
-        originals = list(_runnable(kernels, iter(range(first, sys.maxsize, len(KERNELS))), each_library))
-        for start in range(0, each_library, AT_ONCE):
-            batch, shrunk, forced = originals[start : start + AT_ONCE], [], []
-            for seed, content in batch:
-                options = engine.Options(kernels=kernels, effort=RANDOM_EFFORT)
-                shrinker = Shrinker(engine.load(content), options)
-                choice = shrinker.smallest()
-                counts.update(cut=bool(choice.regions), larger=choice.ram > shrinker.before)
-                saved += 1 - choice.ram / shrinker.before
-                shrunk.append((seed, content, choice.plan.model.source.content[:]))
-                forced.append((seed, content, cut_at_random(content, seed, kernels).content))
-            expected = _outputs(board, kernels, [content for _, content in batch])
-            for pairs in (shrunk, forced):
-                for seed in _differing(board, kernels, pairs, expected):
-                    print(f"seed {seed} differs with {kernels}", file=sys.stderr, flush=True)
-                    differing.append(seed)
+def _flaws(board: Board, kernels: str, original: bytes, rewrites: Sequence[Plan]) -> Iterator[str]:
+    """Each rewrite runs in its stated arena, with a guard around every buffer of a kernel."""
+    (expected,) = board.run_each("reference", [original], runs=1, guards=False)
+    contents, arenas = [each.model.source.content[:] for each in rewrites], [each.ram.total for each in rewrites]
+    for report in board.run_each(kernels, contents, arenas, runs=1):
+        if report["status"] != "ran":
+            yield f"{report['status']} at {report['at']}: {report['said']}"
+        elif report["flaw"] or report["outputs"] != expected["outputs"]:
+            yield report["flaw"] or "the outputs differ from the reference's"
+
+
+def random_networks(data: Path, networks: int = NETWORKS, libraries: Sequence[str] = KERNELS) -> Iterator[Row]:
+    """Every other network is shrunk for the newest release alone, which allows more."""
+    board, each_library = Board(data.parent), networks // len(KERNELS)
+    for kernels in libraries:
+        counts, saved = Counter[str](), 0.0
+        originals = _runnable(kernels, count(KERNELS.index(kernels), len(KERNELS)))
+        for number, (seed, content) in enumerate(islice(originals, each_library)):
+            release = RELEASES[kernels].known[0].name if number % 2 else None
+            options = engine.Options(kernels=kernels, release=release, effort=RANDOM_EFFORT)
+            shrinker = Shrinker(engine.load(content), options)
+            choice, forced = shrinker.smallest(), cut_at_random(content, seed, kernels, release).plan
+            flaws = list(_flaws(board, kernels, content, [choice.plan, forced]))
+            for flaw in flaws:
+                print(f"seed {seed} with {kernels}: {flaw}", file=sys.stderr, flush=True)
+            counts.update(cut=bool(choice.regions), larger=choice.ram > shrinker.before, flawed=bool(flaws))
+            saved += 1 - choice.ram / shrinker.before
         yield {
             "Kernels": kernels,
             "Networks": f"{each_library}",
             "Cut": f"{counts['cut']}",
             "Mean saving": f"{saved / each_library:.0%}",
             "Larger": f"{counts['larger']}",
-            "Different or failing": f"{len(set(differing))}",
+            "Different or failing": f"{counts['flawed']}",
         }
 
 

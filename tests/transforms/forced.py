@@ -35,6 +35,6 @@ def random_cuts(answers, seed):
     return [cut for cut in cuts if all(action.cost.scratch < MAX_BYTES for action in cut_actions(answers, cut))]
 
 
-def cut_at_random(content, seed, kernels):
-    answers = answers_for(content, kernels=kernels)
+def cut_at_random(content, seed, kernels, release=None):
+    answers = answers_for(content, kernels=kernels, release=release)
     return answers.rewriter.write(actions_of(answers, random_cuts(answers, seed)))

@@ -42,6 +42,10 @@ class Net:
             shape, self.dtype, None, quantization if like is None else self.tensors[like].quantization
         )
 
+    def probabilities(self):
+        """A tensor that is quantized as the int8 output of SOFTMAX must be."""
+        return self.add_tensor((1,), "int8", None, Quantization((1 / 256,), (-128,)))
+
     def integers(self, values):
         values = np.array(values, "<i4")
         return self.add_tensor(values.shape, "int32", values.tobytes())

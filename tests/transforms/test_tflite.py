@@ -2,6 +2,7 @@
 
 import pytest
 
+from engine.deploy.results import NotWrittenError
 from engine.formats.tflite.file import read_file
 from engine.transforms.actions import Tally
 from engine.transforms.cuts import Cut, actions_of
@@ -47,7 +48,7 @@ def test_random_cuts_of_random_networks_give_the_same_outputs_in_the_stated_aren
         (lambda net, x: net.mean(x), [0, 3]),
         (lambda net, x: net.apply("MAXIMUM", [x, net.constant((4,))]), [0, 1, 2, 3]),
         (lambda net, x: net.apply("MAXIMUM", [x, net.constant((1, 12, 1, 1))]), [0, 1, 2, 3]),
-        (lambda net, x: net.apply("SOFTMAX", [x], beta=1.0), [0, 1, 2]),
+        (lambda net, x: net.apply("SOFTMAX", [x], like=net.probabilities(), beta=1.0), [0, 1, 2]),
         (lambda net, x: net.resize("RESIZE_BILINEAR", x, (24, 36)), [1, 3]),  # a third has no exact binary fraction
         (lambda net, x: net.resize("RESIZE_NEAREST_NEIGHBOR", x, (24, 36)), [1, 2, 3]),
         (lambda net, x: net.resize("RESIZE_NEAREST_NEIGHBOR", x, (24, 24), align_corners=True), [3]),
@@ -59,10 +60,9 @@ def test_only_axes_that_stay_exact_can_be_cut(build, axes):
     assert [axis for axis in range(4) if answers.passage(0, axis)] == axes
 
 
-def test_an_operator_that_the_library_computes_wrongly_is_named_and_left_whole():
-    answers = single(lambda net, x: net.apply("MAXIMUM", [x, net.constant((1, 12, 1, 1))]), kernels="cmsis-nn")
-    assert [axis for axis in range(4) if answers.passage(0, axis)] == []
-    assert "one value for each row" in " ".join(answers.rewriter.original().plan.ram.notes)
+def test_a_model_that_the_library_computes_wrongly_is_refused():
+    with pytest.raises(NotWrittenError, match="one value for each row"):
+        single(lambda net, x: net.apply("MAXIMUM", [x, net.constant((1, 12, 1, 1))]), kernels="cmsis-nn")
 
 
 def test_a_convolution_is_padded_or_keeps_its_padding_and_a_pool_always_keeps_it():
@@ -92,11 +92,3 @@ def test_no_piece_makes_a_kernel_change_its_method():
 def test_a_pad_is_folded_only_where_same_padding_equals_it(paddings, stride, is_folded):
     answers = single(lambda net, x: net.depthwise(net.pad(x, paddings, paddings), stride=(stride,) * 2, padding=VALID))
     assert len(answers.flow.operations) == 2 - is_folded
-
-
-def test_a_transposed_convolution_that_a_library_gets_wrong_stays_whole(board):
-    net = Net((1, 6, 6, 4))
-    content = net.content(net.transposed(net.input, 4, (4, 4)))
-    assert board.run("cmsis-nn", content)["outputs"] != board.run("reference", content)["outputs"]
-    assert answers_for(content, kernels="cmsis-nn").passage(0, 1) is None
-    assert answers_for(content).passage(0, 1)

@@ -13,7 +13,7 @@ from engine.base.units import align_up
 from engine.formats.tflite.file import ONLINE
 from engine.runtimes.tflm import records
 from engine.runtimes.tflm.placement import NEVER, fill_gaps, variable_lookups
-from engine.runtimes.tflm.preparation import OperatorNeeds, PreparedModel
+from engine.runtimes.tflm.preparation import OperatorNeeds, PreparedModel, operator_name
 from engine.runtimes.tflm.records import ALIGNMENT, WIDE_ENUMS, WORD, EnumWidth
 
 _LARGEST_ARENA = 2**31 - 1  # the planner's offsets are ints
@@ -87,6 +87,11 @@ class Arena:
         return sum(layout.model.resource_variables for layout in self.layouts)
 
     @property
+    def overruns(self) -> list[OperatorNeeds]:
+        """The operators that write into the record next to their own."""
+        return _Allocator(self.layouts, self.layouts[0].model.library.enums).overruns
+
+    @property
     def total_with_wide_enums(self) -> int:
         """For a compiler that gives an enum four bytes, where GCC for Arm gives it one."""
         return _Allocator(self.layouts, WIDE_ENUMS).total
@@ -114,6 +119,8 @@ def shared_arena(models: Sequence[tuple[PreparedModel, Sequence[int] | None]]) -
     failures = [
         failure for layout in layouts for failure in (layout.model.failure, *_lost_variables(layout)) if failure
     ]
+    for needs in allocator.overruns:
+        failures.append(f"{operator_name(needs)} writes past its own record, into another's; use a later release.")
     if total > _LARGEST_ARENA:
         failures.append("The arena would exceed the 2 GiB that the runtime can address.")
     unknown = dict.fromkeys(sentence for model, _ in models for sentence in model.unknown)
@@ -138,6 +145,7 @@ class _Allocator:
         self.tail = records.ALLOCATOR
         self.variables = 0
         self.most = 0
+        self.overruns: list[OperatorNeeds] = []
         for layout in layouts:
             self.load(layout)
         self.head = max(layout.size for layout in layouts)
@@ -157,6 +165,8 @@ class _Allocator:
         for needs in model.operators:
             self.keep(*self.enums.options_of(needs.op))
         for needs in model.operators:
+            if needs.overrun > -(self.tail + needs.state) % ALIGNMENT:  # harmless where alignment leaves a gap
+                self.overruns.append(needs)
             if needs.state:
                 self.keep(needs.state)
         requests = self.prepare(model.operators)

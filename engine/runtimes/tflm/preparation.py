@@ -38,6 +38,7 @@ class OperatorNeeds(NamedTuple):
     op: str
     scratch: tuple[int, ...]  # each request, before alignment
     state: int  # what its Init keeps
+    overrun: int  # what it uses beyond that
     kept: tuple[int, ...]  # what its Prepare keeps
     variables: int  # of that, the bytes of a resource variable
     opened: tuple[FileTensor, ...]  # the tensors whose full records its Prepare borrows
@@ -118,7 +119,7 @@ def with_library(model: PreparedModel, library: Library) -> PreparedModel:
     """For another release. Only the kernels that differ are replayed; if they ask for the same, it is `model`."""
     old, ops = model.library, {needs.op for needs in model.operators}
     changed = {op for op in ops if library.kernels.get(op) != old.kernels.get(op)}
-    if library.enums != old.enums or changed & _SHARE_STATE:
+    if (library.enums, library.state_overruns) != (old.enums, old.state_overruns) or changed & _SHARE_STATE:
         return prepare(model.file, library, model.supplied)
     if not changed:
         return model
@@ -136,7 +137,7 @@ def _aligned_size(tensor: FileTensor) -> int:
     return align_up(byte_count(tensor), ALIGNMENT)
 
 
-def _operator_name(needs: OperatorNeeds, others: int = 0) -> str:
+def operator_name(needs: OperatorNeeds, others: int = 0) -> str:
     place = f"operator {needs.position}"
     if needs.subgraph:
         place += f" of subgraph {needs.subgraph}"
@@ -171,6 +172,7 @@ class _Replay:
             op,
             scratch=tuple(call.scratch),
             state=kernel.state if kernel else 0,
+            overrun=self.library.state_overruns.get(op, 0) if call.scratch else 0,
             kept=tuple(call.persistent),
             variables=call.variables,
             opened=tuple(call.opened),
@@ -209,7 +211,7 @@ def _refusals(operators: Sequence[OperatorNeeds]) -> Iterator[str]:
         if needs.refusal:
             alike[needs.op, _FIGURES.sub("", needs.refusal)].append(needs)
     for first, *others in alike.values():
-        yield f"{_operator_name(first, len(others))} {first.refusal}."
+        yield f"{operator_name(first, len(others))} {first.refusal}."
 
 
 def _in_brief(obstacles: Sequence[str]) -> str:
@@ -249,5 +251,5 @@ def _idle_scratch(model: PreparedModel) -> Iterator[str]:
     """The planner fills in a request's record only when it reaches the operator, and otherwise writes through junk."""
     for needs in model.operators:
         if needs.scratch and (needs.subgraph, needs.position) not in model.lives.operators:
-            name = _operator_name(needs)
+            name = operator_name(needs)
             yield f"{name} asks for scratch in a subgraph that nothing runs, which the runtime cannot plan."

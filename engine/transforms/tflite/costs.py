@@ -1,27 +1,72 @@
 """What one operator costs with a kernel library, by the rules of `runtimes/tflm`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from engine.base.limits import MAX_BYTES
 from engine.base.units import align_up
+from engine.deploy.tflite.embedding import runtime_of
 from engine.formats.tflite.file import ABSENT, FileOperator, FileSubgraph, FileTensor, ModelFile
 from engine.ir.in_place import TRIM
 from engine.planning.options import Options
 from engine.planning.result import Plan
-from engine.runtimes.tflm.preparation import OperatorNeeds, prepare
+from engine.runtimes.tflm.arena import arena_for
+from engine.runtimes.tflm.library import Library
+from engine.runtimes.tflm.planned import with_weights_inside
+from engine.runtimes.tflm.preparation import OperatorNeeds, PreparedModel, prepare, with_library
 from engine.runtimes.tflm.records import ALIGNMENT, EVAL_TENSOR
 from engine.transforms.dataflow import Cost
 from engine.transforms.tflite.rules import Operands
 
 
+def failing_releases(plan: Plan) -> set[str]:
+    return {each.release for each in plan.ram.releases if each.failure}
+
+
 class KernelCosts:
-    def __init__(self, original: Plan, options: Options) -> None:
-        self.kernels = original.ram.kernels or ""
+    """The figures are the newest release's, or with `every_release` the largest of any that runs the original."""
+
+    def __init__(self, original: Plan, options: Options, every_release: bool) -> None:
+        runtime = runtime_of(original)
+        self.served = [release.library for release in runtime.served]
+        self.every_release = every_release
         self.supplied = options.operator_bytes
+        model = self.prepared(with_weights_inside(runtime.file))
+        self.running = [library for library in self.served if not with_library(model, library).failure]
         forbidden = {op for op, kind in options.in_place_ops.items() if kind == "none"}
         self.in_place = {op: rule for op, rule in original.runtime.in_place_rules().items() if op not in forbidden}
 
-    def within_model(self, operands: Operands, needs: OperatorNeeds) -> Cost:
+    def prepared(self, file: ModelFile) -> PreparedModel:
+        return prepare(file, self.served[0], self.supplied)
+
+    def has_record_overrun(self, file: ModelFile) -> bool:
+        """Whether a kernel's write past its record does harm depends on how many records lie before it."""
+        prone = (library for library in self.running if library.state_overruns)
+        return any(arena_for(prepare(file, library, self.supplied), None).overruns for library in prone)
+
+    def within(self, model: PreparedModel) -> list[Cost]:
+        """For each operator of the main subgraph."""
+        return self._costs(model, _in_each(model, self.running) if self.every_release else ())
+
+    def alone(self, operator: FileOperator, tensors: Sequence[FileTensor], *, is_new: bool = False) -> Cost:
+        """One that a kernel would refuse or get wrong needs more scratch than any budget has.
+
+        A piece of an operator must run wherever the original does, and a kind that `is_new` in every release.
+        """
+        used = sorted({*operator.inputs, *operator.outputs} - {ABSENT})
+        numbers = {ABSENT: ABSENT} | {old: new for new, old in enumerate(used)}
+        inputs, outputs = (tuple(numbers[each] for each in ends) for ends in (operator.inputs, operator.outputs))
+        subgraph = FileSubgraph("", 0, (), outputs, (operator._replace(inputs=inputs, outputs=outputs),))
+        model = self.prepared(ModelFile(tuple(tensors[each] for each in used), (subgraph,)))
+        variants = list(_in_each(model, self.served if is_new else self.running))
+        (cost,) = self._costs(model, variants if self.every_release else ())
+        return cost._replace(scratch=MAX_BYTES) if any(each.failure for each in variants) else cost
+
+    def _costs(self, model: PreparedModel, variants: Iterable[PreparedModel]) -> list[Cost]:
+        needs = zip(model.operators, *(each.operators for each in variants), strict=True)
+        operators = model.file.subgraphs[0].operators
+        return [self._cost(Operands(each, model.tensors), own) for each, own in zip(operators, needs, strict=False)]
+
+    def _cost(self, operands: Operands, needs: Sequence[OperatorNeeds]) -> Cost:
         """Its outputs' records count as its own."""
         rule = self.in_place.get(operands.operator.op)
         overwrites = [
@@ -30,16 +75,13 @@ class KernelCosts:
             if rule and rule.inputs and position in rule.inputs and operands.outputs
             if rule.kind == TRIM or tensor.dtype == operands.outputs[0].dtype
         ]
-        scratch = sum(align_up(size, ALIGNMENT) for size in needs.scratch)
-        persistent = needs.persistent + EVAL_TENSOR * len(operands.outputs)
+        scratch = max(sum(align_up(size, ALIGNMENT) for size in each.scratch) for each in needs)
+        persistent = max(each.persistent for each in needs) + EVAL_TENSOR * len(operands.outputs)
         return Cost(operands.multiplications, persistent, scratch, tuple(overwrites))
 
-    def alone(self, operator: FileOperator, tensors: Sequence[FileTensor]) -> Cost:
-        """One that its kernel would refuse or get wrong needs more scratch than any budget has."""
-        used = sorted({*operator.inputs, *operator.outputs} - {ABSENT})
-        numbers = {ABSENT: ABSENT} | {old: new for new, old in enumerate(used)}
-        inputs, outputs = (tuple(numbers[each] for each in ends) for ends in (operator.inputs, operator.outputs))
-        subgraph = FileSubgraph("", 0, (), outputs, (operator._replace(inputs=inputs, outputs=outputs),))
-        prepared = prepare(ModelFile(tuple(tensors[each] for each in used), (subgraph,)), self.kernels, self.supplied)
-        cost = self.within_model(Operands(operator, tensors), prepared.operators[0])
-        return cost._replace(scratch=MAX_BYTES) if prepared.failure else cost
+
+def _in_each(model: PreparedModel, libraries: Sequence[Library]) -> Iterator[PreparedModel]:
+    """Once for each set of kernels that the libraries have for its operators."""
+    ops = {needs.op for needs in model.operators}
+    distinct = {tuple(map(library.kernels.get, ops)): library for library in libraries}
+    return (with_library(model, library) for library in distinct.values())

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import cache
 
+from engine.base.limits import MAX_BYTES
 from engine.base.units import align_up
 from engine.formats.tflite.file import ABSENT, FileOperator, FileTensor
 from engine.runtimes.tflm.records import ALIGNMENT, EVAL_TENSOR, byte_count, is_constant
@@ -18,6 +19,7 @@ class PartMaker:
     def __init__(self, tensors: Sequence[FileTensor], operators: Sequence[FileOperator], costs: KernelCosts) -> None:
         self.tensors, self.operators, self.costs = tensors, operators, costs
         self._rule = cache(lambda operation, axis: axis_rule(Operands(operators[operation], tensors), axis))
+        self._ops = {operator.op for operator in operators}
         self._costs_by_shape: dict[object, Cost] = {}
 
     def passage(self, operation: int, axis: int) -> Passage | None:
@@ -60,15 +62,22 @@ class PartMaker:
         weights = sum(is_constant(self.tensors[original.inputs[at]]) for at in rule.reaches)
         return cost._replace(persistent=cost.persistent + EVAL_TENSOR * weights)
 
+    def has_filling(self) -> bool:
+        """Older releases lack the operator that fills."""
+        return self._copy_cost("fill", FileTensor("", (1,), "float32")).scratch < MAX_BYTES
+
     def copy_cost(self, kind: ActionKind, tensor: int) -> Cost:
         """It does not depend on the piece, so a copy of the whole tensor stands for all."""
-        assembly, shape = Assembly(self.tensors, self.operators), self.tensors[tensor].shape
+        return self._copy_cost(kind, self.tensors[tensor])
+
+    def _copy_cost(self, kind: ActionKind, tensor: FileTensor) -> Cost:
+        assembly, shape = Assembly([tensor], ()), tensor.shape
         extent = Extent(0, shape[0])
-        source, copy = (Piece(tensor, 0, 0, *extent, serial) for serial in range(2))
+        source, copy = (Piece(0, 0, 0, *extent, serial) for serial in range(2))
         padding = Part(extent, (), Cost(), recipe=Recipe(extent, paddings=((0, 0),) * len(shape)))
         operator = assembly.operator(
             Action(kind, (source,) * (1 + (kind == "fill")), (copy,), Cost(), part=padding if kind == "pad" else None)
         )
-        cost = self.costs.alone(operator, assembly.tensors)
+        cost = self.costs.alone(operator, assembly.tensors, is_new=operator.op not in self._ops)
         constants = 0 if kind == "join" else EVAL_TENSOR // 2  # most are shared with other copies
         return cost._replace(persistent=cost.persistent + constants)

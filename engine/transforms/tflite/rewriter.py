@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import PurePath
 
 from engine.base.errors import InputError, UnsafePlanError
-from engine.deploy.results import Embedded
+from engine.deploy.results import Embedded, NotWrittenError
 from engine.deploy.table import embed
 from engine.formats.tflite.editor import COMPRESSION_METADATA, ORDER_METADATA, renumbered, write_file
-from engine.formats.tflite.file import ABSENT, FileOperator, ModelFile
+from engine.formats.tflite.file import ABSENT, FileOperator, FileTensor, ModelFile
 from engine.formats.tflite.reader import parsed
 from engine.ir.model import Model
 from engine.ir.source import Source
@@ -19,20 +19,21 @@ from engine.planning.options import Options
 from engine.planning.planner import plan
 from engine.planning.result import Plan
 from engine.planning.verifier import verify
+from engine.runtimes.in_place import NONE
 from engine.runtimes.tflm.arena import arena_for
-from engine.runtimes.tflm.libraries.table import LIBRARIES
+from engine.runtimes.tflm.libraries.table import LIBRARIES, library_named
 from engine.runtimes.tflm.preparation import prepare
 from engine.runtimes.tflm.records import ALIGNMENT, byte_count, is_constant
 from engine.runtimes.tflm.stored import has_vela_plan
 from engine.transforms.actions import Action, ActionKind
 from engine.transforms.dataflow import Cost, Dataflow, Extent, Operand, Operation, Part, Passage
-from engine.transforms.rewriter import Comparison, Methods, Rewriter, Rewritten
+from engine.transforms.rewriter import Comparison, Methods, Rewriter, Rewritten, largest_need
 from engine.transforms.tflite.assembly import FILL, Assembly
 from engine.transforms.tflite.comparison import compare_by_running
-from engine.transforms.tflite.costs import KernelCosts
+from engine.transforms.tflite.costs import KernelCosts, failing_releases
 from engine.transforms.tflite.folding import without_pads
 from engine.transforms.tflite.parts import PartMaker
-from engine.transforms.tflite.rules import CHANNELS, Operands
+from engine.transforms.tflite.rules import CHANNELS
 from engine.transforms.tflite.windows import STYLES
 
 _IMAGE_AXES = ("batches", "rows", "columns", "channels")
@@ -50,11 +51,13 @@ class MicroRewriter(Rewriter):
         # The time limit is the search's; each of the many plans would otherwise take all of it.
         self._planning = replace(without_budgets(options), in_place=may_change, reorder=may_reorder, time_limit=None)
         self._best = plan(model, self._options_for(self.file), stop=stop)
+        if self._best.ram.failure:
+            raise NotWrittenError(self._best)
         self.as_given = self._best.ram.as_given
-        self.costs = KernelCosts(self._best, options)
-        self.objection = next(_objections(self.file, self._best), "")
+        self.costs = KernelCosts(self._best, options, methods.every_release)
+        self.objection = next(_objections(self.file), "")
         self.flow = self._dataflow()
-        self.can_fill = FILL in self.costs.in_place
+        self.can_fill = FILL in self.costs.in_place and self._parts.has_filling()
 
     def _dataflow(self) -> Dataflow:
         file, translation = self.file, self.translation
@@ -69,7 +72,7 @@ class MicroRewriter(Rewriter):
         operators = without_pads(given, file.tensors, kept, self.costs) if may_fold else given
         self.is_simplified = len(operators) < len(given) or len(renumbered(file).tensors) < len(file.tensors)
         self.operators = list(operators.values())
-        prepared = prepare(self._with_operators(file, self.operators), self.costs.kernels, self.costs.supplied)
+        prepared = self.costs.prepared(self._with_operators(file, self.operators))
         self.tensors = prepared.tensors
         self._parts = PartMaker(self.tensors, self.operators, self.costs)
         tensors = [
@@ -87,10 +90,10 @@ class MicroRewriter(Rewriter):
                 each.op,
                 each.inputs,
                 each.outputs,
-                self.costs.within_model(Operands(each, self.tensors), needs),
+                cost,
                 is_barrier=nodes[name].stateful or bool(each.callees),
             )
-            for (name, each), needs in zip(operators.items(), prepared.operators, strict=False)
+            for (name, each), cost in zip(operators.items(), self.costs.within(prepared), strict=True)
         ]
         return Dataflow(tensors, operations, kept, ALIGNMENT)
 
@@ -112,6 +115,11 @@ class MicroRewriter(Rewriter):
         return _IMAGE_AXES[axis] if len(self.tensors[tensor].shape) == 4 else super().axis_name(tensor, axis)
 
     def original(self) -> Rewritten:
+        if self.objection:
+            return self._embedded()
+        return self._for_every_release(self._embedded(), self.model, self._best.options)
+
+    def _embedded(self) -> Rewritten:
         if self._best.leaves_file:
             return Rewritten(embed(self._best).content, self._best)
         try:
@@ -125,8 +133,11 @@ class MicroRewriter(Rewriter):
         operators = list(map(assembly.operator, actions))
         draft = self._with_operators(self.file._replace(tensors=tuple(assembly.tensors)), operators)
         options = replace(self._options_for(draft), reorder=False, measured_ram=None)
-        best = plan(self._loaded(write_file(renumbered(draft))), options, stop=self.stop)
-        written = self._checked(embed(best, force=True))
+        file = renumbered(draft)
+        if self.costs.has_record_overrun(file):  # one more record moves the kernel's to where a gap follows it
+            file = file._replace(tensors=(*file.tensors, FileTensor("", (1,), "int32", bytes(4))))
+        model = self._loaded(write_file(file))
+        written = self._for_every_release(self._planned(model, options), model, options)
         folded = len(self.file.subgraphs[0].operators) - len(self.operators)
         note = f"Convolutions now do the padding of {folded} PAD operator{'s' * (folded > 1)} themselves."
         return written._replace(
@@ -136,17 +147,40 @@ class MicroRewriter(Rewriter):
             recipe=draft,
         )
 
+    def _planned(self, model: Model, options: Options) -> Rewritten:
+        return self._checked(embed(plan(model, options, stop=self.stop), force=True))
+
+    def _for_every_release(self, written: Rewritten, model: Model, options: Options) -> Rewritten:
+        """A plan leaves room for one release's scratch, so that of the release which needs most is tried as well."""
+        older = written.plan.ram.releases if self.methods.every_release else ()
+        largest = max((each for each in older if not each.failure), key=lambda each: each.total, default=None)
+        if largest is None or largest.total <= written.plan.ram.total:
+            return written
+        lenient = library_named(written.plan.ram.kernels or "", largest.release).in_place
+        unsafe = _operators_in(parsed(model.source)[0]).intersection(lenient) - self.costs.in_place.keys()
+        in_place_ops = {**options.in_place_ops, **dict.fromkeys(unsafe, NONE)}
+        other = self._planned(model, replace(options, release=largest.release, in_place_ops=in_place_ops))
+        return other if self.is_gain(other.plan, written.plan) else written
+
     def is_gain(self, rewritten: Plan, original: Plan) -> bool:
         """The search avoids pieces that a kernel gets wrong. This holds the finished file to that."""
-        return not rewritten.ram.failure and super().is_gain(rewritten, original)
+        if rewritten.ram.failure or failing_releases(rewritten) - failing_releases(original):
+            return False
+        if self.methods.every_release:
+            return largest_need(rewritten) < largest_need(original) and rewritten.ram.total <= self._best.ram.as_given
+        return super().is_gain(rewritten, original)
 
     def finish(self, rewritten: Rewritten) -> Rewritten:
-        warnings = () if self.objection else self._warnings(parsed(rewritten.plan.model.source)[0])
+        warnings = () if self.objection else self._warnings(rewritten)
         return rewritten._replace(notes=(*rewritten.notes, *warnings))
 
-    def _warnings(self, written: ModelFile) -> Iterator[str]:
-        kernels, supplied = self.costs.kernels, self.costs.supplied
-        worse = []
+    def _warnings(self, rewritten: Rewritten) -> Iterator[str]:
+        kernels, supplied = self._best.ram.kernels, self.costs.supplied
+        ram, budget = rewritten.plan.ram, self.options.ram
+        is_short = ram.total > budget if budget else not rewritten.pieces and 2 * ram.parts["tensors"] > ram.total
+        if is_short and FILL in self.costs.in_place and not self.can_fill:
+            yield "Newer releases can put pieces together in place, which may save more if you name your release."
+        written, worse = parsed(rewritten.plan.model.source)[0], []
         for other in LIBRARIES:  # each has its own scratch, so a gain with one can be a loss with another
             old, new = (arena_for(prepare(each, other, supplied), each.offsets) for each in (self.file, written))
             if new.total > old.total and not old.failure and other != kernels:
@@ -156,11 +190,8 @@ class MicroRewriter(Rewriter):
 
     def compare(self, rewritten: Rewritten, ends: Sequence[int]) -> Comparison:
         names = {tensor: self.flow.tensors[tensor].name for tensor in ends}
-        was_stopped = self.stop.is_set()
-        found = compare_by_running(self.file, rewritten, names, arena=self._best.ram.as_given, seed=self.options.seed)
-        if not found.is_equal and self.stop.is_set() and not was_stopped:  # Ctrl-C also ends the interpreter's process
-            return self.compare(rewritten, ends)
-        return found
+        arena, seed = self._best.ram.as_given, self.options.seed
+        return compare_by_running(self.file, rewritten, names, arena=arena, seed=seed, stop=self.stop)
 
     def _checked(self, embedded: Embedded) -> Rewritten:
         """The figure is read back from the bytes, like that of any other file."""
@@ -193,9 +224,7 @@ def _operators_in(file: ModelFile) -> set[str]:
     return {operator.op for subgraph in file.subgraphs for operator in subgraph.operators}
 
 
-def _objections(file: ModelFile, best: Plan) -> Iterator[str]:
-    if best.ram.failure:
-        yield f"TFLite Micro cannot run this model, so it is not rewritten. {best.ram.failure}"
+def _objections(file: ModelFile) -> Iterator[str]:
     if has_vela_plan(file):
         yield "Vela has compiled this model, and the NPU's command stream fixes its addresses. Shrink it before Vela."
     if ORDER_METADATA in file.metadata:

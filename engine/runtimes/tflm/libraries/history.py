@@ -97,7 +97,7 @@ def _folds_a_transposed_batch(call: KernelCall) -> bool:
     return bool(call.option("adj_x")) and min(len(left), len(right)) > 2 and left[-3] > right[-3] == 1
 
 
-def _sums_beyond_32_bits(call: KernelCall) -> bool:
+def sums_beyond_32_bits(call: KernelCall) -> bool:
     """An int16 layer with no bias to tell the width of its sums, and weights that need 64 bits for some inputs."""
     if call[0].dtype != "int16" or call.optional(2) or call.option("quantized_bias_type") == _INT32:
         return False
@@ -107,7 +107,7 @@ def _sums_beyond_32_bits(call: KernelCall) -> bool:
 
 
 def _sums_beyond_32_bits_untold(call: KernelCall) -> bool:
-    return call.option("quantized_bias_type") != _INT64 and _sums_beyond_32_bits(call)
+    return call.option("quantized_bias_type") != _INT64 and sums_beyond_32_bits(call)
 
 
 def _is_a_newer_int16_layer(call: KernelCall) -> bool:
@@ -115,7 +115,7 @@ def _is_a_newer_int16_layer(call: KernelCall) -> bool:
     return call[0].dtype == "int16" and (scale_count(call[1]) > 1 or (bias is not None and bias.dtype != "int64"))
 
 
-_OVERFLOW = "can overflow, as it adds up in 32 bits where it has no bias"
+OVERFLOW = "can overflow, as it adds up in 32 bits where it has no bias"
 _CHANGES = (  # the oldest first
     *_type_added("2025-03-17", "GREATER TRANSPOSE UNPACK", "int16"),
     *_mended(
@@ -139,9 +139,9 @@ _CHANGES = (  # the oldest first
     *_mended("2026-02-10", "TRANSPOSE_CONV", needs_its_activation, "ignores its fused activation"),
     *_mended("2026-02-10", "RESIZE_NEAREST_NEIGHBOR", _needs_pixel_centres, "ignores half_pixel_centers"),
     *_mended("2026-04-09", "BATCH_MATMUL", _folds_a_transposed_batch, "gives wrong results for adj_x with a broadcast"),
-    *_mended("2026-04-09", "FULLY_CONNECTED", _sums_beyond_32_bits, _OVERFLOW),
-    *_mended("2026-05-06", "CONV_2D", _sums_beyond_32_bits, _OVERFLOW),
-    *_mended("2026-06-16", "CONV_2D FULLY_CONNECTED", _sums_beyond_32_bits_untold, _OVERFLOW),
+    *_mended("2026-04-09", "FULLY_CONNECTED", sums_beyond_32_bits, OVERFLOW),
+    *_mended("2026-05-06", "CONV_2D", sums_beyond_32_bits, OVERFLOW),
+    *_mended("2026-06-16", "CONV_2D FULLY_CONNECTED", _sums_beyond_32_bits_untold, OVERFLOW),
     *_rank_raised("2026-07-01", f"{_COMPARISONS} LOGICAL_AND LOGICAL_OR FLOOR_DIV FLOOR_MOD", 4),
     *_rank_raised("2026-07-01", "DIV MAXIMUM MINIMUM", 5),
     *_mended("2026-07-01", "PRELU", lambda call: len(call[OUT].shape) > 4, "takes at most 4 dimensions"),
