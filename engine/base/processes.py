@@ -10,7 +10,6 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,7 +21,7 @@ LEAST_SECONDS = 60.0
 MOST_SECONDS = 600.0
 SECONDS_AFTER_STOP = 15.0
 _SECONDS_PER_MEGABYTE = 20  # of tensors and weights; several times what the slowest kernels take
-_POLL_SECONDS = 0.05
+_POLL_SECONDS = 0.02
 _CHILD = Path(__file__).with_name("child_process.py")
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
@@ -89,14 +88,14 @@ def call(
     request = pickle.dumps(sys.path) + pickle.dumps((function, arguments))
     command, pipe = [sys.executable, "-P", str(_CHILD), str(os.getpid()), str(seconds)], subprocess.PIPE
     # In a session of its own, the child does not get the terminal's Ctrl-C: this process decides what that means.
-    with (
-        subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True) as child,
-        ThreadPoolExecutor(1) as reader,
-    ):
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True) as child:
+        outputs: list[bytes] = []
+        # A daemon, or a server that is ending would wait for a run in one of its threads.
+        reader = threading.Thread(target=lambda: outputs.extend(child.communicate(request)), daemon=True)
         try:
-            exchange = reader.submit(child.communicate, request)
+            reader.start()
             start, most_resident = time.monotonic(), size.most_resident
-            while not wait([exchange], _POLL_SECONDS).done:
+            while reader.is_alive():
                 elapsed = time.monotonic() - start
                 if stop and stop.is_set() and elapsed > patience:
                     raise UnfinishedError("it was stopped")
@@ -104,9 +103,14 @@ def call(
                     raise OutOfTimeError(f"it did not finish in {seconds:.0f} s")
                 if _resident(child.pid) > most_resident:
                     raise UnfinishedError(f"it took more than {most_resident:,} bytes of memory")
+                time.sleep(_POLL_SECONDS)
         finally:
             child.kill()
-    return _result(child.returncode, *exchange.result())
+            if reader.is_alive():
+                reader.join()
+    if not outputs:
+        raise UnfinishedError("its result needs more memory than there is")
+    return _result(child.returncode, *outputs)
 
 
 @contextmanager

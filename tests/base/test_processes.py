@@ -102,6 +102,20 @@ def test_the_child_never_outlives_its_parent(number, tmp_path):
     until(lambda: is_gone(file.read_text()))
 
 
+def test_a_run_in_a_background_thread_does_not_delay_the_exit(tmp_path):
+    file = tmp_path / "pid"
+    script = (
+        "import sys, threading; from engine.base.processes import *; "
+        f"run = lambda: call(exec, {ENDLESS!r}, {{'file': {str(file)!r}}}, size=RunSize(0)); "
+        "threading.Thread(target=run, daemon=True).start(); sys.stdin.read()"
+    )
+    with subprocess.Popen([sys.executable, "-c", script], stdin=subprocess.PIPE) as parent:
+        until(file.exists)
+        parent.communicate(timeout=20)
+    assert parent.returncode == 0
+    until(lambda: is_gone(file.read_text()))
+
+
 def test_a_full_temporary_folder_is_an_input_error_and_is_removed():
     with pytest.raises(InputError, match=r"temporary folder .* is full .* TMPDIR"), temporary_folder() as folder:
         (folder / "part").write_bytes(b"x")
