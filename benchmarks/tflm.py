@@ -55,7 +55,7 @@ def _layers() -> Iterator[Case]:
 
 
 def _unsupported() -> Iterator[list[ModelFile]]:
-    for op in sorted(simple_recipes.RECIPES.keys() & generate.ON_BOARD):
+    for op in sorted(simple_recipes.RECIPES):
         lacking = [dtype for dtype in ("int8", "int16", "int32") if dtype not in generate.types_of(op)]
         if lacking and REFERENCE.kernels[op].types:
             yield [generate.single(op, lacking[0], 1)]
@@ -69,7 +69,7 @@ def _excess(board: Board, kernels: str, files: list[ModelFile]) -> int:
 
 
 def _families() -> dict[str, Iterator[Case]]:
-    typed = ((op, dtype) for op in generate.ON_BOARD for dtype in generate.types_of(op))
+    typed = ((op, dtype) for op in generate.RECIPES for dtype in generate.types_of(op))
     networks, flows, planned = generate.network, generate.control_flow, generate.with_offsets
     return {
         "One layer, at many shapes": _layers(),

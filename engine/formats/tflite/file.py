@@ -79,6 +79,11 @@ class FileOperator(NamedTuple):
         return tuple(self.options.get(name, 0) for name in _CALLEES[self.op])
 
     @property
+    def is_flex(self) -> bool:
+        """Whether it is one of TensorFlow's own operators, which only TensorFlow can run."""
+        return self.is_custom and self.op.startswith("Flex")
+
+    @property
     def axis(self) -> int | None:
         return self.options.get("axis", 0) if self.op == "CONCATENATION" and not self.is_custom else None
 

@@ -121,6 +121,7 @@ def _tensor(tensor: FileTensor, is_written: bool) -> Tensor:
 class _Builder:
     def __init__(self, file: ModelFile) -> None:
         self.file = file
+        self.has_flex = any(operator.is_flex for subgraph in file.subgraphs for operator in subgraph.operators)
         self.tensors: dict[str, Tensor] = {}
         self.tensor_index: dict[str, int] = {}
         self.operator_index: dict[str, tuple[int, int]] = {}
@@ -157,6 +158,9 @@ class _Builder:
             tensor, position = self.file.tensors[number], number - source.first_tensor
             name = names[number] = self.tensor_names.claim(tensor.name or f"tensor_{number}")
             self.tensor_index[name] = number
+            if tensor.dtype not in DTYPE_BITS and self.has_flex:
+                self.tensors[name] = Tensor(size=0)  # TensorFlow would hold it; the verdict names those operators
+                continue
             try:
                 self.tensors[name] = _tensor(tensor, number in written or number in inputs)
             except InputError as error:

@@ -58,13 +58,15 @@ def _space_to_depth(inputs: list[Shape], _: Shape, options: Mapping[str, Any]) -
     return batch, height // block, width // block, depth * block**2
 
 
-def _l2_pool(inputs: list[Shape], _: Shape, options: Mapping[str, Any]) -> Shape:
-    def pooled(length: int, window: int, stride: int) -> int:
-        return (length + stride - (1 if options["padding"] == _SAME_PADDING else window)) // stride
+def windows_along(length: int, reach: int, stride: int, padding: int) -> int:
+    """ComputeOutSize."""
+    return (length + stride - (1 if padding == _SAME_PADDING else reach)) // stride
 
-    batch, height, width, depth = inputs[0]
-    rows = pooled(height, options["filter_height"], options["stride_h"])
-    return batch, rows, pooled(width, options["filter_width"], options["stride_w"]), depth
+
+def _l2_pool(inputs: list[Shape], _: Shape, options: Mapping[str, Any]) -> Shape:
+    (batch, height, width, depth), padding = inputs[0], options["padding"]
+    rows = windows_along(height, options["filter_height"], options["stride_h"], padding)
+    return batch, rows, windows_along(width, options["filter_width"], options["stride_w"], padding), depth
 
 
 def product_shape(left: Shape, right: Shape, options: Mapping[str, Any]) -> Shape:

@@ -3,12 +3,21 @@
 import struct
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
+from functools import cached_property
+from math import inf, prod
 from typing import Any, NamedTuple
 
 from engine.formats.tflite.file import ABSENT, FileOperator, FileTensor, ModelFile
-from engine.runtimes.tflm.records import int_array, is_constant, scale_count
+from engine.runtimes.tflm.records import byte_count, int_array, is_constant, scale_count
 
 OUT = -1  # an operand is named by its position among the inputs, or by this for the first output
+MOST_DIMENSIONS = 6  # RuntimeShape::kMaxSmallSize
+FIXED_SHAPES = "convert the model with fixed shapes, a fixed batch size included"
+NEEDS_NDEBUG = "runs only in a build with NDEBUG"
+FULL_INT8 = "convert it to full int8 with a representative data set"
+
+_NUMBER_CODES = {"int8": "b", "int16": "h", "int32": "i", "int64": "q", "float32": "f"}
+_SCALED_TYPES = ("int8", "int16", "uint8")
 
 
 class KernelRefusalError(Exception):
@@ -34,6 +43,23 @@ class Loading:
     tensors: tuple[FileTensor, ...]  # with the shapes that kernels set
     handles: dict[int, Hashable] = field(default_factory=dict)  # by tensor, the resource variable that it names
     allocated: set[Hashable] = field(default_factory=set)  # the resource variables that have their bytes
+    scratch_requests: int = 0  # those of the operators before this one
+
+    @cached_property
+    def variable_bytes(self) -> dict[Hashable, int]:
+        """A variable gets its bytes from the first assignment whose handle comes straight from a VAR_HANDLE."""
+        names: dict[int, Hashable] = {}
+        sizes: dict[Hashable, int] = {}
+        for operator in (operator for subgraph in self.file.subgraphs for operator in subgraph.operators):
+            if operator.op == "VAR_HANDLE" and operator.outputs:
+                names[operator.outputs[0]] = variable_name(operator)
+            elif operator.op == "ASSIGN_VARIABLE" and len(operator.inputs) == 2 and operator.inputs[0] in names:
+                sizes.setdefault(names[operator.inputs[0]], byte_count(self.tensors[operator.inputs[1]]))
+        return sizes
+
+
+def variable_name(handle: FileOperator) -> Hashable:
+    return handle.options.get("container") or "", handle.options.get("shared_name", "")
 
 
 class KernelCall:
@@ -50,6 +76,11 @@ class KernelCall:
         self.variables = 0  # of the persistent bytes, those that hold a resource variable
         self.doubt = ""  # why the needs are not known exactly; it continues a sentence that starts with the operator
         self.caveats: list[str] = []  # what the firmware must mind although the kernel runs; worded like the doubt
+
+    def trips_assertion(self, is_hit: object, cause: str) -> None:
+        """For an assertion that is itself mistaken, in a kernel whose results are right without it."""
+        if is_hit:
+            self.caveats.append(f"{NEEDS_NDEBUG}, because {cause}")
 
     def index(self, operand: int) -> int:
         indices, position = (self.operator.outputs, 0) if operand == OUT else (self.operator.inputs, operand)
@@ -94,36 +125,73 @@ class KernelCall:
         index = self.index(OUT)
         return () if index == ABSENT else self.loading.file.tensors[index].shape
 
-    def copy_output_shape(self) -> None:
-        """CreateWritableTensorDimsWithCopy: the file cannot be written, so a kernel that sets a shape keeps a copy."""
-        self.persistent.append(int_array(len(self.stored_shape)))
+    def copy_output_shape(self, rank: int | None = None) -> None:
+        """CreateWritableTensorDimsWithCopy: the file cannot be written, so a kernel that sets a shape keeps a copy.
+
+        The copy has room for the stored dimensions. A kernel that gives `rank` leaves their number as it is.
+        """
+        stored, result = self.stored_shape, self[OUT].shape
+        self.persistent.append(int_array(len(stored)))
+        if len(result) > len(stored) or rank not in (None, len(stored)):
+            raise shape_refusal(result, stored)
+        if prod(result) != prod(stored) > 0 and self.index(OUT) in self.loading.file.subgraphs[0].outputs:
+            self.caveats.append("resizes an output of the model, whose `bytes` stay as stored; go by its `dims`")
 
     def require_type(self, operand: int, dtypes: str) -> None:
-        dtype = self[operand].dtype
-        if dtype not in dtypes.split():
-            choices = " or ".join(dtypes.split())
-            raise KernelRefusalError(f"has {dtype} for its {_label(operand)}, where the kernel takes {choices}")
+        tensor, choices = self[operand], dtypes.split()
+        if tensor.dtype not in choices:
+            complaint = f"has {tensor.dtype} for its {_label(operand)}, where the kernel takes {' or '.join(choices)}"
+            raise KernelRefusalError(f"{complaint}; {_way_to_another_type(tensor, choices)}")
 
     def require_rank(self, operand: int, least: int, most: int) -> None:
         rank = len(self[operand].shape)
         if not least <= rank <= most:
             raise KernelRefusalError(
-                f"has {rank} dimensions in its {_label(operand)}, where the kernel takes {least} to {most}"
+                f"has {rank} dimensions in its {_label(operand)}, where the kernel takes {least} to {most}; "
+                "reshape before and after it"
             )
 
     def require_constant(self, operand: int, meaning: str) -> None:
         require(is_constant(self[operand]), f"needs constant {meaning}")
 
+    def values(self, operand: int) -> tuple[Any, ...] | None:
+        """None unless the operand is a constant."""
+        tensor = self[operand]
+        if not is_constant(tensor) or tensor.dtype not in _NUMBER_CODES:
+            return None
+        data, code = tensor.data or b"", _NUMBER_CODES[tensor.dtype]
+        return struct.unpack_from(f"<{len(data) // struct.calcsize(code)}{code}", data)
+
     def integers(self, operand: int, meaning: str) -> tuple[int, ...]:
         """The values of an operand that must be a constant int32 tensor."""
         self.require_constant(operand, meaning)
         self.require_type(operand, "int32")
-        data = self[operand].data or b""
-        return struct.unpack_from(f"<{len(data) // 4}i", data)
+        return self.values(operand) or ()
 
     def require_output_shape(self, shape: tuple[int, ...]) -> None:
         if self[OUT].shape != shape:
-            raise KernelRefusalError(f"gives the shape {list(shape)}, but its output has {list(self[OUT].shape)}")
+            raise shape_refusal(shape, self[OUT].shape)
+
+    def require_shape(self, operand: int, shape: tuple[int, ...]) -> None:
+        if (found := self[operand].shape) != shape:
+            raise KernelRefusalError(f"needs the shape {list(shape)} in its {_label(operand)}, not {list(found)}")
+
+    def require_one_scale(self, *operands: int) -> None:
+        """A kernel that computes with small integers takes them for quantized, and reads only their first scale."""
+        for operand in operands:
+            tensor = self[operand]
+            if tensor.dtype not in _SCALED_TYPES:
+                continue
+            if not (tensor.quantization and 0 < self.scaling(operand)[0] < inf):
+                raise KernelRefusalError(
+                    f"has plain {tensor.dtype} for its {_label(operand)}, where the kernel needs a scale above 0; "
+                    "quantize it, or compute in int32 or float32"
+                )
+            if len(set(tensor.quantization.scale)) > 1 or len(set(tensor.quantization.zero_point)) > 1:
+                raise KernelRefusalError(
+                    f"gives wrong results, because it uses only the first of the scales of its {_label(operand)}; "
+                    "give that tensor one scale"
+                )
 
     def require_symmetric(self, *operands: int) -> None:
         """Most int16 kernels take no zero point."""
@@ -136,15 +204,38 @@ def _label(operand: int) -> str:
     return "output" if operand == OUT else f"input {operand}"
 
 
+def shape_refusal(result: tuple[int, ...], stored: tuple[int, ...]) -> KernelRefusalError:
+    return KernelRefusalError(f"gives the shape {list(result)}, but its output has {list(stored)}; {FIXED_SHAPES}")
+
+
+def _way_to_another_type(tensor: FileTensor, choices: list[str]) -> str:
+    if is_constant(tensor) and scale_count(tensor) and choices == ["float32"]:
+        return f"the model has dynamic-range quantization, which TFLite Micro lacks, so {FULL_INT8}"
+    if tensor.dtype == "float16":
+        return f"the model has float16 quantization, which TFLite Micro lacks, so keep it in float32 or {FULL_INT8}"
+    if tensor.dtype == "uint8" and "int8" in choices:
+        return "quantize the model to int8"
+    return f"convert the model with {choices[0] if len(choices) == 1 else 'one of these'} there"
+
+
+Step = Callable[[KernelCall], None]
+
+
 class Kernel(NamedTuple):
-    """What one operator's kernel takes and asks for."""
+    """What one operator's kernel takes and asks for.
+
+    A library with a kernel of its own replaces `prepare`. The other fields hold for every library.
+    """
 
     follows: str  # the file and the function of the library that this entry describes
     types: str = ""  # those that the kernel can run; empty for any
     typed: tuple[int, ...] = (0, OUT)  # the operands that must have one and the same of those types
     opens: tuple[int, ...] = (0, OUT)  # the operands whose full records it borrows, once for each time that it does
     state: int = 0  # the bytes that its Init function keeps
-    prepare: Callable[[KernelCall], None] | None = None  # its other checks and requests
+    prepare: Step | None = None  # its other checks and requests
+    check: Step | None = None  # what the operator needs with any library; it asks for nothing
+    rescales: tuple[int, ...] = ()  # the operands whose one scale it computes with
+    takes_any_rank: bool = False  # it puts no shape into a RuntimeShape
 
     def run(self, call: KernelCall) -> None:
         call.open(*self.opens)
@@ -155,3 +246,18 @@ class Kernel(NamedTuple):
                 call.require_type(operand, call[self.typed[0]].dtype)
         if self.prepare:
             self.prepare(call)
+        for operand, index in (*enumerate(call.operator.inputs), (OUT, call.index(OUT))):
+            if index != ABSENT:
+                self._check_storage(call, operand, call.loading.tensors[index])
+        call.require_one_scale(*self.rescales)
+        if self.check:
+            self.check(call)
+
+    def _check_storage(self, call: KernelCall, operand: int, tensor: FileTensor) -> None:
+        if len(tensor.shape) > MOST_DIMENSIONS and not self.takes_any_rank:
+            call.require_rank(operand, 0, MOST_DIMENSIONS)
+        if tensor.rest.get("sparsity"):
+            raise KernelRefusalError(
+                f"gives wrong results, because it reads its sparse {_label(operand)} as if it were dense; "
+                "convert the model without the sparsity optimization"
+            )

@@ -1,112 +1,181 @@
-"""Outputs whose stored shape is too small for the operator's result.
+"""Outputs whose stored shape is not that of the operator's result.
 
 A converter stores 1 for a length that it does not know, and TFLite Micro never works out the true one. Most kernels do
-not check this. Some then write past their output, and the others compute only as much as it holds.
+not check this. Some then write past their output, some compute only as much as it holds, and some stop at an assertion.
 """
 
 from collections.abc import Callable
-from contextlib import suppress
 from itertools import zip_longest
 from math import prod
 
-from engine.runtimes.tflm.kernel import OUT, KernelCall, KernelRefusalError
+from engine.formats.tflite.shapes import Shape, windows_along
+from engine.runtimes.tflm.kernel import FIXED_SHAPES, OUT, KernelCall, KernelRefusalError, require, shape_refusal
 
-_ONE_FOR_ONE = (
-    "RELU RELU6 LEAKY_RELU ELU HARD_SWISH LOGISTIC TANH SOFTMAX LOG_SOFTMAX L2_NORMALIZATION ABS RSQRT SIN COS LOG "
-    "SQRT SQUARE LOGICAL_NOT EXP CEIL ROUND FLOOR NEG QUANTIZE DEQUANTIZE CAST CUMSUM SQUEEZE ZEROS_LIKE REVERSE_V2 "
-    "DYNAMIC_UPDATE_SLICE"
-)
-_BROADCASTING = (
-    "ADD SUB MUL DIV SQUARED_DIFFERENCE FLOOR_DIV FLOOR_MOD MAXIMUM MINIMUM LOGICAL_AND LOGICAL_OR ADD_N SELECT_V2 "
-    "EQUAL NOT_EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL PRELU"
-)
-_Count = Callable[[KernelCall], int]  # the elements of the whole result
+_Rule = Callable[[KernelCall], Shape | None]  # the shape of the whole result; None if only a run can tell
 
 
 def check_output_size(call: KernelCall) -> None:
+    """The kernel's own checks come first, so the operands are as the rules expect them."""
     op = call.operator.op
-    count = _MAY_OVERRUN.get(op) or _STOPS_SHORT.get(op)
-    needed = 0
-    with suppress(KernelRefusalError, IndexError, ValueError):  # the operands do not tell
-        needed = count(call) if count else 0
-    if not needed or needed <= prod(call[OUT].shape):
+    rule = _BY_SHAPE.get(op) or _BY_COUNT.get(op)
+    result = rule(call) if rule else None
+    if result is None or result == (stored := call[OUT].shape):
         return
-    cause = (
-        f"has a result of {needed:,} elements, but an output of the shape {list(call[OUT].shape)}; "
-        "convert the model with fixed shapes"
-    )
-    raise KernelRefusalError(cause if op in _MAY_OVERRUN else f"gives wrong results: it {cause}")
+    if op in _BY_SHAPE or prod(result) != prod(stored):
+        raise shape_refusal(result, stored)
 
 
-def _as_input(call: KernelCall) -> int:
-    return prod(call[0].shape)
+def _as_input(call: KernelCall) -> Shape:
+    return call[0].shape
 
 
-def _shapes(call: KernelCall) -> list[tuple[int, ...]]:
+def _shapes(call: KernelCall) -> list[Shape]:
     return [call[operand].shape for operand in range(len(call.operator.inputs))]
 
 
-def _broadcast(call: KernelCall) -> int:
-    return prod(map(max, zip_longest(*map(reversed, _shapes(call)), fillvalue=1)))
+def _broadcast(call: KernelCall) -> Shape:
+    shapes, stored = _shapes(call), call[OUT].shape
+    if shapes.count(stored) == len(shapes):
+        return stored
+    result = []
+    for lengths in zip_longest(*map(reversed, shapes), fillvalue=1):
+        if len({1, *lengths}) > 2:
+            listed = " and ".join(str(list(shape)) for shape in shapes)
+            raise KernelRefusalError(f"cannot broadcast the shapes {listed}; {FIXED_SHAPES}")
+        result.append(max(lengths))
+    return tuple(reversed(result))
 
 
-def _joined(call: KernelCall) -> int:
-    return sum(map(prod, _shapes(call)))
+def _padded_broadcast(call: KernelCall) -> Shape:
+    """These kernels put ones in front of the shorter shapes, the output's included."""
+    result, stored = _broadcast(call), call[OUT].shape
+    pairs = zip_longest(reversed(result), reversed(stored), fillvalue=1)
+    return stored if all(ours == theirs for ours, theirs in pairs) else result
 
 
-def _resized(call: KernelCall) -> int:
-    return call[0].shape[0] * prod(call.integers(1, "sizes")) * call[0].shape[3]
+def _joined(call: KernelCall) -> Shape:
+    shape, axis = list(call[0].shape), call.option("axis")
+    shape[axis] = sum(each[axis] for each in _shapes(call))
+    return tuple(shape)
 
 
-def _sliced(call: KernelCall) -> int:
-    axes = zip(call[0].shape, call.integers(1, "starts"), call.integers(2, "sizes"), strict=True)
-    return prod(length - start if size == -1 else size for length, start, size in axes)
-
-
-def _padded(call: KernelCall, operand: int, first_axis: int) -> list[int]:
-    shape = list(call[0].shape)
-    for position, margin in enumerate(call.integers(operand, "margins")):
-        shape[first_axis + position // 2] += margin
-    return shape
-
-
-def _batch_to_space(call: KernelCall) -> int:
-    (batch, *rest), blocks, crops = call[0].shape, call.integers(1, "blocks"), call.integers(2, "crops")
-    for axis, block in enumerate(blocks):
-        rest[axis] = rest[axis] * block - crops[2 * axis] - crops[2 * axis + 1]
-    return batch // max(prod(blocks), 1) * prod(rest)
-
-
-def _each_image(call: KernelCall) -> int:
-    return call[0].shape[0] * prod(call[OUT].shape[1:])
-
-
-def _dense(call: KernelCall) -> int:
-    units, depth = call.shape(1, 2)
-    return _as_input(call) // depth * units
-
-
-def _reduced(call: KernelCall) -> int:
+def _packed(call: KernelCall) -> Shape:
     shape = call[0].shape
-    axes = {range(len(shape))[axis] for axis in call.integers(1, "axes")}
-    return prod(length for axis, length in enumerate(shape) if axis not in axes)
+    axis = call.option("axis") % (len(shape) + 1)
+    return (*shape[:axis], len(call.operator.inputs), *shape[axis:])
 
 
-# These kernels go by their inputs, at least for some shapes, unless an assertion stops them first.
-_MAY_OVERRUN: dict[str, _Count] = {
-    **dict.fromkeys(_ONE_FOR_ONE.split(), _as_input),
-    **dict.fromkeys(_BROADCASTING.split(), _broadcast),
-    **dict.fromkeys(("CONCATENATION", "PACK"), _joined),
-    **dict.fromkeys(("RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR"), _resized),
-    **dict.fromkeys(("MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_ALL", "ARG_MAX", "ARG_MIN"), _reduced),
-    "SLICE": _sliced,
-}
-# These go by their output.
-_STOPS_SHORT: dict[str, _Count] = {
-    **dict.fromkeys(("CONV_2D", "DEPTHWISE_CONV_2D", "AVERAGE_POOL_2D", "MAX_POOL_2D"), _each_image),
-    "TRANSPOSE": _as_input,
-    "MIRROR_PAD": lambda call: prod(_padded(call, 1, 0)),
-    "SPACE_TO_BATCH_ND": lambda call: prod(_padded(call, 2, 1)),
-    "BATCH_TO_SPACE_ND": _batch_to_space,
-    "FULLY_CONNECTED": _dense,
-}
+def _resized(call: KernelCall) -> Shape:
+    return (call[0].shape[0], *call.integers(1, "sizes"), call[0].shape[3])
+
+
+def _transposed(call: KernelCall) -> Shape:
+    return tuple(call[0].shape[axis] for axis in call.integers(1, "axes"))
+
+
+def _with_margins(shape: Shape, margins: tuple[int, ...], sign: int = 1) -> Shape:
+    axes = zip(shape, margins[::2], margins[1::2], strict=False)
+    return tuple(length + sign * (before + after) for length, before, after in axes)
+
+
+def _mirrored(call: KernelCall) -> Shape | None:
+    margins = call.values(1)
+    return None if margins is None else _with_margins(call[0].shape, margins)
+
+
+def _space_to_batch(call: KernelCall) -> Shape | None:
+    (batch, *space, channels), blocks, margins = call[0].shape, call.values(1), call.values(2)
+    if blocks is None or margins is None:
+        return None
+    axes = list(zip(_with_margins(tuple(space), margins), blocks, strict=False))
+    require(all(length % block == 0 for length, block in axes), f"needs whole blocks; {FIXED_SHAPES}")
+    return (batch * prod(blocks), *(length // block for length, block in axes), channels)
+
+
+def _batch_to_space(call: KernelCall) -> Shape | None:
+    (batch, *space, channels), blocks, crops = call[0].shape, call.values(1), call.values(2)
+    if blocks is None or crops is None:
+        return None
+    require(batch % prod(blocks) == 0, f"needs a batch that its blocks divide; {FIXED_SHAPES}")
+    widened = tuple(length * block for length, block in zip(space, blocks, strict=False))
+    return (batch // prod(blocks), *_with_margins(widened, crops, -1), channels)
+
+
+def _windows(call: KernelCall, image: Shape, window: Shape) -> Shape:
+    """The output's height and width."""
+    return tuple(
+        windows_along(
+            length,
+            (size - 1) * call.option(f"dilation_{letter}_factor", 1) + 1,
+            call.option(f"stride_{letter}"),
+            call.option("padding"),
+        )
+        for length, size, letter in zip(image[1:3], window, "hw", strict=True)
+    )
+
+
+def _convolved(call: KernelCall) -> Shape:
+    image, filters = call[0].shape, call[1].shape
+    return (image[0], *_windows(call, image, filters[1:3]), filters[0 if call.operator.op == "CONV_2D" else 3])
+
+
+def _pooled(call: KernelCall) -> Shape:
+    image, window = call[0].shape, (call.option("filter_height"), call.option("filter_width"))
+    return (image[0], *_windows(call, image, window), image[3])
+
+
+def _spread(call: KernelCall) -> Shape:
+    """The kernel ignores the shape among its inputs. If that is computed, the stored one must suit the input."""
+    image, filters, stored = call[2].shape, call[1].shape, call.shape(OUT, 4)
+    if wanted := call.values(0):
+        return (image[0], *wanted[1:3], filters[0])
+    if _windows(call, stored, filters[1:3]) != image[1:3]:
+        raise KernelRefusalError(f"cannot give its output's shape {list(stored)} from {list(image)}; {FIXED_SHAPES}")
+    return (image[0], *stored[1:3], filters[0])
+
+
+def _dense(call: KernelCall) -> Shape:
+    """Any shape will do that has the rows before the units."""
+    (units, depth), stored = call[1].shape[-2:], call[OUT].shape
+    rows = prod(call[0].shape) // depth
+    return stored if stored[-1:] == (units,) and prod(stored) == rows * units else (rows, units)
+
+
+def _reduced(call: KernelCall) -> Shape | None:
+    shape, listed = call[0].shape, call.values(1)
+    if listed is None or not shape:
+        return None
+    axes = {axis % len(shape) for axis in listed}
+    if call.option("keep_dims"):
+        return tuple(1 if axis in axes else length for axis, length in enumerate(shape))
+    return tuple(length for axis, length in enumerate(shape) if axis not in axes)
+
+
+def _table(*entries: tuple[_Rule, str]) -> dict[str, _Rule]:
+    return {op: rule for rule, ops in entries for op in ops.split()}
+
+
+_BY_SHAPE = _table(
+    (_as_input, "RELU RELU6 LEAKY_RELU ELU HARD_SWISH LOGISTIC TANH SOFTMAX LOG_SOFTMAX L2_NORMALIZATION EXP CEIL"),
+    (_as_input, "ROUND FLOOR NEG QUANTIZE DEQUANTIZE CAST CUMSUM ZEROS_LIKE"),
+    (_broadcast, "FLOOR_DIV FLOOR_MOD LOGICAL_AND LOGICAL_OR SELECT_V2 SQUARED_DIFFERENCE"),
+    (_broadcast, "EQUAL NOT_EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL"),
+    (_padded_broadcast, "ADD SUB MUL DIV MAXIMUM MINIMUM PRELU"),
+    (_joined, "CONCATENATION"),
+    (_packed, "PACK"),
+    (_resized, "RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR"),
+    (_transposed, "TRANSPOSE"),
+    (_mirrored, "MIRROR_PAD"),
+    (_space_to_batch, "SPACE_TO_BATCH_ND"),
+    (_batch_to_space, "BATCH_TO_SPACE_ND"),
+    (_convolved, "CONV_2D DEPTHWISE_CONV_2D"),
+    (_pooled, "AVERAGE_POOL_2D MAX_POOL_2D"),
+    (_spread, "TRANSPOSE_CONV"),
+    (_dense, "FULLY_CONNECTED"),
+    (_reduced, "ARG_MAX ARG_MIN"),
+)
+# These kernels never look at the dimensions of their output.
+_BY_COUNT = _table(
+    (_as_input, "ABS RSQRT SIN COS LOG SQRT SQUARE LOGICAL_NOT SQUEEZE REVERSE_V2 DYNAMIC_UPDATE_SLICE ADD_N"),
+    (_reduced, "MEAN SUM REDUCE_MAX REDUCE_MIN REDUCE_ALL"),
+)

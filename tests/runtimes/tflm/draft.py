@@ -16,7 +16,9 @@ LARGEST_REUSED = 4096  # elements; so that chains stay quick to emulate
 
 
 class Draft:
-    def __init__(self, seed=0):
+    def __init__(self, seed=0, is_daring=False):
+        """A daring draft also makes operators at the edges of what kernels take, on either side."""
+        self.is_daring = is_daring
         self.random = random.Random(seed)
         self.tensors = []
         self.callees = []  # the subgraphs after the first
@@ -24,6 +26,10 @@ class Draft:
 
     def pick(self, *choices):
         return self.random.choice(choices)
+
+    def dare(self, usual, *others):
+        """A daring draft takes one of the others half of the time."""
+        return self.pick(*others) if self.is_daring and self.between(0, 1) else usual
 
     def between(self, least, most):
         return self.random.randint(least, most)
@@ -53,6 +59,17 @@ class Draft:
         shape = [self.pick(1, 1, 1, 2), *(self.pick(*LENGTHS) for _ in range(rank - 2)), self.pick(*CHANNELS)]
         self.values.append(self.input(shape[-rank:], dtype))
         return self.values[-1]
+
+    def any_source(self, dtype, least=1, most=4):
+        """For an operator that means something at any rank. A daring draft goes up to seven dimensions."""
+        rank = self.dare(None, least, 5, 5, 6, 7)
+        if rank is None:
+            return self.source(dtype, *range(max(least, 1), most + 1))
+        return self.input([self.pick(1, 2, 2, 3) for _ in range(rank)], dtype)
+
+    def axis(self, rank):
+        """The last one, unless the draft dares another or counts from the end."""
+        return self.dare(rank - 1, *range(-rank, rank))
 
     def constant(self, shape, dtype, **scaling):
         count = (prod(shape) + 1) // 2 if dtype == "int4" else prod(shape)

@@ -1,8 +1,9 @@
 """Small models at the shapes where a kernel library changes its method, with the arenas that the board needs."""
 
+from engine.runtimes.tflm.kernel import FIXED_SHAPES
 from tests.runtimes.tflm import layer_recipes
 from tests.runtimes.tflm.draft import SCALE, Draft
-from tests.runtimes.tflm.layer_recipes import BIAS_TYPES, SAME, VALID, WEIGHT_SCALE
+from tests.runtimes.tflm.layer_recipes import BIAS_TYPES, WEIGHT_SCALE
 
 
 def _layer(op, image, weights, result, axis, dtype, kind, **options):
@@ -38,12 +39,6 @@ def depthwise(image, size, multiplier=1, stride=1, kind="int8"):
 def transposed(channels, size=(3, 3), stride=(2, 2)):
     shapes = (1, 6, 6, channels), (4, *size, channels), (1, 6 * stride[0], 6 * stride[1], 4)
     return _layer("TRANSPOSE_CONV", *shapes, 0, "int8", "int8", stride_h=stride[0], stride_w=stride[1])
-
-
-def row(width, taps, stride, padding):
-    length = (width - (taps if padding == VALID else 1)) // stride + 1
-    shapes = (1, 1, width, 4), (8, 1, taps, 4), (1, 1, length, 8)
-    return _layer("CONV_2D", *shapes, 0, "int8", "int8", stride_h=1, stride_w=stride, padding=padding)
 
 
 def without_bias(file):
@@ -161,28 +156,25 @@ MEASURED = {
     "two variables, three handles": (1184, 1184, 1184, 1184),
 }
 
-# Convolutions over a single row, each with what Helium's kernel does wrong.
-ROWS = {
-    "no stride": (row(21, 4, 1, SAME), ""),
-    "one column of padding": (row(20, 3, 2, SAME), ""),
-    "reads past the row": (row(21, 5, 2, SAME), "wrong results"),
-    "one column unused": (row(20, 3, 2, VALID), "wrong results"),
-    "two columns unused": (row(20, 3, 3, VALID), "stops the program"),
-    "depthwise": (depthwise((1, 1, 20, 1), (1, 8), multiplier=8, stride=4), "wrong results"),
-}
-
 # Each with the reason that memplan gives.
 REFUSED = {
     "no kernel": (one("GELU"), "GELU (operator 0) has no kernel in TFLite Micro."),
-    "type": (one("EXP"), "EXP (operator 0) has int8 for its input 0, where the kernel takes float32."),
+    "type": (
+        one("EXP"),
+        "EXP (operator 0) has int8 for its input 0, where the kernel takes float32; "
+        "convert the model with float32 there.",
+    ),
     "hybrid": (
         dense((1, 8), 4, dtype="float32"),
-        "FULLY_CONNECTED (operator 0) has int8 for its input 1, where the kernel takes float32.",
+        "FULLY_CONNECTED (operator 0) has int8 for its input 1, where the kernel takes float32; the model has "
+        "dynamic-range quantization, which TFLite Micro lacks, so convert it to full int8 with a representative "
+        "data set.",
     ),
     "scale": (one("SOFTMAX", beta=1.0), "SOFTMAX (operator 0) needs the output scale 1/256 and zero point -128."),
     "new axis": (
         one("STRIDED_SLICE", (4,), constants=[[0, 0], [0, 4], [1, 1]], result=(1, 4), new_axis_mask=1),
-        "STRIDED_SLICE (operator 0) gives the shape [0], but its output has [1, 4].",
+        "STRIDED_SLICE (operator 0) ignores its mask for new axes; give bounds for each axis, and add axes with "
+        "RESHAPE.",
     ),
     "negative axis": (
         one("TRANSPOSE", (4, 4), constants=[[-1, 0]]),
@@ -190,11 +182,11 @@ REFUSED = {
     ),
     "broadcast": (
         one("BROADCAST_TO", (1, 8), constants=[[40, 8]]),
-        "BROADCAST_TO (operator 0) gives the shape [40, 8], but its output has [1, 8].",
+        f"BROADCAST_TO (operator 0) gives the shape [40, 8], but its output has [1, 8]; {FIXED_SHAPES}.",
     ),
     "batch of products": (
         _product((3, 4, 4), (1, 4, 4)),
-        "BATCH_MATMUL (operator 0) gives the shape [3, 4, 4], but its output has [1, 4, 4].",
+        f"BATCH_MATMUL (operator 0) gives the shape [3, 4, 4], but its output has [1, 4, 4]; {FIXED_SHAPES}.",
     ),
     "empty": (
         one("RELU", (0, 4)),

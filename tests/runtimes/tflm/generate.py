@@ -13,13 +13,10 @@ from tests.runtimes.tflm import layer_recipes, simple_recipes
 from tests.runtimes.tflm.draft import Draft
 
 RECIPES = layer_recipes.RECIPES | simple_recipes.RECIPES
-NOT_ON_BOARD = (
-    "BROADCAST_ARGS CEIL COS CUMSUM EMBEDDING_LOOKUP EQUAL FLOOR FLOOR_DIV FLOOR_MOD GREATER_EQUAL L2_POOL_2D "
-    "LESS_EQUAL LOGICAL_AND LOGICAL_NOT LOGICAL_OR NOT_EQUAL REDUCE_ALL REDUCE_MIN REVERSE_V2 ROUND SIN ZEROS_LIKE"
-)
-ON_BOARD = [op for op in RECIPES if op not in NOT_ON_BOARD.split()]
 # The operators whose needs depend on the library.
-LAYERS = [op for op in layer_recipes.RECIPES if op in ON_BOARD and op.isupper()] + ["SOFTMAX"]
+LAYERS = [op for op in layer_recipes.RECIPES if op.isupper() and op != "L2_POOL_2D"] + ["SOFTMAX"]
+# Those for which some library has a kernel of its own.
+OPTIMIZED = [*LAYERS, "ADD", "MUL", "MAXIMUM", "MINIMUM", "PAD", "PADV2", "TRANSPOSE"]
 VERDICTS = ("exact", "too high", "too low", "rightly refused", "wrong on loading")
 EXACT, TOO_HIGH, TOO_LOW, REFUSED, WRONG = VERDICTS
 
@@ -34,16 +31,16 @@ def single(op, dtype, seed):
     return d.file()
 
 
-def _add_operators(d, dtype, count):
+def add_operators(d, dtype, count):
     """Half of them are layers. Each reads an earlier result where one suits it."""
     for _ in range(count):
-        op = d.pick(*(op for op in d.pick(ON_BOARD, LAYERS) if dtype in types_of(op)))
+        op = d.pick(*(op for op in d.pick(list(RECIPES), LAYERS) if dtype in types_of(op)))
         RECIPES[op](d, op, dtype)
 
 
 def network(seed):
     d = Draft(seed)
-    _add_operators(d, d.pick("int8", "int8", "int8", "int16", "float32"), d.between(2, 12))
+    add_operators(d, d.pick("int8", "int8", "int8", "int16", "float32"), d.between(2, 12))
     return d.file()
 
 

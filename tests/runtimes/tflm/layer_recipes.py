@@ -2,13 +2,14 @@
 
 from math import prod
 
+import numpy as np
 from flatbuffers import flexbuffers
 
 from engine.formats.tflite.file import ABSENT, FileOperator
 from tests.runtimes.tflm.draft import CHANNELS, SCALE
 
 SAME, VALID = 0, 1
-TANH = 4
+RELU, TANH = 1, 4
 WEIGHT_SCALE = 1 / 64
 BIAS_TYPES = {"float32": "float32", "int8": "int32", "int16": "int64"}
 
@@ -51,8 +52,8 @@ def convolution(d, op, dtype):
     x = picture(d, dtype)
     image = d.shape_of(x)
     size, result, options = window(d, image)
-    groups = 2 if image[3] % 2 == 0 and d.between(0, 7) == 0 else 1
-    filters = groups * d.pick(*CHANNELS[: 5 if prod(image) > 4096 else None])
+    groups = d.dare(2, image[3]) if image[3] % 2 == 0 and d.between(0, d.dare(7, 1)) == 0 else 1
+    filters = groups * d.pick(*CHANNELS[: 5 if prod(image) > 4096 or groups > 2 else None])
     weights, bias = weights_and_bias(d, dtype, (filters, *size, image[3] // groups), 0, int4=groups == 1)
     inputs = [x, weights, *d.pick([bias], [bias], [bias], [])]
     d.result(op, inputs, (image[0], *result, filters), dtype, **options)
@@ -83,7 +84,7 @@ def transposed(d, op, dtype):
 
 
 def fully_connected(d, op, dtype):
-    x = d.source(dtype, 2, 3, 4)
+    x = d.any_source(dtype, least=2)
     *outer, depth = d.shape_of(x)
     units, keeps = d.pick(*CHANNELS), d.pick(False, True)
     weights, bias = weights_and_bias(d, dtype, (units, depth), 0, per_channel=dtype == "int8" or not d.between(0, 3))
@@ -94,11 +95,14 @@ def fully_connected(d, op, dtype):
 
 
 def batch_matmul(d, op, dtype):
-    x = d.source(dtype, 2, 3, 4)
+    x = d.any_source(dtype, least=2)
     *batch, rows, depth = d.shape_of(x)
     adj_x, adj_y, columns = d.pick(False, True), d.pick(False, True), d.pick(1, 3, 8, 20)
     rows, depth = (depth, rows) if adj_x else (rows, depth)
-    shape = (*d.pick(batch, []), *((columns, depth) if adj_y else (depth, columns)))
+    shape = (
+        *d.dare(d.pick(batch, []), [d.pick(1, length) for length in batch], batch[1:]),
+        *((columns, depth) if adj_y else (depth, columns)),
+    )
     right = d.pick(d.input, d.constant)(shape, dtype)
     d.result(op, [x, right], (*batch, rows, columns), dtype, adj_x=adj_x, adj_y=adj_y)
 
@@ -117,7 +121,7 @@ def svdf(d, op, dtype):
     weights = [d.constant((filters, depth), dtype), d.constant((filters, memory), history)]
     bias = d.constant((units,), BIAS_TYPES[dtype], scale=SCALE * SCALE)
     state = d.tensor((batch, memory * filters), history, is_variable=True)
-    d.result(op, [x, *weights, bias, state], (batch, units), dtype, rank=rank)
+    d.result(op, [x, *weights, bias, state], (batch, units), dtype, rank=rank, fused_activation_function=RELU)
 
 
 def lstm(d, op, dtype):
@@ -133,11 +137,15 @@ def lstm(d, op, dtype):
 
 
 def detection(d, op, dtype):
-    boxes, classes, most = d.pick(4, 6, 30), d.pick(1, 2, 9), d.pick(1, 3, 8)
+    boxes, classes, most = d.pick(8, 11, 30), d.pick(1, 2, 9), d.pick(1, 3, 8)
     settings = {"max_detections": most, "max_classes_per_detection": 1, "num_classes": classes}
-    settings |= {"nms_score_threshold": 0.0, "nms_iou_threshold": 0.5, "use_regular_nms": d.pick(False, True)}
+    settings |= {"nms_score_threshold": -1.0, "nms_iou_threshold": 0.5, "use_regular_nms": d.pick(False, True)}
     settings |= {"detections_per_class": 1, "y_scale": 10.0, "x_scale": 10.0, "h_scale": 5.0, "w_scale": 5.0}
-    inputs = d.input((1, boxes, 4), dtype), d.input((1, boxes, classes + 1), dtype), d.constant((boxes, 4), dtype)
+    if classes > 1 and not settings["use_regular_nms"]:
+        settings["max_classes_per_detection"] = d.dare(1, 2)
+    places = np.array([(3 * box, 0, 1, 1) for box in range(boxes)], "<f")  # apart, so that every output row is written
+    anchors = d.tensor(places.shape, dtype, data=places.tobytes())
+    inputs = d.input((1, boxes, 4), dtype), d.input((1, boxes, classes + 1), dtype), anchors
     outputs = tuple(d.tensor(shape, dtype) for shape in ((1, most, 4), (1, most), (1, most), (1,)))
     options = bytes(flexbuffers.Dumps(settings))
     d.operators.append(FileOperator(op, inputs, outputs, is_custom=True, custom_options=options))

@@ -2,13 +2,18 @@
 
 from math import prod
 
+import numpy as np
+
 from tests.runtimes.tflm.draft import SCALE
 
+INT32 = 2  # the schema's TensorType
 FIXED_OUTPUTS = {
     ("SOFTMAX", "int8"): (1 / 256, -128),
     ("SOFTMAX", "int16"): (1 / 32768, 0),
     ("LOGISTIC", "int8"): (1 / 256, -128),
     ("LOGISTIC", "int16"): (1 / 32768, 0),
+    ("TANH", "int8"): (1 / 128, 0),
+    ("L2_NORMALIZATION", "int8"): (1 / 128, 0),
     ("TANH", "int16"): (1 / 32768, 0),
     ("LOG_SOFTMAX", "int8"): (1 / 16, 127),
 }
@@ -16,55 +21,71 @@ QUANTIZED_FROM = {"float32": ("int8", "int16"), "int32": ("int8", "int16"), "uin
 
 
 def unary(d, op, dtype):
-    # Espressif's SOFTMAX reads a second dimension, and RSQRT refuses a value below the zero point.
-    x = d.input((3, 7), dtype, zero=-128) if op == "RSQRT" else d.source(dtype, *range(1 + (op == "SOFTMAX"), 5))
-    options = {"SOFTMAX": {"beta": 1.0}, "LEAKY_RELU": {"alpha": 0.25}}.get(op, {})
+    if op == "RSQRT":  # it refuses a value below the zero point
+        x = d.input((3, 7), dtype, zero=-128)
+    elif op == "SOFTMAX":  # Espressif's reads a second dimension
+        x = d.input((1, length), dtype) if (length := d.dare(0, 0, 600, 5000)) else d.any_source(dtype, least=2)
+    else:
+        x = d.any_source(dtype)
+    options = {"SOFTMAX": {"beta": d.dare(1.0, 0.5, 0.001, 0.0)}, "LEAKY_RELU": {"alpha": d.dare(0.25, -0.5, 3.0)}}
+    options = options.get(op, {})
     d.result(op, [x], d.shape_of(x), dtype, *FIXED_OUTPUTS.get((op, dtype), ()), **options)
 
 
 def binary(d, op, dtype):
-    x = d.source(dtype)
+    x = d.any_source(dtype, least=0)
     shape, kind = d.shape_of(x), "int8" if (op, dtype) == ("PRELU", "int16") else dtype
     makers = [d.constant] if "DIV" in op or op in ("PRELU", "FLOOR_MOD") else [d.constant, d.input]
-    other = d.pick(*makers)(d.pick(shape, shape, shape[-1:], (1,)), kind)
-    d.result(op, [x, other], shape, "bool" if op.startswith(("GREATER", "LESS")) or "EQUAL" in op else dtype)
+    sparse = [d.pick(1, length) if length > 1 else d.pick(1, 2) for length in shape]
+    other = d.pick(*makers)(d.dare(d.pick(shape, shape, shape[-1:], (1,)), (), sparse, (2, *sparse)), kind)
+    inputs = d.dare([x, other], [other, x]) if d.input in makers else [x, other]
+    result = np.broadcast_shapes(shape, d.shape_of(other))
+    d.result(op, inputs, result, "bool" if op.startswith(("GREATER", "LESS")) or "EQUAL" in op else dtype)
 
 
 def convert(d, op, dtype):
-    x = d.source(dtype)
+    is_plain = op != "CAST" and dtype in ("uint8", "int32")  # unless it is given a scale
+    x = d.input((3, 7), dtype, scale=SCALE / 2) if is_plain else d.any_source(dtype, least=0)
     quantized = QUANTIZED_FROM.get(dtype, ("int8", "int16", "int32"))
     kinds = {"QUANTIZE": quantized, "DEQUANTIZE": ("float32",), "CAST": ("float32", "int8", "int32")}[op]
     d.result(op, [x], d.shape_of(x), d.pick(*kinds), 2 * SCALE)
 
 
 def add_n(d, op, dtype):
-    x = d.source(dtype)
+    x = d.any_source(dtype)
     d.result(op, [x, *(d.input(d.shape_of(x), dtype) for _ in range(d.between(1, 5)))], d.shape_of(x), dtype)
 
 
 def select(d, op, dtype):
-    x = d.source(dtype)
+    x = d.any_source(dtype)
     shape = d.shape_of(x)
-    d.result(op, [d.input(shape, "bool"), x, d.input(shape, dtype)], shape, dtype)
+    condition, other = d.input(d.dare(shape, shape[-1:], ()), "bool"), d.input(d.dare(shape, (1,)), dtype)
+    d.result(op, [condition, x, other], shape, dtype)
 
 
 def reduce(d, op, dtype):
-    x = d.source(dtype, 2, 3, 4)
+    x = d.any_source(dtype, least=2)
     shape, keeps = d.shape_of(x), d.pick(False, True)
     axes = sorted(d.random.sample(range(len(shape)), d.between(1, len(shape))))
     result = [1 if axis in axes else length for axis, length in enumerate(shape) if keeps or axis not in axes]
+    axes = d.dare(axes, [axis - len(shape) for axis in axes], [*axes, axes[0]])
     d.result(op, [x, d.ints(axes)], result, dtype, keep_dims=keeps)
 
 
-def along_last_axis(d, op, dtype):
-    x = d.source(dtype)
+def along_an_axis(d, op, dtype):
+    x = d.any_source(dtype)
     shape = d.shape_of(x)
-    result = (shape[:-1], "int32") if op.startswith("ARG") else (shape, dtype)
-    d.result(op, [x, d.ints([len(shape) - 1])], *result)
+    axes = [d.axis(len(shape))]
+    result = (np.delete(shape, axes).tolist(), "int32") if op.startswith("ARG") else (shape, dtype)
+    if op == "REVERSE_V2":
+        axes = d.dare(axes, d.random.sample(range(len(shape)), d.between(1, len(shape))))
+    options = d.dare({}, {"exclusive": True}, {"reverse": True}) if op == "CUMSUM" else {}
+    options = {"output_type": INT32} if op.startswith("ARG") else options
+    d.result(op, [x, d.ints(axes)], *result, **options)
 
 
 def reshape(d, op, dtype):
-    x = d.source(dtype, 1, 2, 3)
+    x = d.any_source(dtype, most=3)
     shape = d.shape_of(x)
     if op == "EXPAND_DIMS":
         d.result(op, [x, d.ints([0])], (1, *shape), dtype)
@@ -75,33 +96,34 @@ def reshape(d, op, dtype):
             flat = d.tensor((1, -1), dtype)
             d.add(op, [x, d.ints((1, -1))], [flat])
             x = flat
-        d.result(op, [x], (1, prod(shape)), dtype)
+        d.result(op, [x, d.ints((1, prod(shape)))], (1, prod(shape)), dtype)
 
 
 def join(d, op, dtype):
-    x = d.source(dtype, 1, 2, 3)
-    shape, count = d.shape_of(x), d.pick(2, 3, 10)
+    x = d.any_source(dtype, most=3)
+    shape, count = d.shape_of(x), d.pick(2, 3, d.dare(10, 11))
     inputs = [x, *(d.pick(d.input, d.constant)(shape, dtype) for _ in range(count - 1))]
     if op == "PACK":
-        d.result(op, inputs, (count, *shape), dtype, values_count=count)
+        axis = d.axis(len(shape) + 1)
+        d.result(op, inputs, np.stack([np.empty(shape)] * count, axis).shape, dtype, values_count=count, axis=axis)
     else:
-        d.result(op, inputs, (*shape[:-1], count * shape[-1]), dtype, axis=-1)
+        axis = d.axis(len(shape))
+        d.result(op, inputs, np.concatenate([np.empty(shape)] * count, axis).shape, dtype, axis=axis)
 
 
 def split(d, op, dtype):
     count, width = d.between(2, 4), d.pick(1, 5, 32)
-    x = d.input((count, width), dtype)
-    inputs = {
-        "UNPACK": lambda: [x],
-        "SPLIT": lambda: [d.ints(0), x],
-        "SPLIT_V": lambda: [x, d.ints([1] * count), d.ints(0)],
-    }
-    outputs = [d.tensor((width,) if op == "UNPACK" else (1, width), dtype) for _ in range(count)]
-    d.add(op, inputs[op](), outputs, **{"num" if op == "UNPACK" else "num_splits": count})
+    outer = d.dare((), (2,), (2, 1, 2, 1, 2))
+    x, axis = d.input((*outer, count, width), dtype), d.dare(len(outer), -2)
+    if op == "UNPACK":
+        d.add(op, [x], [d.tensor((*outer, width), dtype) for _ in range(count)], num=count, axis=axis)
+    else:
+        inputs = [d.ints(axis), x] if op == "SPLIT" else [x, d.ints([1] * (count - 1) + [d.dare(1, -1)]), d.ints(axis)]
+        d.add(op, inputs, [d.tensor((*outer, 1, width), dtype) for _ in range(count)], num_splits=count)
 
 
 def pad(d, op, dtype):
-    x = d.source(dtype)
+    x = d.any_source(dtype)
     margins = [[d.between(0, 1), d.between(0, 1)] for _ in d.shape_of(x)]
     shape = [length + sum(margin) for length, margin in zip(d.shape_of(x), margins, strict=True)]
     value = [d.constant((1,), dtype)] if op == "PADV2" else []
@@ -109,35 +131,52 @@ def pad(d, op, dtype):
 
 
 def cut(d, op, dtype):
-    x = d.source(dtype)
+    x = d.any_source(dtype)
     shape = [d.between(1, length) for length in d.shape_of(x)]
-    start = d.ints([0] * len(shape))
+    start = d.ints([d.dare(0, length - part) for length, part in zip(d.shape_of(x), shape, strict=True)])
     if op == "DYNAMIC_UPDATE_SLICE":
         d.result(op, [x, d.input(shape, dtype), start], d.shape_of(x), dtype)
-    elif op == "SLICE":
+    else:
         d.result(op, [x, start, d.ints(shape)], shape, dtype)
-    elif d.between(0, 1):
-        d.result(op, [x, start, d.ints(shape), d.ints([2] * len(shape))], [(n + 1) // 2 for n in shape], dtype)
-    else:  # backwards, and without the first axis
-        masks = {"begin_mask": 15, "end_mask": 15, "shrink_axis_mask": 1}
-        d.result(op, [x, start, start, d.ints([1] + [-1] * (len(shape) - 1))], d.shape_of(x)[1:], dtype, **masks)
+
+
+def strided_slice(d, op, dtype):
+    """The result is that of the same index in numpy."""
+    x = d.any_source(dtype)
+    index = []
+    for length in d.shape_of(x):
+        ends = slice(d.between(0, length - 1), None, d.pick(1, 2)), slice(None, d.between(1, length), d.pick(1, 2))
+        index.append(d.pick(*ends, slice(None, None, -1), slice(-1, None, -2), d.between(-length, length - 1)))
+    index = d.dare(index, index, index[:-1] or index, [..., *index[1:]], [None, *index])
+    bounds = [(each.start or 0, each.stop or 0, each.step) if isinstance(each, slice) else (0, 0, 1) for each in index]
+    bounds = [(each, each + 1, 1) if isinstance(each, int) else row for each, row in zip(index, bounds, strict=True)]
+    has_bit = {
+        "begin_mask": lambda each: isinstance(each, slice) and each.start is None,
+        "end_mask": lambda each: isinstance(each, slice) and each.stop is None,
+        "shrink_axis_mask": lambda each: isinstance(each, int),
+        "ellipsis_mask": lambda each: each is ...,
+        "new_axis_mask": lambda each: each is None,
+    }
+    masks = {name: sum(test(each) << axis for axis, each in enumerate(index)) for name, test in has_bit.items()}
+    result = np.empty(d.shape_of(x))[tuple(index)].shape
+    d.result(op, [x, *map(d.ints, zip(*bounds, strict=True))], result, dtype, **masks)
 
 
 def transpose(d, op, dtype):
-    x = d.source(dtype, 2, 3, 4)
+    x = d.any_source(dtype, least=2)
     order = d.random.sample(range(len(d.shape_of(x))), len(d.shape_of(x)))
     d.result(op, [x, d.ints(order)], [d.shape_of(x)[axis] for axis in order], dtype)
 
 
 def spread(d, op, dtype):
-    shape = (d.between(1, 9), d.between(1, 40))
+    shape = (*d.dare((), (2, 1, 2), (2, 1, 2, 1), (1, 2, 1, 2, 1)), d.between(1, 9), d.between(1, 40))
     inputs = [d.ints(shape), d.input((), dtype)] if op == "FILL" else [d.input(shape[1:], dtype), d.ints(shape)]
     d.result(op, inputs, shape, dtype)
 
 
 def shape_of(d, op, dtype):
-    x = d.source(dtype)
-    d.result(op, [x], (len(d.shape_of(x)),), "int32")
+    x = d.any_source(dtype)
+    d.result(op, [x], (len(d.shape_of(x)),), "int32", out_type=INT32)
 
 
 def broadcast_args(d, op, dtype):
@@ -146,29 +185,43 @@ def broadcast_args(d, op, dtype):
 
 def resize(d, op, dtype):
     x = d.source(dtype, 4)
-    (batch, _, _, channels), size = d.shape_of(x), (d.between(1, 9), d.between(1, 9))
-    d.result(op, [x, d.ints(size)], (batch, *size, channels), dtype)
+    (batch, _, _, channels), size = d.shape_of(x), (d.between(1, 9), d.dare(d.between(1, 9), 33, 65, 96, 150))
+    options = d.dare({}, {"align_corners": True}, {"half_pixel_centers": True})
+    d.result(op, [x, d.ints(size)], (batch, *size, channels), dtype, **options)
 
 
 def blocks(d, op, dtype):
     height, width, channels = d.between(1, 4), d.between(1, 4), d.between(1, 9)
     wide = (1, 2 * height, 2 * width, channels)
     other = (4, height, width, channels) if "BATCH" in op else (1, height, width, 4 * channels)
-    source, result = (wide, other) if op.startswith("SPACE") else (other, wide)
     if "BATCH" in op:
-        d.result(op, [d.input(source, dtype), d.ints([2, 2]), d.ints([[0, 0], [0, 0]])], result, dtype)
-    else:  # the kernel replaces a wrong shape
-        d.add(op, [d.input(source, dtype)], [d.tensor(d.pick(result, (1, 1, 1, 1)), dtype)], block_size=2)
+        margins = [[0, d.dare(0, 1)], [d.dare(0, 1), 0]]
+        wide = (1, *(length - sum(margin) for length, margin in zip(wide[1:3], margins, strict=True)), channels)
+        source, result = (wide, other) if op.startswith("SPACE") else (other, wide)
+        d.result(op, [d.input(source, dtype), d.ints([2, 2]), d.ints(margins)], result, dtype)
+    else:
+        source, result = (wide, other) if op.startswith("SPACE") else (other, wide)
+        _sets_its_shape(d, op, [d.input(source, dtype)], result, dtype, block_size=2)
 
 
 def gather(d, op, dtype):
-    x, count = d.source(dtype, 2, 3), d.between(1, 6)
+    x, count = d.any_source(dtype, 2, 3), d.between(1, 6)
     result = (count, *d.shape_of(x)[1:])
-    positions = d.ints([[0]] * count if op == "GATHER_ND" else [0] * count)
+    rows = [d.between(0, d.shape_of(x)[0] - 1) for _ in range(count - 1)] + [d.dare(0, 0, 0, -1)]
+    positions = d.ints([[row] for row in rows] if op == "GATHER_ND" else rows)
     if op == "EMBEDDING_LOOKUP":
         d.result(op, [positions, x], result, dtype)
-    else:  # the kernel replaces a wrong shape
-        d.add(op, [x, positions], [d.tensor(d.pick(result, (1,) * len(result)), dtype)])
+    else:
+        _sets_its_shape(d, op, [x, positions], result, dtype)
+
+
+def _sets_its_shape(d, op, inputs, result, dtype, **options):
+    """The kernel replaces a wrong shape, which the model's own outputs would keep."""
+    stored = d.pick(result, d.dare((1,) * len(result), ()))
+    output = d.tensor(stored, dtype)
+    d.add(op, inputs, [output], **options)
+    if stored != result:
+        d.result("RESHAPE", [output, d.ints(result)], result, dtype)
 
 
 RECIPES = {
@@ -182,12 +235,13 @@ RECIPES = {
         (add_n, "ADD_N"),
         (select, "SELECT_V2"),
         (reduce, "MEAN REDUCE_ALL REDUCE_MAX REDUCE_MIN SUM"),
-        (along_last_axis, "ARG_MAX ARG_MIN CUMSUM REVERSE_V2"),
+        (along_an_axis, "ARG_MAX ARG_MIN CUMSUM REVERSE_V2"),
         (reshape, "EXPAND_DIMS RESHAPE SQUEEZE"),
         (join, "CONCATENATION PACK"),
         (split, "SPLIT SPLIT_V UNPACK"),
         (pad, "MIRROR_PAD PAD PADV2"),
-        (cut, "DYNAMIC_UPDATE_SLICE SLICE STRIDED_SLICE"),
+        (cut, "DYNAMIC_UPDATE_SLICE SLICE"),
+        (strided_slice, "STRIDED_SLICE"),
         (transpose, "TRANSPOSE"),
         (spread, "BROADCAST_TO FILL"),
         (shape_of, "SHAPE"),

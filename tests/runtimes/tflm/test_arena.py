@@ -23,7 +23,7 @@ def test_each_library_needs_what_the_board_does(name):
 
 
 def test_public_models_need_what_the_board_does(shared, public_data):
-    rows = re.findall(r"^\| `(\S+)` \|[^|]*\|(.*)\|$", (shared("device") / "README.md").read_text(), re.MULTILINE)
+    rows = re.findall(r"^\| `(\S+)` \|[^|]*\|(.*)\|$", (shared("probe") / "README.md").read_text(), re.MULTILINE)
     assert len(rows) >= 13
     for names, cells in rows:
         files = [read_file((public_data / "tflite" / f"{name}.tflite").read_bytes()) for name in names.split("+")]

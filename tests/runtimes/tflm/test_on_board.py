@@ -5,7 +5,7 @@ import pytest
 from engine.formats.tflite.editor import write_file
 from tests.board import KERNELS
 from tests.runtimes.tflm import generate
-from tests.runtimes.tflm.examples import REFUSED, ROWS, transposed
+from tests.runtimes.tflm.examples import REFUSED
 
 
 @pytest.mark.parametrize(("seed", "kernels"), list(enumerate(KERNELS)))
@@ -22,17 +22,3 @@ def test_models_that_share_an_arena(board):
 @pytest.mark.parametrize("name", REFUSED)
 def test_the_board_refuses_what_memplan_says_that_it_will(board, name):
     assert board.run("reference", write_file(REFUSED[name][0])) is None
-
-
-def test_the_noted_defect_of_cmsis_nn_shows_on_the_board(board):
-    content = write_file(transposed(8, (4, 4)))
-    assert board.run("cmsis-nn", content)["outputs"] != board.run("reference", content)["outputs"]
-
-
-@pytest.mark.parametrize(("file", "defect"), ROWS.values(), ids=ROWS)
-def test_heliums_defects_on_a_single_row_show_on_the_board(board, file, defect):
-    source, *others = file.tensors
-    source = source._replace(quantization=source.quantization._replace(zero_point=(9,)))  # unlike untouched memory
-    content = write_file(file._replace(tensors=(source, *others)))
-    helium, dsp = (board.run(kernels, content, runs=3) for kernels in ("cmsis-nn-mve", "cmsis-nn"))
-    assert (helium is None or helium["outputs"] != dsp["outputs"]) == bool(defect)

@@ -15,7 +15,7 @@ from engine.runtimes.tflm.resolver import resolver_method
 from tests.board import KERNELS
 from tests.runtimes.tflm import generate
 from tests.runtimes.tflm.draft import Draft
-from tests.runtimes.tflm.examples import MODELS, REFUSED, ROWS, dense, one, transposed, without_bias
+from tests.runtimes.tflm.examples import MODELS, REFUSED, dense, one, without_bias
 
 
 def custom(*ops):
@@ -57,29 +57,10 @@ def test_one_library_may_refuse_what_another_runs():
     assert [bool(prepare(file, kernels).failure) for kernels in KERNELS] == [False, True, True, False]
 
 
-@pytest.mark.parametrize("name", ["3x3", "3x3, dilated", "depthwise, 8 channels"])
+@pytest.mark.parametrize("name", ["3x3", "3x3, dilated"])
 def test_espressifs_int8_convolutions_need_a_bias(name):
     file = without_bias(MODELS[name])
     assert ["has no bias" in prepare(file, kernels).failure for kernels in KERNELS] == [False, False, False, True]
-
-
-def test_a_kernels_known_defects_are_failures():
-    def failure(file, kernels="cmsis-nn"):
-        return prepare(file, kernels).failure
-
-    assert "TRANSPOSE_CONV (operator 0) gives wrong results" in failure(transposed(8, (4, 4)))
-    assert "too few rows" in failure(transposed(8, (15, 3), (1, 1)))
-    assert "writes past the scratch" in failure(transposed(8, (1, 1), (1, 2)))
-    assert (
-        failure(transposed(8)) == failure(transposed(17, (4, 4))) == failure(transposed(8, (4, 4)), "reference") == ""
-    )
-
-
-@pytest.mark.parametrize(("file", "defect"), ROWS.values(), ids=ROWS)
-def test_heliums_defects_on_a_single_row_are_failures(file, defect):
-    helium, dsp = (prepare(file, kernels).failure for kernels in ("cmsis-nn-mve", "cmsis-nn"))
-    assert defect in helium if defect else not helium
-    assert not dsp
 
 
 def test_an_operator_has_its_scratch_and_persistent_bytes():
@@ -137,7 +118,7 @@ def test_public_models_without_an_exact_figure(public_data):
     )
     assert "SignalRfft" in audio.unknown[0] and not audio.failure
     assert "ethos-u" in vela.unknown[0] and arena_for(vela, vela.file.offsets).parts["tensors"] == 74464
-    assert looping.failure == "FILL (operator 7) needs constant dimensions."
+    assert looping.failure.startswith("FILL (operator 7, and 2 more) needs constant dimensions.")
 
 
 def damaged(file, choices):

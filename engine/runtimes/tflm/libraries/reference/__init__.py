@@ -1,16 +1,27 @@
 """The portable kernels in tensorflow/lite/micro/kernels. Every other library replaces only a few of them."""
 
-from engine.runtimes.tflm.libraries.reference import arithmetic, control, custom, layers, movement, recurrent
+from engine.runtimes.tflm.libraries.reference import (
+    activations,
+    arithmetic,
+    control,
+    custom,
+    layers,
+    movement,
+    recurrent,
+    selection,
+)
 from engine.runtimes.tflm.library import Library
 
 REFERENCE = Library(
     title="Portable reference kernels",
     version="tflite-micro 90b983c2b",
     kernels={
+        **activations.KERNELS,
         **arithmetic.KERNELS,
         **layers.KERNELS,
         **recurrent.KERNELS,
         **movement.KERNELS,
+        **selection.KERNELS,
         **control.KERNELS,
         **custom.KERNELS,
     },

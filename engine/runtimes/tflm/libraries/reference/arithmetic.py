@@ -1,16 +1,20 @@
-"""Activations, element-wise arithmetic, comparisons, conversions and reductions."""
+"""Element-wise arithmetic, comparisons, conversions and reductions."""
 
-from math import isclose, log2, prod
+from math import isclose, prod
 
-from engine.runtimes.tflm.kernel import OUT, Kernel, KernelCall, require
+from engine.runtimes.tflm.kernel import MOST_DIMENSIONS, OUT, Kernel, KernelCall, Step, refuse_defect, require
+from engine.runtimes.tflm.libraries.reference import scales
 from engine.runtimes.tflm.records import WORD, scale_count
 
 FLOAT = "float32"
 FLOAT_INT8 = "float32 int8"
 COMMON = "float32 int8 int16"
 NUMBERS = "float32 int8 int16 int32"
+UNARY = (0, OUT)
 BINARY = (0, 1, OUT)
+OWN_ACTIVATION = "make the activation an operator of its own"
 
+_LAST_CLIPPING = 3  # the schema's activations after NONE, RELU, RELU_N1_TO_1 and RELU6 do more than clip
 _SOFTMAX_TABLE = 513 * 2
 _QUANTIZES_TO = {
     "float32": "int8 int16",
@@ -21,8 +25,14 @@ _QUANTIZES_TO = {
 }
 
 
-def _symmetric(call: KernelCall) -> None:
+def symmetric(call: KernelCall) -> None:
     call.require_symmetric(*range(len(call.operator.inputs)), OUT)
+
+
+def check_activation(call: KernelCall) -> None:
+    """CalculateActivationRange."""
+    is_ignored = call.option("fused_activation_function") > _LAST_CLIPPING
+    refuse_defect(is_ignored, "gives wrong results, because it ignores a fused TANH or SIGN_BIT", OWN_ACTIVATION)
 
 
 def plain_int32(call: KernelCall) -> None:
@@ -32,36 +42,41 @@ def plain_int32(call: KernelCall) -> None:
 
 def add(call: KernelCall) -> None:
     plain_int32(call)
-    require(call[OUT].dtype not in ("int8", "int16") or scale_count(call[OUT]), "needs a quantized output")
+    refuse_defect(
+        call[OUT].dtype == "int32" and call.option("fused_activation_function"),
+        "gives wrong results, because it ignores its fused activation for int32",
+        OWN_ACTIVATION,
+    )
+
+
+def _check_sum(call: KernelCall) -> None:
+    check_activation(call)
+    scales.check_sum(call)
+
+
+def _sub(call: KernelCall) -> None:
+    plain_int32(call)
+    require(call[OUT].dtype != "int32" or not scale_count(call[OUT]), "takes no quantized int32")
+    if call[0].shape == call[1].shape:
+        call.require_symmetric(0, 1)
+
+
+def _check_div(call: KernelCall) -> None:
+    check_activation(call)
+    scales.check_division(call)
 
 
 def _add_n(call: KernelCall) -> None:
     call.open_inputs()
     count = len(call.operator.inputs)
     require(count >= 2, "needs at least two inputs")
-    require(all(call[each].shape == call[0].shape for each in range(count)), "needs inputs of one shape")
+    for operand in range(1, count):
+        call.require_type(operand, call[0].dtype)
+        call.require_shape(operand, call[0].shape)
     if call[0].dtype == "int8":
         require(all(call.scaling(each) == call.scaling(0) for each in range(count)), "needs inputs quantized alike")
         call.persistent.append(40)
     call.scratch.append(WORD * count)
-
-
-def _quantized_ends(call: KernelCall) -> None:
-    if call[0].dtype == "int8" or (call[0].dtype == "int16" and scale_count(call[0])):
-        require(scale_count(call[0]) and scale_count(call[OUT]), "needs a quantized input and output")
-        _symmetric(call)
-
-
-def _tanh(call: KernelCall) -> None:
-    if call[0].dtype == "int16":
-        _symmetric(call)
-        scale = call.scaling(OUT)[0]
-        require(scale > 0 and abs(log2(scale) + 15) < 1e-3, "needs the output scale 1/32768 for int16")
-
-
-def _logistic(call: KernelCall) -> None:
-    require(call[0].dtype != "int8" or call.scaling(OUT)[1] == -128, "needs the output zero point -128 for int8")
-    _tanh(call)
 
 
 def softmax(call: KernelCall) -> None:
@@ -79,22 +94,8 @@ def softmax(call: KernelCall) -> None:
     require(is_near and zero_point == zero, f"needs the output scale 1/{steps} and zero point {zero}")
 
 
-def _log_softmax(call: KernelCall) -> None:
-    if call[0].dtype == "int8":
-        call.persistent.append(28)
-        require(call.scaling(OUT) == (1 / 16, 127), "needs the output scale 1/16 and zero point 127")
-
-
-def _prelu(call: KernelCall) -> None:
-    call.require_type(1, FLOAT if call[0].dtype == FLOAT else "int8")
-
-
-def _l2_normalization(call: KernelCall) -> None:
-    call.require_rank(0, 0, 4)
-    require(not call.option("fused_activation_function"), "takes no fused activation")
-
-
 def _compare(call: KernelCall) -> None:
+    call.require_type(OUT, "bool")
     if call[0].dtype == "int8":
         require(all(0 < call.scaling(each)[0] < 1 for each in (0, 1)), "needs int8 scales between 0 and 1")
 
@@ -106,6 +107,10 @@ def _comparison(types: str) -> Kernel:
 def _quantize(call: KernelCall) -> None:
     call.require_type(OUT, _QUANTIZES_TO[call[0].dtype])
     require(scale_count(call[OUT]) == 1, "needs exactly one output scale")
+    if call[0].dtype == FLOAT:
+        call.require_rank(0, 0, MOST_DIMENSIONS)
+    else:
+        require(call.scaling(0)[0] > 0, "needs a quantized input; CAST plain integers to float32 first")
 
 
 def _dequantize(call: KernelCall) -> None:
@@ -116,19 +121,34 @@ def _cast(call: KernelCall) -> None:
     call.require_type(OUT, f"{NUMBERS} uint32")
 
 
-def _cumsum(call: KernelCall) -> None:
+def _select(call: KernelCall) -> None:
+    call.require_type(0, "bool")
+
+
+def _require_axes(call: KernelCall) -> None:
     call.require_type(1, "int32")
+    rank = len(call[0].shape)
+    require(not rank or all(-rank <= axis < rank for axis in call.values(1) or ()), "has an axis out of range")
+
+
+def _require_one_axis(call: KernelCall) -> None:
+    _require_axes(call)
+    require(call[0].shape and prod(call[1].shape) == 1, "needs one axis, and an input that has it")
+
+
+def _cumsum(call: KernelCall) -> None:
+    _require_one_axis(call)
     if call[0].dtype == "int8":
         call.persistent.append(36)
 
 
 def _arg_extreme(call: KernelCall) -> None:
-    call.require_type(1, "int32")
+    _require_one_axis(call)
     call.require_type(OUT, "int32")
 
 
 def _reduce(call: KernelCall) -> None:
-    call.require_type(1, "int32")
+    _require_axes(call)
     if call[0].dtype == "int8":
         call.open(OUT)
     call.scratch += [WORD * len(call[0].shape), WORD * prod(call[1].shape)]
@@ -140,67 +160,83 @@ def _sum(call: KernelCall) -> None:
     _reduce(call)
 
 
+def _mean(call: KernelCall) -> None:
+    _sum(call)
+    refuse_defect(
+        call[0].dtype == FLOAT and prod(call[1].shape) > 4,
+        "writes past its list of 4 axes on the stack",
+        "take the mean in two steps",
+    )
+
+
 def _extreme(call: KernelCall) -> None:
     _reduce(call)
     require(call[0].dtype != "int8" or call.scaling(0) == call.scaling(OUT), "needs input and output quantized alike")
 
 
-def _reduction(function: str, types: str) -> Kernel:
-    return Kernel(f"reduce_common.cc: {function}", types, opens=(0, 1, OUT, 0, 1), state=44)
+def _reduction(function: str, types: str, prepare: Step, rescales: tuple[int, ...] = ()) -> Kernel:
+    follows, opens = f"reduce_common.cc: {function}", (0, 1, OUT, 0, 1)
+    return Kernel(follows, types, UNARY, opens, 44, prepare, rescales=rescales, takes_any_rank=True)
+
+
+def _binary(follows: str, types: str, state: int, prepare: Step, check: Step | None) -> Kernel:
+    return Kernel(follows, types, BINARY, BINARY, state, prepare, check, rescales=BINARY)
 
 
 KERNELS = {
-    "RELU": Kernel("activations_common.cc: ReluPrepare", COMMON, state=28, prepare=_symmetric),
-    "RELU6": Kernel("activations_common.cc: Relu6Prepare", COMMON, opens=(0,), state=8),
-    "LEAKY_RELU": Kernel("leaky_relu_common.cc: LeakyReluPrepare", COMMON, state=24),
-    "PRELU": Kernel("prelu_common.cc: PreluPrepare", COMMON, opens=BINARY, state=28, prepare=_prelu),
-    "ELU": Kernel("elu.cc: EluPrepare", FLOAT_INT8, state=256),
-    "HARD_SWISH": Kernel("hard_swish_common.cc: HardSwishPrepare", FLOAT_INT8, state=20),
-    "LOGISTIC": Kernel("logistic_common.cc: LogisticPrepare", COMMON, state=16, prepare=_logistic),
-    "TANH": Kernel("tanh.cc: TanhPrepare", COMMON, opens=(0, 0, OUT), state=16, prepare=_tanh),
-    "SOFTMAX": Kernel("softmax_common.cc: SoftmaxPrepare", COMMON, (0,), state=56, prepare=softmax),
-    "LOG_SOFTMAX": Kernel("log_softmax.cc: LogSoftmaxPrepare", FLOAT_INT8, prepare=_log_softmax),
-    "L2_NORMALIZATION": Kernel("l2norm.cc: L2NormPrepare", FLOAT_INT8, state=4, prepare=_l2_normalization),
-    "ABS": Kernel("elementwise.cc: PrepareAbsRsqrt", COMMON, state=28, prepare=_quantized_ends),
-    "RSQRT": Kernel("elementwise.cc: PrepareAbsRsqrt", FLOAT_INT8, state=28, prepare=_quantized_ends),
-    **dict.fromkeys(("SIN", "COS", "LOG", "SQRT", "SQUARE"), Kernel("elementwise.cc: GenericPrepare", FLOAT)),
-    "LOGICAL_NOT": Kernel("elementwise.cc: GenericPrepare", "bool"),
-    "EXP": Kernel("exp.cc: ExpPrepare", FLOAT),
-    "CEIL": Kernel("ceil.cc: CeilPrepare", FLOAT),
-    "ROUND": Kernel("round.cc: RoundPrepare", FLOAT),
-    "FLOOR": Kernel("floor.cc: FloorEval", FLOAT, opens=()),
-    "NEG": Kernel("neg.cc: NegEval", FLOAT, opens=()),
-    "ADD": Kernel("add_common.cc: AddPrepare", NUMBERS, BINARY, BINARY, 60, add),
-    "SUB": Kernel("sub_common.cc: SubPrepare", NUMBERS, BINARY, BINARY, 52, plain_int32),
-    "MUL": Kernel("mul_common.cc: MulPrepare", NUMBERS, BINARY, BINARY, 36, _symmetric),
-    "DIV": Kernel("div.cc: DivPrepare", "float32 int8 int32", BINARY, BINARY, 28, plain_int32),
-    "SQUARED_DIFFERENCE": Kernel(
-        "squared_difference.cc: SquaredDifferencePrepare", NUMBERS, BINARY, BINARY, 112, _symmetric
-    ),
+    "ADD": _binary("add_common.cc: AddPrepare", NUMBERS, 60, add, _check_sum),
+    "SUB": _binary("sub_common.cc: SubPrepare", NUMBERS, 52, _sub, _check_sum),
+    "MUL": _binary("mul_common.cc: MulPrepare", NUMBERS, 36, symmetric, check_activation),
+    "DIV": _binary("div.cc: DivPrepare", "float32 int8 int32", 28, plain_int32, _check_div),
+    "SQUARED_DIFFERENCE": _binary("squared_difference.cc: SquaredDifferencePrepare", NUMBERS, 112, symmetric, None),
     "FLOOR_DIV": Kernel("floor_div.cc: FloorDivPrepare", FLOAT, BINARY, BINARY),
     "FLOOR_MOD": Kernel("floor_mod.cc: FloorModPrepare", FLOAT, BINARY, BINARY),
     "MAXIMUM": Kernel("maximum_minimum.cc: Eval", f"{NUMBERS} int64", BINARY, ()),
     "MINIMUM": Kernel("maximum_minimum.cc: Eval", f"{NUMBERS} int64", BINARY, ()),
     "LOGICAL_AND": Kernel("logical.cc: LogicalAndEval", "bool", BINARY, ()),
     "LOGICAL_OR": Kernel("logical.cc: LogicalOrEval", "bool", BINARY, ()),
-    "ADD_N": Kernel("add_n.cc: CalculateOpData", FLOAT_INT8, opens=(OUT,), prepare=_add_n),
-    "SELECT_V2": Kernel("select.cc: SelectPrepare", COMMON, (1, 2, OUT), (0, 1, 2, OUT), 1),
+    "ADD_N": Kernel(
+        "add_n.cc: CalculateOpData",
+        FLOAT_INT8,
+        opens=(OUT,),
+        prepare=_add_n,
+        check=scales.check_running_sum,
+        rescales=UNARY,
+    ),
+    "SELECT_V2": Kernel("select.cc: SelectPrepare", COMMON, (1, 2, OUT), (0, 1, 2, OUT), 1, _select),
     **dict.fromkeys(("EQUAL", "NOT_EQUAL"), _comparison("float32 int8 int32 int64 bool")),
-    **dict.fromkeys(("GREATER_EQUAL", "LESS", "LESS_EQUAL"), _comparison("float32 int8 int32 int64")),
-    "GREATER": _comparison(f"{NUMBERS} int64"),
+    # GREATER also runs for int16, but with multipliers that nothing has worked out.
+    **dict.fromkeys(("GREATER", "GREATER_EQUAL", "LESS", "LESS_EQUAL"), _comparison("float32 int8 int32 int64")),
     "QUANTIZE": Kernel(
-        "quantize_common.cc: PrepareQuantizeReference", " ".join(_QUANTIZES_TO), (0,), state=32, prepare=_quantize
+        "quantize_common.cc: PrepareQuantizeReference",
+        " ".join(_QUANTIZES_TO),
+        (0,),
+        state=32,
+        prepare=_quantize,
+        rescales=UNARY,
+        takes_any_rank=True,
     ),
     "DEQUANTIZE": Kernel(
-        "dequantize_common.cc: DequantizePrepare", "int8 int16 uint8", (0,), state=32, prepare=_dequantize
+        "dequantize_common.cc: DequantizePrepare",
+        "int8 int16 uint8",
+        (0,),
+        state=32,
+        prepare=_dequantize,
+        rescales=(0,),
     ),
     "CAST": Kernel("cast.cc: CastPrepare", f"{NUMBERS} uint32 bool", (0,), prepare=_cast),
-    "CUMSUM": Kernel("cumsum.cc: CumSumPrepare", FLOAT_INT8, opens=BINARY, prepare=_cumsum),
+    "CUMSUM": Kernel(
+        "cumsum.cc: CumSumPrepare",
+        FLOAT_INT8,
+        opens=BINARY,
+        prepare=_cumsum,
+        check=scales.check_running_sum,
+        rescales=UNARY,
+    ),
     "ARG_MAX": Kernel("arg_min_max.cc: ArgMaxEval", FLOAT_INT8, (0,), (), prepare=_arg_extreme),
     "ARG_MIN": Kernel("arg_min_max.cc: ArgMinEval", FLOAT_INT8, (0,), (), prepare=_arg_extreme),
-    "MEAN": _reduction("PrepareMeanOrSumHelper", COMMON)._replace(prepare=_sum),
-    "SUM": _reduction("PrepareMeanOrSumHelper", COMMON)._replace(prepare=_sum),
-    "REDUCE_MAX": _reduction("PrepareMinMaxHelper", FLOAT_INT8)._replace(prepare=_extreme),
-    "REDUCE_MIN": _reduction("PrepareMinMaxHelper", FLOAT_INT8)._replace(prepare=_extreme),
-    "REDUCE_ALL": _reduction("PrepareAllHelper", "bool")._replace(prepare=_reduce),
+    "MEAN": _reduction("PrepareMeanOrSumHelper", COMMON, _mean, UNARY),
+    "SUM": _reduction("PrepareMeanOrSumHelper", COMMON, _sum, UNARY),
+    **dict.fromkeys(("REDUCE_MAX", "REDUCE_MIN"), _reduction("PrepareMinMaxHelper", FLOAT_INT8, _extreme)),
+    "REDUCE_ALL": _reduction("PrepareAllHelper", "bool", _reduce),
 }

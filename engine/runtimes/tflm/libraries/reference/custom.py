@@ -1,12 +1,14 @@
 """The custom operators whose kernels come with the runtime, by the names that they are registered under."""
 
 import struct
+from contextlib import suppress
+from math import prod
 from typing import Any
 
 from flatbuffers import flexbuffers
 
 from engine.formats.tflite.file import ABSENT
-from engine.runtimes.tflm.kernel import Kernel, KernelCall, KernelRefusalError, require
+from engine.runtimes.tflm.kernel import OUT, Kernel, KernelCall, KernelRefusalError, refuse_defect, require
 from engine.runtimes.tflm.libraries.reference.arithmetic import FLOAT
 from engine.runtimes.tflm.records import WORD, scale_count
 
@@ -31,6 +33,38 @@ def _detection(call: KernelCall) -> None:
     boxes, scores = call.shape(0, 3)[1], call.shape(1, 3)
     words_per_box = (4, 1, 1, 1, detections, detections, detections, max(classes, detections), min(boxes, detections))
     call.scratch += [boxes, WORD * scores[1] * scores[2], *(WORD * boxes * words for words in words_per_box)]
+
+
+def _check_detection(call: KernelCall) -> None:
+    detections, classes, categories = _settings(call, "max_detections", "num_classes", "max_classes_per_detection")
+    (batch, boxes, coordinates), scores = call[0].shape, call[1].shape
+    require(batch == 1 and coordinates >= 4, "needs a batch of 1, and four coordinates for each box")
+    require(scores[:2] == (1, boxes) and 0 <= scores[2] - classes <= 1, "needs a score for each box and class")
+    call.require_shape(2, (boxes, 4))
+    outputs = [call.loading.tensors[index] for index in call.operator.outputs]
+    require([each.dtype for each in outputs] == [FLOAT] * 4, "needs four outputs of float32")
+    shapes = (1, detections, 4), (1, detections), (1, detections), (1,)
+    refuse_defect(
+        any(prod(output.shape) < prod(shape) for output, shape in zip(outputs, shapes, strict=True)),
+        "writes past its outputs, whose shapes it does not set",
+        f"store the shapes {', '.join(str(list(shape)) for shape in shapes)} for them",
+    )
+    refuse_defect(
+        min(categories, classes) > 1 and not _is_regular(call),
+        "writes past its outputs with several classes for a detection",
+        "export it with a max_classes_per_detection of 1",
+    )
+
+
+def _is_regular(detection: KernelCall) -> bool:
+    with suppress(KernelRefusalError):  # the option may be absent
+        return bool(_settings(detection, "use_regular_nms")[0])
+    return False
+
+
+def _circular_buffer(call: KernelCall) -> None:
+    batch, _, width, depth = call.shape(OUT, 4)
+    call.require_shape(0, (batch, 1, width, depth))
 
 
 def _decode(call: KernelCall) -> None:
@@ -58,9 +92,19 @@ def _ethos_u(call: KernelCall) -> None:
 
 KERNELS = {
     "TFLite_Detection_PostProcess": Kernel(
-        "detection_postprocess.cc: DetectionPostProcessPrepare", FLOAT, (0, 1, 2), (0, 1, 2), 112, _detection
+        "detection_postprocess.cc: DetectionPostProcessPrepare",
+        FLOAT,
+        (0, 1, 2),
+        (0, 1, 2),
+        112,
+        _detection,
+        _check_detection,
     ),
-    "CIRCULAR_BUFFER": Kernel("circular_buffer_common.cc: CircularBufferPrepare", "int8", state=8),
-    DECODE: Kernel("decode.cc: Prepare", typed=(), opens=(), prepare=_decode),
-    ETHOS_U: Kernel("ethos_u/ethosu.cc: Prepare", typed=(), opens=(0,), state=12, prepare=_ethos_u),
+    "CIRCULAR_BUFFER": Kernel(
+        "circular_buffer_common.cc: CircularBufferPrepare", "int8", state=8, prepare=_circular_buffer
+    ),
+    DECODE: Kernel("decode.cc: Prepare", typed=(), opens=(), prepare=_decode, takes_any_rank=True),
+    ETHOS_U: Kernel(
+        "ethos_u/ethosu.cc: Prepare", typed=(), opens=(0,), state=12, prepare=_ethos_u, takes_any_rank=True
+    ),
 }

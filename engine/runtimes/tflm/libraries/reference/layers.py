@@ -4,8 +4,9 @@ from math import prod
 from typing import NamedTuple
 
 from engine.formats.tflite.shapes import product_shape
-from engine.runtimes.tflm.kernel import OUT, Kernel, KernelCall, KernelRefusalError, require
-from engine.runtimes.tflm.libraries.reference.arithmetic import BINARY, COMMON, FLOAT
+from engine.runtimes.tflm.kernel import OUT, Kernel, KernelCall, require, shape_refusal
+from engine.runtimes.tflm.libraries.reference import weights
+from engine.runtimes.tflm.libraries.reference.arithmetic import BINARY, COMMON, FLOAT, check_activation
 from engine.runtimes.tflm.records import EVAL_TENSOR, WORD, byte_count, int_array, scale_count
 
 _SAME = 0  # the schema's Padding
@@ -43,16 +44,16 @@ class ConvolutionShape(NamedTuple):
 
 def convolution_shape(call: KernelCall, source: int = 0) -> ConvolutionShape:
     """`source` is the operand that the filter moves over. The padding follows ComputePaddingHeightWidth."""
-    image, weights, result = call.shape(source, 4), call.shape(1, 4), call.shape(OUT, 4)
+    image, filters, result = call.shape(source, 4), call.shape(1, 4), call.shape(OUT, 4)
 
     def along(axis: int, letter: str) -> FilterAxis:
         stride, dilation = call.option(f"stride_{letter}"), call.option(f"dilation_{letter}_factor", 1)
         require(stride > 0 and dilation > 0, "needs positive strides and dilations")
-        overhang = (weights[axis] - 1) * dilation - (image[axis] - 1) % stride
+        overhang = (filters[axis] - 1) * dilation - (image[axis] - 1) % stride
         padding = max(overhang, 0) // 2 if call.option("padding") == _SAME else 0
-        return FilterAxis(image[axis], weights[axis], result[axis], stride, dilation, padding)
+        return FilterAxis(image[axis], filters[axis], result[axis], stride, dilation, padding)
 
-    return ConvolutionShape(image[0], along(1, "h"), along(2, "w"), image[3], weights[3], result[3])
+    return ConvolutionShape(image[0], along(1, "h"), along(2, "w"), image[3], filters[3], result[3])
 
 
 def keep_multipliers(call: KernelCall, channel_axis: int, source: int = 0) -> None:
@@ -60,7 +61,7 @@ def keep_multipliers(call: KernelCall, channel_axis: int, source: int = 0) -> No
     channels = call.shape(1, 4)[channel_axis]
     call.require_type(1, _WEIGHT_TYPES[call[source].dtype])
     if call[source].dtype != FLOAT:
-        require(scale_count(call[source]), "needs a quantized input")
+        call.require_one_scale(source)
         require(scale_count(call[1]) in (1, channels), "needs one scale for its weights, or one for each channel")
     call.persistent += [WORD * channels, WORD * channels]
 
@@ -73,11 +74,19 @@ def _unpack_int4(call: KernelCall) -> None:
 def convolution(call: KernelCall) -> None:
     keep_multipliers(call, 0)
     _unpack_int4(call)
+    if weights.sums_in_64_bits(call):
+        weights.check_wide_multipliers(call)
 
 
 def depthwise_convolution(call: KernelCall) -> None:
     keep_multipliers(call, 3)
     _unpack_int4(call)
+    weights.check_wide_multipliers(call)
+
+
+def _reference_depthwise(call: KernelCall) -> None:
+    depthwise_convolution(call)
+    weights.require_depthwise_bias(call)
 
 
 def transposed_convolution(call: KernelCall, *, sums_int8: bool = True) -> None:
@@ -93,6 +102,7 @@ def transposed_convolution(call: KernelCall, *, sums_int8: bool = True) -> None:
         call.scratch.append(8 * prod(call[OUT].shape))
         if bias and bias.dtype == "int16":
             call.scratch.append(8 * prod(bias.shape))
+        weights.check_wide_multipliers(call, source=2)
 
 
 def keep_dense_multipliers(call: KernelCall) -> None:
@@ -111,6 +121,8 @@ def keep_dense_multipliers(call: KernelCall) -> None:
 def _fully_connected(call: KernelCall) -> None:
     keep_dense_multipliers(call)
     _unpack_int4(call)
+    if weights.sums_in_64_bits(call):
+        weights.check_wide_multipliers(call)
 
 
 def batch_matmul(call: KernelCall, most_dimensions: int = 5) -> None:
@@ -123,11 +135,31 @@ def batch_matmul(call: KernelCall, most_dimensions: int = 5) -> None:
     flips_left, flips_right = call.option("adj_x"), call.option("adj_y")
     product = product_shape(left.shape, right.shape, call.operator.options)
     if prod(product) != prod(call.stored_shape) or len(product) > len(call.stored_shape):
-        raise KernelRefusalError(f"gives the shape {list(product)}, but its output has {list(call.stored_shape)}")
+        raise shape_refusal(product, call.stored_shape)
     for tensor, is_transposed in ((left, flips_left), (right, not flips_right)):
         if is_transposed:  # the transposed copy is kept for good, even that of an activation
             call.persistent += [EVAL_TENSOR, int_array(len(tensor.shape)), byte_count(tensor)]
     call.copy_output_shape()
+
+
+def _reference_batch_matmul(call: KernelCall) -> None:
+    batch_matmul(call)
+    weights.check_wide_multipliers(call)
+
+
+def _check_product(call: KernelCall) -> None:
+    left, right = call[0].shape, call[1].shape
+    depths = left[-2 if call.option("adj_x") else -1], right[-1 if call.option("adj_y") else -2]
+    batches = zip(reversed(left[:-2]), reversed(right[:-2]), strict=False)
+    is_sound = depths[0] == depths[1] and all(ours == theirs or 1 in (ours, theirs) for ours, theirs in batches)
+    require(is_sound, f"cannot multiply the shapes {list(left)} and {list(right)}")
+
+
+def _check_window(call: KernelCall) -> None:
+    call.shape(0, 4)
+    for option in ("stride_h", "stride_w", "filter_height", "filter_width"):
+        require(call.option(option) > 0, "needs a positive filter size and strides")
+    check_activation(call)
 
 
 def pooling(call: KernelCall) -> None:
@@ -138,28 +170,51 @@ def pooling(call: KernelCall) -> None:
 
 
 def _l2_pooling(call: KernelCall) -> None:
-    call.shape(0, 4)
-    call.copy_output_shape()
+    call.copy_output_shape(rank=4)
 
+
+_POOLING = Kernel("pooling_common.cc: PoolingPrepare", COMMON, state=32, prepare=pooling, check=_check_window)
 
 KERNELS = {
-    "CONV_2D": Kernel("conv_common.cc: ConvPrepare", COMMON, opens=_CONVOLUTION_OPENS, state=56, prepare=convolution),
+    "CONV_2D": Kernel(
+        "conv_common.cc: ConvPrepare", COMMON, (0, OUT), _CONVOLUTION_OPENS, 56, convolution, weights.check_convolution
+    ),
     "DEPTHWISE_CONV_2D": Kernel(
         "depthwise_conv_common.cc: DepthwiseConvPrepare",
         COMMON,
-        (0, OUT),
-        _CONVOLUTION_OPENS,
-        56,
-        depthwise_convolution,
+        opens=_CONVOLUTION_OPENS,
+        state=56,
+        prepare=_reference_depthwise,
+        check=weights.check_depthwise,
     ),
     "TRANSPOSE_CONV": Kernel(
-        "transpose_conv.cc: TransposeConvPrepare", COMMON, (2, OUT), (2, 1, OUT), 72, transposed_convolution
+        "transpose_conv.cc: TransposeConvPrepare",
+        COMMON,
+        typed=(2, OUT),
+        opens=(2, 1, OUT),
+        state=72,
+        prepare=transposed_convolution,
+        check=weights.check_transposed_convolution,
     ),
     "FULLY_CONNECTED": Kernel(
-        "fully_connected.cc: FullyConnectedPrepare", COMMON, opens=(0, 1, 2, OUT), state=48, prepare=_fully_connected
+        "fully_connected.cc: FullyConnectedPrepare",
+        COMMON,
+        opens=(0, 1, 2, OUT),
+        state=48,
+        prepare=_fully_connected,
+        check=weights.check_dense,
     ),
-    "BATCH_MATMUL": Kernel("batch_matmul.cc: BatchMatMulPrepare", COMMON, BINARY, BINARY, 16, batch_matmul),
-    "AVERAGE_POOL_2D": Kernel("pooling_common.cc: PoolingPrepare", COMMON, state=32, prepare=pooling),
-    "MAX_POOL_2D": Kernel("pooling_common.cc: PoolingPrepare", COMMON, state=32, prepare=pooling),
-    "L2_POOL_2D": Kernel("l2_pool_2d.cc: L2Prepare", FLOAT, prepare=_l2_pooling),
+    "BATCH_MATMUL": Kernel(
+        "batch_matmul.cc: BatchMatMulPrepare",
+        COMMON,
+        BINARY,
+        BINARY,
+        state=16,
+        prepare=_reference_batch_matmul,
+        check=_check_product,
+        rescales=BINARY,
+    ),
+    "AVERAGE_POOL_2D": _POOLING,
+    "MAX_POOL_2D": _POOLING,
+    "L2_POOL_2D": Kernel("l2_pool_2d.cc: L2Prepare", FLOAT, prepare=_l2_pooling, check=_check_window),
 }

@@ -1,18 +1,19 @@
-"""Operators that copy, select or rearrange elements."""
+"""Operators that copy, join or rearrange elements."""
 
-from collections.abc import Callable
+from functools import partial
 from math import prod
 
-from engine.runtimes.tflm.kernel import OUT, Kernel, KernelCall, require
-from engine.runtimes.tflm.libraries.reference.arithmetic import BINARY, COMMON, FLOAT, FLOAT_INT8, NUMBERS
+from engine.runtimes.tflm.kernel import OUT, Kernel, KernelCall, refuse_defect, require
+from engine.runtimes.tflm.libraries.reference.arithmetic import (
+    BINARY,
+    COMMON,
+    FLOAT_INT8,
+    NUMBERS,
+    OWN_ACTIVATION,
+)
 from engine.runtimes.tflm.records import WORD
 
 _MOST_JOINED = 10
-_TERNARY = (0, 1, 2, OUT)
-
-
-def _constant_axis(operand: int) -> Callable[[KernelCall], None]:
-    return lambda call: call.require_constant(operand, "axes")
 
 
 def _reshape(call: KernelCall) -> None:
@@ -21,15 +22,36 @@ def _reshape(call: KernelCall) -> None:
     require(prod(call[0].shape) == prod(call[OUT].shape), "has other numbers of elements in its input and its output")
 
 
+def _squeeze(call: KernelCall) -> None:
+    call.require_rank(0, 0, 8)
+    shape = call[0].shape
+    is_sound = all(-len(shape) <= axis < len(shape) and shape[axis] == 1 for axis in call.option("squeeze_dims") or ())
+    require(is_sound, f"names an axis whose length in {list(shape)} is not 1")
+
+
+def _pack(call: KernelCall) -> None:
+    count = len(call.operator.inputs)
+    require(call.option("values_count") == count, f"needs a values_count of {count}, the number of its inputs")
+    require(-len(call[0].shape) - 1 <= call.option("axis") <= len(call[0].shape), "has an axis out of range")
+    for operand in range(1, count):
+        call.require_type(operand, call[0].dtype)
+        call.require_shape(operand, call[0].shape)
+
+
 def _concatenation(call: KernelCall) -> None:
     call.open_inputs()
     count, dtype, scaling = len(call.operator.inputs), call[0].dtype, call.scaling(OUT)
-    require(count <= _MOST_JOINED, f"has {count} inputs, where the kernel takes at most {_MOST_JOINED}")
-    require(not call.option("fused_activation_function"), "takes no fused activation")
-    call.require_rank(0, 0, 6)
+    require(
+        count <= _MOST_JOINED, f"has {count} inputs, where the kernel takes at most {_MOST_JOINED}; join them in steps"
+    )
+    require(not call.option("fused_activation_function"), f"takes no fused activation; {OWN_ACTIVATION}")
+    shape, axis = call[0].shape, call.option("axis")
+    require(-len(shape) <= axis < len(shape), "has an axis out of range")
+    axis %= len(shape)
     call.require_symmetric(*range(count), OUT)
     for operand in range(count):
         call.require_type(operand, dtype)
+        call.require_shape(operand, (*shape[:axis], *call[operand].shape[axis : axis + 1], *shape[axis + 1 :]))
         require(dtype != "int8" or call.scaling(operand) == scaling, "needs inputs and output quantized alike")
 
 
@@ -37,43 +59,42 @@ def _pad(call: KernelCall) -> None:
     call.require_rank(0, 0, 5)
     shape, margins = call[0].shape, call.integers(1, "paddings")
     require(len(margins) == 2 * len(shape), "needs two paddings for each dimension")
+    require(min(margins, default=0) >= 0, "takes no negative paddings; cut with SLICE")
     call.require_output_shape(tuple(map(sum, zip(shape, margins[::2], margins[1::2], strict=True))))
-    if call.optional(2) and call[0].dtype == "int8":
-        require(call.scaling(2) == call.scaling(OUT), "needs its padding value quantized like its output")
+    if call.optional(2):
+        call.require_type(2, call[0].dtype)
+        require(prod(call[2].shape) == 1, "needs a single padding value")
+        is_alike = call[0].dtype != "int8" or call.scaling(2) == call.scaling(OUT)
+        require(is_alike, "needs its padding value quantized like its output")
 
 
 def _mirror_pad(call: KernelCall) -> None:
     call.scratch += [WORD * len(call[0].shape)] * 2
-
-
-def _strided_slice(call: KernelCall) -> None:
-    """The kernel ignores the masks for new axes and for an ellipsis, and then refuses the output's shape."""
-    call.require_rank(0, 0, 4)
-    starts, stops, strides = (call.integers(operand, "bounds and strides") for operand in (1, 2, 3))
-    require(min(map(len, (starts, stops, strides))) >= len(call[0].shape), "needs bounds for each dimension")
-    shape = []
-    for axis, length in enumerate(call[0].shape):
-        require(strides[axis], "has a stride of 0")
-        start = None if call.option("begin_mask") >> axis & 1 else starts[axis]
-        stop = None if call.option("end_mask") >> axis & 1 else stops[axis]
-        if not call.option("shrink_axis_mask") >> axis & 1:
-            shape.append(len(range(length)[start : stop : strides[axis]]))
-    call.require_output_shape(tuple(shape))
-
-
-def _slice(call: KernelCall) -> None:
-    call.require_rank(0, 0, 5)
     call.require_type(1, "int32 int64")
+    call.require_shape(1, (len(call[0].shape), 2))
 
 
 def transpose(call: KernelCall) -> None:
-    call.require_rank(0, 0, 5)
+    call.require_rank(0, 1, 5)
     axes, rank = call.integers(1, "axes"), len(call[0].shape)
-    require(len(axes) == rank and all(0 <= axis < rank for axis in axes), f"needs {rank} axes, none of them negative")
+    require(sorted(axes) == list(range(rank)), f"needs {rank} axes, none of them negative")
+    call.require_shape(1, (rank,))
+
+
+def _reverse(call: KernelCall) -> None:
+    call.require_type(1, "int32")
+    rank, (count,) = len(call[0].shape), call.shape(1, 1)
+    require(count <= rank, "has more axes than dimensions")
+    if axes := call.values(1):
+        require(all(-rank <= axis < rank for axis in axes), "has an axis out of range")
+        ordered = sorted(axis % rank for axis in axes)
+        is_run = ordered == list(range(ordered[0], ordered[0] + count))
+        require(is_run, "takes only axes that lie side by side; reverse the others in a second step")
 
 
 def _expand_dims(call: KernelCall) -> None:
     shape, axes = call[0].shape, call.integers(1, "axes")
+    call.require_rank(1, 0, 1)
     require(axes and -len(shape) - 1 <= axes[0] <= len(shape), "has an axis out of range")
     axis = axes[0] % (len(shape) + 1)
     call.require_output_shape((*shape[:axis], 1, *shape[axis:]))
@@ -82,101 +103,122 @@ def _expand_dims(call: KernelCall) -> None:
 def _fill(call: KernelCall) -> None:
     call.require_constant(0, "dimensions")
     require(not call[1].shape, "needs a scalar value")
-    if call[0].dtype == "int32":
-        call.require_output_shape(call.integers(0, "dimensions"))
+    call.require_type(0, "int32 int64 int16 int8")
+    call.require_rank(0, 1, 1)
+    call.require_output_shape(call.values(0) or ())
+
+
+def _zeros_like(call: KernelCall) -> None:
+    refuse_defect(
+        call[OUT].dtype == "int8" and call.scaling(OUT)[1],
+        "gives wrong results, because it ignores the zero point of its output",
+        "use a constant",
+    )
 
 
 def _broadcast_to(call: KernelCall) -> None:
     call.require_rank(OUT, 0, 5)
     call.require_constant(1, "dimensions")
-    if call[1].dtype == "int32":
-        call.require_output_shape(call.integers(1, "dimensions"))
+    call.require_type(1, "int32 int64")
+    call.require_rank(1, 1, 1)
+    call.require_output_shape(call.values(1) or ())
+    source, result = call[0].shape, call[OUT].shape
+    is_sound = all(length in (1, wanted) for length, wanted in zip(reversed(source), reversed(result), strict=False))
+    require(is_sound and len(source) <= len(result), f"cannot broadcast {list(source)} to {list(result)}")
+
+
+def _broadcast_args(call: KernelCall) -> None:
+    call.require_output_shape(max(call.shape(0, 1), call.shape(1, 1)))
 
 
 def _resize(call: KernelCall) -> None:
     call.shape(0, 4)
-    call.require_constant(1, "sizes")
+    sizes = call.integers(1, "sizes")
+    call.require_shape(1, (2,))
+    require(len(sizes) == 2 and min(sizes) > 0, "needs two positive sizes")
 
 
 def _resize_bilinear(call: KernelCall) -> None:
     _resize(call)
     is_both = call.option("align_corners") and call.option("half_pixel_centers")
     require(not is_both, "cannot both align corners and centre pixels")
+    refuse_defect(
+        call[0].dtype == "int8" and any(map(partial(_steps_past_end, call), call[0].shape[1:3], call.values(1) or ())),
+        "reads past its input, because it rounds its step to 1/1024 of a pixel",
+        "enlarge in two steps, or by a power of two",
+    )
+
+
+def _steps_past_end(call: KernelCall, source: int, result: int) -> bool:
+    """ResizeBilinearInteger limits only the upper of two neighbours to the input."""
+    shorter = bool(call.option("align_corners") and result > 1)
+    step = (1024 * (source - shorter) + (result - shorter) // 2) // (result - shorter)
+    start = step // 2 - 512 if call.option("half_pixel_centers") else 0
+    return start + (result - 1) * step >= 1024 * source
 
 
 def _batch_space(call: KernelCall) -> None:
     call.require_rank(0, 3, 4)
-    call.require_rank(OUT, 3, 4)
+    axes = len(call[0].shape) - 2
+    for operand, count, meaning in ((1, axes, "blocks"), (2, 2 * axes, "margins")):
+        call.require_type(operand, "int32")
+        require(prod(call[operand].shape) == count, f"needs {meaning} for all axes but the first and the last")
+    require(min(call.values(1) or (1,)) > 0, "needs positive blocks")
+
+
+def _space_to_batch(call: KernelCall) -> None:
+    """It pads with a field of its state that nothing sets."""
+    _batch_space(call)
+    if any(call.values(2) or (1,)):
+        refuse_defect(
+            call[OUT].dtype == "int8" and call.scaling(OUT)[1],
+            "gives wrong results, because it pads with 0 and not with the zero point",
+            "pad with PAD first, or convert the model with a fixed batch size, which folds it into a convolution",
+        )
+        call.caveats.append("pads with a byte of the arena that it never sets, so the arena must start as zeros")
 
 
 def _depth_to_space(call: KernelCall) -> None:
     channels, block = call.shape(0, 4)[3], call.option("block_size")
     require(block > 0 and channels % block**2 == 0, "needs a block size whose square divides the channels")
-    call.copy_output_shape()
+    call.copy_output_shape(rank=4)
 
 
 def _space_to_depth(call: KernelCall) -> None:
     (_, height, width, _), block = call.shape(0, 4), call.option("block_size")
     require(block > 0 and height % block == width % block == 0, "needs a block size that divides height and width")
-    call.copy_output_shape()
-
-
-def _gather(call: KernelCall) -> None:
-    call.require_type(1, "int32")
-    rank, axis, batch = len(call[0].shape), call.option("axis"), call.option("batch_dims")
-    axis, batch = axis + rank * (axis < 0), batch + len(call[1].shape) * (batch < 0)
-    require(0 <= batch <= axis < rank, "has an axis or batch dimensions out of range")
-    call.copy_output_shape()
-
-
-def _gather_nd(call: KernelCall) -> None:
-    call.require_type(1, "int32")
-    positions = call[1].shape
-    require(positions and positions[-1] <= min(len(call[0].shape), 5), "has indices of too many dimensions")
-    call.copy_output_shape()
-
-
-def _embedding_lookup(call: KernelCall) -> None:
-    call.require_type(0, "int32")
-    call.require_type(OUT, FLOAT if call[1].dtype == FLOAT else FLOAT_INT8)
-    call.require_rank(1, 2, len(call.stored_shape))
-    require(prod(call[OUT].shape) <= prod(call.stored_shape), "has too small an output")
-    call.copy_output_shape()
-    call.persistent.append(8)
+    call.copy_output_shape(rank=4)
 
 
 def _shape(call: KernelCall) -> None:
     call.require_type(OUT, "int32")
+    call.require_output_shape((len(call[0].shape),))
 
 
-_PAD = Kernel("pad_common.cc: PadPrepare", NUMBERS, opens=_TERNARY, state=56, prepare=_pad)
+_PAD = Kernel("pad_common.cc: PadPrepare", NUMBERS, opens=(0, 1, 2, OUT), state=56, prepare=_pad)
 
 KERNELS = {
-    "RESHAPE": Kernel("reshape_common.cc: PrepareReshapeReference", prepare=_reshape),
-    "SQUEEZE": Kernel("squeeze.cc: SqueezePrepare"),
+    "RESHAPE": Kernel("reshape_common.cc: PrepareReshapeReference", prepare=_reshape, takes_any_rank=True),
+    "SQUEEZE": Kernel("squeeze.cc: SqueezePrepare", prepare=_squeeze, takes_any_rank=True),
     "EXPAND_DIMS": Kernel("expand_dims.cc: ExpandDimsPrepare", COMMON, opens=BINARY, prepare=_expand_dims),
     "CONCATENATION": Kernel(
         "concatenation.cc: ConcatenationPrepare", f"{NUMBERS} int64 bool", state=24, prepare=_concatenation
     ),
-    "PACK": Kernel("pack.cc: PackEval", f"{NUMBERS} int64", opens=()),
-    "UNPACK": Kernel("unpack.cc: UnpackEval", NUMBERS, opens=()),
-    "SPLIT": Kernel("split.cc: SplitPrepare", NUMBERS, (1, OUT), (0,), prepare=_constant_axis(0)),
-    "SPLIT_V": Kernel("split_v.cc: SplitVPrepare", NUMBERS, opens=(2,), prepare=_constant_axis(2)),
+    "PACK": Kernel("pack.cc: PackEval", f"{NUMBERS} int64", opens=(), prepare=_pack, takes_any_rank=True),
     "PAD": _PAD,
     "PADV2": _PAD,
-    "MIRROR_PAD": Kernel("mirror_pad.cc: MirrorPadPrepare", FLOAT_INT8, opens=BINARY, state=20, prepare=_mirror_pad),
-    "SLICE": Kernel("slice.cc: SlicePrepare", f"{NUMBERS} bool", opens=_TERNARY, prepare=_slice),
-    "STRIDED_SLICE": Kernel(
-        "strided_slice_common.cc: StridedSlicePrepare", f"{NUMBERS} bool", (0, OUT), (*_TERNARY, 3), 84, _strided_slice
+    "MIRROR_PAD": Kernel(
+        "mirror_pad.cc: MirrorPadPrepare", FLOAT_INT8, opens=BINARY, state=20, prepare=_mirror_pad, takes_any_rank=True
     ),
-    "DYNAMIC_UPDATE_SLICE": Kernel("dynamic_update_slice.cc: Prepare", NUMBERS, BINARY, _TERNARY),
     "TRANSPOSE": Kernel("transpose_common.cc: TransposePrepare", COMMON, opens=BINARY, prepare=transpose),
-    "REVERSE_V2": Kernel("reverse.cc: ReverseV2Prepare", f"{NUMBERS} uint8 int64 bool", opens=BINARY),
+    "REVERSE_V2": Kernel("reverse.cc: ReverseV2Prepare", f"{NUMBERS} uint8 int64 bool", opens=BINARY, prepare=_reverse),
     "BROADCAST_TO": Kernel("broadcast_to.cc: BroadcastToPrepare", opens=BINARY, prepare=_broadcast_to),
-    "BROADCAST_ARGS": Kernel("broadcast_args.cc: BroadcastArgsPrepare", "int32 int64", BINARY, BINARY),
+    "BROADCAST_ARGS": Kernel(
+        "broadcast_args.cc: BroadcastArgsPrepare", "int32 int64", BINARY, BINARY, prepare=_broadcast_args
+    ),
     "FILL": Kernel("fill.cc: FillPrepare", "float32 int8 int32", (1, OUT), BINARY, prepare=_fill),
-    "ZEROS_LIKE": Kernel("zeros_like.cc: ZerosLikePrepare", "float32 int8 int32 int64"),
-    "SHAPE": Kernel("shape.cc: ShapePrepare", typed=(), opens=(), prepare=_shape),
+    "ZEROS_LIKE": Kernel("zeros_like.cc: ZerosLikePrepare", "float32 int8 int32 int64", prepare=_zeros_like),
+    "SHAPE": Kernel("shape.cc: ShapePrepare", typed=(), opens=(), prepare=_shape, takes_any_rank=True),
     "RESIZE_BILINEAR": Kernel(
         "resize_bilinear.cc: ResizeBilinearPrepare", FLOAT_INT8, opens=BINARY, prepare=_resize_bilinear
     ),
@@ -185,13 +227,8 @@ KERNELS = {
     ),
     "BATCH_TO_SPACE_ND": Kernel("batch_to_space_nd.cc: BatchToSpaceNDPrepare", FLOAT_INT8, prepare=_batch_space),
     "SPACE_TO_BATCH_ND": Kernel(
-        "space_to_batch_nd.cc: SpaceToBatchNDPrepare", FLOAT_INT8, state=4, prepare=_batch_space
+        "space_to_batch_nd.cc: SpaceToBatchNDPrepare", FLOAT_INT8, state=4, prepare=_space_to_batch
     ),
     "DEPTH_TO_SPACE": Kernel("depth_to_space.cc: DepthToSpacePrepare", FLOAT_INT8, prepare=_depth_to_space),
     "SPACE_TO_DEPTH": Kernel("space_to_depth.cc: Prepare", FLOAT_INT8, prepare=_space_to_depth),
-    "GATHER": Kernel("gather.cc: GatherPrepare", FLOAT_INT8, opens=BINARY, prepare=_gather),
-    "GATHER_ND": Kernel("gather_nd.cc: GatherNdPrepare", FLOAT_INT8, opens=BINARY, prepare=_gather_nd),
-    "EMBEDDING_LOOKUP": Kernel(
-        "embedding_lookup.cc: EmbeddingLookUpPrepare", FLOAT_INT8, (1,), BINARY, prepare=_embedding_lookup
-    ),
 }
