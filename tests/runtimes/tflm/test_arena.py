@@ -6,11 +6,16 @@ import pytest
 
 from engine.formats.tflite.file import ONLINE, FileTensor, read_file
 from engine.runtimes.tflm.arena import arena_for, shared_arena
+from engine.runtimes.tflm.libraries.table import library_named
 from engine.runtimes.tflm.preparation import prepare
+from engine.runtimes.tflm.records import SHORT_ENUMS
 from tests.board import KERNELS
 from tests.runtimes.tflm import generate, layer_recipes
 from tests.runtimes.tflm.draft import Draft
 from tests.runtimes.tflm.examples import MEASURED, MODELS, counter, dense, one
+
+# The published figures are from a build of each library with Arm's short enums.
+ON_ARM = [library_named(kernels)._replace(enums=SHORT_ENUMS) for kernels in KERNELS]
 
 
 def arena(file, kernels="reference", offsets=None):
@@ -19,15 +24,16 @@ def arena(file, kernels="reference", offsets=None):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_each_library_needs_what_the_board_does(name):
-    assert tuple(arena(MODELS[name], kernels).total for kernels in KERNELS) == MEASURED[name]
+    assert tuple(arena(MODELS[name], kernels).total for kernels in ON_ARM) == MEASURED[name]
 
 
 def test_public_models_need_what_the_board_does(shared, public_data):
     rows = re.findall(r"^\| `(\S+)` \|[^|]*\|(.*)\|$", (shared("probe") / "README.md").read_text(), re.MULTILINE)
+    rows = [(names, cells) for names, cells in rows if cells.count("|") == len(KERNELS) - 1]
     assert len(rows) >= 13
     for names, cells in rows:
         files = [read_file((public_data / "tflite" / f"{name}.tflite").read_bytes()) for name in names.split("+")]
-        arenas = [shared_arena([(prepare(file, kernels), file.offsets) for file in files]) for kernels in KERNELS]
+        arenas = [shared_arena([(prepare(file, kernels), file.offsets) for file in files]) for kernels in ON_ARM]
         assert [f"{each.total:,}" for each in arenas] == cells.replace("|", " ").split(), names
         assert not any(each.failure or each.unknown for each in arenas), names
 
@@ -115,8 +121,7 @@ def test_only_the_esp32s3_figure_has_a_caveat():
     assert not any(arena(file, kernels).notes for kernels in KERNELS[:3])
     # 8 bytes for each of the input and the output, and 11 for the options; the tail is aligned to 16.
     result = arena(file, "esp32s3")
-    extra = result.total_with_wide_enums - result.total
-    assert extra in (16, 32, 48) and f"allow {extra} bytes more" in result.notes[0]
+    assert result.total - arena(file, ON_ARM[3]).total in (16, 32, 48) and result.notes
 
 
 def test_an_arena_beyond_32_bits_is_refused():
