@@ -58,11 +58,11 @@ def test_an_endless_run_is_given_up(tmp_path, monkeypatch, endless):
 
 def test_a_huge_run_is_refused(tmp_path):
     path = saved(tmp_path, G([T("x", (2**27,)), T("y", (2**27,))], [Op("TANH", "x", "y")]))
-    with pytest.raises(InputError, match="its tensors would take about"):
+    with pytest.raises(InputError, match="its arena would take"):
         engine.run(engine.plan(engine.load(path)))
     comparison = compared(path, arena=2**30)
     assert comparison.is_equal is None
-    assert "its tensors would take about" in comparison.message
+    assert "its arena would take" in comparison.message
 
 
 def test_a_comparison_that_is_stopped_proves_nothing(tmp_path):

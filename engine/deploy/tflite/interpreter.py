@@ -5,11 +5,11 @@ import time
 from importlib.util import find_spec
 from typing import NamedTuple
 
-from engine.base.processes import RunSize, call
+from engine.base.processes import RunSize, UnfinishedError, call
 
 INSTALL_HINT = 'pip install ".[run-tflite]"'
 _SPARE_ARENA = 2**26  # the records of a 64-bit build are larger; pages that nothing touches cost nothing
-_LARGEST_ARENA = 2**31 - 1  # the runtime's offsets are 32-bit
+_LARGEST_ARENA = 2**28  # far past any microcontroller; the plain kernels would take minutes for more
 _COPIES = 3  # the arena, an input on its way in and an output on its way out; likewise the file
 _WORKER = "engine.deploy.tflite.interpreter_process:digests"
 
@@ -38,7 +38,9 @@ def execute(
     stop: threading.Event | None = None,
 ) -> Execution:
     """Load a model that needs `arena` bytes on a device, and invoke it on seeded inputs. It fails as `call` does."""
-    size, room = RunSize(_COPIES * arena, _COPIES * len(content)), min(2 * arena + _SPARE_ARENA, _LARGEST_ARENA)
+    if arena > _LARGEST_ARENA:
+        raise UnfinishedError(f"its arena would take {arena:,} bytes, and a run may have {_LARGEST_ARENA:,}")
+    size, room = RunSize(_COPIES * arena, _COPIES * len(content)), 2 * arena + _SPARE_ARENA
     start = time.monotonic()
     outputs = call(_WORKER, content, room, invocations, seed, size=size, seconds=seconds, stop=stop)
     return Execution(outputs, time.monotonic() - start)
