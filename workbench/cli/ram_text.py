@@ -66,7 +66,3 @@ def libraries_text(plans: Sequence[Plan]) -> str:
     return "\n".join(
         [columns([("kernels", "arena", "as given", *parts, ""), *rows]), *(f"note: {each}" for each in caveats)]
     )
-
-
-def verdict_text(check: object) -> str:
-    return ""
