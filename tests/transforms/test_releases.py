@@ -40,12 +40,12 @@ def old_convolution(monkeypatch):
 
 
 def shrunk(content, **options):
-    return engine.shrink(engine.load(content), engine.Options(effort=0.1, **options))
+    return engine.shrink(engine.load(content), engine.Options(effort=0.03, **options))
 
 
 def test_pieces_are_put_together_in_place_only_for_a_release_that_can():
-    net = Net((1, 32, 32, 16))
-    content = net.content(net.conv(net.conv(net.input, 16), 16))
+    net = Net((1, 32, 32, 3))
+    content = net.content(net.conv(net.conv(net.input, 32), 32))
     careful, newer = shrunk(content), shrunk(content, release="2025-12")
     assert FILL not in careful.new_operators and "name your release" in " ".join(careful.notes)
     assert FILL in newer.new_operators and newer.after < careful.after
@@ -54,18 +54,17 @@ def test_pieces_are_put_together_in_place_only_for_a_release_that_can():
 
 def test_no_piece_has_a_shape_that_an_older_release_gets_wrong(old_convolution):
     old_convolution(lambda call: refuse_defect(call[OUT].shape[1] % 2, "gets odd heights wrong"))
-    choice = smallest_choice(engine.load(bottleneck()), engine.Options(effort=0.1))
+    choice = smallest_choice(engine.load(bottleneck()), engine.Options(effort=0.03))
     assert choice.regions and not choice.plan.ram.releases
 
 
 def test_a_budget_is_met_in_every_release_where_that_is_possible(old_convolution):
     old_convolution(lambda call: call.scratch.append(4 * prod(call[0].shape)))
-    newest = shrunk(bottleneck())
-    budget = (newest.after + largest_need(newest.plan)) // 2
-    result = shrunk(bottleneck(), ram=budget)
-    assert largest_need(result.plan) <= budget < largest_need(newest.plan)
+    content, budget = bottleneck(24), 36_000
+    newest, result = shrunk(content), shrunk(content, ram=budget)
+    assert largest_need(result.plan) <= budget < min(largest_need(each.plan) for each in newest.choices)
     assert result.fits and result.after <= result.before
-    assert shrunk(bottleneck(), ram=newest.after).plan.judgement.outcome == "may fit"
+    assert shrunk(content, ram=newest.after).plan.judgement.outcome == "may fit"
 
 
 def test_a_record_that_a_kernel_overruns_is_moved_to_where_that_does_no_harm(old_convolution):
