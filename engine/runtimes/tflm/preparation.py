@@ -127,7 +127,7 @@ def with_library(model: PreparedModel, library: Library) -> PreparedModel:
     operators = tuple(
         replay.operator(needs.subgraph, needs.position, subgraphs[needs.subgraph].operators[needs.position])
         if needs.op in changed
-        else needs
+        else replay.unchanged(needs)
         for needs in model.operators
     )
     return model if operators == model.operators else replace(model, library=library, operators=operators)
@@ -153,6 +153,10 @@ class _Replay:
         self.supplied = supplied
         self.strangers: dict[str, None] = {}
 
+    def unchanged(self, needs: OperatorNeeds) -> OperatorNeeds:
+        self.loading.scratch_requests += len(needs.scratch)
+        return needs
+
     def operator(self, subgraph: int, position: int, operator: FileOperator) -> OperatorNeeds:
         op, call, refusal = operator.op, KernelCall(self.loading, operator), ""
         is_known = op not in self.supplied and resolver_method(operator)
@@ -166,6 +170,7 @@ class _Replay:
             _check_any_operator(call)
         except KernelRefusalError as error:
             refusal = str(error)
+        self.loading.scratch_requests += len(call.scratch)
         return OperatorNeeds(
             subgraph,
             position,

@@ -23,6 +23,6 @@ def _library_on(title: str, core: Core, day: str) -> Library:
     return reference._replace(title=title, version=version, kernels=kernels)
 
 
-_DAYS = history.DAYS | {fix.day for fix in earlier.FIXES}
+_DAYS = {*history.DAYS, *earlier.PINNED, *(fix.day for fix in earlier.FIXES)}
 RELEASES = by_date(partial(_library_on, "CMSIS-NN on Cortex-M4, M7 or M33", DSP), _DAYS)
 HELIUM_RELEASES = by_date(partial(_library_on, "CMSIS-NN with Helium, on Cortex-M55 or M85", HELIUM), _DAYS)

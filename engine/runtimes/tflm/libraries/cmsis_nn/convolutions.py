@@ -1,8 +1,7 @@
 """conv.cc, depthwise_conv.cc and transpose_conv.cc."""
 
-from engine.runtimes.tflm.kernel import OUT, KernelCall, refuse_defect
+from engine.runtimes.tflm.kernel import KernelCall, refuse_defect
 from engine.runtimes.tflm.libraries.cmsis_nn.core import (
-    ADD_A_BIAS,
     Core,
     check_16_bit_lengths,
     check_16_bit_positions,
@@ -13,9 +12,9 @@ from engine.runtimes.tflm.libraries.cmsis_nn.core import (
 from engine.runtimes.tflm.libraries.history import needs_its_activation
 from engine.runtimes.tflm.libraries.reference import layers
 from engine.runtimes.tflm.libraries.reference.layers import ConvolutionShape, FilterAxis, convolution_shape
+from engine.runtimes.tflm.libraries.reference.weights import ADD_A_BIAS, sums_in_64_bits
 from engine.runtimes.tflm.records import WORD
 
-INT32 = 2  # the schema's TensorType
 _SAME = 0
 _REVERSED_ABOVE_CHANNELS = 16  # REVERSE_TCOL_EFFICIENT_THRESHOLD
 
@@ -25,7 +24,6 @@ def _keep_multipliers(call: KernelCall, channel_axis: int) -> None:
         call.require_type(1, "float32")
     else:
         layers.keep_multipliers(call, channel_axis)
-        call.require_symmetric(0, OUT)
 
 
 def convolution(core: Core, call: KernelCall) -> None:
@@ -43,7 +41,7 @@ def convolution(core: Core, call: KernelCall) -> None:
         )
         refuse_defect(not has_bias, "reads the missing bias of its second group from near address 0", ADD_A_BIAS)
     refuse_defect(
-        dtype == "int16" and not has_bias and call.option("quantized_bias_type") != INT32,
+        dtype == "int16" and not has_bias and sums_in_64_bits(call),
         "rounds otherwise than the reference kernel, because without a bias it sums int16 products in 32 bits",
         ADD_A_BIAS,
     )
@@ -57,18 +55,11 @@ def depthwise(core: Core, call: KernelCall) -> None:
         return
     if dtype == "int8":
         request(call.scratch, (core.depthwise if weights == "int8" else core.depthwise_int4)(shape))
-    multiplier = call.option("depth_multiplier")
-    refuse_defect(
-        multiplier * shape.input_channels != shape.output_channels,
-        f"hangs or gives wrong results, because it trusts a depth multiplier of {multiplier}, although "
-        f"{shape.input_channels} channels become {shape.output_channels}",
-        "convert the model again, or store the true multiplier",
-    )
-    if dtype == "int16" or (weights == "int4" and not is_plain_depthwise(shape)):
-        check_16_bit_positions(shape)
     if dtype == "int16":
+        check_16_bit_positions(shape)
         check_16_bit_shape(shape)
     elif weights == "int4" and not is_plain_depthwise(shape):
+        check_16_bit_positions(shape)
         refuse_defect(
             shape.input_channels % 2 and not _keeps_half_bytes_in_step(shape),
             "gives wrong results, because it loses its place among the int4 weights of an odd number of channels",

@@ -7,7 +7,6 @@ from engine.runtimes.tflm.kernel import KernelCall, refuse_defect
 from engine.runtimes.tflm.libraries.reference.layers import ConvolutionShape
 
 MOST_UINT16, MOST_INT16 = 65_535, 32_767
-ADD_A_BIAS = "give it a bias of zeros"
 
 
 class Core(NamedTuple):

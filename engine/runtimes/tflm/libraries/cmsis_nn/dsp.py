@@ -36,11 +36,9 @@ def _check_convolution(call: KernelCall, shape: ConvolutionShape) -> None:
     patch, bias = shape.taps * shape.filter_channels, call.optional(2)
     if call[0].dtype == "int16":  # arm_nn_mat_mult_kernel_s16, which takes the pixels and the channels in pairs
         is_summed_in_parts = bias and bias.dtype == "int64" and patch > _SUMMED_IN_32_BITS
-        # An odd last channel reads `patch % 4` weights too many. That is harmless if the zeros that align the weights'
-        # end to four bytes are as many.
         refuse_defect(
-            is_summed_in_parts and patch % 4 == 3 and shape.output_channels % 4 == 1 and pixels(shape) > 1,
-            f"gives wrong results in its last channel, because it reads past a filter of {patch:,} weights",
+            is_summed_in_parts and patch % 4 and shape.output_channels % 2 and pixels(shape) > 1,
+            f"may give wrong results in its last channel, because it reads past a filter of {patch:,} weights",
             "give it an even number of output channels, or a multiple of 4 input channels",
         )
     elif not is_pointwise(shape):

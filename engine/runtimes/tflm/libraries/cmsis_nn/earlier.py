@@ -11,7 +11,7 @@ from engine.runtimes.tflm.libraries.reference.layers import convolution_shape
 from engine.runtimes.tflm.records import is_constant
 
 # From each day on. For these kernels, Arm's release 7.0.0 does what e096196a does.
-_PINNED = {"2026-06-24": "4ab83cc3", "2026-05-21": "6d9d61d8", "": "e096196a"}
+PINNED = {"2026-06-24": "4ab83cc3", "2026-05-21": "6d9d61d8", "2025-03-20": "e096196a"}
 _UPDATE = "update TFLite Micro"
 
 
@@ -22,7 +22,7 @@ class Fix(NamedTuple):
 
 
 def pinned_on(day: str) -> str:
-    return next(commit for since, commit in _PINNED.items() if since <= day)
+    return next(commit for since, commit in PINNED.items() if since <= day)
 
 
 def _computed_bias(core: Core, call: KernelCall) -> None:
@@ -74,6 +74,10 @@ def _vector(core: Core, call: KernelCall) -> None:
     )
 
 
+def _depthwise_batch(core: Core, call: KernelCall) -> None:
+    call.trips_assertion(call[0].dtype == "int8" and call[0].shape[0] > 1, "it asserts that its batch is 1")
+
+
 def _pooled_batch(core: Core, call: KernelCall) -> None:
     refuse_defect(
         call[0].dtype != "float32" and call.shape(0, 4)[0] > 1,
@@ -88,5 +92,6 @@ FIXES = (
     Fix("2026-05-21", ("CONV_2D",), _groups),  # d0890bb45, which brought CMSIS-NN's c01c0a14
     Fix("2026-05-27", ("PAD", "PADV2"), _pad_rank),  # 2ba41b0f3
     Fix("2026-05-27", ("MAXIMUM", "MINIMUM"), _vector),  # 2ba41b0f3
+    Fix("2026-05-27", ("DEPTHWISE_CONV_2D",), _depthwise_batch),  # cc99d0597
     Fix("2026-06-01", ("AVERAGE_POOL_2D", "MAX_POOL_2D"), _pooled_batch),  # 63819227b
 )

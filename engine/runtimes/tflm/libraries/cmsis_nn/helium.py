@@ -6,7 +6,6 @@ from engine.base.units import align_up
 from engine.runtimes.tflm.kernel import KernelCall, refuse_defect
 from engine.runtimes.tflm.libraries.cmsis_nn.convolutions import check_general_depthwise
 from engine.runtimes.tflm.libraries.cmsis_nn.core import (
-    ADD_A_BIAS,
     MOST_UINT16,
     Core,
     check_16_bit_lengths,
@@ -17,6 +16,7 @@ from engine.runtimes.tflm.libraries.cmsis_nn.core import (
 )
 from engine.runtimes.tflm.libraries.cmsis_nn.movement import check_swap
 from engine.runtimes.tflm.libraries.reference.layers import ConvolutionShape, FilterAxis
+from engine.runtimes.tflm.libraries.reference.weights import ADD_A_BIAS
 from engine.runtimes.tflm.records import WORD
 
 _CHANNEL_BLOCK = 124  # CH_IN_BLOCK_MVE

@@ -39,7 +39,7 @@ _ENTRIES = {
     ),
     "AVERAGE_POOL_2D": _Entry("pooling.cc: AveragePrepare", 4, after=_average_pooling),
     "MAX_POOL_2D": _Entry("pooling.cc: MaxPrepare", 4),
-    "SOFTMAX": _Entry("softmax.cc: Prepare", 8, after=matrices.check_softmax),
+    "SOFTMAX": _Entry("softmax.cc: Prepare", 8, matrices.softmax),
     "ADD": _Entry("add.cc: PrepareAdd", after=lambda core, call: call.require_symmetric(0, 1, OUT)),
     "MAXIMUM": _Entry("maximum_minimum.cc: EvalMaximum", after=movement.check_extremum),
     "MINIMUM": _Entry("maximum_minimum.cc: EvalMinimum", after=movement.check_extremum),

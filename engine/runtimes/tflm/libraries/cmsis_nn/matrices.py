@@ -1,12 +1,14 @@
 """fully_connected.cc, batch_matmul.cc, softmax.cc, svdf.cc and unidirectional_sequence_lstm.cc."""
 
-from math import prod
+from math import expm1, prod
 
 from engine.runtimes.tflm.kernel import OUT, KernelCall, refuse_defect, require
-from engine.runtimes.tflm.libraries.cmsis_nn.convolutions import INT32
 from engine.runtimes.tflm.libraries.cmsis_nn.core import Core, request
-from engine.runtimes.tflm.libraries.reference import layers, recurrent
+from engine.runtimes.tflm.libraries.reference import arithmetic, layers, recurrent
+from engine.runtimes.tflm.libraries.reference.weights import sums_in_64_bits
 from engine.runtimes.tflm.records import WORD, is_constant, scale_count
+
+_LARGEST_SOFTMAX_SUM = 4096  # ACCUM_BITS
 
 
 def fully_connected(core: Core, call: KernelCall) -> None:
@@ -15,14 +17,18 @@ def fully_connected(core: Core, call: KernelCall) -> None:
     weights, bias, result = call[1], call.optional(2), call[OUT].shape
     require(weights.shape and result, "needs dimensions in its weights and its output")
     is_per_channel = scale_count(weights) > 1
+    call.trips_assertion(not 2 <= len(result) <= 4, "it asserts that its output has two to four dimensions")
     if call[0].dtype == "int16":
-        require(not is_per_channel, "takes only one scale for the weights of an int16 input")
+        require(
+            not is_per_channel,
+            "takes only one scale for the weights of an int16 input; quantize dense layers per tensor",
+        )
         way_out = "convert the model with int64 biases"
         refuse_defect(
             bias and bias.dtype != "int64", "gives wrong results, because it reads its bias as int64", way_out
         )
         refuse_defect(
-            not bias and call.option("quantized_bias_type") == INT32,
+            not bias and not sums_in_64_bits(call),
             "rounds otherwise than the reference kernel, because it sums in 64 bits where the model asks for 32",
             way_out,
         )
@@ -30,6 +36,10 @@ def fully_connected(core: Core, call: KernelCall) -> None:
         return
     elif runs_as_convolution(call):  # which takes multipliers for each channel
         request(call.scratch, 0 if is_per_channel else 2 * WORD * result[-1])
+        call.trips_assertion(
+            not is_per_channel and call.loading.scratch_requests < 4,
+            "it asserts that four requests for scratch come before its own",
+        )
     else:
         is_fixed = is_constant(weights) and (bias is None or is_constant(bias))
         request(call.persistent if is_fixed else call.scratch, core.sum_per_row * result[-1])
@@ -45,9 +55,16 @@ def batch_matmul(core: Core, call: KernelCall) -> None:
         request(call.scratch, core.sum_per_row * call[OUT].shape[-1])
 
 
-def check_softmax(core: Core, call: KernelCall) -> None:
+def softmax(core: Core, call: KernelCall) -> None:
+    arithmetic.softmax(call)
+    length, span = call[0].shape[-1], 256 * call.scaling(0)[0] * call.option("beta")
     refuse_defect(
-        call[0].dtype == "int16" and call[0].shape[-1] == 1,
+        call[0].dtype == "int8" and span > 0 and length * -expm1(-span) / span >= _LARGEST_SOFTMAX_SUM,
+        f"gives wrong results, because the sum over {length:,} evenly spread inputs overflows at this scale",
+        "leave it out of the model, or compute it in float32",
+    )
+    refuse_defect(
+        call[0].dtype == "int16" and length == 1,
         "gives -1 for 1, because the result for a row of one value overflows int16",
         "remove the operator, whose result is constant",
     )
