@@ -30,6 +30,8 @@ from engine.runtimes.tflm.stale_shapes import check_output_size
 _SHARE_STATE = {"VAR_HANDLE", "ASSIGN_VARIABLE", "READ_VARIABLE"}  # none can be replayed without the others
 _FIGURES = re.compile(r"\[[-\d, ]*\]|(?<!input )\b\d[\d,.x]*")
 _MOST_OBSTACLES = 8
+_FLEX = "is a Flex operator, which only TensorFlow itself can run; convert the model without SELECT_TF_OPS"
+_NO_KERNEL = "has no kernel in TFLite Micro; replace it by operators that have one, or register a kernel of your own"
 
 
 class OperatorNeeds(NamedTuple):
@@ -77,7 +79,7 @@ class PreparedModel:
     @cached_property
     def failure(self) -> str:
         """Why the runtime cannot load or run the model in any arena; empty if it can."""
-        return _in_brief([*self.flaws, *_refusals(self.operators), *islice(_idle_scratch(self), 1)])
+        return _in_brief([*_refusals(self.operators), *self.flaws, *islice(_idle_scratch(self), 1)])
 
 
 def prepare(
@@ -193,7 +195,8 @@ class _Replay:
             call.persistent += [persistent] if persistent else []
             call.scratch += [scratch] if scratch else []
         else:
-            require(call.operator.is_custom, "has no kernel in TFLite Micro")
+            require(not call.operator.is_flex, _FLEX)
+            require(call.operator.is_custom, _NO_KERNEL)
             self.strangers[call.operator.op] = None
 
 
@@ -210,13 +213,16 @@ def _unknown(model: PreparedModel) -> Iterator[str]:
 
 
 def _refusals(operators: Sequence[OperatorNeeds]) -> Iterator[str]:
-    """Operators of one kind whose refusals differ only in their figures share a sentence."""
+    """Each cause once. Operators of one kind share it even if its figures differ."""
     alike = defaultdict(list)
     for needs in operators:
         if needs.refusal:
             alike[needs.op, _FIGURES.sub("", needs.refusal)].append(needs)
+    names = defaultdict(list)
     for first, *others in alike.values():
-        yield f"{operator_name(first, len(others))} {first.refusal}."
+        names[first.refusal].append(operator_name(first, len(others)))
+    for refusal, (name, *rest) in names.items():
+        yield f"{name} {refusal}. The same holds for {', '.join(rest)}." if rest else f"{name} {refusal}."
 
 
 def _in_brief(obstacles: Sequence[str]) -> str:

@@ -113,11 +113,12 @@ def test_the_s3_counts_its_wide_enums():
 
 def test_a_failure_names_each_kind_of_obstacle_once():
     d = Draft()
-    for op, dtype in (("EXP", "int8"), ("TILE", "int8"), ("EXP", "int8"), ("EXP", "int8"), ("RELU", "int8")):
+    for op, dtype in (("EXP", "int8"), ("TILE", "int8"), ("EXP", "int8"), ("EXP", "int8"), ("GELU", "int8")):
         d.result(op, [d.input((4,), dtype)], (4,), dtype)
-    first, second = prepare(d.file()).failure.split(". ")
+    first, second, third = prepare(d.file()).failure.split(". ")
     assert first.startswith("EXP (operator 0, and 2 more) has int8")
     assert second.startswith("TILE (operator 1) has no kernel")
+    assert third == "The same holds for GELU (operator 4)."
 
 
 @pytest.fixture

@@ -117,7 +117,7 @@ def _is_a_newer_int16_layer(call: KernelCall) -> bool:
 
 OVERFLOW = "can overflow, as it adds up in 32 bits where it has no bias"
 _CHANGES = (  # the oldest first
-    *_type_added("2025-03-17", "GREATER TRANSPOSE UNPACK", "int16"),
+    *_type_added("2025-03-17", "TRANSPOSE UNPACK", "int16"),
     *_mended(
         "2025-03-17", "FULLY_CONNECTED", _is_a_newer_int16_layer, "takes int16 only with one scale and an int64 bias"
     ),
