@@ -7,8 +7,18 @@ import pytest
 from engine.runtimes.tflm.kernel import NEEDS_NDEBUG
 from engine.runtimes.tflm.libraries.table import library_named
 from engine.runtimes.tflm.preparation import prepare, with_library
-from tests.runtimes.tflm.cmsis_edges import Edges, binary, conv, dense, depthwise, lstm, matmul, pad, pool
-from tests.runtimes.tflm.cmsis_examples import EXAMPLES, LIBRARIES, RECORD, SAME, UNTOLD, edges, on_examples
+from tests.runtimes.tflm.cmsis_edges import Edges, binary, conv, dense, depthwise, lstm, matmul, pad, pool, softmax
+from tests.runtimes.tflm.cmsis_examples import (
+    DIFFERS,
+    EXAMPLES,
+    LIBRARIES,
+    RECORD,
+    SAME,
+    UNTOLD,
+    edges,
+    on_examples,
+    outcomes,
+)
 from tests.runtimes.tflm.draft import Draft
 
 ANSWERS = json.loads(RECORD.read_text())
@@ -43,9 +53,10 @@ def test_no_edge_runs_that_the_board_gets_wrong_and_few_are_refused_in_vain(kind
         told = [(prepare(file, kernels), each) for file, each in zip(files, letters, strict=True) if each != UNTOLD]
         right = [model for model, outcome in told if outcome == SAME]
         assert all(model.failure for model, outcome in told if outcome != SAME)
-        # The one recorded run of an LSTM cannot show that it forgets its state.
-        in_vain = [model for model in right if model.failure and "forgets its state" not in model.failure]
-        assert len(in_vain) <= len(right) // 8 and len(right) >= 20
+        # One short run of an LSTM cannot show that it forgets its state, and seldom that its sums are not clipped.
+        in_vain = [model for model in right if model.failure and kind != "lstm"]
+        assert len(in_vain) <= len(right) // 8
+        assert sum(not model.failure for model in right) >= 15
 
 
 def test_helium_reads_a_missing_depthwise_bias_after_its_first_block_of_channels():
@@ -53,6 +64,22 @@ def test_helium_reads_a_missing_depthwise_bias_after_its_first_block_of_channels
     narrow, wide = (depthwise((1, 2, 2, channels), (2, 2), bias=False) for channels in (124, 125))
     assert "missing bias" in prepare(wide, "cmsis-nn-mve").failure
     assert prepare(narrow, "cmsis-nn-mve").failure == prepare(wide, "cmsis-nn").failure == ""
+
+
+def test_a_softmax_whose_sum_passes_512_cannot_run():
+    """The board gives 1/256 for each of a thousand equal inputs, and the reference kernel stops."""
+    flat, peaked = (prepare(softmax((1, 1000), spread=spread), "cmsis-nn").failure for spread in (0.01, 8))
+    assert "gives wrong results" in flat and not peaked
+
+
+@pytest.mark.parametrize(("gain", "is_refused"), [(2, False), (12, True)])
+def test_large_recurrent_weights_cannot_run(gain, is_refused):
+    assert ("clips the sums" in prepare(lstm((4, 12, 8), 32, gain=gain), "cmsis-nn").failure) == is_refused
+
+
+def test_large_recurrent_weights_change_the_first_run_on_the_board(board):
+    files = [lstm((4, 12, 8), 32, gain=gain) for gain in (2, 12)]
+    assert outcomes(board, files, runs=1) == [SAME + DIFFERS] * 2
 
 
 def test_a_longer_lstm_runs_with_a_caveat():

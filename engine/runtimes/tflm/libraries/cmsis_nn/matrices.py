@@ -1,6 +1,7 @@
 """fully_connected.cc, batch_matmul.cc, softmax.cc, svdf.cc and unidirectional_sequence_lstm.cc."""
 
-from math import expm1, prod
+from collections.abc import Iterator
+from math import expm1, hypot, prod
 
 from engine.runtimes.tflm.kernel import OUT, KernelCall, refuse_defect, require
 from engine.runtimes.tflm.libraries.cmsis_nn.core import Core, request
@@ -8,7 +9,7 @@ from engine.runtimes.tflm.libraries.reference import arithmetic, layers, recurre
 from engine.runtimes.tflm.libraries.reference.weights import sums_in_64_bits
 from engine.runtimes.tflm.records import WORD, is_constant, scale_count
 
-_LARGEST_SOFTMAX_SUM = 4096  # ACCUM_BITS
+_GATE_RANGE = 8  # of the sums in an LSTM, which are int16 with 12 bits after the point
 
 
 def fully_connected(core: Core, call: KernelCall) -> None:
@@ -58,8 +59,9 @@ def batch_matmul(core: Core, call: KernelCall) -> None:
 def softmax(core: Core, call: KernelCall) -> None:
     arithmetic.softmax(call)
     length, span = call[0].shape[-1], 256 * call.scaling(0)[0] * call.option("beta")
+    limit = 512 if call[OUT].dtype == "int8" else 4096  # beyond it, it shifts by 32 bits or its sum overflows
     refuse_defect(
-        call[0].dtype == "int8" and span > 0 and length * -expm1(-span) / span >= _LARGEST_SOFTMAX_SUM,
+        call[0].dtype == "int8" and span > 0 and length * -expm1(-span) / span >= limit,
         f"gives wrong results, because the sum over {length:,} evenly spread inputs overflows at this scale",
         "leave it out of the model, or compute it in float32",
     )
@@ -87,15 +89,19 @@ def svdf(core: Core, call: KernelCall) -> None:
 
 def _may_overflow_int8(svdf: KernelCall) -> bool:
     """Whether any input takes a feature outside the range of the state."""
-    (scale, zero_point), depth, state_scale = svdf.scaling(0), svdf[0].shape[1], svdf.scaling(4)[0]
-    weights = memoryview(svdf[1].data or b"").cast("b")
+    (scale, zero_point), state_scale = svdf.scaling(0), svdf.scaling(4)[0]
     step = scale * svdf.scaling(1)[0]
-    for start in range(0, len(weights), depth):
-        row = weights[start : start + depth]
+    for row in _rows(svdf, 1):
         middle, swing = sum(row) * (-0.5 - zero_point), 127.5 * sum(map(abs, row))
         if (middle + swing) * step >= 127.49 * state_scale or (middle - swing) * step <= -128.49 * state_scale:
             return True
-    return not weights
+    return not is_constant(svdf[1])
+
+
+def _rows(call: KernelCall, operand: int) -> Iterator[memoryview]:
+    """Of a matrix of int8 weights; none unless it is constant."""
+    weights, length = memoryview(call[operand].data or b"").cast("b"), call.shape(operand, 2)[1]
+    return (weights[start : start + length] for start in range(0, len(weights), length))
 
 
 def lstm(core: Core, call: KernelCall) -> None:
@@ -112,4 +118,21 @@ def lstm(core: Core, call: KernelCall) -> None:
         "gives wrong results from the second run on, because it takes one time step and forgets its state between runs",
         "give it the whole sequence at once, or keep it in float32",
     )
+    refuse_defect(
+        any(_saturates(call, operand) for operand in recurrent.LSTM_WEIGHTS[4:]),
+        "gives other results than the reference kernel, which clips the sums of recurrent weights this large",
+        "use the reference kernels, or keep it in float32",
+    )
     call.caveats.append("starts each run from a zero state, where the reference kernel goes on from the last run's")
+
+
+def _saturates(lstm: KernelCall, operand: int) -> bool:
+    """Whether a row's sum leaves the gate's range within two standard deviations, for a hidden state of +1 and -1.
+
+    The worst case alone would also refuse trained layers, whose state never takes the signs of a whole row.
+    """
+    scale = lstm.scaling(operand)[0]
+    return any(
+        2 * hypot(*row) * scale > _GATE_RANGE and sum(map(abs, row)) * scale > _GATE_RANGE
+        for row in _rows(lstm, operand)
+    )
