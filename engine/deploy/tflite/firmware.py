@@ -5,11 +5,11 @@ from pathlib import Path
 
 from engine.base.c_text import c_comment, c_symbol
 from engine.formats.tflite.c_array import SUFFIXES
-from engine.formats.tflite.editor import COMPRESSION_METADATA
 from engine.formats.tflite.file import ModelFile, read_file
 from engine.runtimes.runtime import Footprint
 from engine.runtimes.tflm.builds import CONFIGURATION, HAS_WIDE_ENUMS, mismatches
 from engine.runtimes.tflm.libraries.table import DEFAULT_LIBRARY
+from engine.runtimes.tflm.preparation import PreparedModel
 from engine.runtimes.tflm.resolver import resolver_method
 from engine.runtimes.tflm.runtime import arena_of
 
@@ -59,7 +59,7 @@ def _header(name: str, file: ModelFile, ram: Footprint, size: int, array: str) -
         f"#ifndef {prefix}_MODEL_H",
         f"#define {prefix}_MODEL_H",
         "",
-        *_build_checks(ram.kernels or DEFAULT_LIBRARY, file),
+        *_build_checks(ram.kernels or DEFAULT_LIBRARY, arena.layouts[0].model),
         "",
         f"#define {prefix}_MODEL_SIZE {size}u",
         *_arena_size(f"{prefix}_TENSOR_ARENA_SIZE", ram.arena, arena.total_with_wide_enums - arena.total),
@@ -80,11 +80,11 @@ def _header(name: str, file: ModelFile, ram: Footprint, size: int, array: str) -
     return "\n".join(lines).encode()
 
 
-def _build_checks(kernels: str, file: ModelFile) -> Iterator[str]:
+def _build_checks(kernels: str, model: PreparedModel) -> Iterator[str]:
     yield f"/* The arena's size holds for one kind of build. Define {_ANY_BUILD} to use the model in another. */"
     yield f"#ifndef {_ANY_BUILD}"
     yield CONFIGURATION
-    for index, (condition, build) in enumerate(mismatches(kernels, COMPRESSION_METADATA in file.metadata)):
+    for index, (condition, build) in enumerate(mismatches(kernels, model)):
         yield f"#{'elif' if index else 'if'} {condition}"
         yield f'#error "memplan sized this arena for the {kernels} kernels on a 32-bit device, but this build {build}"'
     yield "#endif"

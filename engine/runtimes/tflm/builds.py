@@ -3,6 +3,10 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from engine.formats.tflite.editor import COMPRESSION_METADATA
+from engine.runtimes.tflm.kernel import NEEDS_NDEBUG
+from engine.runtimes.tflm.preparation import PreparedModel
+
 # ESP-IDF names the chip in a header, and not on the command line.
 CONFIGURATION = """\
 #ifdef __has_include
@@ -52,13 +56,15 @@ _BY_LIBRARY = {
 }
 
 
-def mismatches(kernels: str, is_compressed: bool) -> Iterator[Mismatch]:
+def mismatches(kernels: str, model: PreparedModel) -> Iterator[Mismatch]:
     yield Mismatch(
         "(defined(__SIZEOF_POINTER__) && __SIZEOF_POINTER__ != 4) || defined(_WIN64)", "does not have 32-bit pointers"
     )
     is_runtime_included = "defined(TENSORFLOW_LITE_CORE_C_COMMON_H_)"
     yield Mismatch(f"{is_runtime_included} && !defined(TF_LITE_STATIC_MEMORY)", "lacks TF_LITE_STATIC_MEMORY")
-    if not is_compressed:
+    if any(caveat.startswith(NEEDS_NDEBUG) for needs in model.operators for caveat in needs.caveats):
+        yield Mismatch("!defined(NDEBUG)", "lacks NDEBUG, without which an assertion stops this model")
+    if COMPRESSION_METADATA not in model.file.metadata:
         yield Mismatch(_defined("USE_TFLM_COMPRESSION"), "has USE_TFLM_COMPRESSION, whose records are larger")
     yield _VENDORS
     yield from _BY_LIBRARY[kernels]

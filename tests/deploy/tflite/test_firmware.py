@@ -7,11 +7,12 @@ import pytest
 
 import engine
 from engine.deploy.tflite.firmware import output_files
+from engine.formats.tflite.editor import write_file
 from engine.formats.tflite.file import FileOperator
-from engine.runtimes.tflm.builds import mismatches
 from engine.runtimes.tflm.libraries.table import LIBRARIES
 from engine.runtimes.tflm.resolver import resolver_method
 from tests.formats.tflite.models import G, Op, T, chain, loaded
+from tests.runtimes.tflm.examples import dense
 
 HOSTILE = 'My*/\n#error "x" ??/'
 MAIN = r"""
@@ -114,9 +115,14 @@ def test_the_header_refuses_a_build_that_its_figure_is_not_for(kernels, macros, 
     assert complaint in done.stderr.decode()
 
 
-def test_every_library_says_which_builds_it_is_for():
-    for kernels in LIBRARIES:
-        assert len(list(mismatches(kernels, is_compressed=False))) > 4
+@pytest.mark.parametrize("kernels", LIBRARIES)
+def test_only_a_model_that_trips_an_assertion_demands_ndebug(kernels):
+    def header(shape):
+        plan = engine.plan(engine.load(write_file(dense(shape, 8))), engine.Options(kernels=kernels))
+        return output_files(engine.embed(plan).content, plan.ram, Path("m.h"))[Path("m.h")]
+
+    assert b"NDEBUG" not in header((1, 16))
+    assert (b"!defined(NDEBUG)" in header((1, 2, 16))) == kernels.startswith("cmsis-nn")
 
 
 def test_the_header_says_when_the_size_is_only_a_floor():
