@@ -11,7 +11,7 @@ from engine.base.errors import InputError
 def location_of(weight: TensorProto) -> str | None:
     """None for a weight that the model's own file holds, even if it was read without its elements."""
     locations = [entry.value for entry in weight.external_data if entry.key == "location"]
-    return locations[-1] if locations and weight.data_location == TensorProto.EXTERNAL else None
+    return (locations[-1] or None) if locations and weight.data_location == TensorProto.EXTERNAL else None
 
 
 def require_external_data(message: Message, folder: Path, option: str = "run") -> None:

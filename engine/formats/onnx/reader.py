@@ -14,11 +14,11 @@ from engine.ir.model import Reading, Sizes
 from engine.ir.sizes import raw_size
 from engine.ir.source import Source
 
-SCRATCH = "Scratch memory inside kernels is not described by an ONNX file."
 _MOST_LISTED = 5
 
 
 _latest: WeakKeyDictionary[Source, Inference] = WeakKeyDictionary()
+_graphs: WeakKeyDictionary[Inference, Graph] = WeakKeyDictionary()
 
 
 def inference_of(source: Source, sizes: Sizes) -> Inference:
@@ -39,13 +39,13 @@ def read(source: Source, sizes: Sizes) -> Reading:
         if entry and entry.options:
             error.args = (f"{error.args[0]}; the plan in the file was made with {made_with(entry)}",)
         raise
-    return reading_of(inference, _graph(inference))
+    return reading_of(inference, graph_of(inference))
 
 
 def reading_of(inference: Inference, graph: Graph) -> Reading:
     """A graph of this model, with the plan in the file if that was made for it."""
     entry = find_entry(inference.network.model)
-    not_counted = (SCRATCH, *inference.notes.values(), *objects_left_out(inference))
+    not_counted = (*inference.notes.values(), *objects_left_out(inference))
     notes = _bounds_taken(inference, graph)
     stored = stored_plan(entry, graph) if entry else None
     if entry and not stored:
@@ -78,6 +78,13 @@ def _bounds_taken(inference: Inference, graph: Graph) -> tuple[str, ...]:
     ]
     note = f"Sizes that depend on the data are planned at the most that the model allows: {_listed(taken)}."
     return (f"{note} A bound of your own can lower them.",) if taken else ()
+
+
+def graph_of(inference: Inference) -> Graph:
+    """As it is written."""
+    if inference not in _graphs:
+        _graphs[inference] = _graph(inference)
+    return _graphs[inference]
 
 
 def _graph(inference: Inference) -> Graph:

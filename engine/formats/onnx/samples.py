@@ -8,7 +8,7 @@ from onnx import helper
 
 from engine.base.errors import InputError
 from engine.base.limits import MAX_BYTES
-from engine.formats.onnx.facts import Fact, format_shape
+from engine.formats.onnx.facts import OBJECTS, Fact, format_shape
 from engine.formats.onnx.inference import Inference
 
 
@@ -35,6 +35,8 @@ def sample_inputs(inference: Inference, seed: int) -> Iterator[dict[str, np.ndar
 def _random(fact: Fact, generator: np.random.Generator) -> np.ndarray:
     """Wide integers are 0 or 1, which is valid as an index, a token and a mask; narrow ones are quantised values."""
     dtype = helper.tensor_dtype_to_np_dtype(fact.dtype)
+    if fact.dtype == OBJECTS:
+        return np.full(fact.shape, "0", dtype=object)
     if dtype in (np.int8, np.uint8):
         return generator.integers(256, size=fact.shape, dtype=np.uint8).view(dtype)
     if "int" in dtype.name or dtype == np.bool_:

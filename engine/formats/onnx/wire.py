@@ -10,18 +10,21 @@ from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from google.protobuf.message import DecodeError
-from onnx import ModelProto, TensorProto
+from onnx import ModelProto, StringStringEntryProto, TensorProto
 
 from engine.base.errors import InputError
 from engine.formats.onnx.network import Network
 from engine.ir.source import Source
 
 LARGE_BYTES = 2**14  # shapes, axes and the other values that decide sizes are far smaller
+LISTED = "listed"  # marks an emptied tensor whose elements the file lists one by one, which takes more to parse
 _MAX_DEPTH = 100  # the parser's own limit
 
 _VARINT, _FIXED64, _DELIMITED, _FIXED32 = 0, 1, 2, 5
 _ELEMENT_FIELDS = {field.number for field in TensorProto.DESCRIPTOR.fields if field.name.endswith("_data")}
 _KEPT_ELSEWHERE = TensorProto(data_location=TensorProto.EXTERNAL).SerializeToString()
+_NOT_LISTS = (TensorProto.RAW_DATA_FIELD_NUMBER, TensorProto.EXTERNAL_DATA_FIELD_NUMBER)
+_WAS_LISTED = TensorProto(external_data=[StringStringEntryProto(key=LISTED)]).SerializeToString()
 _networks: WeakKeyDictionary[Source, Network] = WeakKeyDictionary()
 
 
@@ -64,8 +67,13 @@ def _without_weights(file: bytes | mmap, start: int, stop: int, message: Any, de
         raise _damaged(start, "its parts are nested too deeply")
     fields = _fields(file, start, stop)
     if message is TensorProto.DESCRIPTOR:
-        kept = (file[field.start : field.stop] for field in fields if field.number not in _ELEMENT_FIELDS)
-        return b"".join(kept) + _KEPT_ELSEWHERE
+        kept, mark = [], _KEPT_ELSEWHERE
+        for field in fields:
+            if field.number not in _ELEMENT_FIELDS:
+                kept.append(file[field.start : field.stop])
+            elif field.number not in _NOT_LISTS:
+                mark = _KEPT_ELSEWHERE + _WAS_LISTED
+        return b"".join(kept) + mark
     parts = []
     for field in fields:
         known = message.fields_by_number.get(field.number) if field.stop - field.payload > LARGE_BYTES else None

@@ -1,10 +1,8 @@
 """The resident memory that ONNX Runtime really takes for a model, from opening the file through repeated runs."""
 
-import json
-import subprocess
 import sys
-import tempfile
-from collections.abc import Mapping
+import threading
+from collections.abc import Iterable, Mapping
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
@@ -13,16 +11,19 @@ import numpy as np
 from onnx import helper, numpy_helper
 
 from engine.base.errors import InputError, about
-from engine.formats.onnx.reader import inference_of
-from engine.formats.onnx.samples import sample_inputs
+from engine.base.processes import CrashedError, RunSize, UnfinishedError, call, temporary_folder
+from engine.formats.onnx.external import require_external_data
+from engine.formats.onnx.facts import OBJECTS
+from engine.formats.onnx.inference import Inference
+from engine.formats.onnx.plausible import plausible_inputs
+from engine.formats.onnx.reader import graph_of, inference_of
 from engine.ir.model import Sizes
 from engine.ir.source import Source
+from engine.runtimes.onnxruntime.memory import estimate
 from engine.runtimes.onnxruntime.settings import DEFAULTS, Settings
 
-LEAST_RUNS = 4  # the second takes the memory pattern, and the next two may still move the results
-MOST_RUNS = 12
-ENOUGH_SECONDS = 1.0  # of processor time, after which no more than the least runs are made
-MOST_SECONDS = 600
+_LOADING_PARTS = ("session", "weights", "loading", "start-up")
+_MOST_TRIALS = 8
 
 
 class Measured(NamedTuple):
@@ -44,56 +45,58 @@ def measure(
     settings: Settings = DEFAULTS,
     inputs: Mapping[str, np.ndarray] | None = None,
     shared: Mapping[str, str] | None = None,
+    stop: threading.Event | None = None,
+    *,
+    holds_results: bool = True,
 ) -> Measured:
-    """Without `inputs`, seeded ones are tried until the model runs. `shared` has outputs to write over an input."""
-    with about(source.name), tempfile.TemporaryDirectory(prefix="memplan-") as name:
+    """Without `inputs`, seeded ones are tried until the model runs. `shared` has outputs to write over an input.
+
+    As in most loops, the results of a run are held until the next are there. `UnfinishedError` means that the run was
+    too large to start, was stopped, or did not end.
+    """
+    with about(source.name), temporary_folder() as folder:
         if sys.platform != "linux":
             raise InputError("needs Linux, which reports the peak of a process", option="measure")
         if not find_spec("onnxruntime"):
             raise InputError('needs ONNX Runtime; install it with: pip install ".[run-onnx]"', option="measure")
-        folder = Path(name)
-        (folder / "model.onnx").write_bytes(source.content)
+        inference = inference_of(source, sizes)
         weights = source.path.parent.resolve() if source.path else folder
-        failures = []
-        for trial in [inputs] if inputs is not None else sample_inputs(inference_of(source, sizes), seed=0):
+        require_external_data(inference.network.model, weights, "measure")
+        parts = estimate(graph_of(inference), inference, settings, shared or {}, len(source.content)).parts
+        loading = sum(parts.get(name, 0) for name in _LOADING_PARTS)
+        size = RunSize(sum(parts.values()) - loading, loading)
+        if size.objection:
+            raise UnfinishedError(size.objection)
+        (model := folder / "model.onnx").write_bytes(source.content)
+        failures: list[CrashedError] = []
+        for trial in [inputs] if inputs is not None else plausible_inputs(inference, seed=0):
+            bound = dict(shared or {}) if shared or not _numpy_has_types(inference) else None
+            arguments = str(model), str(weights), settings.lines(), _saved(trial, folder), bound, holds_results
             try:
-                return _in_fresh_process(folder, weights, settings, trial, shared or {})
-            except RunFailedError as error:
+                return Measured(*call(f"{__name__}_process:run", *arguments, size=size, stop=stop))
+            except CrashedError as error:
                 failures.append(error)
-        raise failures[0]
+            if len(failures) == _MOST_TRIALS:
+                break
+        raise RunFailedError(f"ONNX Runtime cannot run it: {failures[0]}") from failures[0]
 
 
-def _in_fresh_process(
-    folder: Path, weights: Path, settings: Settings, inputs: Mapping[str, np.ndarray], shared: Mapping[str, str]
-) -> Measured:
+def _numpy_has_types(inference: Inference) -> bool:
+    main = inference.network.main
+    dtypes = {inference.facts[name].dtype for name in (*main.inputs, *main.outputs)} - {OBJECTS}
+    return all(helper.tensor_dtype_to_np_dtype(dtype).isbuiltin == 1 for dtype in dtypes)
+
+
+def _saved(inputs: Mapping[str, np.ndarray], folder: Path) -> Iterable[tuple[object, ...]]:
+    """In files, since unpickling would leave freed memory in the process for the runtime to reuse."""
     listed = []
     for index, (name, array) in enumerate(inputs.items()):
-        np.save(file := folder / f"{index}.npy", array if array.dtype.isbuiltin == 1 else _packed(array))
-        listed.append((name, str(file), helper.np_dtype_to_tensor_dtype(array.dtype), array.shape))
-    request = {
-        "model": str(folder / "model.onnx"),
-        "folder": str(weights),
-        "options": settings.lines(),
-        "inputs": listed,
-        "shared": dict(shared),
-        "binds": bool(shared) or any(array.dtype.isbuiltin != 1 for array in inputs.values()),
-        "least_runs": LEAST_RUNS,
-        "most_runs": MOST_RUNS,
-        "seconds": ENOUGH_SECONDS,
-    }
-    (folder / "request.json").write_text(json.dumps(request))
-    command = [
-        sys.executable,
-        "-P",
-        str(Path(__file__).with_name("measuring_process.py")),
-        str(folder / "request.json"),
-    ]
-    done = subprocess.run(command, capture_output=True, check=False, timeout=MOST_SECONDS)
-    if done.returncode:
-        last_line = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-        raise RunFailedError(f"ONNX Runtime cannot run it: {last_line or f'it ended with status {done.returncode}'}")
-    return Measured(*json.loads(done.stdout))
-
-
-def _packed(array: np.ndarray) -> np.ndarray:
-    return np.frombuffer(numpy_helper.from_array(array).raw_data, dtype=np.uint8)
+        if array.dtype.kind in "OU":
+            dtype, content = OBJECTS, array.astype(str)
+        else:
+            dtype, content = helper.np_dtype_to_tensor_dtype(array.dtype), array
+            if array.dtype.isbuiltin != 1:
+                content = np.frombuffer(numpy_helper.from_array(array).raw_data, dtype=np.uint8)
+        np.save(file := folder / f"{index}.npy", np.asarray(content, order="C"))
+        listed.append((name, str(file), dtype, array.shape))
+    return listed

@@ -1,0 +1,113 @@
+"""The operators whose memory in ONNX Runtime is known. Any other makes the figure a floor."""
+
+from engine.formats.onnx import classical, nchwc
+from engine.runtimes.onnxruntime import scratch
+from engine.runtimes.onnxruntime.scratch import Rule, copies, nothing, per_element
+
+_STANDARD: dict[str, Rule] = {
+    "Abs Acos Acosh Add Affine And Asin Asinh Atan Atanh AveragePool BatchNormalization BitShift BitwiseAnd BitwiseNot "
+    "BitwiseOr BitwiseXor BlackmanWindow Cast CastLike Ceil Celu Clip Col2Im Compress Concat Constant ConstantOfShape "
+    "Cos Cosh CumSum DepthToSpace DequantizeLinear Div DynamicQuantizeLinear Elu Equal Erf Exp EyeLike Flatten Floor "
+    "Gather GatherElements Gelu Gemm GlobalAveragePool GlobalLpPool GlobalMaxPool Greater GreaterOrEqual HammingWindow "
+    "HannWindow HardSigmoid Identity If ImageScaler InstanceNormalization IsInf IsNaN LayerNormalization LeakyRelu "
+    "Less LessOrEqual Log LpNormalization LpPool MatMul MatMulInteger MaxPool MaxRoiPool MaxUnpool MelWeightMatrix Mod "
+    "Mul Neg Not Or Pad ParametricSoftplus Pow PRelu QuantizeLinear RandomNormal RandomNormalLike RandomUniform "
+    "RandomUniformLike Range Reciprocal Relu Reshape ReverseSequence RMSNormalization RotaryEmbedding Round Scale "
+    "ScaledTanh Selu Shape Shrink Sigmoid Sign SimplifiedLayerNormalization Sin Sinh Size Slice Softplus Softsign "
+    "SpaceToDepth Split Sqrt Squeeze Sub Tan Tanh TensorScatter ThresholdedRelu Tile Transpose Trilu Unsqueeze "
+    "Xor": nothing,
+    # The runtime has no kernel for these, and runs the nodes by which the standard defines them.
+    "HardSwish Mish Swish": copies(tensors=1),
+    "Bernoulli CenterCropPad NegativeLogLikelihoodLoss": copies(tensors=2),
+    "GroupNormalization SoftmaxCrossEntropyLoss": copies(tensors=3),
+    "AffineGrid": copies(heap=4),
+    "ArgMax ArgMin ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum "
+    "ReduceSumSquare": scratch.reduction,
+    "Attention": scratch.attention,
+    "Conv": scratch.conv,
+    "ConvInteger": scratch.conv_integer,
+    "ConvTranspose": scratch.conv_transpose,
+    "Det": scratch.matrix_copies,
+    "DFT STFT": scratch.fourier,
+    "Dropout": per_element(0, 1),
+    "Einsum": scratch.einsum,
+    "Expand": scratch.expand,
+    "GatherND ScatterND": scratch.slices_by_index,
+    "GridSample": scratch.grid_sample,
+    "GRU LSTM RNN": scratch.recurrent,
+    "Hardmax LogSoftmax Softmax": scratch.softmax,
+    "Loop": scratch.loop,
+    "LRN": scratch.local_response,
+    "Max Mean Min Sum": scratch.variadic,
+    "MeanVarianceNormalization": copies(buffers=2, heap=2),
+    "Multinomial OneHot": per_element(0, 8),
+    "NonMaxSuppression": per_element(1, 48),
+    "NonZero": scratch.non_zero,
+    "QLinearConv": scratch.quantized_conv,
+    "QLinearMatMul": scratch.quantized_product,
+    "Resize Upsample": scratch.resize,
+    "RoiAlign": scratch.roi_align,
+    "Scan": scratch.scan,
+    "Scatter ScatterElements": per_element(1, 8),
+    "TopK": scratch.top_k,
+    "Unique": per_element(0, 160),
+    "Where": scratch.where,
+}
+_OWN: dict[str, Rule] = {
+    "DequantizeLinear EmbedLayerNormalization ExpandDims FusedGemm FusedMatMul GatherBlockQuantized Gelu "
+    "MatMulIntegerToFloat NhwcMaxPool QLinearAdd QLinearConcat QLinearGlobalAveragePool QLinearLeakyRelu QLinearMul "
+    "QLinearSigmoid QuantizeLinear QuickGelu Range RotaryEmbedding Trilu": nothing,
+    "Attention GroupQueryAttention MultiHeadAttention QAttention": scratch.attention,
+    "BiasGelu FastGelu": scratch.biased_gelu,
+    "DynamicQuantizeLSTM": scratch.recurrent,
+    "DynamicQuantizeMatMul": scratch.quantizing_product,
+    "FusedConv": scratch.conv,
+    "GridSample": scratch.grid_sample,
+    "Inverse": scratch.matrix_copies,
+    "MatMulBnb4 MatMulNBits": scratch.unpacking_product,
+    "QGemm": scratch.quantized_product,
+    "QLinearAveragePool": scratch.quantized_pool,
+    "QLinearConv": scratch.quantized_conv,
+    "QLinearSoftmax": scratch.softmax,
+    "QLinearWhere": scratch.where,
+    "SkipLayerNormalization SkipSimplifiedLayerNormalization": scratch.skip_normalization,
+}
+_BLOCKED: dict[str, Rule] = {
+    "AveragePool Conv GlobalAveragePool GlobalMaxPool MaxPool ReorderInput ReorderOutput Upsample": nothing
+}
+_CLASSICAL: dict[str, Rule] = {
+    "ArrayFeatureExtractor Binarizer CategoryMapper FeatureVectorizer Imputer LabelEncoder Normalizer OneHotEncoder "
+    "Scaler": nothing,
+    "CastMap DictVectorizer ZipMap": nothing,  # their maps are reported as unknown by the reader
+    "LinearClassifier LinearRegressor": copies(buffers=1),
+    "SVMClassifier SVMRegressor": scratch.support_vectors,
+    "TreeEnsemble TreeEnsembleClassifier TreeEnsembleRegressor": scratch.trees,
+}
+_BY_PREFIX = {"": _STANDARD, "com.microsoft.": _OWN, f"{nchwc.DOMAIN}.": _BLOCKED, f"{classical.DOMAIN}.": _CLASSICAL}
+
+KERNELS: dict[str, Rule] = {
+    prefix + name: rule
+    for prefix, rules in _BY_PREFIX.items()
+    for names, rule in rules.items()
+    for name in names.split()
+}
+# By the operator in the middle, for those that take anything once they are fused with their quantisation.
+QUANTIZED_KERNELS: dict[str, Rule] = {
+    "AveragePool": scratch.quantized_pool,
+    "Conv": scratch.quantized_conv,
+    "Gemm": scratch.quantized_product,
+    "MatMul": scratch.quantized_product,
+    "Softmax": scratch.softmax,
+    "Where": scratch.where,
+}
+# In float16, some operator sets make the runtime run these as the nodes by which the standard defines them.
+_SELECTING = "Elu LeakyRelu PRelu Selu ThresholdedRelu"
+_ARITHMETIC = (
+    "Gelu GreaterOrEqual HardSigmoid HardSwish LessOrEqual LogSoftmax Mish ReduceL1 ReduceL2 ReduceLogSumExp "
+    "ReduceSumSquare Softmax Softplus Softsign"
+)
+FLOAT16_KERNELS: dict[str, Rule] = {
+    **dict.fromkeys(_SELECTING.split(), copies(tensors=2, buffers=2)),
+    **dict.fromkeys(_ARITHMETIC.split(), copies(tensors=2)),
+    "Relu": copies(tensors=1),
+}

@@ -1,0 +1,173 @@
+"""What loading does to the weights, and what that leaves resident.
+
+The runtime copies weights several times: out of the parsed file, when it folds or merges nodes, into the blocked
+layout, and for its kernels. Each time the old copies go back to the C library, which keeps the smaller ones as gaps in
+its heap. Whether a new copy fits such a gap depends on chance, so the gaps count.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from heapq import nlargest
+from typing import NamedTuple
+
+from onnx import TensorProto
+
+from engine.formats.onnx.external import location_of
+from engine.formats.onnx.facts import Fact
+from engine.formats.onnx.network import Body, Weight
+from engine.formats.onnx.values import literal_of
+from engine.formats.onnx.wire import LISTED
+from engine.ir.graph import walk
+from engine.runtimes.onnxruntime.calls import Kernel
+from engine.runtimes.onnxruntime.execution import Execution, size_of, used_by
+
+_ALWAYS_RETURNED = 2**25  # the C library maps a block of this size on its own, and returns it when it is freed
+_AT_FIRST_RETURNED = 2**17  # and so it does from this size on, until a larger block has been freed
+_READ_BUFFER = 2**22
+_WORKING_COPIES = 3  # of one weight, while the optimiser rewrites it
+_MOST_DUPLICATES = 4  # a kernel packs a shared weight, and then finds that it has been packed before
+_MISSED_SHARE = 0.25  # of new copies that miss the gaps which earlier stages left
+_LEFT_SHARE = 0.5  # of working copies that leave a gap which the next ones miss
+
+
+class Loaded(NamedTuple):
+    weights: int  # in the form in which they stay
+    gaps: int  # resident beside them
+    peak: int
+
+
+class _Memory:
+    def __init__(self) -> None:
+        self.heap = 0  # its size, with the gaps
+        self.peak = 0
+        self.in_heap: dict[object, int] = {}
+        self.apart: dict[object, int] = {}  # blocks and files that are mapped on their own
+
+    def stage(self, new: Mapping[object, int], old: Iterable[object], working: int = 0, in_turn: bool = False) -> None:
+        """Makes new copies and then frees old ones, or `in_turn` frees each at once. `working` copies come and go."""
+        small = {key: size for key, size in new.items() if size < _ALWAYS_RETURNED}
+        large = {key: size for key, size in new.items() if size >= _ALWAYS_RETURNED}
+        used, added = sum(self.in_heap.values()), sum(small.values())
+        passing_copies = working * max(small.values(), default=0) + int(max(0, working - 1) * _LEFT_SHARE * added)
+        reused = int(min(added, self.heap - used) * (1 - _MISSED_SHARE))
+        self.heap = max(self.heap + added - reused, used + added + passing_copies)
+        freed = [self.apart.pop(key, 0) for key in old if not self.in_heap.pop(key, 0)]
+        self.in_heap |= small
+        self.apart |= large
+        passing = max(freed, default=0) if in_turn else sum(freed)
+        self.note(passing + working * max(large.values(), default=0))
+
+    def free_together(self, keys: Iterable[object]) -> None:
+        """Neighbours leave large gaps, which the heap partly returns or lends to the arena."""
+        for key in keys:
+            self.heap -= self.in_heap.pop(key, 0) // 2
+            self.apart.pop(key, 0)
+
+    def note(self, passing: int) -> None:
+        self.peak = max(self.peak, self.heap + sum(self.apart.values()) + passing)
+
+
+def load(execution: Execution, kernels: Sequence[Kernel], filters: Mapping[str, Fact], file_size: int) -> Loaded:
+    """`filters` has the blocked form of the weights that get one."""
+    memory, sizes = _Memory(), _sizes(execution)
+    stored = list(_stored(execution.inference.network.main, depth=0))
+    _parse(memory, stored, file_size)
+    mapped = {each.name: each.size for each in stored if each.is_beside}
+    used = used_by(execution.nodes, execution.outputs)
+    unrun = {each.name for each in stored if each.name not in sizes}  # in branches that these sizes never take
+
+    folded = {name: sizes[name] for node in execution.folded for name in node.outputs if name}
+    read = {name for node in execution.folded for name in node.inputs}
+    memory.apart |= {name: size for name, size in mapped.items() if name in read}
+    memory.stage(dict(folded.items()), execution.weights.keys() - used - unrun, working=1)
+    memory.free_together(folded.keys() - used)
+
+    current: dict[str, object] = {name: name for name in sizes}  # by weight, the key of its latest copy
+    merged = [*execution.merged, *(_merged_products(execution) if execution.optimises else ())]
+    blocked = {name: size_of(fact) for name, fact in filters.items()}
+    for step, rewritten in enumerate(({name: sizes[name] for name in merged}, blocked)):
+        memory.stage({(name, step): n for name, n in rewritten.items()}, map(current.get, rewritten), _WORKING_COPIES)
+        current |= {name: (name, step) for name in rewritten}
+
+    packed, replaced = _packed(kernels, execution.outputs)
+    packed |= {(each.name, "unrun"): each.size for each in stored if each.name in unrun}
+    memory.stage(packed, map(current.get, replaced), in_turn=True)
+    memory.note(max((mapped.get(name, 0) for kernel in kernels for name in kernel.packed), default=0))
+
+    # A file beside the model is mapped, and counts as far as it is read: in the end, all of it.
+    still_mapped = mapped.keys() & (used | unrun) - replaced - {*merged, *blocked} - memory.apart.keys()
+    apart = sum(memory.apart.values()) + sum(mapped[name] for name in still_mapped)
+    in_heap = sum(size for key, size in memory.in_heap.items() if not _is_spare(key))
+    return Loaded(in_heap + apart, memory.heap - in_heap, memory.peak)
+
+
+def _is_spare(key: object) -> bool:
+    return isinstance(key, tuple) and key[-1] in ("spare", "unrun")
+
+
+def _sizes(execution: Execution) -> dict[str, int]:
+    return {
+        name: execution.size(name) for name in (execution.weights.keys() | execution.fixed) & execution.facts.keys()
+    }
+
+
+class _Stored(NamedTuple):
+    name: str
+    size: int
+    parsed: int  # elements that are listed one by one take at least 4 bytes each
+    is_beside: bool
+    spares: int  # the copies that the runtime keeps of a node, and of a graph within a node
+
+
+def _stored(body: Body, depth: int) -> Iterator[_Stored]:
+    for name, weight in body.weights.items():
+        yield _one_stored(name, weight, 2 * depth)
+    for op in body.ops:
+        if op.type == "Constant" and any(entry.HasField("t") for entry in op.proto.attribute) and op.outputs:
+            yield _one_stored(op.outputs[0], literal_of(op), 2 * depth + 1)
+        for inner in op.bodies.values():
+            yield from _stored(inner, depth + 1)
+
+
+def _one_stored(name: str, weight: Weight, spares: int) -> _Stored:
+    tensor = weight if isinstance(weight, TensorProto) else weight.values
+    fact = Fact(tensor.data_type, tuple(weight.dims))
+    size = size_of(fact)
+    if location_of(tensor) is not None and tensor is weight:
+        return _Stored(name, size, 0, True, 0)
+    is_listed = tensor is not weight or any(entry.key == LISTED for entry in tensor.external_data)
+    return _Stored(name, size, max(size, 4 * fact.elements) if is_listed else size, False, spares)
+
+
+def _parse(memory: _Memory, stored: Sequence[_Stored], file_size: int) -> None:
+    """The file is parsed whole. Then each weight is copied out of it, and freed there."""
+    inside = [each for each in stored if not each.is_beside]
+    spares = {(each.name, "spare"): each.parsed * each.spares for each in inside}
+    small = sum(each.parsed for each in inside if each.parsed < _AT_FIRST_RETURNED)
+    memory.stage({each.name: each.size for each in inside}, ())
+    memory.heap += small + sum(spares.values())
+    memory.in_heap |= spares
+    widened = sum(each.parsed - each.size for each in inside)
+    memory.note(widened + max((each.parsed for each in inside), default=0) + min(file_size, _READ_BUFFER))
+
+
+def _merged_products(execution: Execution) -> Iterator[str]:
+    """The weights of products that take in a normalisation, or whose integers are converted for another kernel."""
+    normalized = {node.inputs[0] for node in walk(execution.nodes) if node.op == "BatchNormalization"}
+    for node in walk(execution.nodes):
+        is_converted = node.op == "QuantizedMatMul" and len(node.launch.fused) == 2  # only its weights are quantised
+        if is_converted or (node.op == "MatMul" and node.outputs[0] in normalized):
+            yield from execution.fixed.intersection(node.inputs)
+
+
+def _packed(kernels: Sequence[Kernel], outputs: Sequence[str]) -> tuple[dict[object, int], set[str]]:
+    """The packed copies, and the weights that are freed because every kernel has such a copy."""
+    packed: dict[object, int] = {}
+    repeated = []
+    needed = set(outputs)
+    for node, sizes, _ in kernels:
+        needed.update(name for name in node.inputs if name not in sizes)
+        for name, size in sizes.items():
+            repeated += [size] if (name, node.op) in packed and size < _ALWAYS_RETURNED else []
+            packed[name, node.op] = size
+    packed |= {(index, "spare"): size for index, size in enumerate(nlargest(_MOST_DUPLICATES, repeated))}
+    return packed, {name for kernel in kernels for name in kernel.packed} - needed

@@ -1,0 +1,67 @@
+"""The order in which ONNX Runtime runs nodes, and when it takes and frees their buffers. It ignores any plan."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+
+from engine.ir.graph import Node, reads
+from engine.ir.in_place import RESHAPING_OPERATORS
+from engine.runtimes.onnxruntime.blocked import CONV_AND_SUM
+
+# The runtime writes these over an input that nothing reads later, or drops them.
+_OVERWRITING_NAMES = (
+    "Celu Clip Dropout Elu HardSigmoid LeakyRelu Relu Selu Sigmoid Softplus Softsign Tanh ThresholdedRelu"
+)
+_OVERWRITING = frozenset((*_OVERWRITING_NAMES.split(), CONV_AND_SUM))
+_VIEWS = RESHAPING_OPERATORS | {f"Quantized{op}" for op in RESHAPING_OPERATORS}
+
+
+def runtime_order(nodes: Sequence[Node]) -> list[Node]:
+    """Depth first from the nodes that nothing reads; of a node's sources, the last in the list runs first."""
+    producer = {name: index for index, node in enumerate(nodes) for name in node.outputs}
+    sources = [sorted({producer[name] for name in reads(node) if name in producer}) for node in nodes]
+    read = {source for each in sources for source in each}
+    pending = [(index, False) for index in range(len(nodes)) if index not in read]
+    entered, order = set(), []
+    while pending:
+        index, is_ready = pending.pop()
+        if is_ready:
+            order.append(nodes[index])
+        elif index not in entered:
+            entered.add(index)
+            pending += [(index, True), *((source, False) for source in sources[index])]
+    return order
+
+
+def lives(
+    order: Sequence[Node], kept: Collection[str], sizes: Mapping[str, int], shapes: Mapping[str, object]
+) -> tuple[list[list[str]], list[list[str]]]:
+    """By step, the buffers that start and that end there. A buffer has the name of its first tensor.
+
+    The runtime gives a tensor a finished buffer of the same shape, if it knows both, and holds that buffer in between.
+    """
+    last_read = {name: step for step, node in enumerate(order) for name in reads(node)}
+    starts, ends = ([list[str]() for _ in order] for _ in range(2))
+    buffer_of: dict[str, str] = {}
+    last_step: dict[str, int] = {}  # by buffer
+    free: defaultdict[object, list[str]] = defaultdict(list)
+    for step, node in enumerate(order):
+        for index, name in enumerate(node.outputs):
+            source = node.inputs[0] if node.inputs and not index and name not in kept else ""
+            is_free = last_step.get(buffer_of.get(source, "")) == step
+            if source and (node.op in _VIEWS or (node.op in _OVERWRITING and is_free)):
+                buffer_of[name] = buffer_of.get(source, "")
+            elif name in sizes and name not in kept and (alike := free.get((shapes.get(name, name), sizes[name]))):
+                buffer_of[name] = alike.pop()
+            elif name in sizes:
+                buffer_of[name] = name
+                starts[step].append(name)
+            if buffer := buffer_of.get(name):
+                end = len(order) if name in kept else last_read.get(name, step)
+                last_step[buffer] = max(last_step.get(buffer, 0), end)
+        for buffer in dict.fromkeys(buffer_of.get(name, "") for name in (*reads(node), *node.outputs)):
+            if last_step.get(buffer) == step:
+                free[shapes.get(buffer, buffer), sizes[buffer]].append(buffer)
+    for buffer, step in last_step.items():
+        if step < len(order):
+            ends[step].append(buffer)
+    return starts, ends
