@@ -1,5 +1,6 @@
 """ONNX Runtime's CPU provider, as the rest of the engine sees it."""
 
+import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -34,6 +35,7 @@ def _is_made_for(stored: StoredPlan, graph: Graph) -> bool:
 
 class OnnxRuntime(Runtime):
     can_measure = True
+    stop: threading.Event | None = None  # ends a measurement
 
     @cached_property
     def _inference(self) -> Inference:
@@ -81,7 +83,7 @@ class OnnxRuntime(Runtime):
         assert placed.program
         settings, state = Settings.named(self.setup.session), placed.program.graph.state
         if self.setup.measure:
-            return measured(self.model, self._inference, settings, state, None)
+            return measured(self.model, self._inference, settings, state, self.stop)
         return computed(self.model, self._inference, settings, state)
 
     def shared_footprint(self, models: Sequence[tuple[Runtime, Placed]]) -> Footprint:
