@@ -58,6 +58,12 @@ def test_no_piece_has_a_shape_that_an_older_release_gets_wrong(old_convolution):
     assert choice.regions and not choice.plan.ram.releases
 
 
+def test_no_piece_brings_a_caveat_of_its_own(old_convolution):
+    old_convolution(lambda call: call.caveats.extend(["rounds differently"] * (call[OUT].shape[1] % 2)))
+    choice = smallest_choice(engine.load(bottleneck()), engine.Options(effort=0.03, release="1"))
+    assert choice.regions and not choice.plan.ram.notes
+
+
 def test_a_budget_is_met_in_every_release_where_that_is_possible(old_convolution):
     old_convolution(lambda call: call.scratch.append(4 * prod(call[0].shape)))
     content, budget = bottleneck(24), 36_000

@@ -31,12 +31,18 @@ class KernelCosts:
         self.every_release = every_release
         self.supplied = options.operator_bytes
         model = self.prepared(with_weights_inside(runtime.file))
+        self._ops = {needs.op for needs in model.operators}
         self.running = [library for library in self.served if not with_library(model, library).failure]
+        self._caveats = _caveats(_in_each(model, self.running))
         forbidden = {op for op, kind in options.in_place_ops.items() if kind == "none"}
         self.in_place = {op: rule for op, rule in original.runtime.in_place_rules().items() if op not in forbidden}
 
     def prepared(self, file: ModelFile) -> PreparedModel:
         return prepare(file, self.served[0], self.supplied)
+
+    def has_new_caveat(self, file: ModelFile) -> bool:
+        """Some depend on an operator's place in the model, which its pieces alone do not show."""
+        return not _caveats(_in_each(self.prepared(file), self.running)) <= self._caveats
 
     def has_record_overrun(self, file: ModelFile) -> bool:
         """Whether a kernel's write past its record does harm depends on how many records lie before it."""
@@ -47,19 +53,28 @@ class KernelCosts:
         """For each operator of the main subgraph."""
         return self._costs(model, _in_each(model, self.running) if self.every_release else ())
 
-    def alone(self, operator: FileOperator, tensors: Sequence[FileTensor], *, is_new: bool = False) -> Cost:
+    def alone(self, operator: FileOperator, tensors: Sequence[FileTensor], whole: Operands | None = None) -> Cost:
         """One that a kernel would refuse or get wrong needs more scratch than any budget has.
 
-        A piece of an operator must run wherever the original does, and a kind that `is_new` in every release.
+        It must run wherever the original does, and if it is of a new kind in every release. A piece of an operator
+        may have no caveat that the `whole` one lacks.
         """
+        variants = self._variants(operator, tensors)
+        (cost,) = self._costs(variants[0], variants if self.every_release else ())
+        caveats = _caveats(variants)
+        if caveats and whole:
+            caveats -= _caveats(self._variants(whole.operator, whole.tensors))
+        is_wrong = any(each.failure for each in variants) or (caveats and whole)
+        return cost._replace(scratch=MAX_BYTES) if is_wrong else cost
+
+    def _variants(self, operator: FileOperator, tensors: Sequence[FileTensor]) -> list[PreparedModel]:
+        """A model of this one operator, in the newest release and in each that has another kernel for it."""
         used = sorted({*operator.inputs, *operator.outputs} - {ABSENT})
         numbers = {ABSENT: ABSENT} | {old: new for new, old in enumerate(used)}
         inputs, outputs = (tuple(numbers[each] for each in ends) for ends in (operator.inputs, operator.outputs))
         subgraph = FileSubgraph("", 0, (), outputs, (operator._replace(inputs=inputs, outputs=outputs),))
         model = self.prepared(ModelFile(tuple(tensors[each] for each in used), (subgraph,)))
-        variants = list(_in_each(model, self.served if is_new else self.running))
-        (cost,) = self._costs(model, variants if self.every_release else ())
-        return cost._replace(scratch=MAX_BYTES) if any(each.failure for each in variants) else cost
+        return list(_in_each(model, self.running if operator.op in self._ops else self.served))
 
     def _costs(self, model: PreparedModel, variants: Iterable[PreparedModel]) -> list[Cost]:
         needs = zip(model.operators, *(each.operators for each in variants), strict=True)
@@ -80,8 +95,12 @@ class KernelCosts:
         return Cost(operands.multiplications, persistent, scratch, tuple(overwrites))
 
 
+def _caveats(models: Iterable[PreparedModel]) -> set[tuple[str, str]]:
+    return {(needs.op, caveat) for model in models for needs in model.operators for caveat in needs.caveats}
+
+
 def _in_each(model: PreparedModel, libraries: Sequence[Library]) -> Iterator[PreparedModel]:
-    """Once for each set of kernels that the libraries have for its operators."""
+    """In their order, once for each set of kernels that the libraries have for its operators."""
     ops = {needs.op for needs in model.operators}
     distinct = {tuple(map(library.kernels.get, ops)): library for library in libraries}
     return (with_library(model, library) for library in distinct.values())

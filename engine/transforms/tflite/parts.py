@@ -19,7 +19,6 @@ class PartMaker:
     def __init__(self, tensors: Sequence[FileTensor], operators: Sequence[FileOperator], costs: KernelCosts) -> None:
         self.tensors, self.operators, self.costs = tensors, operators, costs
         self._rule = cache(lambda operation, axis: axis_rule(Operands(operators[operation], tensors), axis))
-        self._ops = {operator.op for operator in operators}
         self._costs_by_shape: dict[object, Cost] = {}
 
     def passage(self, operation: int, axis: int) -> Passage | None:
@@ -58,7 +57,7 @@ class PartMaker:
             assembly.operator(Action("pad", (source,), (inputs[0],), Cost(), operation, part))
         outputs = tuple(Piece(tensor, 0, axis, *part.makes) for tensor in original.outputs)
         operator = assembly.operator(Action("part", tuple(inputs), outputs, Cost(), operation, part))
-        cost = self.costs.alone(operator, assembly.tensors)
+        cost = self.costs.alone(operator, assembly.tensors, Operands(original, self.tensors))
         weights = sum(is_constant(self.tensors[original.inputs[at]]) for at in rule.reaches)
         return cost._replace(persistent=cost.persistent + EVAL_TENSOR * weights)
 
@@ -78,6 +77,6 @@ class PartMaker:
         operator = assembly.operator(
             Action(kind, (source,) * (1 + (kind == "fill")), (copy,), Cost(), part=padding if kind == "pad" else None)
         )
-        cost = self.costs.alone(operator, assembly.tensors, is_new=operator.op not in self._ops)
+        cost = self.costs.alone(operator, assembly.tensors)
         constants = 0 if kind == "join" else EVAL_TENSOR // 2  # most are shared with other copies
         return cost._replace(persistent=cost.persistent + constants)

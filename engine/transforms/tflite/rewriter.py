@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import PurePath
 
 from engine.base.errors import InputError, UnsafePlanError
@@ -55,6 +56,7 @@ class MicroRewriter(Rewriter):
             raise NotWrittenError(self._best)
         self.as_given = self._best.ram.as_given
         self.costs = KernelCosts(self._best, options, methods.every_release)
+        self._has_new_caveat = cache(lambda model: self.costs.has_new_caveat(parsed(model.source)[0]))
         self.objection = next(_objections(self.file), "")
         self.flow = self._dataflow()
         self.can_fill = FILL in self.costs.in_place and self._parts.has_filling()
@@ -165,6 +167,8 @@ class MicroRewriter(Rewriter):
     def is_gain(self, rewritten: Plan, original: Plan) -> bool:
         """The search avoids pieces that a kernel gets wrong. This holds the finished file to that."""
         if rewritten.ram.failure or failing_releases(rewritten) - failing_releases(original):
+            return False
+        if self._has_new_caveat(rewritten.model):
             return False
         if self.methods.every_release:
             return largest_need(rewritten) < largest_need(original) and rewritten.ram.total <= self._best.ram.as_given

@@ -37,7 +37,7 @@ class Operands:
     """An operator with its tensors."""
 
     def __init__(self, operator: FileOperator, tensors: Sequence[FileTensor]) -> None:
-        self.operator = operator
+        self.operator, self.tensors = operator, tensors
         self.options = operator.options
         self.inputs = {at: tensors[index] for at, index in enumerate(operator.inputs) if index != ABSENT}
         self.outputs = [tensors[index] for index in operator.outputs if index != ABSENT]
