@@ -1,0 +1,137 @@
+"""CONV_2D: esp_nn/conv.cc, and esp_nn_conv_esp32s3.c."""
+
+from engine.base.units import align_up
+from engine.runtimes.tflm.kernel import KernelCall, refuse_defect
+from engine.runtimes.tflm.libraries.esp32s3.versions import (
+    NN_MENDED,
+    NN_REWRITTEN,
+    Version,
+    refuse_before,
+    refuse_long,
+    require_bias,
+)
+from engine.runtimes.tflm.libraries.history import OVERFLOW, sums_beyond_32_bits
+from engine.runtimes.tflm.libraries.reference.layers import ConvolutionShape, FilterAxis, convolution_shape
+from engine.runtimes.tflm.records import WORD
+
+PAD_FIRST = "pad its input with a PAD operator, and give it VALID padding"
+
+
+def overhang(axis: FilterAxis) -> int:
+    """What ESP-NN adds after the input. With a stride above 1, that is more than the last window needs."""
+    return axis.output * axis.stride + axis.filter - 1 - axis.input
+
+
+def last_start(axis: FilterAxis) -> int:
+    """Where in the input the last window begins."""
+    return (axis.output - 1) * axis.stride - axis.padding
+
+
+def padding_after(axis: FilterAxis) -> int:
+    """Negative if the last window ends before the input does."""
+    return last_start(axis) + axis.filter - axis.input
+
+
+def padded_length(axis: FilterAxis) -> int:
+    return axis.input + max(2 * axis.padding, overhang(axis))
+
+
+def lengths(shape: ConvolutionShape) -> tuple[int, ...]:
+    """Those that ESP-NN passes on."""
+    return shape.input_channels, shape.output_channels, padded_length(shape.height), padded_length(shape.width)
+
+
+def convolution(call: KernelCall, nn: Version, *, is_portable: bool) -> None:
+    """With `is_portable`, the S3's code gets its scratch, but ESP-NN's plain C does the work."""
+    refuse_defect(sums_beyond_32_bits(call), OVERFLOW, "give it an int64 bias of zeros")
+    if call[0].dtype != "int8":
+        return
+    shape = convolution_shape(call)
+    call.scratch.append(_scratch(shape, nn))
+    if call[1].dtype != "int8":
+        return
+    require_bias(call)
+    if shape.is_dilated:  # the reference kernel takes over
+        return
+    refuse_defect(
+        shape.filter_channels != shape.input_channels,
+        "has groups, on which this library's kernel aborts or gives wrong results",
+        "split it into one convolution for each group",
+    )
+    refuse_long(*lengths(shape))
+    if is_portable:
+        return
+    if _is_pointwise(shape):
+        _check_pointwise(shape, nn)
+    elif _gathers(shape, nn):
+        _check_gathered(shape)
+    else:
+        _check_padded(shape, nn)
+
+
+def _is_pointwise(shape: ConvolutionShape) -> bool:
+    return shape.taps == shape.height.stride == shape.width.stride == 1
+
+
+def _gathers(shape: ConvolutionShape, nn: Version) -> bool:
+    """Whether each window is gathered into one run, because its rows are shorter than a vector."""
+    return nn >= NN_REWRITTEN and shape.width.filter * shape.input_channels < 16 <= shape.taps * shape.input_channels
+
+
+def _scratch(shape: ConvolutionShape, nn: Version) -> int:
+    """esp_nn_get_conv_scratch_size_esp32s3."""
+    height, width, channels, filters = shape.height, shape.width, shape.input_channels, shape.output_channels
+    margin = 64 if nn >= NN_MENDED else 32
+    if _is_pointwise(shape):
+        pixels, padded = height.input * width.input, align_up(channels, 8)
+        copy, transposed = pixels * padded if channels % 8 else 0, 16 * padded if pixels >= 8 else 0
+        return copy + padded * filters + transposed + margin
+    if _gathers(shape, nn):
+        return WORD * filters + (filters + 1) * align_up(shape.taps * channels, 16) + 32 + margin
+    size = (shape.taps * align_up(channels, 16) + WORD) * filters + margin
+    if height.padding or width.padding:
+        size += (height.input + 2 * height.padding) * (width.input + 2 * width.padding) * channels
+    if nn >= NN_REWRITTEN:
+        size += height.filter * align_up(width.filter * channels, 16) * filters
+        below, beside = max(overhang(height), 0), max(overhang(width), 0)
+        if below or beside:
+            size += (height.input + below) * (width.input + beside) * channels
+    return size
+
+
+def _check_pointwise(shape: ConvolutionShape, nn: Version) -> None:
+    """The buffer that follows the padded input may be out of line, and a vector store rounds its address down."""
+    pixels, padded = shape.height.input * shape.width.input, align_up(shape.input_channels, 8)
+    is_out_of_line = shape.input_channels % 8 and padded * (shape.output_channels + pixels) % 16
+    is_read_later = pixels > 8 or (pixels == 8 and padded > 8)
+    refuse_before(NN_MENDED, nn, is_out_of_line and is_read_later, "overwrites its copy of the last pixel")
+
+
+def _check_gathered(shape: ConvolutionShape) -> None:
+    """The end of the windows that need no padding comes from a division that rounds towards zero."""
+    axes = shape.height, shape.width
+
+    def is_misjudged(axis: FilterAxis) -> bool:
+        return not axis.padding and 0 < axis.filter - axis.input < axis.stride
+
+    def has_inner_window(axis: FilterAxis) -> bool:
+        first = -(-axis.padding // axis.stride)
+        return first < axis.output and first * axis.stride - axis.padding + axis.filter <= axis.input
+
+    refuse_defect(
+        any(map(is_misjudged, axes)) and all(is_misjudged(axis) or has_inner_window(axis) for axis in axes),
+        "reads past an input that is smaller than its filter, and gives wrong results",
+        PAD_FIRST,
+    )
+
+
+def _check_padded(shape: ConvolutionShape, nn: Version) -> None:
+    """The copy of the input gets as much padding after it as before it, where SAME may need one more."""
+    height, width = shape.height, shape.width
+    lacks_row, lacks_column = (padding_after(axis) > axis.padding for axis in (height, width))
+    # Past the end of a row lies the padding before the next one, if there is such padding and such a row.
+    is_saved = width.padding and padding_after(height) < height.padding
+    is_wrong = lacks_row or (lacks_column and not is_saved)
+    effect = "lacks the last row or column of its uneven SAME padding, and gives wrong results at that edge"
+    refuse_defect(is_wrong and (height.padding or width.padding) and not _gathers(shape, NN_MENDED), effect, PAD_FIRST)
+    refuse_before(NN_REWRITTEN, nn, is_wrong, effect)
