@@ -18,7 +18,7 @@ from engine.runtimes.tflm.preparation import prepare, with_library
 from engine.runtimes.tflm.records import SHORT_ENUMS
 from tests.runtimes.tflm import generate
 from tests.runtimes.tflm.draft import Draft
-from tests.runtimes.tflm.examples import dense, one, without_bias
+from tests.runtimes.tflm.examples import conv, dense, one, without_bias
 from tests.transforms.networks import Net
 
 JANUARY_2025 = reference_on("2025-01-07")
@@ -67,7 +67,7 @@ CHANGES = {
         "2026-04-09",
         *(of_two("BATCH_MATMUL", (2, 3, 3), (each, 3, 4), (2, 3, 4), adj_x=True) for each in (1, 2)),
     ),
-    "long sums": ("2026-06-16", *(without_bias(dense((1, each), 2, 1, "int16")) for each in (40_000, 400))),
+    "no bias": ("2026-06-16", *(without_bias(conv((1, 8, 8, 24), (3, 3), dtype=t)) for t in ("int16", "int8"))),
     "5-D LESS": ("2026-07-01", *(of_two("LESS", FIVE, each, FIVE, makes="bool") for each in ((3,), FIVE))),
     "6-D MAXIMUM": ("2026-07-01", *(of_two("MAXIMUM", each, (3,), each) for each in (SIX, FIVE))),
 }

@@ -4,7 +4,6 @@ The allocator, its records and its handling of stored plans were the same throug
 check that a newer one makes, the model is refused all the same.
 """
 
-from array import array
 from collections.abc import Callable, Iterator
 from functools import cache
 from math import inf, prod
@@ -98,12 +97,8 @@ def _folds_a_transposed_batch(call: KernelCall) -> bool:
 
 
 def sums_beyond_32_bits(call: KernelCall) -> bool:
-    """An int16 layer with no bias to tell the width of its sums, and weights that need 64 bits for some inputs."""
-    if call[0].dtype != "int16" or call.optional(2) or call.option("quantized_bias_type") == _INT32:
-        return False
-    taps = prod(call[1].shape[1:])
-    weights = array("b", bytes(call[1].data or b"\x7f" * min(taps, 2**16)))
-    return any(sum(map(abs, weights[start : start + taps])) >= 2**16 for start in range(0, len(weights), max(taps, 1)))
+    """An int16 layer whose sums are meant to have 64 bits, and that has no bias to tell so."""
+    return call[0].dtype == "int16" and not call.optional(2) and call.option("quantized_bias_type") != _INT32
 
 
 def _sums_beyond_32_bits_untold(call: KernelCall) -> bool:
@@ -115,7 +110,7 @@ def _is_a_newer_int16_layer(call: KernelCall) -> bool:
     return call[0].dtype == "int16" and (scale_count(call[1]) > 1 or (bias is not None and bias.dtype != "int64"))
 
 
-OVERFLOW = "can overflow, as it adds up in 32 bits where it has no bias"
+OVERFLOW = "rounds differently and can overflow, as it adds up in 32 bits where it has no bias"
 _CHANGES = (  # the oldest first
     *_type_added("2025-03-17", "TRANSPOSE UNPACK", "int16"),
     *_mended(
