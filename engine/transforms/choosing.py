@@ -33,18 +33,18 @@ def spread(frontier: list[Proposal]) -> list[Proposal]:
     return free[-1:] + others[:: max(1, -(-len(others) // MOST_CHOICES))]
 
 
+def cost_and_ram(choice: ShrinkChoice) -> tuple[float, int, int]:
+    return choice.extra_work, choice.copied, choice.ram
+
+
 def worth_offering(rewrites: Iterable[ShrinkChoice]) -> list[ShrinkChoice]:
     """Each needs less RAM than all the cheaper ones, or is the cheapest that is sure to fit."""
-
-    def figures(choice: ShrinkChoice) -> tuple[float, int, int]:
-        return choice.extra_work, choice.copied, choice.ram
-
-    ordered = sorted(rewrites, key=figures)
-    steps = staircase(ordered, figures)
+    ordered = sorted(rewrites, key=cost_and_ram)
+    steps = staircase(ordered, cost_and_ram)
     sure = next((each for each in ordered if each.fits), None)
     if sure is None or sure in steps:
         return steps
-    return sorted([sure, *(each for each in steps if each.ram != sure.ram)], key=figures)
+    return sorted([sure, *(each for each in steps if each.ram != sure.ram)], key=cost_and_ram)
 
 
 def preferred(choices: Sequence[ShrinkChoice], beats: Callable[[ShrinkChoice, ShrinkChoice], bool]) -> ShrinkChoice:

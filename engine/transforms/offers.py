@@ -1,5 +1,6 @@
 """The trade-offs on offer, and the way from one of them to a model that has been compared with the original."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import PurePath
@@ -7,7 +8,7 @@ from typing import NamedTuple
 
 from engine.base.errors import UnsafePlanError, about
 from engine.transforms.actions import Tally
-from engine.transforms.choosing import preferred
+from engine.transforms.choosing import cost_and_ram, preferred
 from engine.transforms.cuts import Cut, actions_of
 from engine.transforms.obstacles import obstacle
 from engine.transforms.result import CutRegion, Origin, ShrinkChoice, Shrunk
@@ -55,16 +56,11 @@ class Offers:
         self._makings[choice] = _Making(rewritten, cuts, cost)
         return choice
 
-    def weigh(self, *, may_run: bool) -> None:
+    def weigh(self, planned: Iterable[ShrinkChoice], *, may_run: bool) -> None:
         """Once the search has ended, the format has the last word on what is offered."""
-        drafts = [self._makings[choice] for choice in self.choices]
-        weighed = self._rewriter.weigh([each.rewritten for each in drafts], may_run=may_run)
-        self.choices = tuple(
-            self.choices[index]
-            if rewritten is drafts[index].rewritten
-            else self.choice_of(rewritten, drafts[index].cuts, drafts[index].cost)
-            for index, rewritten in weighed
-        )
+        drafts = [self._makings[choice] for choice in (self.choices[0], *sorted(planned, key=cost_and_ram))]
+        if weighed := self._rewriter.weigh([each.rewritten for each in drafts], may_run=may_run):
+            self.choices = tuple(self.choice_of(file, drafts[at].cuts, drafts[at].cost) for at, file in weighed)
 
     def first_that_agrees(self) -> Shrunk:
         """A rewrite that fails its comparison is no longer offered, and the next best takes its place."""
@@ -121,6 +117,8 @@ class Offers:
 
     def _reason(self, choice: ShrinkChoice, cuts: tuple[Cut, ...]) -> str:
         is_smallest = choice.ram <= min(each.ram for each in self.choices)
+        if not (is_smallest or cuts or choice.plan.budgets) and choice is self.best:
+            return "The smaller models among the trade-offs gain too little for what they cost in time or in freedom."
         if not is_smallest or (cuts and not choice.plan.overflow):
             return ""
         if self._withheld:

@@ -119,12 +119,12 @@ class Rewriter(ABC):
         budgets = {name: getattr(self.options, name) for name in ("ram", "capacity", "space_capacities")}
         return replace(plan, options=replace(plan.options, **budgets))
 
-    def weigh(self, drafts: Sequence[Rewritten], *, may_run: bool) -> list[tuple[int, Rewritten]]:
+    def weigh(self, drafts: Sequence[Rewritten], *, may_run: bool) -> list[tuple[int, Rewritten]] | None:
         """What to offer, from cheap to dear, each with the index of its draft. The original is the first of both.
 
-        Here a format adds the means that it has beside cuts, and drops what gains nothing in the runtime itself.
+        For a format that has other means beside cuts. None offers the drafts that need less than all cheaper ones.
         """
-        return list(enumerate(drafts))
+        return None
 
     def beats(self, dearer: ShrinkChoice, cheaper: ShrinkChoice) -> bool:
         """Whether it is the better model for a user without a budget."""

@@ -78,7 +78,7 @@ class Shrinker:
 
     def smallest(self) -> ShrinkChoice:
         self._descend(step=0)
-        self.offers.weigh(may_run=False)
+        self.offers.weigh(self._allowed(), may_run=False)
         return min(self.offers.choices, key=lambda each: each.ram)
 
     def explore(self) -> ShrinkChoice:
@@ -87,7 +87,7 @@ class Shrinker:
             self._plan(proposal)
         if self.options.has_budget:  # last, so that every choice of a run without a budget is still on offer
             self._aim()
-        self.offers.weigh(may_run=True)
+        self.offers.weigh(self._allowed(), may_run=True)
         self.offers = self._for_every_release() or self.offers
         self._report()
         return self.offers.best
@@ -172,12 +172,13 @@ class Shrinker:
             actions = actions_of(self.answers, proposal.cuts)
             rewritten = self.rewriter.write(actions)
             self.planned[proposal.cuts] = self.offers.choice_of(rewritten, proposal.cuts, tally(actions, ()))
-            self.offers.choices = (self.original, *worth_offering(filter(self._is_allowed, self.planned.values())))
+            gaining = (each for each in self._allowed() if self.rewriter.is_gain(each.plan, self.original.plan))
+            self.offers.choices = (self.original, *worth_offering(gaining))
             self._report()
         return self.planned[proposal.cuts]
 
-    def _is_allowed(self, choice: ShrinkChoice) -> bool:
-        return choice.extra_work <= self.options.extra_work and self.rewriter.is_gain(choice.plan, self.original.plan)
+    def _allowed(self) -> list[ShrinkChoice]:
+        return [each for each in self.planned.values() if each.extra_work <= self.options.extra_work]
 
     def _report(self) -> None:
         if self.on_progress and self.offers.choices != self._reported:

@@ -5,44 +5,37 @@ can magnify that, above all where they quantise. A larger difference is therefor
 the original's own values, and must then be right by itself.
 """
 
-import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from onnx import ModelProto, TensorProto, ValueInfoProto, helper
+from onnx import ModelProto, ValueInfoProto, helper
 
-from engine.base.errors import InputError
 from engine.base.names import Names
 from engine.deploy.onnx.runtime import Data, RuntimeRefusalError, Session
-from engine.deploy.onnx.trials import seeded_inputs
-from engine.formats.onnx.facts import DTYPE_NAMES, Fact
-from engine.formats.onnx.inference import Inference
-from engine.formats.onnx.network import defined_in, graphs_in
-from engine.formats.onnx.operators import READS_ONLY_SHAPE
+from engine.formats.onnx.network import Network, defined_in, graphs_in
+from engine.runtimes.onnxruntime.settings import Settings
+from engine.transforms.onnx.differences import QUANTISED_ROUNDING, Deviation, Subject, Values, differences
 from engine.transforms.onnx.unsigned import SHIFT
 from engine.transforms.rewriter import Comparison
 
-Values = Mapping[str, Data]
-
-# What counts as rounding, as a share of the tensor's largest element.
-FLOAT_ROUNDING = 1e-4
-NARROW_ROUNDING: dict[int, float] = {
-    TensorProto.FLOAT16: 1e-2,
-    TensorProto.BFLOAT16: 5e-2,
-}  # where a model computes in these
-QUANTISED_ROUNDING = 2 / 127  # where a region quantises: two steps of 8 bits
 OPTIMISED_SLACK = 10
+NOISE_SLACK = 2  # two draws of the same rounding noise differ in their largest element
 MOST_TRIALS = 3
 
-_STEPPING = ("Ceil", "Floor", "Hardmax", "Mod", "Round", "Sign")
+
+class ModelToRun(NamedTuple):
+    content: bytes
+    folder: Path  # of its weights
+    settings: Settings
 
 
-class Deviation(NamedTuple):
-    share: float  # of the tensor's largest element
-    amount: float
-    tensor: str
+class Contenders(NamedTuple):
+    original: ModelToRun
+    edited: ModelToRun | None  # the model with other nodes, before the runtime optimised it; None if no node changed
+    shipped: ModelToRun
+    fixed_sizes: Mapping[str, tuple[int, ...]]  # the shapes of the inputs, where the original leaves some open
 
 
 class Trial(NamedTuple):
@@ -50,165 +43,146 @@ class Trial(NamedTuple):
     expected: Values
 
 
-class Comparer:
-    def __init__(self, inference: Inference, ends: Sequence[str], quantises: bool, folder: Path | None) -> None:
-        """`ends` are the tensors that the regions join, and `quantises` tells whether any region rounds to integers."""
-        self.inference, self.quantises, self.folder = inference, quantises, folder
-        main = inference.network.main
-        random = _following(inference, (name for op in inference.stateful for name in op.outputs))
-        self.ends = [name for name in ends if name not in random]
-        self.outputs = [name for name in dict.fromkeys(main.outputs) if name not in random]
-        self.is_partial = not random.isdisjoint((*ends, *main.outputs))
-        dtypes = {fact.dtype for fact in inference.facts.values()}
-        self.float_rounding = max(NARROW_ROUNDING.get(dtype, FLOAT_ROUNDING) for dtype in dtypes)
+def compare(
+    subject: Subject, models: Contenders, samples: Sequence[Mapping[str, np.ndarray]], trials: int, are_given: bool
+) -> Comparison:
+    """Runs in a process of its own. It takes the first `trials` samples that the original accepts."""
+    comparer = _Comparer(subject, models)
+    try:
+        comparer.run_original(samples, trials)
+    except RuntimeRefusalError as error:
+        return Comparison(None, f"The models were not compared: ONNX Runtime cannot run the original. {error}")
+    try:
+        return comparer.judge("your inputs" if are_given else "seeded inputs")
+    except RuntimeRefusalError as error:
+        return Comparison(False, f"ONNX Runtime runs the original, but not the new model. {error}")
+
+
+class _Comparer:
+    def __init__(self, subject: Subject, models: Contenders) -> None:
+        self.subject, self.models = subject, models
+        self.outputs = {name: name for name in subject.outputs}
         self.trials: list[Trial] = []
+        self.as_deployed: list[Values] = []
 
-    def compare(self, original: ModelProto, rewritten: ModelProto, seed: int) -> Comparison:
-        if not (self.outputs or self.ends):
-            return Comparison(None, "The models were not run: their results are random.")
-        try:
-            self._run_original(self._session(original, self.ends), seed)
-            as_deployed = self._results(Session(original, self.folder, optimised=True))
-        except RuntimeRefusalError as error:
-            return Comparison(None, f"The models were not compared: ONNX Runtime cannot run the original. {error}")
-        except InputError as error:
-            return Comparison(None, f"The models were not run: that {error.args[0]}")
-        try:
-            return self._judge(rewritten, as_deployed)
-        except RuntimeRefusalError as error:
-            return Comparison(False, f"ONNX Runtime runs the original, but not the new model. {error}")
+    def run_original(self, samples: Sequence[Mapping[str, np.ndarray]], trials: int) -> None:
+        """It may refuse some inputs, such as a length that is out of range."""
+        original = self.models.original
+        session = _as_written(Network(self._parsed(original)).model, original.folder, self.subject.ends)
+        refusals = []
+        for sample in samples:
+            inputs = {name: Data.of(array) for name, array in sample.items()}
+            try:
+                results = session.run(inputs)
+                self.trials.append(Trial(inputs, {name: self._as_rewritten(name, results[name]) for name in results}))
+            except RuntimeRefusalError as error:
+                refusals.append(error)
+            if len(self.trials) == trials:
+                break
+        if not self.trials:
+            raise refusals[0]
+        del session
+        self.as_deployed = self._deployed(original)
 
-    def _session(self, model: ModelProto, exposed: Iterable[str]) -> Session:
-        """It runs each node as it is written, and gives these tensors as outputs too."""
-        present = [value.name for value in model.graph.output]
-        model.graph.output.extend(ValueInfoProto(name=name) for name in exposed if name not in present)
-        session = Session(model, self.folder)
-        del model.graph.output[len(present) :]
-        return session
+    def judge(self, inputs: str) -> Comparison:
+        subject, expected = self.subject, [trial.expected for trial in self.trials]
+        plain, wrong = self._node_by_node(expected)
+        shipped = self._deployed(self.models.shipped)
+        deployed = differences(self.as_deployed, shipped, self.outputs)
+        own = differences(expected, self.as_deployed, self.outputs)
+        # The runtime's optimisations change the rounding throughout, so only a gross fault of theirs can be told.
+        limit = OPTIMISED_SLACK * subject.float_rounding
+        if subject.has_steps or any(map(subject.is_too_large, plain)):
+            # What rounding alone is seen to do to the same outputs.
+            noise = max((each.share for each in (*own, *plain) if each.tensor in self.outputs), default=0)
+            limit = max(limit, QUANTISED_ROUNDING, NOISE_SLACK * noise)
+        of_the_rewrite = deployed
+        if self.models.fixed_sizes and any(map(subject.is_too_large, deployed)):
+            # With fixed sizes the runtime fuses other nodes, in the original too.
+            fixed = self._deployed(self.models.original, self.models.fixed_sizes)
+            of_the_rewrite = min(deployed, differences(fixed, shipped, self.outputs), key=max)
+        wrong += [each for each in of_the_rewrite if each.share > limit]
+        if wrong:
+            return Comparison(False, f"{max(wrong)}, which is more than rounding")
+        plain = [each for each in plain if each.tensor in self.outputs] or plain
+        largest = max((*deployed, *plain))
+        how = "with and without its optimisations" if self.models.edited else "each with its own options"
+        sentences = [
+            f"Both models ran in ONNX Runtime on {inputs}, {how}.",
+            f"The largest difference: {largest}." if largest.amount else "The largest difference is 0.",
+        ]
+        if subject.is_too_large(largest):
+            sentences.append(
+                "This model magnifies rounding, so check its accuracy on your own data: the runtime's optimisations "
+                f"alone change the original's results by {_most(own)}."
+            )
+            if of_the_rewrite is not deployed:
+                sentences.append(f"From the original with its sizes fixed, it differs by {_most(of_the_rewrite)}.")
+            if plain:
+                sentences.append(f"Each region is right, and without the optimisations it differs by {_most(plain)}.")
+        if subject.is_partial:
+            sentences.append("Strings, maps and tensors that depend on random operators were not compared.")
+        return Comparison(True, " ".join(sentences))
+
+    def _node_by_node(self, expected: Sequence[Values]) -> tuple[list[Deviation], list[Deviation]]:
+        """Without optimisations: all differences, and those for which a region is itself to blame."""
+        edited, ends = self.models.edited, self.subject.ends
+        if edited is None:
+            return [], []
+        model, compared = self._parsed(edited), self.outputs | {name: name for name in ends}
+        found = differences(expected, self._results(_as_written(model, edited.folder, ends)), compared)
+        if not any(map(self.subject.is_too_large, found)):
+            return found, []
+        renamed = _detach(model, {name: self.subject.dtypes[name] for name in ends})
+        results = self._results(_as_written(model, edited.folder, renamed.values()), ends)
+        return found, list(filter(self.subject.is_too_large, differences(expected, results, compared | renamed)))
+
+    def _deployed(self, file: ModelToRun, shapes: Mapping[str, tuple[int, ...]] = {}) -> list[Values]:
+        if not self.outputs:
+            return [{} for _ in self.trials]
+        model = self._parsed(file)
+        for value in model.graph.input:
+            if value.name in shapes:
+                value.type.CopyFrom(helper.make_tensor_type_proto(value.type.tensor_type.elem_type, shapes[value.name]))
+        return self._results(Session(model, file.folder, settings=file.settings))
+
+    def _parsed(self, file: ModelToRun) -> ModelProto:
+        model = ModelProto.FromString(file.content)
+        for index in reversed(range(len(model.graph.output))):
+            if model.graph.output[index].name in self.subject.objects:
+                del model.graph.output[index]
+        return model
 
     def _results(self, session: Session, fed: Collection[str] = ()) -> list[Values]:
         """One for each trial. The tensors in `fed` are inputs, and get the values that they had in the original."""
         return [session.run({**inputs, **{name: values[name] for name in fed}}) for inputs, values in self.trials]
 
-    def _run_original(self, session: Session, seed: int) -> None:
-        """It may refuse some inputs, such as a length that is out of range."""
-        refusals = []
-        for inputs in seeded_inputs(self.inference, seed):
-            try:
-                results = session.run(inputs)
-                self.trials.append(
-                    Trial(inputs, {name: self._as_rewritten(name, each) for name, each in results.items()})
-                )
-            except RuntimeRefusalError as error:
-                refusals.append(error)
-            if len(self.trials) == MOST_TRIALS:
-                return
-        if not self.trials:
-            raise refusals[0]
-
     def _as_rewritten(self, name: str, data: Data) -> Data:
         """An `int8` tensor may have become `uint8`."""
-        dtype = self.inference.facts[name].dtype
+        dtype = self.subject.dtypes[name]
         return data if dtype == data.dtype else Data(dtype, data.shape, data.raw ^ np.uint8(SHIFT))
 
-    def _judge(self, rewritten: ModelProto, as_deployed: Sequence[Values]) -> Comparison:
-        outputs, expected = {name: name for name in self.outputs}, [trial.expected for trial in self.trials]
-        compared = outputs | {name: name for name in self.ends}
-        deployed = _differences(as_deployed, self._results(Session(rewritten, self.folder, optimised=True)), outputs)
-        plain = _differences(expected, self._results(self._session(rewritten, self.ends)), compared)
-        own = _differences(expected, as_deployed, outputs)
-        magnifies = any(map(self._is_too_large, plain))
-        wrong = []
-        if magnifies:
-            renamed = _detach(rewritten, {name: self.inference.facts[name] for name in self.ends})
-            results = self._results(self._session(rewritten, renamed.values()), self.ends)
-            wrong = list(filter(self._is_too_large, _differences(expected, results, compared | renamed)))
-        # The runtime's optimisations change the rounding throughout, so only a gross fault of theirs can be told.
-        limit = OPTIMISED_SLACK * self.float_rounding
-        if magnifies or _has_steps(self.inference):
-            # What rounding alone is seen to do to the same outputs.
-            noise = max((each.share for each in (*own, *plain) if each.tensor in outputs), default=0)
-            limit = max(limit, QUANTISED_ROUNDING, noise)
-        wrong += [each for each in deployed if each.share > limit]
-        if wrong:
-            return Comparison(False, f"{_described(max(wrong))}, which is more than rounding")
-        plain = [each for each in plain if each.tensor in outputs] or plain
-        largest = max((*deployed, *plain))
-        sentences = [
-            "Both models ran in ONNX Runtime on random inputs, with and without its optimisations.",
-            f"The largest difference: {_described(largest)}." if largest.amount else "The largest difference is 0.",
-        ]
-        if self._is_too_large(largest):
-            sentences.append(
-                "Each region is right, but this model magnifies rounding, so check its accuracy on your own data. "
-                f"Without the optimisations the difference is {max(plain).amount:.2g}, and they alone change the "
-                f"original's results by {max((each.amount for each in own), default=0):.2g}."
-            )
-        if self.is_partial:
-            sentences.append("Tensors that depend on random operators were not compared.")
-        return Comparison(True, " ".join(sentences))
 
-    def _is_too_large(self, difference: Deviation) -> bool:
-        dtype = helper.tensor_dtype_to_np_dtype(self.inference.facts[difference.tensor].dtype)
-        if dtype.kind in "iub":
-            return difference.amount > 2 * (self.quantises and dtype.kind != "b" and dtype.itemsize <= 2)
-        return difference.share > max(self.float_rounding, QUANTISED_ROUNDING * self.quantises)
+def _as_written(model: ModelProto, folder: Path, exposed: Iterable[str]) -> Session:
+    """It runs each node as it is written, and gives these tensors as outputs too."""
+    present = [value.name for value in model.graph.output]
+    model.graph.output.extend(ValueInfoProto(name=name) for name in exposed if name not in present)
+    session = Session(model, folder)
+    del model.graph.output[len(present) :]
+    return session
 
 
-def _following(inference: Inference, names: Iterable[str]) -> set[str]:
-    """These tensors, and all of the main graph that depend on them."""
-    found = set(filter(None, names))
-    for op in inference.network.main.ops:
-        inner = (name for body in op.bodies.values() for each in body.walk() for name in each.outputs)
-        if not found.isdisjoint((*op.reads, *inner)):
-            found.update(filter(None, op.outputs))
-    return found
-
-
-def _has_steps(inference: Inference) -> bool:
-    """Whether some node can turn the last bit of a float into a whole step, as quantising or comparing does."""
-
-    def is_float(name: str) -> bool:
-        return name in inference.facts and "float" in DTYPE_NAMES[inference.facts[name].dtype]
-
-    return any(
-        op.type in _STEPPING or (is_float(op.input(0)) and not all(map(is_float, filter(None, op.outputs))))
-        for op in inference.network.main.walk()
-        if op.type not in READS_ONLY_SHAPE
-    )
-
-
-def _detach(model: ModelProto, ends: Mapping[str, Fact]) -> dict[str, str]:
+def _detach(model: ModelProto, dtypes: Mapping[str, int]) -> dict[str, str]:
     """Makes an input of each of these tensors. What the model computes for it gets a new name, which is returned."""
     names = Names(taken=(name for graph in graphs_in(model.graph) for name in defined_in(graph)))
-    renamed = {name: names.claim(name) for name in ends}
+    renamed = {name: names.claim(name) for name in dtypes}
     for node in model.graph.node:
         node.output[:] = [renamed.get(name, name) for name in node.output]
     for value in model.graph.output:
         value.name = renamed.get(value.name, value.name)
-    model.graph.input.extend(helper.make_tensor_value_info(name, fact.dtype, None) for name, fact in ends.items())
+    model.graph.input.extend(helper.make_tensor_value_info(name, dtype, None) for name, dtype in dtypes.items())
     return renamed
 
 
-def _differences(expected: Sequence[Values], found: Sequence[Values], names: Mapping[str, str]) -> list[Deviation]:
-    """`names` gives each tensor's name in what was found."""
-    pairs = zip(expected, found, strict=True)
-    return [_difference(name, ours[name], theirs[own]) for ours, theirs in pairs for name, own in names.items()]
-
-
-def _difference(tensor: str, expected: Data, found: Data) -> Deviation:
-    if (expected.dtype, expected.shape) != (found.dtype, found.shape):
-        return Deviation(math.inf, math.inf, tensor)
-    if np.array_equal(expected.raw, found.raw):
-        return Deviation(0.0, 0.0, tensor)
-    ours, theirs = (data.array().astype(np.float64) for data in (expected, found))
-    finite = np.isfinite(ours)
-    if not np.array_equal(ours[~finite], theirs[~finite], equal_nan=True) or not np.isfinite(theirs[finite]).all():
-        return Deviation(math.inf, math.inf, tensor)
-    amount, scale = (float(np.abs(each).max(initial=0)) for each in (ours[finite] - theirs[finite], ours[finite]))
-    return Deviation(amount / scale if scale else amount, amount, tensor)
-
-
-def _described(difference: Deviation) -> str:
-    share, amount, tensor = difference
-    return f"{tensor!r} differs by up to {amount:.2g}, or {share:.1e} of its largest element"
+def _most(found: Iterable[Deviation]) -> str:
+    return f"{max((each.amount for each in found), default=0):.2g}"

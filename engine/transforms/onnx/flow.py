@@ -4,7 +4,7 @@ from collections.abc import Container
 
 from onnx import TensorProto
 
-from engine.formats.onnx.facts import DTYPE_NAMES, Fact
+from engine.formats.onnx.facts import DTYPE_NAMES, OBJECTS, Fact
 from engine.ir.in_place import ELEMENTWISE, VIEW
 from engine.ir.sizes import DTYPE_BITS, raw_size
 from engine.planning.result import Plan
@@ -69,7 +69,8 @@ def _overwritten(unit: Unit, given: Plan) -> tuple[int, ...]:
 
 
 def stored_size(fact: Fact) -> int:
-    return int(raw_size(fact.shape, DTYPE_NAMES[fact.dtype]))
+    """Strings and maps have no fixed size, and count as nothing."""
+    return 0 if fact.dtype == OBJECTS else int(raw_size(fact.shape, DTYPE_NAMES[fact.dtype]))
 
 
 def can_be_sliced(fact: Fact, opset: int) -> bool:
@@ -77,7 +78,7 @@ def can_be_sliced(fact: Fact, opset: int) -> bool:
     if fact.dtype == TensorProto.BFLOAT16:
         return opset >= 13
     name = DTYPE_NAMES[fact.dtype]
-    return name == "bool" or (DTYPE_BITS[name] >= 8 and not name.startswith(("float8", "complex")))
+    return name == "bool" or (DTYPE_BITS.get(name, 0) >= 8 and not name.startswith(("float8", "complex")))
 
 
 def image_axes(graph: FixedGraph) -> dict[str, tuple[str, ...]]:

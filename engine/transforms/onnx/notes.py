@@ -2,42 +2,47 @@
 
 from collections.abc import Iterator
 
-from onnx import ModelProto, TensorProto
-
 from engine.formats.onnx.facts import format_shape
-from engine.formats.onnx.network import graphs_in
 from engine.ir.model import Sizes
+from engine.transforms.onnx.files import FileMaker, recipe_of
+from engine.transforms.onnx.weights import weight_files
+from engine.transforms.rewriter import Rewritten
 
-ONLY_FOLDED = (
-    "Nothing is cut. The saving comes from working out the arithmetic on shapes beforehand, which ONNX Runtime also "
-    "does by itself where the inputs have fixed sizes."
+_ONLY_FOLDED = (
+    "No tensor is computed in pieces. The arithmetic on shapes is worked out beforehand, so its nodes are gone."
 )
-UNSIGNED = (
+_UNSIGNED = (
     "Activations of type int8 are now uint8, with the same results. ONNX Runtime makes that change itself on x86-64, "
     "but could not across a cut."
 )
+_BESIDE = "The weights are in a file of their own. Keep it beside the model, and open the model by its path."
 _MOST_LISTED = 3
 
 
-def on_sizes(sizes: Sizes, are_fixed: bool) -> Iterator[str]:
+def notes_on(rewritten: Rewritten, maker: FileMaker, unmeasured: str) -> Iterator[str]:
+    recipe = recipe_of(rewritten)
+    yield from _on_sizes(maker.model.sizes, are_fixed=rewritten.usage.fixes_sizes)
+    if rewritten.weights:
+        yield _BESIDE
+    elif not recipe.unsaved and (files := weight_files(maker.as_read.network.model)):
+        listed = ", ".join(map(repr, files[:_MOST_LISTED]))
+        more = f" and {len(files) - _MOST_LISTED:,} more files" if len(files) > _MOST_LISTED else ""
+        yield f"The weights stay in external data, which the new model needs too: {listed}{more}."
+    if recipe.draft and not recipe.is_cut:
+        yield _ONLY_FOLDED
+    if recipe.inference is not maker.as_read:
+        yield _UNSIGNED
+    if unmeasured:
+        yield f"Nothing was measured, so the choice rests on the computed figures alone: {unmeasured.removesuffix('.')}."
+
+
+def _on_sizes(sizes: Sizes, are_fixed: bool) -> Iterator[str]:
     given = [f"{name}={length}" for name, length in sizes.dims.items()]
     given += [f"{name}={format_shape(shape)}" for name, shape in sizes.shapes.items()]
-    if given and are_fixed:
-        yield f"These sizes are now fixed, and the new model takes no others: {', '.join(given)}."
+    if are_fixed:
+        yield (
+            f"These sizes are now fixed, and the new model takes no others: {', '.join(given)}. "
+            "A smaller input must be padded, and then takes as long as a full one."
+        )
     elif given:
-        yield "The file is unchanged. Its sizes stay open, because ONNX Runtime would need more with them fixed."
-
-
-def on_external_data(model: ModelProto) -> Iterator[str]:
-    if files := _external_files(model):
-        listed = ", ".join(map(repr, files[:_MOST_LISTED]))
-        more = f" and {len(files) - _MOST_LISTED:,} more files" * (len(files) > _MOST_LISTED)
-        yield f"The weights stay in external data, which must lie beside the new model too: {listed}{more}."
-
-
-def _external_files(model: ModelProto) -> list[str]:
-    graphs = list(graphs_in(model.graph))
-    literals = (entry.t for graph in graphs for node in graph.node for entry in node.attribute if entry.HasField("t"))
-    weights = (*(weight for graph in graphs for weight in graph.initializer), *literals)
-    entries = (entry for each in weights if each.data_location == TensorProto.EXTERNAL for entry in each.external_data)
-    return sorted({entry.value for entry in entries if entry.key == "location"})
+        yield f"The sizes stay open. The figures are for {', '.join(given)}."

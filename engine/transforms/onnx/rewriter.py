@@ -2,49 +2,34 @@
 
 import math
 import threading
-from collections.abc import Iterator, Sequence
-from pathlib import Path, PurePath
-from typing import NamedTuple
+from collections.abc import Sequence
 
 from onnx import ModelProto
 
-from engine.base.errors import InputError
-from engine.deploy.onnx.weights import require_external_data
-from engine.deploy.results import NotWrittenError
-from engine.deploy.table import embed, embedding_objection
+from engine.formats.onnx.external import location_of
 from engine.formats.onnx.inference import Inference
 from engine.formats.onnx.network import Network
-from engine.formats.onnx.wire import load_structure, load_whole, network_of
 from engine.ir.model import Model
-from engine.ir.source import Source
-from engine.planning.budgets import without_budgets
-from engine.planning.loading import load
 from engine.planning.options import Options
-from engine.planning.planner import plan
 from engine.planning.result import Plan
 from engine.runtimes.onnxruntime.fusable import QUANTIZE
 from engine.transforms.actions import Action, ActionKind
 from engine.transforms.dataflow import Cost, Extent, Part, Passage
-from engine.transforms.onnx import loops, notes
-from engine.transforms.onnx.comparison import Comparer
+from engine.transforms.onnx import loops, weighing, weights
 from engine.transforms.onnx.cutting import GraphCutter
+from engine.transforms.onnx.files import FileMaker, Recipe, recipe_of
 from engine.transforms.onnx.fixed import FixedGraph
 from engine.transforms.onnx.flow import node_price
-from engine.transforms.onnx.growth import measured_saving
-from engine.transforms.onnx.sizes import fix_sizes, remaining_sizes
+from engine.transforms.onnx.inputs import checked_inputs
+from engine.transforms.onnx.notes import notes_on
+from engine.transforms.onnx.running import Runner
 from engine.transforms.onnx.unsigned import with_unsigned_activations
-from engine.transforms.onnx.writing import Draft, apply_draft, draft_of, encoded
-from engine.transforms.rewriter import Comparison, Methods, Rewriter, Rewritten
+from engine.transforms.onnx.writing import draft_of, encoded
+from engine.transforms.result import ShrinkChoice
+from engine.transforms.rewriter import Comparison, GivenInputs, Methods, Rewriter, Rewritten
 
 OLDEST_OPSET = 7  # before it, broadcasting worked otherwise, and ONNX Runtime runs no such model
 FINALIST_OPERATIONS = 3000  # the search's best proposals are planned until they add up to about this many
-
-
-class _Recipe(NamedTuple):
-    inference: Inference  # of the model that the draft was made from
-    draft: Draft | None = None  # None leaves the nodes as they are
-    quantises: bool = False  # a region does
-    fixes_sizes: bool = True
 
 
 class OnnxRewriter(Rewriter):
@@ -55,12 +40,10 @@ class OnnxRewriter(Rewriter):
         # ONNX Runtime orders the nodes itself, from the outputs backwards. Stripes that depended on each other would
         # then all be computed at once.
         super().__init__(model, options, methods._replace(uneven=False, trimming=False, carrying=False), stop)
-        self._planning = without_budgets(options)
-        self._given = plan(model, self._planning, stop=stop)
-        if self._given.ram.failure:
-            raise NotWrittenError(self._given)
-        self.as_given = self._given.ram.as_given
-        self._as_read = inference = Inference(network_of(model.source), model.sizes, all_values=True)
+        self._maker = FileMaker(model, options, stop)
+        self._runner = Runner(self._maker, options, stop)
+        self._weigher = weighing.Weigher(self._maker, self._runner, self.judged, stop)
+        self._given, inference = self._maker.given, self._maker.as_read
         if unsigned := with_unsigned_activations(inference):
             inference = Inference(Network(unsigned), model.sizes, all_values=True)
         named = {*options.keep, *options.pins, *options.external, *model.sizes.bounds}
@@ -97,69 +80,43 @@ class OnnxRewriter(Rewriter):
         return rewritten.ram.total < original.ram.total and rewritten.peak <= original.peak
 
     def original(self) -> Rewritten:
-        """With its sizes fixed, unless ONNX Runtime then reuses buffers in a way that needs more."""
-        fixed = self._planned(load_structure(self.model.source), _Recipe(self._as_read))
-        if fixed.plan.ram.total <= self._given.ram.total and fixed.plan.peak <= self._given.peak:
-            return fixed
-        return Rewritten(b"", self._given, recipe=_Recipe(self._as_read, fixes_sizes=False))
+        return self._maker.original()
 
     def write(self, actions: Sequence[Action]) -> Rewritten:
         least_trips = self.least_trips if self.graph.opset >= loops.FIRST_OPSET else math.inf
         draft = draft_of(self.graph, self.flow, actions, least_trips)
         cut = {self.graph.units[action.operation] for action in actions if action.kind == "part"}
         quantises = any(op.type in QUANTIZE for unit in cut for op in unit.members)
-        model = ModelProto()
-        model.CopyFrom(self.graph.network.model)
-        return self._planned(model, _Recipe(self.graph.inference, draft, quantises))
+        return self._maker.rewritten(Recipe(self.graph.inference, draft, bool(cut), quantises))
+
+    def weigh(self, drafts: Sequence[Rewritten], *, may_run: bool) -> list[tuple[int, Rewritten]]:
+        offered = self._weigher.weigh(drafts, may_run=may_run)
+        self.passed_over = self._weigher.passed_over
+        return offered
+
+    def beats(self, dearer: ShrinkChoice, cheaper: ShrinkChoice) -> bool:
+        return weighing.beats(dearer, cheaper)
 
     def finish(self, rewritten: Rewritten) -> Rewritten:
-        """The search works without the weights. They go in here, and so does the plan."""
-        recipe = _recipe_of(rewritten)
-        said = tuple(self._notes(recipe))
-        if not recipe.fixes_sizes:
-            return rewritten._replace(content=self.model.source.content[:], notes=said)
-        model = load_whole(self.model.source)
-        finished = self._planned(Network(model).model if recipe.draft else model, recipe)._replace(notes=said)
-        if embedding_objection(finished.plan):
-            return finished
-        content = embed(finished.plan).content
-        return finished._replace(content=content, plan=self._plan(content))
+        finished = self._maker.finished(rewritten)
+        return finished._replace(notes=tuple(notes_on(finished, self._maker, self._weigher.unmeasured)))
 
-    def _notes(self, recipe: _Recipe) -> Iterator[str]:
-        yield from notes.on_sizes(self.model.sizes, are_fixed=recipe.fixes_sizes)
-        yield from notes.on_external_data(self._as_read.network.model)
-        if recipe.draft and not recipe.draft.pieces:
-            yield notes.ONLY_FOLDED
-        if recipe.inference is not self._as_read:
-            yield notes.UNSIGNED
+    def growth(self, rewritten: Rewritten) -> int:
+        growth = super().growth(rewritten) + sum(map(len, rewritten.weights.values()))
+        if recipe_of(rewritten).unsaved:  # it no longer needs the original's files of weights
+            tensors = weights.tensors_of(self._maker.as_read.network.model)
+            growth -= sum(weights.size_of(each) for each in tensors if location_of(each))
+        return growth
 
-    def _planned(self, model: ModelProto, recipe: _Recipe) -> Rewritten:
-        if recipe.draft:
-            apply_draft(model, recipe.draft)
-        fix_sizes(model, recipe.inference)
-        content = encoded(model)
-        return Rewritten(content, self._plan(content), recipe.draft.pieces if recipe.draft else {}, recipe=recipe)
+    def as_one_file(self, rewritten: Rewritten) -> bytes:
+        if not rewritten.weights:
+            return rewritten.content
+        model = ModelProto.FromString(rewritten.content)
+        weights.move_inside(model, rewritten.weights)
+        return encoded(model)
 
-    def _plan(self, content: bytes) -> Plan:
-        source = Source(f"{PurePath(self.model.name).stem}_shrunk.onnx", content, self.model.path, "onnx")
-        return plan(load(source, **vars(remaining_sizes(source, self.model.sizes))), self._planning, stop=self.stop)
+    def use_inputs(self, inputs: GivenInputs) -> None:
+        self._runner.given_inputs = checked_inputs(inputs, self._maker.as_read)
 
     def compare(self, rewritten: Rewritten, ends: Sequence[int]) -> Comparison:
-        recipe, folder = _recipe_of(rewritten), (self.model.path or Path("model")).resolve().parent
-        original = Network(load_whole(self.model.source)).model
-        try:
-            require_external_data(original, folder)
-        except InputError as error:
-            cause = "their external data is not beside the model" if error.option else error.args[0]
-            return Comparison(None, f"The models were not run: {cause}.")
-        comparer = Comparer(recipe.inference, [self.flow.tensors[each].name for each in ends], recipe.quantises, folder)
-        found = comparer.compare(original, ModelProto.FromString(rewritten.content), self.options.seed)
-        if not (found.is_equal and recipe.draft) or self.stop.is_set():
-            return found
-        measured = measured_saving(self._given, rewritten.plan, folder, comparer.trials[0].inputs)
-        return found._replace(message=f"{found.message} {measured}")
-
-
-def _recipe_of(rewritten: Rewritten) -> _Recipe:
-    assert isinstance(rewritten.recipe, _Recipe)
-    return rewritten.recipe
+        return self._runner.compare(rewritten, [self.flow.tensors[each].name for each in ends])

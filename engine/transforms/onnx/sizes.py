@@ -3,6 +3,7 @@
 from onnx import ModelProto, helper
 
 from engine.formats.onnx import stored
+from engine.formats.onnx.facts import outline_of
 from engine.formats.onnx.given import declared_dims, operands_of
 from engine.formats.onnx.inference import Inference
 from engine.formats.onnx.network import weight_name, weights_of
@@ -12,7 +13,7 @@ from engine.ir.source import Source
 
 
 def fix_sizes(model: ModelProto, inference: Inference) -> None:
-    """Declare the shapes that the main graph's tensors now have, and drop a plan that was made for others."""
+    """Declare the shapes that the main graph's tensors now have."""
     weights = set(map(weight_name, weights_of(model.graph)))
     for value in (*model.graph.input, *model.graph.output, *model.graph.value_info):
         fact = None if value.name in weights else inference.facts.get(value.name)
@@ -22,12 +23,22 @@ def fix_sizes(model: ModelProto, inference: Inference) -> None:
         for dim in value.type.tensor_type.shape.dim:
             if dim.dim_param in inference.dims:
                 dim.dim_value = inference.dims[dim.dim_param]
+
+
+def drop_plan(model: ModelProto) -> None:
     for index in reversed(range(len(model.metadata_props))):
         if model.metadata_props[index].key == stored.KEY:
             del model.metadata_props[index]
 
 
 def remaining_sizes(source: Source, given: Sizes) -> Sizes:
-    """What still has to be said about a model whose sizes have been fixed."""
-    names = {name for dim in network_of(source).once(declared_dims) for name in (dim, *operands_of(dim))}
-    return Sizes({name: length for name, length in given.dims.items() if name in names}, {}, given.bounds)
+    """What still has to be said about a rewritten model, whose sizes may have been fixed."""
+    network = network_of(source)
+    names = {name for dim in network.once(declared_dims) for name in (dim, *operands_of(dim))}
+    dims = {name: length for name, length in given.dims.items() if name in names}
+    shapes = {
+        name: shape
+        for name, shape in given.shapes.items()
+        if not outline_of(name, network.declared.get(name), {}).complete
+    }
+    return Sizes(dims, shapes, given.bounds)

@@ -1,0 +1,31 @@
+"""A plan whose figure takes account of what a run was seen to need."""
+
+from dataclasses import replace
+from typing import Any
+
+from engine.planning.result import Plan
+from engine.runtimes.onnxruntime.measuring import Measured, as_measured
+from engine.runtimes.onnxruntime.runtime import OnnxRuntime
+from engine.runtimes.runtime import Footprint, Placed, Runtime
+
+
+class _Observed(OnnxRuntime):
+    def __init__(self, runtime: Runtime, ram: Footprint) -> None:
+        super().__init__(runtime.model, runtime.setup)
+        self._known = runtime, ram
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), self._known
+
+    def footprint(self, placed: Placed) -> Footprint:
+        return self._known[1]
+
+
+def with_measurement(plan: Plan, measured: Measured, *, judges: bool) -> Plan:
+    """The figure is never below the measurement. With `judges`, it is the measurement."""
+    ram = plan.ram
+    if judges:
+        ram = as_measured(ram, measured)
+    elif measured.peak > ram.total:
+        ram = replace(ram, parts={**ram.parts, "measured on top": measured.peak - ram.total}, as_given=measured.peak)
+    return replace(plan, runtime=_Observed(plan.runtime, ram))
