@@ -11,12 +11,13 @@ from engine.analysis.shrinking import ShrinkChoice, ShrinkProgress
 from workbench.current_plan import CurrentPlan
 from workbench.files import Shrinkage
 from workbench.jobs import Job, JobOutcome
+from workbench.request import options_query, sizes_query
 from workbench.state import Changes, Query
 from workbench.visit import Visit
 from workbench.wording import exact
 
 # What still describes the shrunk model, beside the keys that any next file keeps.
-_INHERITED = ("ram", "state", "operator_bytes", "target", "align", "space_capacities")
+_INHERITED = ("ram", "state", "operator_bytes", "target", "align", "space_capacities", "measure")
 
 
 class Search(NamedTuple):
@@ -61,7 +62,7 @@ def _search(plan: Plan, job: Job[Search]) -> Search:
     options = replace(plan.options, strategy=Options().strategy)
     shrunk = engine.shrink(plan.model, options, stop=job.stop, on_progress=improved)
     choices = tuple(sorted((shrunk.choice, *shrunk.choices), key=lambda choice: -choice.ram))
-    job.weight = len(choices) * (len(shrunk.content) // 1000 + len(shrunk.plan.homes))
+    job.weight = len(choices) * len(shrunk.plan.homes) + 2 * sum(map(len, shrunk.files.values())) // 1000
     return Search(ShrinkProgress(shrunk.before, choices, shrunk.choice), shrunk)
 
 
@@ -77,6 +78,8 @@ def opening(visit: Visit, shrinkage: Shrinkage) -> Changes:
     """The changes that open a shrunk model, with the plan that it holds."""
     shrunk, original = shrinkage.shrunk, shrinkage.request
     return {key: original.get(key) for key in _INHERITED} | {
+        **sizes_query(shrunk.plan.model.sizes),  # those that are still open
+        "session": options_query(shrunk.plan.options).get("session"),
         "file": visit.state.files.adopt(shrinkage),
         "strategy": "stored" if shrunk.plan.model.stored else None,
         "measured_ram": str(shrunk.after) if "measured_ram" in original else None,  # what the board would now need

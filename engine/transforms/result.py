@@ -69,6 +69,11 @@ class ShrinkChoice:
         return self.plan.ram.total
 
     @property
+    def is_shrunk(self) -> bool:
+        """Whether it is more than the original with a better plan."""
+        return bool(self.regions or self.usage.means)
+
+    @property
     def judgement(self) -> Judgement:
         return of_a_rewrite(self.plan.judgement)
 

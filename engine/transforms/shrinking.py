@@ -134,6 +134,8 @@ class Shrinker:
 
     def _is_as_estimated(self, proposal: Proposal) -> bool:
         plan = self._plan(proposal).plan
+        if self.rewriter.methods.every_release:  # its peak is that of the newest release
+            return False
         return plan.runtime.places_buffers_itself and plan.peak_with_scratch <= proposal.added.peak
 
     def _aim(self) -> None:

@@ -25,6 +25,7 @@ def tradeoffs(scene: Scene, by_key: Mapping[str, ShrinkChoice], picked: ShrinkCh
             f"{percent(choice.extra_work)} more work",
             f"{format_size(choice.copied)} copied",
             f"{counted(len(choice.regions), 'region')} cut",
+            *choice.usage.means,
         ]
         for choice in choices
     ]

@@ -17,6 +17,7 @@ from workbench.request import FIELDS
 from workbench.scene import Scene
 from workbench.shrinking import ShrinkState, opening
 from workbench.state import Span, View
+from workbench.views.budget import tone_of
 from workbench.views.ram import declaration
 from workbench.visit import Visit
 from workbench.widgets import (
@@ -25,6 +26,7 @@ from workbench.widgets import (
     answer,
     card,
     chart,
+    data,
     download,
     facts,
     job_status,
@@ -36,20 +38,20 @@ from workbench.widgets import (
 from workbench.wording import counted, exact, percent
 
 _CANCELLED = "Cancelled. These are the trade-offs found until then."
-_ABOUT = "Large tensors are computed in pieces, so they never exist whole. The results stay the same. Pick a point."
+_ABOUT = "A cut computes large tensors in pieces, so they never exist whole. The results stay the same. Pick a point."
 
 
 def prospect(state: ShrinkState) -> Component | None:
     """None if shrinking gives nothing."""
     picked, is_over = state.picked, state.search.has_ended
-    if picked and picked.regions:
+    if picked and picked.is_shrunk:
         return summary(picked, state.before, min(choice.ram for choice in state.choices.values()))
     if not is_over:
         return answer("plain", "Looking for a smaller model with the same results…")
     if len(state.choices) < 2:
         return None
     key, least = list(state.choices.items())[-1]
-    detail = f"It need not be shrunk for the budget. That would take {percent(least.extra_work)} more multiplications."
+    detail = f"It need not be shrunk for the budget. That would take {_price(least)}."
     pick = action("Pick it", {"pick": key})
     said = detail if picked and picked.fits else "The model as it is, without a cut, is picked below."
     return answer("plain", f"Yes, down to {exact(least.ram)}", said, tools=[pick])
@@ -57,16 +59,24 @@ def prospect(state: ShrinkState) -> Component | None:
 
 def summary(choice: ShrinkChoice, before: int, least: int) -> Component:
     """`least` is the RAM of the smallest model found."""
-    budget = choice.plan.options.ram
-    change = f"{exact(choice.ram)} instead of {format_size(before)}"
-    work = f"{percent(choice.extra_work)} more" if choice.extra_work else "no more"
-    detail = f"The shrunk model gives the same results, for {work} multiplications."
-    further = f" More cuts reach {format_size(least)}, for more work or copies." if least < choice.ram else ""
-    if choice.fits is False:
-        over = f"That is still {exact(choice.plan.overflow)} over the budget. {detail}{further}"
-        return answer("warn", f"Shrinking helps, but not enough: {change}", over)
-    fits = f" It fits {format_size(budget)}." if choice.fits and budget is not None else ""
-    return answer("good", f"Yes, by shrinking: {change}", detail + fits + further)
+    judgement, change = choice.judgement, f"{exact(choice.ram)} instead of {format_size(before)}"
+    detail = f"The shrunk model gives the same results, for {_price(choice)}."
+    if least < choice.ram:
+        detail += f" Other trade-offs reach {format_size(least)}, at a higher price."
+    if judgement.passed is False:
+        return answer(
+            tone_of(judgement), f"Shrinking helps, but not enough: {change}", f"{judgement.headline}.", detail
+        )
+    if judgement.check is None:
+        return answer("good", f"Yes, by shrinking: {change}", detail)
+    return answer(
+        tone_of(judgement), f"Yes, by shrinking: {change}", f"{judgement.headline}. {judgement.reason}", detail
+    )
+
+
+def _price(choice: ShrinkChoice) -> str:
+    work = f"{percent(choice.extra_work)} more multiplications" if choice.extra_work else "no more multiplications"
+    return f"{work} ({', '.join(choice.usage.means)})" if choice.usage.means else work
 
 
 def cards(visit: Visit, scene: Scene, state: ShrinkState) -> list[Child]:
@@ -80,11 +90,12 @@ def cards(visit: Visit, scene: Scene, state: ShrinkState) -> list[Child]:
         "RAM against extra work" if curve else "Shrinking",
         slot("shrink-status", status),
         slot("shrink-curve", chart("tradeoffs", "RAM against extra work", curve, tools=False) if curve else None),
+        slot("shrink-choices", _choice_table(state)),
         slot("shrink-reason", html.P(reason) if reason else None),
         about=html.Span(_ABOUT if curve else None, id="shrink-about"),
         tools=[slot("shrink-picker", _picker(state)), slot("extra-work", limit)],
     )
-    if not (state.picked and state.picked.regions):
+    if not (state.picked and state.picked.is_shrunk):
         return [search, slot("shrunk", None)]
     if built and built.shrinkage:
         scene.current.answers["shrunk"] = built.shrinkage.shrunk, state.choices
@@ -110,15 +121,39 @@ def _picker(state: ShrinkState) -> Component | None:
     )
 
 
+def _choice_table(state: ShrinkState) -> Component | None:
+    """For what the chart cannot show."""
+    if not any(choice.usage.means for choice in state.choices.values()):
+        return None
+    rows = [
+        [
+            format_size(each.ram),
+            each.measured and format_size(each.measured.peak),
+            each.measured and _time(each.measured.seconds),
+            len(each.regions),
+            ", ".join(each.usage.means),
+            each.judgement.word,
+            "picked" if each is state.picked else action("Pick", {"pick": key}, "link"),
+        ]
+        for key, each in state.choices.items()
+    ]
+    return table(["RAM", "Measured", "One run", "Regions cut", "Other means", "", ""], rows, numbers=(0, 1, 2, 3))
+
+
+def _time(seconds: float) -> str:
+    return f"{1000 * seconds:,.1f} ms"
+
+
 def _result(built: CurrentPlan, first: Component) -> list[Child]:
     assert built.shrinkage
     shrunk, offered = built.shrinkage.shrunk, exports_of(built)
+    what = "model and weights" if len(shrunk.files) > 1 else f".{shrunk.plan.model.format}"
     buttons = [
         first,
-        download(f"Download .{shrunk.plan.model.format}", f"{built.id}/model") if "model" in offered else None,
+        download(f"Download {what}", f"{built.id}/model") if "model" in offered else None,
         download("Download .cc and .h", f"{built.id}/firmware") if "firmware" in offered else None,
     ]
-    paste = declaration(built.plan.ram) if built.plan.ram.kernels else None
+    paste = declaration(built.plan.ram) if built.plan.ram.is_one_array else None
     return [html.Div([paste, html.Div(buttons, className="tools")], className="firmware"), costs(shrunk)]
 
 
@@ -128,8 +163,11 @@ def costs(shrunk: Shrunk) -> Component:
     growth = f"{format_size(abs(shrunk.added_flash))} {'smaller' if shrunk.added_flash < 0 else 'larger'}"
     return facts(
         {
+            "Needs these options": _code(shrunk.usage.session_options),
+            "Tied to": shrunk.usage.tied_to and html.Span(shrunk.usage.tied_to, className="mistake"),
+            "Measured": _measurements(shrunk),
             "Verified" if shrunk.verified else "Not verified": html.Span(shrunk.verification, className=tone),
-            "Copies": f"{format_size(shrunk.copied)} in each run",
+            "Copies": f"{format_size(shrunk.copied)} in each run" if shrunk.regions else None,
             "The file": growth,
             "Add to your op resolver": ", ".join(shrunk.new_operators),
             "Notes": " ".join(shrunk.notes),
@@ -137,8 +175,28 @@ def costs(shrunk: Shrunk) -> Component:
     )
 
 
+def _code(lines: Sequence[str]) -> Component | None:
+    if not lines:
+        return None
+    text = "\n".join(lines)
+    copy = html.Button("Copy", className="button", **data(copy=text))
+    return html.Div([html.Code(text, style={"whiteSpace": "pre-wrap", "flex": 1}), copy], className="declaration")
+
+
+def _measurements(shrunk: Shrunk) -> str | None:
+    old, new = shrunk.measured_before, shrunk.measured
+    if not (old and new):
+        return None
+    return (
+        f"A fresh process grew by {format_size(new.peak)} instead of {format_size(old.peak)}, and a run took "
+        f"{_time(new.seconds)} of processor time instead of {_time(old.seconds)}."
+    )
+
+
 def before_and_after(scene: Scene, before: CurrentPlan, choice: ShrinkChoice) -> list[Child]:
     """Both on one scale. The regions that were cut are shaded in the first."""
+    if not choice.regions:
+        return []
     plans, view = (before, indexed(choice.plan)), View(theme=scene.view.theme, window=scene.view.window)
     top = max(current.index.space().peak for current in plans)
     step_of = before.plan.program.step_of if before.plan.program else {}

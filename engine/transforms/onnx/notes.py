@@ -33,7 +33,7 @@ def notes_on(rewritten: Rewritten, maker: FileMaker, unmeasured: str) -> Iterato
     if recipe.inference is not maker.as_read:
         yield _UNSIGNED
     if unmeasured:
-        yield f"Nothing was measured, so the choice rests on the computed figures alone: {unmeasured.removesuffix('.')}."
+        yield f"Nothing was measured, so the computed figures alone have decided: {unmeasured.removesuffix('.')}."
 
 
 def _on_sizes(sizes: Sizes, are_fixed: bool) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Every run that shrinking makes. Each is sized first, and has a process of its own that is bounded and can be stopped."""
+"""Every run that shrinking makes. Each is sized first, and has a bounded process of its own that can be stopped."""
 
 import threading
 from collections.abc import Iterator, Mapping, Sequence
