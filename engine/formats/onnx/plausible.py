@@ -14,27 +14,28 @@ from engine.formats.onnx.samples import sample_inputs
 _MOVING = ("Cast", "Expand", "Flatten", "Identity", "Reshape", "Slice", "Squeeze", "Transpose", "Unsqueeze")
 _GATHERING = ("Gather", "com.microsoft.GatherBlockQuantized")
 _EMBEDDING = "com.microsoft.EmbedLayerNormalization"
+_LEAST_DRAWS = 3
 
 
 def plausible_inputs(inference: Inference, seed: int) -> Iterator[dict[str, np.ndarray]]:
-    """First tokens from all of their table, with full masks. Then the plain samples, which fewer models refuse."""
-    samples = sample_inputs(inference, seed)
-    first, generator = next(samples), np.random.default_rng(seed)
+    """The samples with tokens from all of their table and full masks. Then as they are, which fewer models refuse."""
+    samples, generator = list(sample_inputs(inference, seed)), np.random.default_rng(seed)
     readers = defaultdict(list)
     for op in inference.network.main.walk():
         for name in op.inputs:
             readers[name].append(op)
-    changed = {}
-    for name, array in first.items():
-        if "mask" in name.lower() and array.dtype.kind in "iub":
-            changed[name] = np.ones_like(array)
-        elif array.dtype.kind in "iu" and (rows := min(_tables(name, readers, inference), default=0)):
-            changed[name] = generator.integers(
-                min(rows, np.iinfo(array.dtype).max), size=array.shape, dtype=array.dtype
-            )
-    if changed:
-        yield first | changed
-    yield first
+    whole = {name: array for name, array in samples[0].items() if array.dtype.kind in "iub"}
+    masks = {name: np.ones_like(array) for name, array in whole.items() if "mask" in name.lower()}
+    tokens = {name: array for name, array in whole.items() if name not in masks and array.dtype.kind != "b"}
+    rows = {name: min(found) for name in tokens if (found := list(filter(None, _tables(name, readers, inference))))}
+
+    def drawn(name: str) -> np.ndarray:
+        array = tokens[name]
+        return generator.integers(min(rows[name], np.iinfo(array.dtype).max), size=array.shape, dtype=array.dtype)
+
+    if masks or rows:
+        for sample in (*samples, *[samples[0]] * (_LEAST_DRAWS - len(samples))):
+            yield sample | masks | {name: drawn(name) for name in rows}
     yield from samples
 
 

@@ -194,6 +194,13 @@ def attention(seed):
     return build.model(hidden)
 
 
+def feed_forward(rows=64, opset=17, middle="Relu", **attributes):
+    """Rows of 8 numbers are widened to 256 and narrowed again."""
+    build = Builder(0, [opset])
+    wide = build.node("MatMul", build.input([rows, 8]), build.weight(8, 256))
+    return build.model(build.node("MatMul", build.node(middle, wide, **attributes), build.weight(256, 8, terms=256)))
+
+
 KINDS = {"images": convolutional, "audio": audio, "attention": attention}
 
 

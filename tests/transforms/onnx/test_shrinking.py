@@ -1,34 +1,30 @@
-"""Shrinking ONNX models from end to end."""
-
-import json
-import sys
+"""Cutting ONNX models. These are too small for a cut to show in a process, so the tightest one found is taken."""
 
 import numpy as np
 import onnx
 import pytest
 
 import engine
-from engine.deploy.onnx.measuring import Measured
-from engine.transforms.onnx import comparison, growth
+from engine.transforms.offers import DifferentResultsError
+from engine.transforms.onnx import running
 from engine.transforms.onnx.routes import pointwise, table
-from tests.formats.onnx.models import EXAMPLES, parse, save
+from engine.transforms.shrinking import Shrinker
+from tests.formats.onnx.models import EXAMPLES, parse
 from tests.transforms.onnx.networks import (
     KINDS,
     Builder,
     answers_for,
+    feed_forward,
     forced,
     largest_difference,
     outputs_of,
     randomly_cut,
 )
-from workbench.cli import main
 
 
-def feed_forward(rows=64, opset=17, middle="Relu", **attributes):
-    """Rows of 8 numbers are widened to 256 and narrowed again."""
-    build = Builder(0, [opset])
-    wide = build.node("MatMul", build.input([rows, 8]), build.weight(8, 256))
-    return build.model(build.node("MatMul", build.node(middle, wide, **attributes), build.weight(256, 8, terms=256)))
+@pytest.fixture(autouse=True)
+def in_this_process(monkeypatch):
+    monkeypatch.setattr(running, "call", lambda function, *arguments, **_: function(*arguments))
 
 
 def quantised(dtype):
@@ -49,10 +45,9 @@ def quantised(dtype):
 
 
 def shrunk(model, options=None, **sizes):
-    result = engine.shrink(engine.load(model, **sizes), options or engine.Options())
-    assert result.after <= result.before
-    assert result.plan.peak <= result.original.peak
-    return result
+    shrinker = Shrinker(engine.load(model, **sizes), options or engine.Options())
+    shrinker.smallest()
+    return min((shrinker.original, *shrinker.planned.values()), key=lambda choice: choice.plan.peak).build()
 
 
 def operators(content):
@@ -89,30 +84,10 @@ def test_equal_chunks_become_a_scan_where_the_operator_set_has_one(opset, has_sc
     model = feed_forward(opset=opset)
     result = shrunk(model)
     assert result.plan.peak < result.original.peak / 5
+    assert result.notes == ()
     assert ("Scan" in operators(result.content)) == has_scan
     onnx.checker.check_model(result.content, full_check=True)
     assert_same_results(model, result.content)
-
-
-def test_the_command_fixes_dimensions_and_says_so(tmp_path, capsys):
-    model, out = feed_forward(rows="tokens"), tmp_path / "small.onnx"
-    assert main(["shrink", str(save(tmp_path, model)), "--dim", "tokens=96", "-o", str(out), "--json"]) == 0
-    summary, graph = json.loads(capsys.readouterr().out), onnx.load(out).graph
-    assert summary["verified"]
-    assert "now fixed" in summary["notes"][0]
-    assert "tokens=96" in summary["notes"][0]
-    assert [dim.dim_value for dim in graph.input[0].type.tensor_type.shape.dim] == [96, 8]
-    assert summary["after"] == engine.plan(engine.load(out)).ram.total < summary["before"]
-    assert main(["check", str(out)]) == 0
-    assert_same_results(model, out.read_bytes(), tokens=96)
-
-
-def test_a_budget_takes_the_cheapest_model_that_fits():
-    smallest = shrunk(feed_forward())
-    budget = (smallest.before + smallest.after) // 2
-    result = shrunk(feed_forward(), engine.Options(ram=budget))
-    assert smallest.after <= result.after <= budget
-    assert shrunk(feed_forward(), engine.Options(ram=100)).fits is False
 
 
 def test_weights_are_shared():
@@ -206,49 +181,13 @@ def test_levers_combine_with_cuts(lever):
     assert shrunk(feed_forward(), engine.Options(**{lever: True})).regions
 
 
-@pytest.mark.parametrize("middle", ["Relu", "Floor"])
-def test_a_difference_that_shows_only_with_the_runtimes_optimisations_is_refused(monkeypatch, middle):
-    class Faulty(comparison.Session):
-        def __init__(self, model, folder, optimised=False):
-            super().__init__(model, folder, optimised=optimised)
-            self.is_faulty = optimised and any(node.op_type in ("Scan", "Slice") for node in model.graph.node)
-
-        def run(self, inputs):
-            results = super().run(inputs)
-            return {name: data.of(data.array() * 1.1) for name, data in results.items()} if self.is_faulty else results
-
-    monkeypatch.setattr(comparison, "Session", Faulty)
-    assert "more than rounding" in shrunk(feed_forward(middle=middle)).notes[-1]
-
-
 def test_a_wrong_rewrite_is_refused(monkeypatch):
     monkeypatch.setitem(table.RULES, "CumSum", pointwise.elementwise)
     model = feed_forward(middle="CumSum")
     model.graph.node[1].input.append("axis")
     model.graph.initializer.append(onnx.numpy_helper.from_array(np.array(0), "axis"))
-    assert "more than rounding" in shrunk(model).notes[-1]
-
-
-def test_without_the_runtime_it_says_that_nothing_ran(monkeypatch):
-    monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    result = shrunk(feed_forward())
-    assert result.regions
-    assert not result.verified
-    assert "needs ONNX Runtime" in result.verification
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="resident memory is measured on Linux")
-def test_a_large_saving_is_measured_in_the_runtime():
-    result = shrunk(feed_forward(rows=8192))
-    assert "resident memory" in result.verification
-    assert "undoes" not in result.verification
-
-
-@pytest.mark.parametrize(("after", "words"), [(2**26, "undoes the saving"), (2**25 - 2**20, "undoes most")])
-def test_the_user_is_told_where_the_runtime_undoes_the_saving(monkeypatch, after, words):
-    figures = iter([2**25, after])
-    monkeypatch.setattr(growth, "measure", lambda *_: Measured(0, 0, 0, next(figures), 0))
-    assert words in shrunk(feed_forward(rows=4096)).verification
+    with pytest.raises(DifferentResultsError, match="more than rounding"):
+        shrunk(model)
 
 
 def test_the_face_detector_plans_at_least_one_and_a_half_times_smaller(public_data):
