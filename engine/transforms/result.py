@@ -36,7 +36,7 @@ class Origin(NamedTuple):
     stop: int
 
 
-class Usage(NamedTuple):
+class FileUsage(NamedTuple):
     """What a figure rests on beside the cuts, and what that asks of the user."""
 
     means: tuple[str, ...] = ()  # phrases, such as "weights beside the file"
@@ -61,7 +61,7 @@ class ShrinkChoice:
     copied: int  # the bytes that the added operators copy in one run
     regions: tuple[CutRegion, ...]
     build: Callable[[], "Shrunk"] = field(repr=False)  # compares the file with the original, which takes a moment
-    usage: Usage = field(default_factory=Usage)
+    usage: FileUsage = field(default_factory=FileUsage)
     measured: Observation | None = None
 
     @property
@@ -147,7 +147,7 @@ class Shrunk:
         return self.choice.regions
 
     @property
-    def usage(self) -> Usage:
+    def usage(self) -> FileUsage:
         return self.choice.usage
 
     @property

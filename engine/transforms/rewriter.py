@@ -13,7 +13,7 @@ from engine.planning.options import Options
 from engine.planning.result import Plan
 from engine.transforms.actions import Action, ActionKind, Piece
 from engine.transforms.dataflow import Cost, Dataflow, Extent, Part, Passage
-from engine.transforms.result import Observation, ShrinkChoice, Usage
+from engine.transforms.result import Observation, ShrinkChoice, FileUsage
 
 GivenInputs = str | os.PathLike[str] | Mapping[str, Any]  # a .npz file, or an array for each of the model's inputs
 
@@ -40,7 +40,7 @@ class Rewritten(NamedTuple):
     notes: tuple[str, ...] = ()
     recipe: object = None  # whatever the format wants to know when it compares this model
     weights: Mapping[str, bytes] = {}  # new files that `content` names
-    usage: Usage = Usage()
+    usage: FileUsage = FileUsage()
     measured: Observation | None = None
 
 

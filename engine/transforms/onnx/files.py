@@ -28,7 +28,7 @@ from engine.transforms.onnx import weights
 from engine.transforms.onnx.observed import with_measurement
 from engine.transforms.onnx.sizes import drop_plan, fix_sizes, remaining_sizes
 from engine.transforms.onnx.writing import Draft, apply_draft, encoded
-from engine.transforms.result import Observation, Usage
+from engine.transforms.result import Observation, FileUsage
 from engine.transforms.rewriter import Rewritten
 
 NO_PATTERN, NO_PREPACKING, NO_OPTIMISATION = "no-memory-pattern", "no-prepacking", "no-optimisation"
@@ -165,7 +165,7 @@ class FileMaker:
             "sizes fixed": fixes_sizes,
         }
         lines = tuple(settings_of(rewritten).lines()) if session else ()
-        return rewritten._replace(usage=Usage(tuple(filter(means.get, means)), lines, fixes_sizes, recipe.tied_to))
+        return rewritten._replace(usage=FileUsage(tuple(filter(means.get, means)), lines, fixes_sizes, recipe.tied_to))
 
 
 def _edited(model: ModelProto, recipe: Recipe) -> bytes:

@@ -13,6 +13,7 @@ from engine.transforms.actions import Tally
 from engine.transforms.cuts import Cut, actions_of
 from engine.transforms.onnx.rewriter import OnnxRewriter
 from engine.transforms.rewriter import Methods
+from engine.transforms.shrinking import Shrinker
 from engine.transforms.stretches import stretch_of
 from engine.transforms.stripes import Answers, Manner
 
@@ -256,3 +257,10 @@ def randomly_cut(model, seed, count):
         if count and (draft := forced(answers, generator.randrange(stop), stop, axis, length)):
             count -= 1
             yield answers.rewriter.finish(draft).content
+
+
+def tightest(model, options=None, **sizes):
+    """The cut with the lowest peak. In a small network it shows in no process, so `shrink` would not take it."""
+    shrinker = Shrinker(engine.load(model, **sizes), options or engine.Options())
+    shrinker.smallest()
+    return min((shrinker.original, *shrinker.planned.values()), key=lambda choice: choice.plan.peak).build()

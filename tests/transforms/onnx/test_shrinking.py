@@ -8,7 +8,6 @@ import engine
 from engine.transforms.offers import DifferentResultsError
 from engine.transforms.onnx import running
 from engine.transforms.onnx.routes import pointwise, table
-from engine.transforms.shrinking import Shrinker
 from tests.formats.onnx.models import EXAMPLES, parse
 from tests.transforms.onnx.networks import (
     KINDS,
@@ -19,6 +18,7 @@ from tests.transforms.onnx.networks import (
     largest_difference,
     outputs_of,
     randomly_cut,
+    tightest,
 )
 
 
@@ -44,12 +44,6 @@ def quantised(dtype):
     return build.model(tensor)
 
 
-def shrunk(model, options=None, **sizes):
-    shrinker = Shrinker(engine.load(model, **sizes), options or engine.Options())
-    shrinker.smallest()
-    return min((shrinker.original, *shrinker.planned.values()), key=lambda choice: choice.plan.peak).build()
-
-
 def operators(content):
     return [node.op_type for node in onnx.load_from_string(content).graph.node]
 
@@ -72,7 +66,7 @@ def test_random_cuts_of_random_networks_give_equal_results(kind, seed):
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_random_network_shrinks(kind):
     model = KINDS[kind](4)
-    result = shrunk(model)
+    result = tightest(model)
     assert result.verified
     assert result.plan.peak < result.original.peak
     assert result.extra_work <= 0.1
@@ -82,7 +76,7 @@ def test_a_random_network_shrinks(kind):
 @pytest.mark.parametrize(("opset", "has_scan"), [(7, False), (9, True), (21, True)])
 def test_equal_chunks_become_a_scan_where_the_operator_set_has_one(opset, has_scan):
     model = feed_forward(opset=opset)
-    result = shrunk(model)
+    result = tightest(model)
     assert result.plan.peak < result.original.peak / 5
     assert result.notes == ()
     assert ("Scan" in operators(result.content)) == has_scan
@@ -92,7 +86,7 @@ def test_equal_chunks_become_a_scan_where_the_operator_set_has_one(opset, has_sc
 
 def test_weights_are_shared():
     model = KINDS["images"](4)
-    sizes = [len(each.raw_data) for each in onnx.load_from_string(shrunk(model).content).graph.initializer]
+    sizes = [len(each.raw_data) for each in onnx.load_from_string(tightest(model).content).graph.initializer]
     assert sum(size for size in sizes if size > 64) <= sum(len(each.raw_data) for each in model.graph.initializer)
 
 
@@ -101,7 +95,7 @@ def test_a_large_constant_node_keeps_its_value():
     weight = onnx.numpy_helper.from_array(np.random.default_rng(0).random((64, 256), np.float32))
     model.graph.node.insert(0, onnx.helper.make_node("Constant", [], ["large"], value=weight))
     model.graph.node[2].CopyFrom(onnx.helper.make_node("Add", ["t0", "large"], ["t1"]))
-    result = shrunk(model)
+    result = tightest(model)
     assert result.regions
     assert_same_results(model, result.content)
 
@@ -112,7 +106,7 @@ def test_external_data_stays_external(tmp_path, is_there):
     onnx.save(feed_forward(), path, save_as_external_data=True, location="weights.bin")
     if not is_there:
         (tmp_path / "weights.bin").unlink()
-    result = shrunk(path)
+    result = tightest(path)
     assert result.regions
     assert result.verified == is_there
     assert "'weights.bin'" in result.notes[0]
@@ -125,7 +119,7 @@ def test_external_data_stays_external(tmp_path, is_there):
 @pytest.mark.parametrize("dtype", [np.uint8, np.int8])
 def test_quantised_convolutions_stay_fused(dtype):
     model = quantised(dtype)
-    result = shrunk(model)
+    result = tightest(model)
     assert result.plan.peak < result.original.peak / 1.5
     assert "Conv" not in {node.op for node in result.plan.model.content.nodes}
     assert any("uint8" in note for note in result.notes) == (dtype is np.int8)
@@ -145,7 +139,7 @@ def test_a_slice_of_dequantised_values_loads_in_the_runtime():
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_control_flow_functions_and_bounds_survive(name):
     text, sizes = EXAMPLES[name]
-    result = shrunk(parse(text), **sizes)
+    result = tightest(parse(text), **sizes)
     assert result.regions or result.reason
     assert result.verified == (name != "random")
 
@@ -161,24 +155,24 @@ def test_a_region_beside_a_branch_and_inside_a_function():
         }
         <domain: "local", opset_import: ["": 21]>
         Spread (a, b) => (c) { wide = Mul(a, b)  bent = Sin(wide)  back = Transpose(b)  c = MatMul(bent, back) }""")
-    result = shrunk(model)
+    result = tightest(model)
     assert result.regions
     assert_same_results(model, result.content)
 
 
 def test_an_unknown_operator_is_named_as_the_reason():
-    result = shrunk(feed_forward(middle="MeanVarianceNormalization", axes=[0, 1]))
+    result = tightest(feed_forward(middle="MeanVarianceNormalization", axes=[0, 1]))
     assert not result.regions
     assert "no exact way to cut this MeanVarianceNormalization" in result.reason
 
 
 def test_a_tensor_that_the_user_keeps_still_exists():
-    assert "t0" in shrunk(feed_forward(), engine.Options(keep="t0")).plan.model.content.tensors
+    assert "t0" in tightest(feed_forward(), engine.Options(keep="t0")).plan.model.content.tensors
 
 
 @pytest.mark.parametrize("lever", ["in_place", "reorder"])
 def test_levers_combine_with_cuts(lever):
-    assert shrunk(feed_forward(), engine.Options(**{lever: True})).regions
+    assert tightest(feed_forward(), engine.Options(**{lever: True})).regions
 
 
 def test_a_wrong_rewrite_is_refused(monkeypatch):
@@ -187,10 +181,10 @@ def test_a_wrong_rewrite_is_refused(monkeypatch):
     model.graph.node[1].input.append("axis")
     model.graph.initializer.append(onnx.numpy_helper.from_array(np.array(0), "axis"))
     with pytest.raises(DifferentResultsError, match="more than rounding"):
-        shrunk(model)
+        tightest(model)
 
 
 def test_the_face_detector_plans_at_least_one_and_a_half_times_smaller(public_data):
-    result = shrunk(public_data / "onnx/ultraface_rfb_320.onnx")
+    result = tightest(public_data / "onnx/ultraface_rfb_320.onnx")
     assert result.verified
     assert 1.5 * result.plan.peak <= result.original.peak
