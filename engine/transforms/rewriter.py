@@ -13,7 +13,7 @@ from engine.planning.options import Options
 from engine.planning.result import Plan
 from engine.transforms.actions import Action, ActionKind, Piece
 from engine.transforms.dataflow import Cost, Dataflow, Extent, Part, Passage
-from engine.transforms.result import Observation, ShrinkChoice, FileUsage
+from engine.transforms.result import FileUsage, Observation, ShrinkChoice
 
 GivenInputs = str | os.PathLike[str] | Mapping[str, Any]  # a .npz file, or an array for each of the model's inputs
 

@@ -28,7 +28,7 @@ from engine.transforms.onnx import weights
 from engine.transforms.onnx.observed import with_measurement
 from engine.transforms.onnx.sizes import drop_plan, fix_sizes, remaining_sizes
 from engine.transforms.onnx.writing import Draft, apply_draft, encoded
-from engine.transforms.result import Observation, FileUsage
+from engine.transforms.result import FileUsage, Observation
 from engine.transforms.rewriter import Rewritten
 
 NO_PATTERN, NO_PREPACKING, NO_OPTIMISATION = "no-memory-pattern", "no-prepacking", "no-optimisation"

@@ -4,7 +4,8 @@ from dataclasses import replace
 from typing import Any
 
 from engine.planning.result import Plan
-from engine.runtimes.onnxruntime.measuring import Measured, as_measured
+from engine.runtimes.onnxruntime.footprint import as_measured
+from engine.runtimes.onnxruntime.measuring import Measured
 from engine.runtimes.onnxruntime.runtime import OnnxRuntime
 from engine.runtimes.runtime import Footprint, Placed, Runtime
 

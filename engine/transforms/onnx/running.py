@@ -142,8 +142,12 @@ class Runner:
         return {name: tuple(map(int, fact.shape)) for name, fact in facts.items() if not fact.bounded}
 
     def _measure(self, source: Source, rewritten: Rewritten, inputs: Mapping[str, np.ndarray]) -> Measured:
-        model = rewritten.plan.model
-        return measure(source, model.sizes, settings_of(rewritten), inputs, stop=self._stop)
+        """Where the measurement is the figure, it is the worse of the two ways in which a loop treats its results."""
+        plan = rewritten.plan
+        assert plan.program
+        request = source, plan.model.sizes, settings_of(rewritten), inputs, plan.program.graph.state
+        ways = (True, False) if self._maker.judges_by_running else (True,)
+        return max(measure(*request, stop=self._stop, holds_results=holds) for holds in ways)
 
     def _size(self, compared: Sequence[str] = (), trials: int = 1) -> RunSize:
         inference = self._maker.as_read

@@ -66,7 +66,7 @@ def measuring(monkeypatch):
     monkeypatch.setattr(running, "call", lambda function, *arguments, **_: function(*arguments))
 
     def install(given=12, uncut=9, cut=5, cut_seconds=0.1):
-        def measure(source, sizes, settings, inputs, **_):
+        def measure(source, sizes, settings, *_, **__):
             if is_cut(source) and cut is None:
                 raise RunFailedError("refused")
             peak = cut if is_cut(source) else given if settings.memory_pattern else uncut
