@@ -7,7 +7,15 @@ from engine.transforms.actions import Action, loads_within
 from engine.transforms.dataflow import NO_TENSOR
 from engine.transforms.search import CutSearch
 
-_HEAD_PARTS = ("tensors", "scratch", "activations", "memory pattern")  # those that cuts lower
+_HEAD_PARTS = (
+    "tensors",
+    "scratch",
+    "activations",
+    "memory pattern",
+    "margin",
+    "runs",
+    "other inputs",
+)  # those that cuts lower
 
 
 def obstacle(search: CutSearch, actions: Sequence[Action], plan: Plan) -> str:

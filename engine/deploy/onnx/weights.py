@@ -7,7 +7,6 @@ from onnx import TensorProto, checker
 
 from engine.base.errors import InputError
 from engine.deploy.onnx.runtime import Data
-from engine.formats.onnx.external import require_external_data as require_external_data
 from engine.formats.onnx.network import Weight
 from engine.formats.onnx.values import weight_array
 

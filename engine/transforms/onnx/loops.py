@@ -1,7 +1,7 @@
 """Writing stripes that differ only in where they read as one Scan.
 
-The Scan runs through tables of positions, and its body gathers those from the whole tensors. Every shape in the body
-is therefore fixed, and the pieces may overlap.
+The Scan runs through tables of where each piece starts, and its body gathers that piece from the whole tensor. Every
+shape in the body is therefore fixed, and the pieces may overlap.
 """
 
 import math
@@ -17,6 +17,7 @@ from engine.transforms.onnx.assembly import GraphAssembly
 from engine.transforms.onnx.routes.table import is_convolution
 
 FIRST_OPSET = 9  # the Scan of set 8 is another operator
+LONGEST_GATHERED = 2**14  # the file lists a piece's positions, so a longer one is sliced instead
 
 
 class _Stripe(NamedTuple):
@@ -42,6 +43,8 @@ def write_region(main: GraphAssembly, actions: Sequence[Action], least_trips: fl
         if (
             len(run) < least_trips
             or not run[0].windows
+            or max(each.stop - each.start for each in run[0].windows) > LONGEST_GATHERED
+            or max(each.stop for each in run[-1].windows) > np.iinfo(np.int32).max
             or any(_needs_own_weights(main, each) for each in run[0].actions)
         ):
             for action in (action for stripe in run for action in stripe.actions):
@@ -109,23 +112,29 @@ def _scan(main: GraphAssembly, stripes: Sequence[_Stripe]) -> list[str]:
     """The name of each of its outputs, which stacks the stripes' shares along a new first axis."""
     additions, first = main.additions, stripes[0]
     body = _Body(main.graph, main.flow, additions)
-    positions = {}  # by table, the body's input that gets one row of it
+    starts = {}  # by table, the body's input that gets one entry of it
+    positions = {}  # by table and length
     for windows in zip(*(stripe.windows for stripe in stripes), strict=True):
-        table = additions.constant([range(each.start, each.stop) for each in windows], np.int32)
-        if table not in positions:
-            name = additions.tensor_names.claim("shrink/positions")
-            positions[table] = helper.make_tensor_value_info(
-                name, TensorProto.INT32, [windows[0].stop - windows[0].start]
-            )
+        table, length = (
+            additions.constant([each.start for each in windows], np.int32),
+            windows[0].stop - windows[0].start,
+        )
+        if table not in starts:
+            name = additions.tensor_names.claim("shrink/start")
+            starts[table] = helper.make_tensor_value_info(name, TensorProto.INT32, [])
+        if (table, length) not in positions:
+            positions[table, length] = additions.tensor_names.claim("shrink/positions")
+            steps = additions.constant(np.arange(length), np.int32)
+            body.add("Add", [starts[table].name, steps], [positions[table, length]])
         source = main.flow.tensors[windows[0].tensor].name
-        body.add("Gather", [source, positions[table].name], [body.new_name(windows[0])], axis=windows[0].axis)
+        body.add("Gather", [source, positions[table, length]], [body.new_name(windows[0])], axis=windows[0].axis)
     for action in filterfalse(_is_window, first.actions):
         body.write(action)
     outputs = list(map(body.declaration, first.shares))
     stacks = [additions.tensor_names.claim(f"{main.flow.tensors[each.tensor].name}[stacked]") for each in first.shares]
     inner = [each for each in body.declared if each not in outputs]
-    graph = helper.make_graph(body.nodes, "piece", list(positions.values()), outputs, value_info=inner)
-    main.add("Scan", list(positions), stacks, body=graph, num_scan_inputs=len(positions))
+    graph = helper.make_graph(body.nodes, "piece", list(starts.values()), outputs, value_info=inner)
+    main.add("Scan", list(starts), stacks, body=graph, num_scan_inputs=len(starts))
     return stacks
 
 
