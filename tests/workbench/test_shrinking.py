@@ -18,7 +18,7 @@ PROMPT = {"dim.sequence_length": "256", "dim.past_sequence_length": "1", "dim.to
     "query",
     [
         {"file": DEFAULT_SAMPLE, "kernels": "cmsis-nn", "measured_ram": "100000", "extra_work": "0"},
-        {"file": "decoder.onnx", "ram": "3MiB", "state": "present.*=past_key_values.*", **PROMPT},
+        {"file": "decoder.onnx", "state": "present.*=past_key_values.*", **PROMPT},
     ],
 )
 def test_the_opened_model_is_the_one_that_was_offered(tmp_path, query):

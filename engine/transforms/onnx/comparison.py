@@ -31,7 +31,7 @@ class ModelToRun(NamedTuple):
     settings: Settings
 
 
-class Contenders(NamedTuple):
+class ComparedModels(NamedTuple):
     original: ModelToRun
     edited: ModelToRun | None  # the model with other nodes, before the runtime optimised it; None if no node changed
     shipped: ModelToRun
@@ -44,7 +44,7 @@ class Trial(NamedTuple):
 
 
 def compare(
-    subject: Subject, models: Contenders, samples: Sequence[Mapping[str, np.ndarray]], trials: int, are_given: bool
+    subject: Subject, models: ComparedModels, samples: Sequence[Mapping[str, np.ndarray]], trials: int, are_given: bool
 ) -> Comparison:
     """Runs in a process of its own. It takes the first `trials` samples that the original accepts."""
     comparer = _Comparer(subject, models)
@@ -59,7 +59,7 @@ def compare(
 
 
 class _Comparer:
-    def __init__(self, subject: Subject, models: Contenders) -> None:
+    def __init__(self, subject: Subject, models: ComparedModels) -> None:
         self.subject, self.models = subject, models
         self.outputs = {name: name for name in subject.outputs}
         self.trials: list[Trial] = []

@@ -36,7 +36,7 @@ LEAST_MOVED = 2**20  # fewer bytes of weights are not worth a second file
 LEAST_MOVED_SHARE = 0.01  # of the RAM; nor are these
 
 
-class Recipe(NamedTuple):
+class FileRecipe(NamedTuple):
     inference: Inference  # of the model that the draft was made from
     draft: Draft | None = None  # None leaves the nodes and the sizes as they are
     is_cut: bool = False
@@ -48,8 +48,8 @@ class Recipe(NamedTuple):
     measured: Measured | None = None
 
 
-def recipe_of(rewritten: Rewritten) -> Recipe:
-    assert isinstance(rewritten.recipe, Recipe)
+def recipe_of(rewritten: Rewritten) -> FileRecipe:
+    assert isinstance(rewritten.recipe, FileRecipe)
     return rewritten.recipe
 
 
@@ -75,12 +75,12 @@ class FileMaker:
         self.can_move = movable >= self.least_moved and not weights.weight_files(structure)
 
     def original(self) -> Rewritten:
-        return self._described(Rewritten(b"", self.given, recipe=Recipe(self.as_read)))
+        return self._described(Rewritten(b"", self.given, recipe=FileRecipe(self.as_read)))
 
     def with_weights_beside(self) -> Rewritten:
-        return self._draft(load_structure(self.model.source), Recipe(self.as_read, is_beside=True))
+        return self._draft(load_structure(self.model.source), FileRecipe(self.as_read, is_beside=True))
 
-    def rewritten(self, recipe: Recipe) -> Rewritten:
+    def rewritten(self, recipe: FileRecipe) -> Rewritten:
         """With the means that cost nothing, since only then does the figure show what a cut gains."""
         model = ModelProto()
         model.CopyFrom(recipe.inference.network.model)
@@ -137,7 +137,7 @@ class FileMaker:
         data = weights.move_beside(whole, self.location)
         return ModelProto.FromString(encoded(whole)), data  # a message keeps the memory of its cleared fields
 
-    def _draft(self, model: ModelProto, recipe: Recipe) -> Rewritten:
+    def _draft(self, model: ModelProto, recipe: FileRecipe) -> Rewritten:
         if recipe.is_beside:
             weights.mark_as_beside(model, self.location)
         content = _edited(model, recipe)
@@ -162,13 +162,14 @@ class FileMaker:
             "no memory pattern": NO_PATTERN in added,
             "no prepacking": NO_PREPACKING in added,
             "optimised ahead of time": recipe.unsaved is not None,
+            "shapes worked out beforehand": recipe.draft is not None and not recipe.is_cut,
             "sizes fixed": fixes_sizes,
         }
         lines = tuple(settings_of(rewritten).lines()) if session else ()
         return rewritten._replace(usage=FileUsage(tuple(filter(means.get, means)), lines, fixes_sizes, recipe.tied_to))
 
 
-def _edited(model: ModelProto, recipe: Recipe) -> bytes:
+def _edited(model: ModelProto, recipe: FileRecipe) -> bytes:
     if recipe.draft:
         apply_draft(model, recipe.draft)
         fix_sizes(model, recipe.inference)

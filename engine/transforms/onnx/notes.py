@@ -8,14 +8,14 @@ from engine.transforms.onnx.files import FileMaker, recipe_of
 from engine.transforms.onnx.weights import weight_files
 from engine.transforms.rewriter import Rewritten
 
-_ONLY_FOLDED = (
-    "No tensor is computed in pieces. The arithmetic on shapes is worked out beforehand, so its nodes are gone."
-)
 _UNSIGNED = (
     "Activations of type int8 are now uint8, with the same results. ONNX Runtime makes that change itself on x86-64, "
     "but could not across a cut."
 )
-_BESIDE = "The weights are in a file of their own. Keep it beside the model, and open the model by its path."
+_BESIDE = (
+    "The weights are in a file of their own. Keep it beside the model, and open the model by its path. A process holds "
+    "only the part that it has read, such as the rows of the tokens that it has seen; the figure counts all of it."
+)
 _MOST_LISTED = 3
 
 
@@ -28,8 +28,6 @@ def notes_on(rewritten: Rewritten, maker: FileMaker, unmeasured: str) -> Iterato
         listed = ", ".join(map(repr, files[:_MOST_LISTED]))
         more = f" and {len(files) - _MOST_LISTED:,} more files" if len(files) > _MOST_LISTED else ""
         yield f"The weights stay in external data, which the new model needs too: {listed}{more}."
-    if recipe.draft and not recipe.is_cut:
-        yield _ONLY_FOLDED
     if recipe.inference is not maker.as_read:
         yield _UNSIGNED
     if unmeasured:

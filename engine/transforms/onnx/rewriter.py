@@ -17,7 +17,7 @@ from engine.transforms.actions import Action, ActionKind
 from engine.transforms.dataflow import Cost, Extent, Part, Passage
 from engine.transforms.onnx import loops, weighing, weights
 from engine.transforms.onnx.cutting import GraphCutter
-from engine.transforms.onnx.files import FileMaker, Recipe, recipe_of
+from engine.transforms.onnx.files import FileMaker, FileRecipe, recipe_of
 from engine.transforms.onnx.fixed import FixedGraph
 from engine.transforms.onnx.flow import node_price
 from engine.transforms.onnx.inputs import checked_inputs
@@ -87,7 +87,7 @@ class OnnxRewriter(Rewriter):
         draft = draft_of(self.graph, self.flow, actions, least_trips)
         cut = {self.graph.units[action.operation] for action in actions if action.kind == "part"}
         quantises = any(op.type in QUANTIZE for unit in cut for op in unit.members)
-        return self._maker.rewritten(Recipe(self.graph.inference, draft, bool(cut), quantises))
+        return self._maker.rewritten(FileRecipe(self.graph.inference, draft, bool(cut), quantises))
 
     def weigh(self, drafts: Sequence[Rewritten], *, may_run: bool) -> list[tuple[int, Rewritten]]:
         offered = self._weigher.weigh(drafts, may_run=may_run)

@@ -18,7 +18,7 @@ from engine.formats.onnx.plausible import plausible_inputs
 from engine.ir.source import Source
 from engine.planning.options import Options
 from engine.runtimes.onnxruntime.measuring import Measured, RunFailedError, measure
-from engine.transforms.onnx.comparison import MOST_TRIALS, Contenders, ModelToRun, compare
+from engine.transforms.onnx.comparison import MOST_TRIALS, ComparedModels, ModelToRun, compare
 from engine.transforms.onnx.differences import subject_of
 from engine.transforms.onnx.files import FileMaker, recipe_of, settings_of
 from engine.transforms.onnx.flow import stored_size
@@ -108,7 +108,7 @@ class Runner:
         recipe = recipe_of(rewritten)
         if cause := self._obstacle or self._unfinished:
             return Comparison(None, f"The models were not compared: {cause}.")
-        if recipe.measured and not (recipe.draft or rewritten.usage.means):
+        if recipe.measured and not rewritten.usage.means and not recipe.draft:
             return Comparison(True, "No operator or weight is changed, and the model ran in ONNX Runtime.")
         subject = subject_of(recipe.inference, ends, quantises=recipe.quantises)
         if not (subject.outputs or subject.ends):
@@ -119,7 +119,7 @@ class Runner:
         try:
             with self._folder_of(rewritten) as folder, self._folder_of(portable if recipe.unsaved else None) as other:
                 edited = ModelToRun(portable.content, other if recipe.unsaved else folder, settings_of(portable))
-                contenders = Contenders(
+                contenders = ComparedModels(
                     original=ModelToRun(
                         self._model.source.content[:], self._folder, settings_of(self._maker.original())
                     ),

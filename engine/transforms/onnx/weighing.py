@@ -22,7 +22,7 @@ SMALL_GAIN = 0.02  # as a share; enough for a means that costs nothing
 CLEAR_GAIN = 0.1  # what fixed sizes, a tie to one kind of processor or a loss of speed must bring
 SLOWER, TOO_SLOW = 1.5, 2.0  # times as long
 LEAST_SECONDS = 1e-3  # a loss of time below this is noise
-BARE_SESSION = 10 * 2**20  # about what loading takes for a model with next to nothing in it
+BARE_SESSION = 11 * 2**20  # about what loading takes for a model with next to nothing in it
 
 
 class _Variant(NamedTuple):

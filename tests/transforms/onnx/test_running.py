@@ -2,7 +2,6 @@
 
 import threading
 import time
-import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +12,7 @@ from engine.base import processes
 from engine.formats.onnx.plausible import plausible_inputs
 from engine.formats.onnx.reader import inference_of
 from engine.runtimes.onnxruntime.settings import DEFAULTS
-from engine.transforms.onnx import comparison
+from engine.transforms.onnx import comparison, running
 from engine.transforms.onnx.differences import subject_of
 from engine.transforms.onnx.inputs import checked_inputs
 from tests.formats.onnx.models import parse, save
@@ -49,7 +48,7 @@ def test_tokens_come_from_the_whole_table_and_masks_are_full():
 def compared(original, shipped, fixed_sizes=None, **sizes):
     inference = inference_for(original, **sizes)
     old, new = (comparison.ModelToRun(each.SerializeToString(), Path(), DEFAULTS) for each in (original, shipped))
-    models = comparison.Contenders(old, old, new, fixed_sizes or {})
+    models = comparison.ComparedModels(old, old, new, fixed_sizes or {})
     samples = list(plausible_inputs(inference, 0))
     return comparison.compare(subject_of(inference, [], quantises=False), models, samples, 1, False)
 
@@ -111,13 +110,10 @@ def test_unusable_inputs_are_refused_by_name(tmp_path, arrays, words):
     assert refusal.value.file == str(path)
 
 
-def test_a_huge_input_is_not_made_and_the_search_is_kept():
-    model = engine.load(feed_forward(2**26))
-    tracemalloc.start()
-    result = engine.shrink(model, engine.Options(effort=0.05))
-    most = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert most < 2**28
+def test_a_huge_input_is_not_made_and_the_search_is_kept(monkeypatch):
+    monkeypatch.delattr(running, "plausible_inputs")
+    result = engine.shrink(engine.load(feed_forward(2**26)), engine.Options(effort=0.05))
+    assert len(result.content) < 2**20
     assert result.regions
     assert not result.verified
     assert "would take about" in result.verification

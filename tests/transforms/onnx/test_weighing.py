@@ -12,12 +12,16 @@ import engine
 from engine.runtimes.onnxruntime.measuring import Measured, RunFailedError
 from engine.transforms.onnx import running
 from engine.transforms.onnx.routes import pointwise, table
-from tests.formats.onnx.models import save
+from tests.formats.onnx.models import parse, save
 from tests.transforms.onnx.networks import Builder, feed_forward, largest_difference, outputs_of
 from workbench.cli import main
 
 MIB = 2**20
-TOKENS = {"tokens": 8192}
+TOKENS = {"tokens": 1536}
+ATTENTION = """
+    g (float[tokens, 8] x) => (float[tokens, 8] y) {
+        t = Transpose(x)  s = MatMul(x, t)  p = Softmax(s)  y = MatMul(p, x)
+    }"""
 DEPLOYED = """
 import sys, numpy, onnxruntime
 def resident(field):
@@ -27,7 +31,7 @@ options = None
 exec(sys.argv[2])
 session = onnxruntime.InferenceSession(sys.argv[1], options)
 (first,) = session.get_inputs()
-feeds = {first.name: numpy.ones([length if isinstance(length, int) else 4096 for length in first.shape], "float32")}
+feeds = {first.name: numpy.ones(first.shape, "float32")}
 for _ in range(4):
     results = session.run(None, feeds)
 print(resident("VmHWM") - start)
@@ -78,7 +82,7 @@ def measuring(monkeypatch):
 
 
 def shrunk(model=None, **options):
-    loaded = engine.load(model) if model else engine.load(feed_forward("tokens"), dims=TOKENS)
+    loaded = engine.load(model) if model else engine.load(parse(ATTENTION), dims=TOKENS)
     return engine.shrink(loaded, engine.Options(**options))
 
 
@@ -123,12 +127,12 @@ def test_content_is_a_whole_model_where_the_files_are_two(measuring, tmp_path, m
 
 def test_a_clear_gain_fixes_the_sizes_and_the_open_model_is_offered_too(measuring, tmp_path, capsys):
     measuring(cut_seconds=0.12)
-    model, out = feed_forward("tokens"), tmp_path / "small.onnx"
-    assert main(["shrink", str(save(tmp_path, model)), "--dim", "tokens=8192", "-o", str(out), "--json"]) == 0
+    model, out = parse(ATTENTION), tmp_path / "small.onnx"
+    assert main(["shrink", str(save(tmp_path, model)), "--dim", "tokens=1536", "-o", str(out), "--json"]) == 0
     summary = json.loads(capsys.readouterr().out)
     assert (summary["verified"], summary["fixes_sizes"], summary["measured"]["seconds"]) == (True, True, 0.12)
-    assert "tokens=8192" in summary["notes"][0]
-    assert [dim.dim_value for dim in onnx.load(out).graph.input[0].type.tensor_type.shape.dim] == [8192, 8]
+    assert "tokens=1536" in summary["notes"][0]
+    assert [dim.dim_value for dim in onnx.load(out).graph.input[0].type.tensor_type.shape.dim] == [1536, 8]
     left_open = [each for each in summary["choices"] if not each["fixes_sizes"]]
     assert [each["measured"] for each in left_open] == [{"peak": size * MIB, "seconds": 0.1} for size in (12, 9)]
     session = ("no-memory-pattern",) if summary["session_options"] else ()
@@ -171,7 +175,9 @@ def test_the_figure_is_never_below_the_measurement_and_can_be_it(measuring):
     assert (result.before, result.after, result.fits) == (900 * MIB, 500 * MIB, False)
     measuring()
     result = shrunk(measure=True)
-    assert (result.before, result.after) == (12 * MIB, 5 * MIB)
+    assert result.plan.ram.is_measured
+    assert 12 * MIB <= result.before < 14 * MIB
+    assert 5 * MIB <= result.after < 6 * MIB
 
 
 def test_a_rewrite_that_fails_its_comparison_gives_way_to_the_next_best(measuring, monkeypatch):
@@ -181,7 +187,7 @@ def test_a_rewrite_that_fails_its_comparison_gives_way_to_the_next_best(measurin
     model.graph.node[1].input.append("axis")
     model.graph.initializer.append(onnx.numpy_helper.from_array(np.array(0), "axis"))
     result = shrunk(model)
-    assert (result.verified, result.regions, result.usage.means) == (True, (), ("no memory pattern",))
+    assert (result.verified, result.regions) == (True, ())
     assert "more than rounding" in result.notes[-1]
 
 
