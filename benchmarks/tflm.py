@@ -1,24 +1,22 @@
-"""The arena that memplan states for TFLite Micro, against the stock runtime on an emulated board."""
+"""What memplan says of models for TFLite Micro, against the stock runtime on an emulated board."""
 
 import sys
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from itertools import cycle
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from benchmarks import litert
 from benchmarks.harness import Row
 from engine.formats.tflite.editor import write_file
 from engine.formats.tflite.file import ModelFile, read_file
-from engine.runtimes.tflm.arena import arena_for, shared_arena
-from engine.runtimes.tflm.libraries.reference import REFERENCE
+from engine.runtimes.tflm.arena import arena_for
 from engine.runtimes.tflm.preparation import prepare
 from tests.board import KERNELS, Board
-from tests.runtimes.tflm import generate, simple_recipes
+from tests.runtimes.tflm import answers, edges, recorded
 from tests.runtimes.tflm.draft import Draft
 
-Case = tuple[str, list[ModelFile]]  # a library, and the models that share the arena
-LAYER_TYPES = ("int8", "int8", "int8", "int8", "int16", "float32")
+FRESH_SEEDS = range(70_000, 71_000)  # no test has them, and no rule was written with them at hand
 
 
 def _milliseconds(file: ModelFile, kernels: str) -> float:
@@ -30,73 +28,71 @@ def _milliseconds(file: ModelFile, kernels: str) -> float:
 def public_models(data: Path) -> Iterator[Row]:
     board = Board(data.parent)
     for path in sorted(data.glob("tflite/*.tflite")):
-        file = read_file(path.read_bytes())
-        row = {"Model": path.stem}
+        content = path.read_bytes()
+        file, row = read_file(content), {"Model": path.stem}
         for kernels in KERNELS:
             arena = arena_for(prepare(file, kernels), file.offsets)
             if arena.failure or arena.unknown:
-                row[kernels] = "does not load" if arena.failure else f"at least {arena.total:,}"
+                row[kernels] = "cannot run" if arena.failure else f"at least {arena.total:,}"
             else:
-                verdict = generate.verdict(board, kernels, file)
-                row[kernels] = f"{arena.total:,}" + ("" if verdict == generate.EXACT else f" ({verdict})")
+                report, in_less = (board.run(kernels, content, arena=arena.total - less) for less in (0, answers.STEP))
+                is_exact = report and report["tail"] == arena.tail and not in_less
+                row[kernels] = f"{arena.total:,}" if is_exact else f"{arena.total:,} (not exact)"
         yield row | {"ms": f"{max(_milliseconds(file, kernels) for kernels in KERNELS):.1f}"}
 
 
-def _in_turn(files: Iterable[list[ModelFile]]) -> Iterator[Case]:
-    return zip(cycle(KERNELS), files)
+def _is_wrong(file: ModelFile, outputs: bytes) -> bool:
+    """Only single operators are judged, since a later one may magnify a difference in rounding."""
+    operators = [each for part in file.subgraphs for each in part.operators]
+    if any(each.op != "RESHAPE" for each in operators[1:]):
+        return False
+    # TensorFlow Lite's own SVDF takes any integer state for int16 without a zero point.
+    states = (file.tensors[each.inputs[4]] for each in operators if each.op == "SVDF")
+    if any(state.dtype == "int8" or (state.quantization and any(state.quantization.zero_point)) for state in states):
+        return False
+    return litert.agrees(write_file(file), outputs) is False
 
 
-def _layers() -> Iterator[Case]:
-    for number, kernels in enumerate(KERNELS):
-        for op in generate.LAYERS:
-            count = 24 if op.endswith("CONV_2D") else 12 if op in ("FULLY_CONNECTED", "TRANSPOSE_CONV") else 3
-            for seed, dtype in zip(range(count), cycle(LAYER_TYPES)):
-                yield kernels, [generate.single(op, dtype, 100 * number + seed)]
+def _judged(name: str, files: list[ModelFile], kernels: str, answer: answers.Answer) -> str:
+    verdict = answers.verdict(files, kernels, answer)
+    if verdict in (answers.MISSED, answers.TOO_LOW, answers.RAN_ANYWAY):
+        said = answers.stated_arena(files, kernels).failure or answer.outcome
+        print(f"{name}, {kernels}: {verdict}: {said}", file=sys.stderr)
+    return verdict
 
 
-def _unsupported() -> Iterator[list[ModelFile]]:
-    for op in sorted(simple_recipes.RECIPES):
-        lacking = [dtype for dtype in ("int8", "int16", "int32") if dtype not in generate.types_of(op)]
-        if lacking and REFERENCE.kernels[op].types:
-            yield [generate.single(op, lacking[0], 1)]
+def _counted(verdicts: Sequence[str]) -> Row:
+    counts = Counter(verdicts)
+    return {"Cases": f"{len(verdicts):,}"} | {each.capitalize(): f"{counts[each]:,}" for each in answers.VERDICTS}
 
 
-def _excess(board: Board, kernels: str, files: list[ModelFile]) -> int:
-    """By how many bytes the stated arena can shrink before the board first fails."""
-    total = shared_arena([(prepare(file, kernels), file.offsets) for file in files]).total
-    contents = [write_file(file) for file in files]
-    return next(less for less in range(0, total, 16) if not board.run(kernels, *contents, arena=total - less - 16))
+def record(data: Path) -> Iterator[Row]:
+    """Ask the board about the tests' models that have no recorded answer yet, and forget those that are gone."""
+    families = {title: make() for title, make in recorded.FAMILIES.items()}
+    cases = {recorded.digest(files): files for family in families.values() for files in family.values()}
+    known = recorded.read() if recorded.PATH.exists() else {}
+    if new := [key for key in cases if key not in known]:
+        found = answers.ask(Board(data.parent), [cases[key] for key in new], _is_wrong)
+        known = known | dict(zip(new, found, strict=True))
+    recorded.write({key: known[key] for key in cases})
+    for title, family in families.items():
+        verdicts = [
+            _judged(f"{title}, {name}", files, kernels, answer)
+            for name, files in family.items()
+            for kernels, answer in zip(KERNELS, known[recorded.digest(files)], strict=True)
+        ]
+        yield {"Models": title} | _counted(verdicts)
 
 
-def _families() -> dict[str, Iterator[Case]]:
-    typed = ((op, dtype) for op in generate.RECIPES for dtype in generate.types_of(op))
-    networks, flows, planned = generate.network, generate.control_flow, generate.with_offsets
-    return {
-        "One layer, at many shapes": _layers(),
-        "Each operator in each type": _in_turn([generate.single(op, dtype, 1)] for op, dtype in typed),
-        "In a type that the kernel lacks": _in_turn(_unsupported()),
-        "2 to 12 operators": _in_turn([networks(seed)] for seed in range(100, 140)),
-        "The same kind, with stored offsets": _in_turn([planned(networks(seed), seed)] for seed in range(200, 240)),
-        "Control flow and variables": _in_turn([flows(seed)] for seed in range(100, 120)),
-        "Control flow, with stored offsets": _in_turn([planned(flows(seed), seed)] for seed in range(200, 220)),
-        "Three models in one arena": _in_turn([networks(n), flows(n), networks(-n - 50)] for n in range(300, 312)),
-    }
-
-
-def generated_models(data: Path) -> Iterator[Row]:
-    board = Board(data.parent)
-    for family, cases in _families().items():
-        counts: Counter[str] = Counter()
-        excess = 0
-        for number, (kernels, files) in enumerate(cases):
-            verdict = generate.verdict(board, kernels, *files)
-            counts[verdict] += 1
-            if verdict == generate.TOO_HIGH:
-                excess = max(excess, _excess(board, kernels, files))
-            if verdict not in (generate.EXACT, generate.REFUSED):
-                print(f"{family}, case {number}, {kernels}: {verdict}", file=sys.stderr)
-        columns = {verdict.capitalize(): str(counts[verdict]) for verdict in generate.VERDICTS}
-        yield {"Models": family, "Cases": str(counts.total()), **columns, "Most bytes too high": str(excess)}
+def fresh_models(data: Path) -> Iterator[Row]:
+    board, cases = Board(data.parent), [[edges.mixture(seed)] for seed in FRESH_SEEDS]
+    if not all(map(board.has_guards, KERNELS)):
+        raise SystemExit("this part needs the board's guarded programs")
+    found = answers.ask(board, cases, _is_wrong)
+    for column, kernels in enumerate(KERNELS):
+        rows = zip(FRESH_SEEDS, cases, found, strict=True)
+        verdicts = [_judged(f"seed {seed}", files, kernels, row[column]) for seed, files, row in rows]
+        yield {"Kernels": kernels} | _counted(verdicts)
 
 
 def _long_network(length: int) -> ModelFile:
@@ -115,4 +111,4 @@ def growth(_: Path) -> Iterator[Row]:
         yield {"Operators": f"{length:,}", "ms": f"{spent:,.0f}", "µs for each": f"{1000 * spent / length:.0f}"}
 
 
-PARTS = {"tflm": public_models, "tflm-generated": generated_models, "tflm-growth": growth}
+PARTS = {"tflm": public_models, "tflm-record": record, "tflm-verdicts": fresh_models, "tflm-growth": growth}

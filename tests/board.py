@@ -11,11 +11,24 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from engine.deploy.tflite import interpreter
+
 KERNELS = ("reference", "cmsis-nn", "cmsis-nn-mve", "esp32s3")
 VARIABLE = "MEMPLAN_BOARD"
 
 
+class Interpreter:
+    """Stands in for the board where only outputs matter. It has the reference kernels, and larger records."""
+
+    is_board, messages = False, ""
+
+    def run(self, kernels, content, arena=0, runs=1):
+        return {"outputs": interpreter.execute(content, max(arena, 2**22), invocations=runs, seed=1).outputs}
+
+
 class Board:
+    is_board = True
+
     def __init__(self, shared):
         """`shared` is the folder of public inputs, which holds the script that starts the emulator."""
         self.program = Path(shared).resolve() / "probe" / "run"
@@ -31,6 +44,17 @@ class Board:
         done = self._start(kernels, models, str(arena), str(runs), timeout=timeout)
         self.messages = done.stderr
         return json.loads(done.stdout) if done.returncode == 0 else None
+
+    def report(self, kernels, *models, **settings):
+        """That of `run`, in the terms of `run_each`."""
+        try:
+            report = self.run(kernels, *models, timeout=30, **settings)
+        except subprocess.TimeoutExpired:  # without room, the runtime may overwrite its own records
+            return {"status": "hung", "flaw": ""}
+        return {"status": "ran" if report else "failed", "flaw": "", **(report or {})}
+
+    def has_guards(self, kernels):
+        return (self.folder / f"{kernels}-guarded.elf").is_file()
 
     def run_each(self, kernels, models, arenas=None, runs=2, guards=True, dumps=False, patience=3000):
         """A report for each model, run by itself, from the guarded program.

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.board import VARIABLE, Board
+from tests.board import VARIABLE, Board, Interpreter
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 NO_BOARD = f"{VARIABLE} does not name the live board"
@@ -55,3 +55,12 @@ def board():
     if not os.environ.get(VARIABLE):
         pytest.skip(NO_BOARD)
     return Board(SHARED)
+
+
+@pytest.fixture(scope="session")
+def tflite_micro():
+    """The live board, or else the package of this name. Only one that `is_board` can tell if an arena is too small."""
+    if os.environ.get(VARIABLE):
+        return Board(SHARED)
+    pytest.importorskip("tflite_micro")
+    return Interpreter()

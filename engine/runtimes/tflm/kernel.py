@@ -65,11 +65,13 @@ def variable_name(handle: FileOperator) -> Hashable:
 class KernelCall:
     """One operator as its kernel sees it while it prepares, and a record of what the kernel asks for."""
 
-    __slots__ = ("caveats", "doubt", "loading", "opened", "operator", "persistent", "scratch", "variables")
+    __slots__ = ("caveats", "doubt", "loading", "opened", "operands", "operator", "persistent", "scratch", "variables")
 
     def __init__(self, loading: Loading, operator: FileOperator) -> None:
         self.loading = loading
         self.operator = operator
+        positions = (*enumerate(operator.inputs), (OUT, self.index(OUT)))
+        self.operands = {operand: loading.tensors[index] for operand, index in positions if index != ABSENT}
         self.persistent: list[int] = []
         self.scratch: list[int] = []
         self.opened: list[FileTensor] = []
@@ -87,14 +89,12 @@ class KernelCall:
         return indices[position] if position < len(indices) else ABSENT
 
     def optional(self, operand: int) -> FileTensor | None:
-        index = self.index(operand)
-        return None if index == ABSENT else self.loading.tensors[index]
+        return self.operands.get(operand)
 
     def __getitem__(self, operand: int) -> FileTensor:
-        index = self.index(operand)
-        if index == ABSENT:
+        if operand not in self.operands:
             raise KernelRefusalError(f"lacks its {_label(operand)}")
-        return self.loading.tensors[index]
+        return self.operands[operand]
 
     def shape(self, operand: int, rank: int) -> tuple[int, ...]:
         shape = self[operand].shape
@@ -182,12 +182,13 @@ class KernelCall:
             tensor = self[operand]
             if tensor.dtype not in _SCALED_TYPES:
                 continue
-            if not (tensor.quantization and 0 < self.scaling(operand)[0] < inf):
+            scaling = tensor.quantization
+            if not (scaling and scale_count(tensor) and 0 < scaling.scale[0] < inf):
                 raise KernelRefusalError(
                     f"has plain {tensor.dtype} for its {_label(operand)}, where the kernel needs a scale above 0; "
                     "quantize it, or compute in int32 or float32"
                 )
-            if len(set(tensor.quantization.scale)) > 1 or len(set(tensor.quantization.zero_point)) > 1:
+            if len(scaling.scale) > 1 and len(set(scaling.scale)) + len(set(scaling.zero_point)) > 2:
                 raise KernelRefusalError(
                     f"gives wrong results, because it uses only the first of the scales of its {_label(operand)}; "
                     "give that tensor one scale"
@@ -246,18 +247,17 @@ class Kernel(NamedTuple):
                 call.require_type(operand, call[self.typed[0]].dtype)
         if self.prepare:
             self.prepare(call)
-        for operand, index in (*enumerate(call.operator.inputs), (OUT, call.index(OUT))):
-            if index != ABSENT:
-                self._check_storage(call, operand, call.loading.tensors[index])
+        self._check_storage(call)
         call.require_one_scale(*self.rescales)
         if self.check:
             self.check(call)
 
-    def _check_storage(self, call: KernelCall, operand: int, tensor: FileTensor) -> None:
-        if len(tensor.shape) > MOST_DIMENSIONS and not self.takes_any_rank:
-            call.require_rank(operand, 0, MOST_DIMENSIONS)
-        if tensor.rest.get("sparsity"):
-            raise KernelRefusalError(
-                f"gives wrong results, because it reads its sparse {_label(operand)} as if it were dense; "
-                "convert the model without the sparsity optimization"
-            )
+    def _check_storage(self, call: KernelCall) -> None:
+        for operand, tensor in call.operands.items():
+            if len(tensor.shape) > MOST_DIMENSIONS and not self.takes_any_rank:
+                call.require_rank(operand, 0, MOST_DIMENSIONS)
+            if tensor.rest.get("sparsity"):
+                raise KernelRefusalError(
+                    f"gives wrong results, because it reads its sparse {_label(operand)} as if it were dense; "
+                    "convert the model without the sparsity optimization"
+                )

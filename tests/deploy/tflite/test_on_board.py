@@ -1,4 +1,4 @@
-"""Embedded models in the stock runtime."""
+"""Embedded models in the stock runtime: on the live board, or else in its Python package."""
 
 import pytest
 
@@ -25,15 +25,16 @@ from tests.formats.tflite.models import (
 RUNS = 2
 
 
-def assert_runs_in_the_stated_arena(board, model, original=None, **options):
+def assert_runs_in_the_stated_arena(tflite_micro, model, original=None, **options):
     plan = engine.plan(model, Options(**options))
     embedded, kernels = engine.embed(plan), plan.ram.kernels
     assert plan.ram.exact
     assert embedded.ram.total == plan.ram.total
-    report = board.run(kernels, embedded.content, arena=plan.ram.total, runs=RUNS)
-    assert report, board.messages
-    assert report["outputs"] == board.run(kernels, original or model.source.content, runs=RUNS)["outputs"]
-    assert not board.run(kernels, embedded.content, arena=plan.ram.total - 16)
+    report = tflite_micro.run(kernels, embedded.content, arena=plan.ram.total, runs=RUNS)
+    assert report, tflite_micro.messages
+    assert report["outputs"] == tflite_micro.run(kernels, original or model.source.content, runs=RUNS)["outputs"]
+    if tflite_micro.is_board:
+        assert not tflite_micro.run(kernels, embedded.content, arena=plan.ram.total - 16)
     return plan
 
 
@@ -41,42 +42,46 @@ def assert_runs_in_the_stated_arena(board, model, original=None, **options):
     ("name", "kernels", "levers"),
     [("okay_nabu", "cmsis-nn", False), ("keyword_scrambled", "cmsis-nn-mve", True), ("hey_jarvis", "esp32s3", True)],
 )
-def test_public_models_never_need_more_than_as_given(board, public_data, name, kernels, levers):
+def test_public_models_never_need_more_than_as_given(tflite_micro, public_data, name, kernels, levers):
     model = engine.load(public_data / "tflite" / f"{name}.tflite")
-    ram = assert_runs_in_the_stated_arena(board, model, kernels=kernels, reorder=levers, in_place=levers).ram
+    ram = assert_runs_in_the_stated_arena(tflite_micro, model, kernels=kernels, reorder=levers, in_place=levers).ram
     assert ram.total <= ram.as_given
 
 
 @pytest.mark.parametrize(
     "graphs", [branching(calls=2), looping(), stateful_branch()], ids=["shared if", "while", "variable in a branch"]
 )
-def test_control_flow(board, graphs):
-    assert_runs_in_the_stated_arena(board, loaded(*graphs))
+def test_control_flow(tflite_micro, graphs):
+    assert_runs_in_the_stated_arena(tflite_micro, loaded(*graphs))
 
 
-def test_an_unsafe_stored_plan_is_repaired(board):
-    assert_runs_in_the_stated_arena(board, loaded(residual(1024), offsets=(0,) * 5), build(residual(1024)))
+def test_an_unsafe_stored_plan_is_repaired(tflite_micro):
+    assert_runs_in_the_stated_arena(tflite_micro, loaded(residual(1024), offsets=(0,) * 5), build(residual(1024)))
 
 
-def test_a_variable_without_memory_is_repaired(board):
+def test_a_variable_without_memory_is_repaired(tflite_micro):
     broken = loaded(*stateful_branch(), offsets=(0, 16, 80, *[-1] * 5))
-    assert_runs_in_the_stated_arena(board, broken, build(*stateful_branch()))
+    assert_runs_in_the_stated_arena(tflite_micro, broken, build(*stateful_branch()))
 
 
-def test_weights_after_the_flatbuffer_are_moved_to_where_the_runtime_looks(board):
-    plan = assert_runs_in_the_stated_arena(board, engine.load(with_weights_outside(build(chain()))), build(chain()))
+def test_weights_after_the_flatbuffer_are_moved_to_where_the_runtime_looks(tflite_micro):
+    plan = assert_runs_in_the_stated_arena(
+        tflite_micro, engine.load(with_weights_outside(build(chain()))), build(chain())
+    )
     assert "cannot run as it is" in plan.ram.notes[-1]
 
 
 @pytest.mark.parametrize("name", ["variable_in_branch", "gather_stale"])
-def test_the_shared_cases(board, cases, name):
-    assert_runs_in_the_stated_arena(board, engine.load(cases / f"{name}.tflite"))
+def test_the_shared_cases(tflite_micro, cases, name):
+    assert_runs_in_the_stated_arena(tflite_micro, engine.load(cases / f"{name}.tflite"))
 
 
 @pytest.mark.parametrize("kernels", LIBRARIES)
 @pytest.mark.parametrize("kind", ["FLOAT32", "INT8"])
-def test_every_kernel_that_may_work_in_place_tolerates_it(board, kernels, kind):
+def test_every_kernel_that_may_work_in_place_tolerates_it(request, tflite_micro, kernels, kind):
     """Each output lies on an input of its own. The binary kernels do so on either side, and also broadcast."""
+    if not tflite_micro.is_board and kernels != "reference":
+        request.getfixturevalue("board")  # only the board has that library
     scales, shape = {"LOGISTIC": (1 / 256, -128), "TANH": (1 / 128, 0)}, (5, 7)
     shared = [T("row", (7,), kind, scale=0.05), T("full", shape, kind, scale=0.05)]
     constants = [ints("axis", 0), ints("start", 1, 2), ints("count", 4, 4)]
@@ -94,6 +99,6 @@ def test_every_kernel_that_may_work_in_place_tolerates_it(board, kernels, kind):
     ends = (" ".join(tensor.name for tensor in each) for each in (shared + tensors[::2], tensors[1::2]))
     graph = G(tensors + shared + constants, ops, *ends)
     in_place = loaded(graph, offsets=(*(160 * (index // 2) for index in range(len(tensors))), *[-1] * 6))
-    expected = board.run(kernels, build(graph), runs=RUNS)
-    assert expected, board.messages
-    assert board.run(kernels, in_place.source.content, runs=RUNS)["outputs"] == expected["outputs"]
+    expected = tflite_micro.run(kernels, build(graph), runs=RUNS)
+    assert expected, tflite_micro.messages
+    assert tflite_micro.run(kernels, in_place.source.content, runs=RUNS)["outputs"] == expected["outputs"]

@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 import engine
-from tests.formats.tflite.models import G, Op, T, ints, loaded, needs_interpreter
+from tests.formats.tflite.models import G, Op, T, ints, loaded
 
-NOT_ON_THE_BOARD = ("EMBEDDING_LOOKUP", "L2_POOL_2D")
 IMAGE = (1, 8, 12, 16)
 POOL = {"filter_height": 3, "filter_width": 2, "stride_h": 2, "stride_w": 3}
 INDICES = T("i", (5, 8, 1), "INT32", (np.arange(40, dtype="<i4") % 6).tobytes())
@@ -44,18 +43,13 @@ def test_a_shape_that_the_kernel_sets_is_the_one_planned(case):
     assert stale_model(case).content.tensors["stale0"].shape == STALE[case][-1]
 
 
-def test_the_board_plans_with_those_shapes_too(board):
-    model = stale_model(*(case for case in STALE if STALE[case][0] not in NOT_ON_THE_BOARD))
+def test_the_runtime_plans_with_those_shapes_too(tflite_micro):
+    model = stale_model(*STALE)
     embedded = engine.embed(engine.plan(model))
-    report = board.run("reference", embedded.content, arena=embedded.ram.total)
-    assert report["outputs"] == board.run("reference", model.source.content)["outputs"]
-    assert not board.run("reference", embedded.content, arena=embedded.ram.total - 16)
-
-
-@needs_interpreter
-def test_the_kernels_that_the_board_lacks_run_at_the_planned_addresses():
-    result = engine.run(engine.plan(stale_model(*(case for case in STALE if STALE[case][0] in NOT_ON_THE_BOARD))))
-    assert result.passed, result.message
+    report = tflite_micro.run("reference", embedded.content, arena=embedded.ram.total)
+    assert report["outputs"] == tflite_micro.run("reference", model.source.content)["outputs"]
+    if tflite_micro.is_board:
+        assert not tflite_micro.run("reference", embedded.content, arena=embedded.ram.total - 16)
 
 
 @pytest.mark.parametrize(("op", "inputs"), [("GATHER", "x"), ("DEPTH_TO_SPACE", "x"), ("BATCH_MATMUL", "x x")])

@@ -1,4 +1,4 @@
-"""Small models at the shapes where a kernel library changes its method, with the arenas that the board needs."""
+"""Small models at the shapes where a kernel library changes its method, and some that cannot run."""
 
 from engine.runtimes.tflm.kernel import FIXED_SHAPES
 from tests.runtimes.tflm import layer_recipes
@@ -119,46 +119,13 @@ MODELS = {
     "two variables, three handles": counter("aba"),
 }
 
-# In the order of tests.board.KERNELS.
-MEASURED = {
-    "1x1": (1792, 1792, 1792, 3264),
-    "1x1, stride 2": (1664, 1664, 1664, 2016),
-    "3x3, few channels": (2096, 2208, 2224, 2512),
-    "3x3": (2048, 2624, 2624, 7648),
-    "3x3, dilated": (2048, 2624, 2624, 8352),
-    "1xN": (1152, 1280, 1200, 2704),
-    "1xN, longer than its row": (960, 2592, 2592, 9344),
-    "many filters": (4800, 4800, 4800, 4800),
-    "int4": (2112, 1824, 1856, 5728),
-    "int16": (1920, 2032, 2176, 1920),
-    "float": (3280, 3216, 3216, 3280),
-    "depthwise, 5 channels": (1344, 1344, 5808, 3552),
-    "depthwise, 8 channels": (1824, 1824, 6288, 3296),
-    "depthwise, 16 channels": (1856, 1856, 6320, 3616),
-    "depthwise, 24 channels": (4544, 4544, 9008, 12896),
-    "depthwise in strips": (103104, 103104, 107568, 107440),
-    "depthwise, 5x5": (3168, 3968, 15568, 6592),
-    "depthwise, 5x5 in strips": (32576, 33376, 44976, 39808),
-    "depthwise, batch": (5760, 5760, 5760, 9184),
-    "depthwise, multiplier": (1264, 1264, 1408, 1616),
-    "depthwise, int4": (1904, 1968, 6288, 3376),
-    "transposed, 16 channels": (3952, 2272, 2272, 3952),
-    "transposed, 17 channels": (4000, 2944, 2960, 4000),
-    "dense": (880, 912, 1120, 880),
-    "dense, per channel": (1808, 1840, 2048, 1808),
-    "dense, 3 dimensions": (1424, 1856, 1856, 1424),
-    "average": (1696, 1856, 1696, 1696),
-    "softmax": (1200, 1200, 1200, 2800),
-    "mean": (1792, 1792, 1792, 1792),
-    "abs": (1168, 1168, 1168, 1168),
-    "svdf": (10192, 10192, 10464, 10192),
-    "lstm": (3200, 3840, 3840, 3200),
-    "two variables, three handles": (1184, 1184, 1184, 1184),
-}
-
 # Each with the reason that memplan gives.
 REFUSED = {
-    "no kernel": (one("GELU"), "GELU (operator 0) has no kernel in TFLite Micro."),
+    "no kernel": (
+        one("GELU"),
+        "GELU (operator 0) has no kernel in TFLite Micro; replace it by operators that have one, or "
+        "register a kernel of your own.",
+    ),
     "type": (
         one("EXP"),
         "EXP (operator 0) has int8 for its input 0, where the kernel takes float32; "

@@ -1,11 +1,9 @@
-"""Seeded models, and the board's verdict on the arena that memplan states for them."""
+"""Seeded models that the reference kernels run."""
 
 import random
-import subprocess
 
-from engine.formats.tflite.editor import write_file
 from engine.formats.tflite.file import ONLINE
-from engine.runtimes.tflm.arena import arena_for, shared_arena
+from engine.runtimes.tflm.arena import arena_for
 from engine.runtimes.tflm.libraries.reference import REFERENCE
 from engine.runtimes.tflm.placement import fill_gaps, variable_lookups
 from engine.runtimes.tflm.preparation import prepare
@@ -17,8 +15,6 @@ RECIPES = layer_recipes.RECIPES | simple_recipes.RECIPES
 LAYERS = [op for op in layer_recipes.RECIPES if op.isupper() and op != "L2_POOL_2D"] + ["SOFTMAX"]
 # Those for which some library has a kernel of its own.
 OPTIMIZED = [*LAYERS, "ADD", "MUL", "MAXIMUM", "MINIMUM", "PAD", "PADV2", "TRANSPOSE"]
-VERDICTS = ("exact", "too high", "too low", "rightly refused", "wrong on loading")
-EXACT, TOO_HIGH, TOO_LOW, REFUSED, WRONG = VERDICTS
 
 
 def types_of(op):
@@ -50,7 +46,7 @@ def _rows(d, x):
     mean = d.result("MEAN", [x, d.ints([1])], (shape[0], 1), "int8", keep_dims=True)
     if d.between(0, 1):
         d.values = [x]
-        layer_recipes.svdf(d, "SVDF", "int8")
+        layer_recipes.svdf(d, "SVDF", "int8", states=["int16"])
     return d.result("ADD", [x, mean], shape, "int8")
 
 
@@ -122,23 +118,3 @@ def with_offsets(file, seed):
     for _, entry in variable_lookups(file):
         offsets[entry] = ONLINE
     return file._replace(offsets=tuple(offsets))
-
-
-def verdict(board, kernels, *files):
-    """Two runs on the board: in the stated arena, and in one that is 16 bytes smaller."""
-    arena = shared_arena([(prepare(file, kernels), file.offsets) for file in files])
-    contents = [write_file(file) for file in files]
-
-    def runs_in(size):
-        try:
-            return board.run(kernels, *contents, arena=size, timeout=60)
-        except subprocess.TimeoutExpired:  # without room, the runtime may overwrite its own records and hang
-            return None
-
-    if arena.failure:
-        return WRONG if runs_in(0) else REFUSED
-    if not (report := runs_in(arena.total)):
-        return TOO_LOW if runs_in(0) else WRONG
-    if report["tail"] != arena.tail:  # where start-up decides, the total would hide this
-        return TOO_LOW if report["tail"] > arena.tail else TOO_HIGH
-    return TOO_HIGH if runs_in(arena.total - 16) else EXACT

@@ -114,10 +114,10 @@ def pooling(d, op, dtype):
     d.result(op, [x], (image[0], *result, image[3]), dtype, filter_height=size[0], filter_width=size[1], **options)
 
 
-def svdf(d, op, dtype):
+def svdf(d, op, dtype, states=("int8", "int16")):
     x = d.source(dtype, 2)
     (batch, depth), units, rank, memory = d.shape_of(x), d.pick(1, 4, 10, 33), d.pick(1, 2), d.pick(2, 8, 11)
-    filters, history = units * rank, "float32" if dtype == "float32" else d.pick("int8", "int16")
+    filters, history = units * rank, "float32" if dtype == "float32" else d.pick(*states)
     weights = [d.constant((filters, depth), dtype), d.constant((filters, memory), history)]
     bias = d.constant((units,), BIAS_TYPES[dtype], scale=SCALE * SCALE)
     state = d.tensor((batch, memory * filters), history, is_variable=True)

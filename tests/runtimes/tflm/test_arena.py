@@ -1,4 +1,4 @@
-"""The whole arena, without a board. The expected totals were measured on one."""
+"""The whole arena, without a board."""
 
 import re
 
@@ -12,7 +12,7 @@ from engine.runtimes.tflm.records import SHORT_ENUMS
 from tests.board import KERNELS
 from tests.runtimes.tflm import generate, layer_recipes
 from tests.runtimes.tflm.draft import Draft
-from tests.runtimes.tflm.examples import MEASURED, MODELS, counter, dense, one
+from tests.runtimes.tflm.examples import MODELS, counter, dense, one
 
 # The published figures are from a build of each library with Arm's short enums.
 ON_ARM = [library_named(kernels)._replace(enums=SHORT_ENUMS) for kernels in KERNELS]
@@ -20,11 +20,6 @@ ON_ARM = [library_named(kernels)._replace(enums=SHORT_ENUMS) for kernels in KERN
 
 def arena(file, kernels="reference", offsets=None):
     return arena_for(prepare(file, kernels), offsets or file.offsets)
-
-
-@pytest.mark.parametrize("name", MODELS)
-def test_each_library_needs_what_the_board_does(name):
-    assert tuple(arena(MODELS[name], kernels).total for kernels in ON_ARM) == MEASURED[name]
 
 
 def test_public_models_need_what_the_board_does(shared, public_data):

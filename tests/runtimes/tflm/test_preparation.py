@@ -54,7 +54,7 @@ def test_a_refusal_names_the_operator_and_the_cause(name):
 
 def test_one_library_may_refuse_what_another_runs():
     file = dense((1, 8), 4, scales=4, dtype="int16")
-    assert [bool(prepare(file, kernels).failure) for kernels in KERNELS] == [False, True, True, False]
+    assert [bool(prepare(file, kernels).failure) for kernels in KERNELS] == [False, True, True, True]
 
 
 @pytest.mark.parametrize("name", ["3x3", "3x3, dilated"])

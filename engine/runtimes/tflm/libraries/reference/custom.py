@@ -44,9 +44,10 @@ def _check_detection(call: KernelCall) -> None:
     outputs = [call.loading.tensors[index] for index in call.operator.outputs]
     require([each.dtype for each in outputs] == [FLOAT] * 4, "needs four outputs of float32")
     shapes = (1, detections, 4), (1, detections), (1, detections), (1,)
+    counts = [prod(output.shape) for output in outputs]  # a converter may leave room for each category
     refuse_defect(
-        any(prod(output.shape) < prod(shape) for output, shape in zip(outputs, shapes, strict=True)),
-        "writes past its outputs, whose shapes it does not set",
+        counts not in ([4 * rows, rows, rows, 1] for rows in (detections, detections * categories)),
+        "writes past its outputs, or only a part of them, because it does not set their shapes",
         f"store the shapes {', '.join(str(list(shape)) for shape in shapes)} for them",
     )
     refuse_defect(

@@ -30,6 +30,11 @@ def check_depthwise(call: KernelCall) -> None:
         "convert the model again, or store the true multiplier",
     )
     _check_filters(call, 0, 3, 2, "int64")
+    refuse_defect(
+        len(call.operator.inputs) == 3 and not call.optional(2),
+        "stops the program, because it takes its absent bias for present",
+        ADD_A_BIAS,
+    )
     if call[0].dtype == FLOAT:  # no library has a kernel of its own for that
         require_depthwise_bias(call)
 

@@ -1,0 +1,32 @@
+"""What the reference kernels cannot run."""
+
+import pytest
+
+import engine
+from engine.formats.tflite.editor import write_file
+from engine.formats.tflite.file import FileOperator
+from engine.runtimes.tflm.preparation import prepare
+from tests.board import KERNELS
+from tests.runtimes.tflm.draft import Draft
+from tests.runtimes.tflm.examples import conv
+from tests.runtimes.tflm.limits import LIMITS, changed
+
+
+@pytest.mark.parametrize(("words", "sound", "beyond"), LIMITS, ids=[words for words, _, _ in LIMITS])
+def test_only_the_model_beyond_the_limit_is_refused(words, sound, beyond):
+    assert prepare(sound).failure == ""
+    assert words in prepare(beyond).failure
+
+
+def test_a_model_that_is_unsound_in_itself_is_refused_with_every_library():
+    file = changed(conv((1, 4, 4, 4), (3, 3), dtype="float32", kind="float32"), 2, dtype="int32")
+    assert all("has int32 for its input 2" in prepare(file, kernels).failure for kernels in KERNELS)
+
+
+def test_a_flex_operator_is_a_failure_even_with_a_tensor_that_has_no_size():
+    d = Draft()
+    x, items, y = d.input((4,), "float32"), d.tensor((), "variant"), d.tensor((4,), "float32")
+    d.operators += [FileOperator("FlexTo", (x,), (items,), is_custom=True)]
+    d.operators += [FileOperator("FlexFrom", (items,), (y,), is_custom=True)]
+    ram = engine.plan(engine.load(write_file(d.file()))).ram
+    assert "FlexTo (operator 0) is a Flex operator" in ram.failure and not ram.unknown
