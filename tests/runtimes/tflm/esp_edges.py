@@ -17,7 +17,7 @@ from tests.board import Board
 from tests.runtimes.tflm.draft import SCALE, Draft
 
 RECORD = Path(__file__).with_name("esp_answers.json")
-SAME, VALID, RELU = 0, 1, 1
+SAME, VALID, RELU, INT32 = 0, 1, 1, 2
 GENERATED = 150
 
 
@@ -134,6 +134,9 @@ EXAMPLES = {
     "per channel": (dense(1, 32, scales=4), ""),
     "int16 per channel": (dense(1, 32, scales=4, bias="int64", **INT16), "a scale for each channel"),
     "int16, int32 bias": (dense(1, 32, bias="int32", **INT16), "as int64"),
+    "int16, no bias": (dense(1, 32, 4000, bias=None, **INT16), ""),
+    "int16, 32-bit sums": (dense(1, 32, 4000, bias=None, quantized_bias_type=INT32, **INT16), "in 64 bits"),
+    "int16 convolution, no bias": (conv((1, 24, 24, 1), (1, 1), filters=16, bias=None, **INT16), "32 bits"),
     "int16": (dense(1, 32, bias="int64", **INT16), ""),
     "softmax past its scratch": (softmax(1, 4, 5), "second dimension"),
     "softmax in the padding of its scratch": (softmax(1, 1, 4), ""),

@@ -10,7 +10,7 @@ from engine.runtimes.tflm.arena import arena_for
 from engine.runtimes.tflm.libraries.esp32s3 import RELEASES
 from engine.runtimes.tflm.libraries.table import library_named
 from engine.runtimes.tflm.preparation import prepare
-from tests.runtimes.tflm.esp_edges import EXAMPLES, INT16, RECORD, answers, conv, dense, models
+from tests.runtimes.tflm.esp_edges import EXAMPLES, RECORD, answers, dense, depthwise, models
 
 RECORDED = json.loads(RECORD.read_text())
 
@@ -64,12 +64,8 @@ def test_an_unknown_release_is_refused(name):
 
 def test_a_large_layer_says_what_it_puts_on_the_stack():
     assert "FULLY_CONNECTED keeps 4,000 bytes on the stack" in " ".join(arena(dense(1, 32, 1000)).notes)
+    assert "2,496 bytes on the stack" in " ".join(arena(depthwise((1, 3, 3, 200), (3, 3))).notes)
     assert "stack" not in " ".join((*arena(dense(1, 32, 1000), "1.3.3").notes, *arena(dense(1, 32, 10)).notes))
-
-
-def test_an_int16_convolution_without_a_bias_overflows_only_with_many_weights():
-    assert "can overflow" in arena(conv((1, 3, 3, 256), (3, 3), bias=None, **INT16)).failure
-    assert not arena(conv((1, 3, 3, 8), (3, 3), bias=None, **INT16)).failure
 
 
 @pytest.mark.parametrize(

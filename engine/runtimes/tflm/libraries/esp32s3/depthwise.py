@@ -20,6 +20,7 @@ from engine.runtimes.tflm.libraries.esp32s3.versions import (
     NN_WIDER_GAP,
     UPDATE_ESP_NN,
     Version,
+    note_stack,
     refuse_long,
     require_bias,
 )
@@ -56,6 +57,8 @@ def depthwise(call: KernelCall, nn: Version) -> None:
     method = _method(shape, multiplier, nn)
     _check_writes(shape, multiplier, method, asked)
     _check_results(shape, multiplier, method, has_zero_point=bool(call.scaling(0)[1]))
+    if method is _Method.CHANNELS_TO_16:  # biases, shifts and multipliers
+        note_stack(call, 3 * WORD * align_up(shape.input_channels, 16))
 
 
 def _is_3x3(shape: ConvolutionShape) -> bool:

@@ -10,13 +10,13 @@ from engine.runtimes.tflm.libraries.esp32s3.versions import (
     NN_REWRITTEN,
     Version,
     dotted,
+    note_stack,
     refuse_before,
     refuse_long,
 )
-from engine.runtimes.tflm.libraries.reference.weights import check_wide_multipliers
+from engine.runtimes.tflm.libraries.reference.weights import check_wide_multipliers, sums_in_64_bits
 from engine.runtimes.tflm.records import ALIGNMENT, WORD, is_constant, scale_count
 
-_NOTABLE_STACK = 1024  # ESP-IDF gives its main task 3,584 bytes
 _LOWEST = {1: 0, 2: -1, 3: 0}  # what RELU, RELU_N1_TO_1 and RELU6 clamp to, by the schema's ActivationFunctionType
 
 
@@ -28,6 +28,7 @@ def fully_connected(call: KernelCall, nn: Version, *, takes_per_channel: bool) -
     if call[0].dtype == "int16":
         refuse_defect(is_per_channel, effect, one_scale)
         refuse_defect(bias and bias.dtype == "int32", "reads its int32 bias as int64", "give it an int64 bias")
+        refuse_defect(not sums_in_64_bits(call), "adds up in 64 bits, not the 32 asked for", "give it an int64 bias")
         check_wide_multipliers(call)
     if call[0].dtype != "int8" or call[1].dtype != "int8" or not call[1].shape or not call[OUT].shape:
         return
@@ -43,8 +44,7 @@ def fully_connected(call: KernelCall, nn: Version, *, takes_per_channel: bool) -
     if nn >= NN_REWRITTEN and depth >= 16:
         vectors = depth // 16
         refuse_before(NN_MENDED, nn, vectors > 1 and vectors % 2, "leaves 16 values of each row out of its sums")
-        if WORD * units > _NOTABLE_STACK:
-            call.caveats.append(f"keeps {WORD * units:,} bytes on the stack of the task that runs the model")
+        note_stack(call, WORD * units)
 
 
 def softmax(call: KernelCall, nn: Version) -> None:

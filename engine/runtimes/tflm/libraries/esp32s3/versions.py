@@ -1,4 +1,4 @@
-"""The versions of Espressif's two components, and how a defect that a later one mends is worded."""
+"""The versions of Espressif's two components, and the checks that several of its kernels share."""
 
 from engine.runtimes.tflm.kernel import KernelCall, refuse_defect
 from engine.runtimes.tflm.libraries.reference.weights import ADD_A_BIAS
@@ -16,6 +16,7 @@ KERNELS_MENDED: Version = (1, 3, 4)  # FULLY_CONNECTED takes a scale for each ch
 TELLS_FILTER_CHANNELS: Version = (1, 3, 7)
 
 LARGEST_LENGTH = 0xFFFF  # ESP-NN takes every length as a uint16_t
+_NOTABLE_STACK = 1024  # ESP-IDF gives its main task 3,584 bytes
 
 
 def dotted(version: Version) -> str:
@@ -41,3 +42,8 @@ def refuse_long(*lengths: int) -> None:
 def require_bias(call: KernelCall) -> None:
     """EvalQuantizedPerChannel reads an absent bias through a null pointer."""
     refuse_defect(not call.optional(2), "has no bias, without which this library's kernel crashes", ADD_A_BIAS)
+
+
+def note_stack(call: KernelCall, size: int) -> None:
+    if size > _NOTABLE_STACK:
+        call.caveats.append(f"keeps {size:,} bytes on the stack of the task that runs the model")
