@@ -33,11 +33,11 @@ def ops(file):
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_random_cuts_of_random_networks_give_the_same_outputs_in_the_stated_arena(board, seed):
+def test_random_cuts_of_random_networks_give_the_same_outputs_in_the_stated_arena(tflite_micro, seed):
     content, kernels = RandomNet(seed).model(), KERNELS[seed % 4]
     rewritten = cut_at_random(content, seed, kernels)
-    found = board.run(kernels, rewritten.content, arena=rewritten.plan.ram.total)
-    assert found["outputs"] == board.run(kernels, content)["outputs"]
+    found = tflite_micro.run(kernels, rewritten.content, arena=rewritten.plan.ram.total)
+    assert found["outputs"] == tflite_micro.run(kernels, content)["outputs"]
 
 
 @pytest.mark.parametrize(

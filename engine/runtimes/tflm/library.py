@@ -22,6 +22,7 @@ class Release(NamedTuple):
     name: str  # what a user chooses it with
     title: str  # continues "With ..."
     library: Library
+    others: tuple["Release", ...] = ()  # what else the name may mean, where it tells only one of two components
 
 
 class Releases(NamedTuple):
@@ -44,5 +45,8 @@ class Releases(NamedTuple):
         )
 
     def to_serve(self, name: str | None) -> tuple[Release, ...]:
-        """The one that is chosen, or else all."""
-        return self.known if name is None else (self.named(name),)
+        """Those that the name may mean, or without one all."""
+        if name is None:
+            return self.known
+        release = self.named(name)
+        return release, *release.others

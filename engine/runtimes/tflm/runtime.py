@@ -109,9 +109,8 @@ class MicroRuntime(Runtime):
     def _footprint(self, arena: Arena, given: Arena, names: NodeNames | None = None) -> Footprint:
         footprint = calibrated(footprint_from(arena, given.total, self.kernels, names), self.setup.measured)
         older = LazyNeeds(partial(older_needs, self.served[1:], arena, given, self.setup.measured))
-        if self.setup.release is None:
-            return replace(footprint, releases=older)
-        return replace(footprint, version=f"release {self.setup.release}: {footprint.version}")
+        chosen = "" if self.setup.release is None else f"release {self.setup.release}: "
+        return replace(footprint, version=chosen + footprint.version, releases=older)
 
     def _deployed(self, placed: Placed) -> tuple[PlannedFile, tuple[str, ...]]:
         """The file as it is stands in for a plan that cannot be written into it."""

@@ -169,6 +169,15 @@ def test_a_release_that_lacks_an_operator_makes_it_may_fit():
     assert verdicts == ["may fit", "fits", "cannot run"]
 
 
+def test_a_name_that_tells_only_one_component_must_hold_with_each_other_one():
+    file = conv((1, 1, 1, 64), (1, 1), 64)
+    alone, *pairs = (
+        planned(file, kernels="esp32s3", release=each).ram for each in ("1.3.4", "1.3.4+1.1.2", "1.3.4+1.2.3")
+    )
+    assert alone.total == pairs[0].total != pairs[1].total and not pairs[0].releases
+    assert {each.release: each.total for each in alone.releases}["1.3.4+1.2.3"] == pairs[1].total
+
+
 def test_releases_that_cannot_differ_are_not_replayed(monkeypatch):
     monkeypatch.setattr(older, "shared_arena", None)
     assert not planned(dense((1, 8), 4)).ram.releases

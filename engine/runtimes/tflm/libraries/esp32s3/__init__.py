@@ -97,14 +97,19 @@ def _release(name: str) -> Release | None:
     match versions:
         case [component] if component in _COMPONENTS:
             esp_nn = _COMPONENTS[component][1]
+            pairs = [(component, each) for each in _ESP_NN if each > esp_nn]
         case [esp_nn] if esp_nn in _ESP_NN:
             component = _ESP_NN[esp_nn]
+            pairs = [
+                (each, esp_nn) for each, (_, least) in _COMPONENTS.items() if least <= esp_nn and each != component
+            ]
         case [component, esp_nn] if component in _COMPONENTS and esp_nn in _ESP_NN:
-            pass
+            pairs = []
         case _:
             return None
     title = f"esp-tflite-micro {dotted(component)} and esp-nn {dotted(esp_nn)}"
-    return Release(name, title, _library(component, esp_nn))
+    possible = (_release("+".join(map(dotted, pair))) for pair in pairs)
+    return Release(name, title, _library(component, esp_nn), tuple(filter(None, possible)))
 
 
 RELEASES = Releases(tuple(filter(None, map(_release, _KNOWN))), _release)
