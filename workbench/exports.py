@@ -2,7 +2,7 @@
 
 import io
 import zipfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path, PurePath
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from typing import NamedTuple
 import engine
 from engine import Footprint, InputError
 from engine.analysis.variables import store_json
-from engine.analysis.verdicts import embedding_objection
+from engine.analysis.verdicts import embedding_objection, require_passing
 from engine.export.csvs import to_csv
 from engine.export.header import c_header
 from engine.export.model_files import model_files
@@ -62,7 +62,7 @@ def _is_in_its_file(current: CurrentPlan) -> bool:
 def _model_exports(current: CurrentPlan) -> dict[str, Export]:
     """A kind that ends in `forced` writes the model even where the engine advises against it."""
     model = current.plan.model
-    ending = f"{'' if current.shrinkage else '.planned'}.{model.format}"
+    ending = ".zip" if _new_weights(current) else f"{'' if current.shrinkage else '.planned'}.{model.format}"
     exports = {
         "model": Export("Model with this plan", ending, partial(_model, current, force=False)),
         "forced": Export("", ending, partial(_model, current, force=True)),
@@ -79,8 +79,11 @@ def _written(current: CurrentPlan, force: bool) -> tuple[bytes, Footprint, list[
     """The model's file with the plan in it, the RAM that this file needs, and what to tell the user."""
     plan, shrunk = current.plan, current.shrinkage and current.shrinkage.shrunk
     notes = [f"{'Verified' if shrunk.verified else 'Not verified'}: {shrunk.verification}"] if shrunk else []
+    if shrunk and shrunk.usage.session_options:
+        notes.append(f"Its figure holds only with: {'; '.join(shrunk.usage.session_options)}")
     if shrunk and _is_in_its_file(current):
-        return shrunk.content, plan.ram, notes
+        require_passing(plan, force)
+        return next(iter(shrunk.files.values())), plan.ram, notes
     embedded = engine.embed(plan, force=force)
     ram = embedded.plan.ram
     if ram.arena != plan.ram.arena:
@@ -90,16 +93,27 @@ def _written(current: CurrentPlan, force: bool) -> tuple[bytes, Footprint, list[
 
 def _model(current: CurrentPlan, *, force: bool) -> Download:
     content, _, notes = _written(current, force)
+    if weights := _new_weights(current):
+        content = _zipped({f"{_stem(current)}.{current.plan.model.format}": content, **weights})
     return Download(content, notes)
+
+
+def _new_weights(current: CurrentPlan) -> dict[str, bytes]:
+    return dict(list(current.shrinkage.shrunk.files.items())[1:]) if current.shrinkage else {}
 
 
 def _firmware(current: CurrentPlan, *, force: bool) -> Download:
     content, ram, notes = _written(current, force)
-    archive, source = io.BytesIO(), Path(f"{_stem(current)}.cc")
+    files = model_files(current.plan.model.format, content, ram, Path(f"{_stem(current)}.cc"))
+    return Download(_zipped({path.name: text for path, text in files.items()}), notes)
+
+
+def _zipped(files: Mapping[str, bytes]) -> bytes:
+    archive = io.BytesIO()
     with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as zipped:
-        for path, text in model_files(current.plan.model.format, content, ram, source).items():
-            zipped.writestr(path.name, text)
-    return Download(archive.getvalue(), notes)
+        for name, content in files.items():
+            zipped.writestr(name, content)
+    return archive.getvalue()
 
 
 def _stem(current: CurrentPlan) -> str:

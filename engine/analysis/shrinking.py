@@ -25,4 +25,4 @@ def shrinking_gain(plan: Plan, stop: threading.Event | None = None) -> ShrinkCho
         choice = smallest_choice(plan.model, plan.options, stop=stop)
     except InputError:  # an option of the plan, such as pools, does not go with shrinking
         return None
-    return choice if choice.regions and choice.ram < plan.ram.total else None
+    return choice if choice.is_shrunk and choice.ram < plan.ram.total else None

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from engine.deploy.results import NotWrittenError
-from engine.deploy.table import embedding_objection
+from engine.deploy.table import embedding_objection, require_passing
 from engine.ir.model import Model
 from engine.planning.as_given import faults_in_file, opening_strategy
 from engine.planning.budgets import without_budgets
@@ -30,6 +30,7 @@ __all__ = [
     "may_be_aimed",
     "of_a_rewrite",
     "opening_strategy",
+    "require_passing",
     "smallest_plan",
     "with_budgets",
 ]

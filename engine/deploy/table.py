@@ -39,16 +39,16 @@ def embed(plan: Plan, *, force: bool = False) -> Embedded:
         plan = _as_written(plan)
         if not plan.ram.failure and (objection := embedding_objection(plan)):
             raise InputError(objection)
-        _require_passing(plan, force)
+        require_passing(plan, force)
         embedded: Embedded = resolve_name(f"{__package__}.{DEPLOYMENTS[plan.model.format].embed}")(plan, force)
         if embedded.ram and embedded.ram.total != plan.ram.total:  # the file has kept a plan of its own, or lost it
             plan = _plan_in(embedded.content, plan)
-            _require_passing(plan, force)
+            require_passing(plan, force)
         embedded.plan = plan.noting(*embedded.notes)
         return embedded
 
 
-def _require_passing(plan: Plan, force: bool) -> None:
+def require_passing(plan: Plan, force: bool) -> None:
     if plan.judgement.passed is False and not (force and plan.judgement.is_too_large):
         raise NotWrittenError(plan)
 

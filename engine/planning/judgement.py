@@ -200,12 +200,11 @@ def _too_large(runtime: Runtime, ram: Footprint, check: BudgetCheck) -> Judgemen
 def _in_some_releases(ram: Footprint, check: BudgetCheck, missing: Sequence[ReleaseNeed]) -> Judgement:
     largest = max((each for each in missing if not each.failure), key=lambda each: each.total, default=None)
     failing = next((each for each in missing if each.failure), None)
-    sentences = [_needs(ram, check), "That holds for the newest release."]
+    sentences = [_needs(ram, check), f"That holds for {ram.version}."]
     if largest:
         sentences.append(f"With {largest.title} it needs {largest.total:,} bytes.")
     if failing:
         sentences.append(f"With {failing.title} it cannot run: {failing.failure}")
-    sentences.append(f"The releases that it misses: {', '.join(each.release for each in missing)}.")
     return Judgement("may fit", "It may fit: that depends on the release", " ".join(sentences), check, _RELEASE)
 
 

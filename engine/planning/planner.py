@@ -67,6 +67,8 @@ def plan(
     with about(model.name), collector_paused():
         result = _within_limits(_solver(model, options, stop, on_progress).solve(options.strategy))
         require_budgeted_spaces(result)
+    if options.measure:
+        _ = result.ram  # now, while the caller is waiting and can stop it
     if result.runtime.places_buffers_itself:
         result = beside_the_file(result)
     if options.ram is not None and options.capacity is None:
@@ -128,6 +130,7 @@ def _solver(
     model: Model, options: Options, stop: threading.Event | None, on_progress: Callable[[Progress], None] | None
 ) -> "Solver | Chooser":
     task = set_up(model, options)
+    task.runtime.stop = stop
     if not (options.reorder or options.in_place or options.pools):
         return Solver(task, stop, on_progress)
     from engine.planning.levers import Chooser

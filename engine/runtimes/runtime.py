@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import groupby
+from threading import Event
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from engine.ir.in_place import InPlaceRule
@@ -65,6 +67,13 @@ class ReleaseNeed(NamedTuple):
     total: int
     as_given: int
     failure: str = ""  # why that release cannot run it
+
+
+def in_ranges(releases: Iterable[ReleaseNeed]) -> Iterator[ReleaseNeed]:
+    """Neighbours that need the same, as one entry with a name such as "2025-07 to 2026-01"."""
+    for _, alike in groupby(releases, key=lambda each: bool(each.failure) or each.total):
+        newest, *older = alike
+        yield newest._replace(release=f"{older[-1].release} to {newest.release}") if older else newest
 
 
 @dataclass(frozen=True)
@@ -131,6 +140,12 @@ class Footprint:
             return "at most "
         return "" if self.exact or self.is_measured or self.is_plan_alone else "about "
 
+    @property
+    def other_releases(self) -> str:
+        """What they need, in a few words; empty if all need the same."""
+        ranges = in_ranges(self.releases)
+        return "; ".join(f"{e.release}: {'cannot run' if e.failure else f'{e.total:,} bytes'}" for e in ranges)
+
     def with_model_array(self, size: int) -> Footprint:
         """For a model whose own bytes lie in RAM."""
         if not size:
@@ -170,6 +185,7 @@ class Runtime:
 
     libraries: ClassVar[Mapping[str, str]] = {}  # its kernel libraries with their titles, the default first
     can_measure = False  # it can run the model on this machine, and report what that took
+    stop: Event | None = None  # setting it ends a measurement
     places_buffers_itself = False  # it has scratch, or plans of its own, which a plan must take into account
 
     def __init__(self, model: Model, setup: Setup) -> None:

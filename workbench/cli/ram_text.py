@@ -32,8 +32,7 @@ def ram_caveats(ram: Footprint) -> Iterator[Fact]:
     if ram.version:
         yield "follows", ram.version
     if ram.releases:
-        needs = (f"{each.release} {'cannot run it' if each.failure else f'{each.total:,} B'}" for each in ram.releases)
-        yield "releases", f"others differ: {', '.join(needs)}"
+        yield "releases", ram.other_releases
 
 
 def judgement_facts(judgement: Judgement) -> Iterator[Fact]:

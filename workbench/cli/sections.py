@@ -123,9 +123,10 @@ def _shrinking(plan: Plan, stop: threading.Event) -> list[Section]:
     if choice is None:
         return [Section("shrinking", None, "memplan shrink finds no smaller model.")]
     saving, fits = plan.ram.total - choice.ram, ", and fits" * bool(choice.fits)
+    means = f" ({', '.join(choice.usage.means)})" if choice.usage.means else ""
     text = (
         f"shrinking saves {saving:,} B, for {choice.ram:,} B of {plan.ram.name}{fits}\n"
-        f"    Rewrite the model, with the same results and {choice.extra_work:.1%} more multiplications:\n"
+        f"    Rewrite the model, with the same results and {choice.extra_work:.1%} more multiplications{means}:\n"
         f"    memplan shrink {shlex.quote(plan.model.name)} -o OUT, with the same options"
     )
     return [Section("shrinking", choice.summary() | {"saving": saving}, text)]

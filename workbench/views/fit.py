@@ -38,6 +38,8 @@ def not_counted(plan: Plan) -> Component:
         sentences.append(f"The model’s {format_size(len(plan.model.source.content))} are taken to stay in flash.")
     body = bullets(sentences) if sentences else empty("Nothing that the file or the runtime shows is left out.")
     about = f"The figure follows {plan.ram.version}." if plan.ram.version else None
+    if plan.ram.releases:
+        about = f"{about} Other releases differ. {plan.ram.other_releases}."
     return card("What the figure does not count", body, about=about)
 
 

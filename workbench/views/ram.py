@@ -17,7 +17,7 @@ from workbench.wording import exact
 
 _MEANINGS = {
     "tensors": "the layers’ inputs and outputs",
-    "scratch": "the kernels’ working memory, where it does not fit between the tensors",
+    "scratch": "the kernels’ working memory, beyond what the tensors take",
     "persistent": "the runtime’s records of each tensor and operator",
     "variables": "what the model keeps between runs",
     "start-up": "needed only while the model loads",
@@ -26,9 +26,15 @@ _MEANINGS = {
     "weights": "the model’s parameters",
     "state": "the cache that one run leaves for the next",
     "state copy": "the new cache, while the old one is still read",
-    "memory pattern": "added at the second run, unless the session has enable_mem_pattern=False",
-    "activations": "the layers’ results during a run",
     "inputs": "held by the caller for the whole run",
+    "session": "the runtime’s own code, threads and graph",
+    "loading": "gaps that loading leaves in the heap",
+    "activations": "the layers’ results, as the first run leaves them",
+    "memory pattern": "what later runs add, unless the session has enable_mem_pattern=False",
+    "margin": "for what varies from one process to the next",
+    "after loading": "what the process held once the session was made",
+    "runs": "what running added",
+    "other inputs": "for branches and sizes that depend on the data",
 }
 _FARTHEST_BUDGET = 4  # times the RAM; beyond that the parts would be too small to see
 _UNKNOWN_SHARE = 0.08  # of the bar, to stand for memory of unknown size

@@ -103,9 +103,8 @@ def _arena_size(macro: str, total: int, for_wide_enums: int) -> Iterator[str]:
 
 def _about(ram: Footprint) -> Iterator[str]:
     yield f"The arena's size holds for the {ram.kernels} kernels ({ram.version}) on a 32-bit device."
-    for each in ram.releases:
-        need = f"it CANNOT RUN: {each.failure}" if each.failure else f"it needs {each.total - ram.model_array} bytes."
-        yield f"With {each.title} {need}"
+    if ram.releases:
+        yield f"OTHER RELEASES DIFFER. {ram.other_releases}."
     if ram.is_floor:
         yield "THE SIZE IS A LOWER BOUND: memory of unknown size comes on top."
     yield from (*ram.unknown, *ram.notes)
