@@ -135,6 +135,8 @@ class KernelCall:
         if len(result) > len(stored) or rank not in (None, len(stored)):
             raise shape_refusal(result, stored)
         if prod(result) != prod(stored) > 0 and self.index(OUT) in self.loading.file.subgraphs[0].outputs:
+            if prod(result) < prod(stored):  # the firmware would be told of more bytes than there are
+                raise shape_refusal(result, stored)
             self.caveats.append("resizes an output of the model, whose `bytes` stay as stored; go by its `dims`")
 
     def require_type(self, operand: int, dtypes: str) -> None:

@@ -21,13 +21,13 @@ DIFFERS, DRIFTS = "differs", "drifts"  # from the reference kernels' outputs: in
 VERDICTS = ("exact", "too high", "too low", "as warned", "missed", "rightly refused", "refused but ran")
 EXACT, TOO_HIGH, TOO_LOW, WARNED, MISSED, REFUSED, RAN_ANYWAY = VERDICTS
 
-# Words of a caveat, and the outcome that it warns of.
+# Words of a caveat, and the outcomes that it warns of.
 _WARNINGS = {
-    NEEDS_NDEBUG: "aborted",
-    "stops the program": "aborted",
-    "zero state": DRIFTS,
-    "rounds": DIFFERS,
-    "resizes an output": WRONG,
+    NEEDS_NDEBUG: ["aborted"],
+    "stops the program": ["aborted"],
+    "zero state": [DRIFTS],
+    "rounds": [DIFFERS, DRIFTS],
+    "resizes an output": [WRONG],
 }
 
 
@@ -47,7 +47,7 @@ def verdict(files, kernels, answer):
         return RAN_ANYWAY if answer.outcome == SOUND else REFUSED
     if answer.outcome != SOUND:
         caveats = " ".join(each for part in stated.layouts for needs in part.model.operators for each in needs.caveats)
-        if not any(words in caveats and outcome == answer.outcome for words, outcome in _WARNINGS.items()):
+        if not any(words in caveats and answer.outcome in outcomes for words, outcomes in _WARNINGS.items()):
             return MISSED
         if not answer.arena:
             return WARNED

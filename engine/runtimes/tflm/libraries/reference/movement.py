@@ -11,7 +11,7 @@ from engine.runtimes.tflm.libraries.reference.arithmetic import (
     NUMBERS,
     OWN_ACTIVATION,
 )
-from engine.runtimes.tflm.records import WORD
+from engine.runtimes.tflm.records import WORD, scale_count
 
 _MOST_JOINED = 10
 
@@ -61,6 +61,7 @@ def _pad(call: KernelCall) -> None:
     require(len(margins) == 2 * len(shape), "needs two paddings for each dimension")
     require(min(margins, default=0) >= 0, "takes no negative paddings; cut with SLICE")
     call.require_output_shape(tuple(map(sum, zip(shape, margins[::2], margins[1::2], strict=True))))
+    require(scale_count(call[0]) or not call.scaling(OUT)[1], "needs its input quantized like its output")
     if call.optional(2):
         call.require_type(2, call[0].dtype)
         require(prod(call[2].shape) == 1, "needs a single padding value")

@@ -5,6 +5,7 @@ from math import log2, prod
 from engine.runtimes.tflm.kernel import OUT, Kernel, KernelCall, refuse_defect, require
 from engine.runtimes.tflm.libraries.reference.arithmetic import COMMON, FLOAT, FLOAT_INT8
 from engine.runtimes.tflm.libraries.reference.scales import RECALIBRATE, is_alike
+from engine.runtimes.tflm.libraries.reference.weights import ADD_A_BIAS
 from engine.runtimes.tflm.records import ELEMENT_BYTES, WORD, scale_count
 
 LSTM_WEIGHTS = range(1, 9)
@@ -34,11 +35,10 @@ def _check_svdf(call: KernelCall) -> None:
         call.require_shape(operand, shape)
     call.require_output_shape((batch, units))
     call.require_type(4, call[2].dtype)
-    if call.optional(3):
-        call.require_type(3, _BIAS_TYPES[call[0].dtype])
-        call.require_shape(3, (units,))
+    refuse_defect(not call.optional(3), "stops the program, because it takes its absent bias for present", ADD_A_BIAS)
+    call.require_type(3, _BIAS_TYPES[call[0].dtype])
+    call.require_shape(3, (units,))
     if call[0].dtype != FLOAT:
-        refuse_defect(not call.optional(3), "reads its missing bias through a null pointer", "give it a bias of zeros")
         error = abs(call.scaling(3)[0] - call.scaling(4)[0] * call.scaling(2)[0])
         require(error < 1e-5, "needs a bias scale that is the state's times the time weights'")
 

@@ -125,8 +125,9 @@ def _embedding_lookup(call: KernelCall) -> None:
     call.require_type(OUT, FLOAT if call[1].dtype == FLOAT else FLOAT_INT8)
     call.require_rank(0, 1, 1)
     require(len(call[1].shape) >= 2, "needs a table of at least two dimensions")
-    if len(call[1].shape) > len(call.stored_shape) or prod(call[OUT].shape) > prod(call.stored_shape):
-        raise shape_refusal((*call[0].shape, *call[1].shape[1:]), call.stored_shape)
+    result, stored = (*call[0].shape, *call[1].shape[1:]), call.stored_shape
+    if len(result) > len(stored) or not prod(result) == prod(call[OUT].shape) <= prod(stored):
+        raise shape_refusal(result, stored)
     call.copy_output_shape()
     call.persistent.append(8)
     _require_positions(call, 0, call[1].shape[:1])
