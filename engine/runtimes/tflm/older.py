@@ -22,21 +22,15 @@ def older_needs(
         unexplained = max(0, (measured or 0) - given.total)
         return planned.total + unexplained, given.total + unexplained, planned.failure
 
-    newest = need(planned, given)
-    latest = planned, given
+    newest = found = need(planned, given)
+    models = {id(layout.model): layout.model for layout in (*planned.layouts, *given.layouts)}
     for release in releases:  # neighbours differ least, so each starts from the last
-        as_given = in_release(latest[1], release)
-        latest = as_given if planned is given else in_release(latest[0], release), as_given
-        if need(*latest) != newest:
-            yield ReleaseNeed(release.name, release.title, *need(*latest))
-
-
-def in_release(arena: Arena, release: Release) -> Arena:
-    """For the same files with the same offsets."""
-    models = [with_library(layout.model, release.library) for layout in arena.layouts]
-    if all(model is layout.model for model, layout in zip(models, arena.layouts, strict=True)):
-        return arena
-    return shared_arena([(model, layout.given) for model, layout in zip(models, arena.layouts, strict=True)])
+        last, models = models, {key: with_library(model, release.library) for key, model in models.items()}
+        if any(models[key].operators is not model.operators for key, model in last.items()):
+            loads = ([(models[id(each.model)], each.given) for each in arena.layouts] for arena in (planned, given))
+            found = need(*map(shared_arena, loads))
+        if found != newest:
+            yield ReleaseNeed(release.name, release.title, *found)
 
 
 class LazyNeeds(Sequence[ReleaseNeed]):

@@ -118,7 +118,7 @@ def prepare(
 
 
 def with_library(model: PreparedModel, library: Library) -> PreparedModel:
-    """For another release. Only the kernels that differ are replayed; if they ask for the same, it is `model`."""
+    """For another release. Only the kernels that differ are replayed; `operators` is kept if they ask the same."""
     old, ops = model.library, {needs.op for needs in model.operators}
     changed = {op for op in ops if library.kernels.get(op) != old.kernels.get(op)}
     if (library.enums, library.state_overruns) != (old.enums, old.state_overruns) or changed & _SHARE_STATE:
@@ -132,7 +132,7 @@ def with_library(model: PreparedModel, library: Library) -> PreparedModel:
         else replay.unchanged(needs)
         for needs in model.operators
     )
-    return model if operators == model.operators else replace(model, library=library, operators=operators)
+    return replace(model, library=library, operators=model.operators if operators == model.operators else operators)
 
 
 def _aligned_size(tensor: FileTensor) -> int:
