@@ -80,13 +80,14 @@ def test_the_entries_hold(entries, on, check):
 
 
 @pytest.mark.parametrize("hides_interpreter", [False, True])
-def test_an_embedded_model_gives_the_same_outputs(entries, on, board, tmp_path, monkeypatch, hides_interpreter):
-    if hides_interpreter:
-        monkeypatch.setitem(sys.modules, "tflite_micro", None)
+def test_an_embedded_model_gives_the_same_outputs(entries, on, tflite_micro, tmp_path, monkeypatch, hides_interpreter):
     for entry in (entry for entry in entries if entry["check"] == "embed_runs"):
         command, output = on(entry["file"], *entry["args"]), tmp_path / "embedded.tflite"
-        assert command.run("embed", "-o", output)[0] == 0
-        before, after = (board.run("reference", path.read_bytes(), runs=3) for path in (command.path, output))
+        with monkeypatch.context() as patch:
+            if hides_interpreter:
+                patch.setitem(sys.modules, "tflite_micro", None)
+            assert command.run("embed", "-o", output)[0] == 0
+        before, after = (tflite_micro.run("reference", path.read_bytes(), runs=3) for path in (command.path, output))
         assert after["outputs"] == before["outputs"]
 
 

@@ -51,7 +51,9 @@ def numbers(tab, selector):
     return [int(re.sub(r"\D", "", text)) for text in tab.page.locator(selector).all_inner_texts()]
 
 
-def test_mobilenet_goes_from_too_large_to_a_model_that_runs_in_the_stated_arena(tab, board, public_data, tmp_path):
+def test_mobilenet_goes_from_too_large_to_a_model_that_runs_in_the_stated_arena(
+    tab, tflite_micro, public_data, tmp_path
+):
     original = public_data / "tflite" / "mobilenet_v2_quantized.tflite"
     tab.change(page="fit")
     tab.upload(original)
@@ -65,8 +67,8 @@ def test_mobilenet_goes_from_too_large_to_a_model_that_runs_in_the_stated_arena(
     shrunk = tab.save(tab.button("Download .tflite", "#shrunk"), tmp_path).read_bytes()
     assert arena <= 2**20
     assert (
-        board.run("reference", shrunk, arena=arena)["outputs"]
-        == board.run("reference", original.read_bytes())["outputs"]
+        tflite_micro.run("reference", shrunk, arena=arena)["outputs"]
+        == tflite_micro.run("reference", original.read_bytes())["outputs"]
     )
 
 
@@ -79,7 +81,9 @@ def test_the_downloaded_source_compiles_to_the_downloaded_model(shrinking, tmp_p
         archive.extractall(tmp_path)
     (tmp_path / "main.cc").write_text(MAIN)
     subprocess.run(
-        ["g++", "-Wall", "-Werror", "main.cc", "camera_int8_shrunk.cc", "-o", "main"], cwd=tmp_path, check=True
+        ["g++", "-DMEMPLAN_ANY_BUILD", "-Wall", "-Werror", "main.cc", "camera_int8_shrunk.cc", "-o", "main"],
+        cwd=tmp_path,
+        check=True,
     )
     done = subprocess.run([tmp_path / "main"], capture_output=True, check=True)
     assert (done.stdout, int(done.stderr)) == (model.read_bytes(), stated_arena(shrinking, "#shrunk"))
