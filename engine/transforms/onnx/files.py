@@ -11,6 +11,7 @@ from onnx import ModelProto
 
 from engine.deploy.results import NotWrittenError
 from engine.deploy.table import embed, embedding_objection
+from engine.formats.onnx import nchwc
 from engine.formats.onnx.inference import Inference
 from engine.formats.onnx.network import Network
 from engine.formats.onnx.wire import load_structure, load_whole, network_of
@@ -68,6 +69,8 @@ class FileMaker:
         self._name = f"{PurePath(model.name).stem}_shrunk.onnx"
         self.location = re.sub(r"[^A-Za-z0-9_-]", "_", PurePath(self._name).stem) + ".onnx.data"
         structure = self.as_read.network.model
+        is_blocked = any(op.domain == nchwc.DOMAIN for op in self.as_read.network.main.walk())
+        self._tied_to = "the kind of processor on which ONNX Runtime saved the original." if is_blocked else ""
         self.weight_bytes = sum(map(weights.size_of, weights.tensors_of(structure)))
         self.least_moved = max(LEAST_MOVED, int(LEAST_MOVED_SHARE * self.given.ram.total))
         movable = sum(map(weights.size_of, weights.movable(structure)))
@@ -165,8 +168,9 @@ class FileMaker:
             "shapes worked out beforehand": recipe.draft is not None and not recipe.is_cut,
             "sizes fixed": fixes_sizes,
         }
+        tied_to = recipe.tied_to or self._tied_to
         lines = tuple(settings_of(rewritten).lines()) if session else ()
-        return rewritten._replace(usage=FileUsage(tuple(filter(means.get, means)), lines, fixes_sizes, recipe.tied_to))
+        return rewritten._replace(usage=FileUsage(tuple(filter(means.get, means)), lines, fixes_sizes, tied_to))
 
 
 def _edited(model: ModelProto, recipe: FileRecipe) -> bytes:

@@ -28,6 +28,8 @@ def notes_on(rewritten: Rewritten, maker: FileMaker, unmeasured: str) -> Iterato
         listed = ", ".join(map(repr, files[:_MOST_LISTED]))
         more = f" and {len(files) - _MOST_LISTED:,} more files" if len(files) > _MOST_LISTED else ""
         yield f"The weights stay in external data, which the new model needs too: {listed}{more}."
+    if rewritten.plan.model is maker.model:
+        yield "The file is written as it is, without the plan, which only embedding adds."
     if recipe.inference is not maker.as_read:
         yield _UNSIGNED
     if unmeasured:

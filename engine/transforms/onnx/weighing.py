@@ -20,6 +20,7 @@ from engine.transforms.rewriter import Rewritten
 NOISE = 2**19  # two measurements of one file differ by up to about this
 SMALL_GAIN = 0.02  # as a share; enough for a means that costs nothing
 CLEAR_GAIN = 0.1  # what fixed sizes, a tie to one kind of processor or a loss of speed must bring
+UNMEASURED_GAIN = 2**21  # a figure that is lower by less may well measure higher
 SLOWER, TOO_SLOW = 1.5, 2.0  # times as long
 LEAST_SECONDS = 1e-3  # a loss of time below this is noise
 BARE_SESSION = 11 * 2**20  # about what loading takes for a model with next to nothing in it
@@ -49,7 +50,8 @@ def beats(dearer: ShrinkChoice, cheaper: ShrinkChoice) -> bool:
     new, old = dearer.usage, cheaper.usage
     asks_more = new.fixes_sizes > old.fixes_sizes or bool(new.tied_to) > bool(old.tied_to)
     if not (dearer.measured and cheaper.measured):
-        return gains(dearer.ram, cheaper.ram, CLEAR_GAIN if asks_more else SMALL_GAIN)
+        is_sure = cheaper.ram - dearer.ram >= UNMEASURED_GAIN
+        return is_sure and gains(dearer.ram, cheaper.ram, CLEAR_GAIN if asks_more else SMALL_GAIN)
     slowdown = (dearer.measured.seconds - LEAST_SECONDS) / max(cheaper.measured.seconds, 1e-9)
     share = CLEAR_GAIN if asks_more or slowdown > SLOWER else SMALL_GAIN
     return slowdown <= TOO_SLOW and gains(dearer.measured.peak, cheaper.measured.peak, share)
@@ -175,7 +177,9 @@ class Weigher:
         if variant.file.plan.ram.failure or variant.ram >= other.ram:
             return False
         if self._fits_instead(variant, other):
-            return not gains(_need(other), _need(variant), 0)
+            # A budget for the tensors asks for a cut even where it is too small to show in a process.
+            is_for_tensors = self._judged(variant.file.plan).options.capacity is not None
+            return _need(variant) <= _need(other) + (NOISE if is_for_tensors else 0)
         return gains(_need(variant), _need(other), SMALL_GAIN)
 
     def _is_worth(self, variant: _Variant, other: _Variant, share: float) -> bool:
