@@ -66,8 +66,8 @@ def minilm(_data: Path) -> Iterator[Row]:
         return
     numbers = np.random.default_rng(0)
     texts = {
-        "Common words": numbers.integers(2000, 3000, (1, TOKENS)),
-        "Any words": numbers.integers(VOCABULARY, size=(1, TOKENS)),
+        "Few rows, MiB": numbers.integers(2000, 3000, (1, TOKENS)),
+        "All rows, MiB": numbers.integers(VOCABULARY, size=(1, TOKENS)),
     }
     for name in ("model.onnx", "model_quantized.onnx"):
         small = engine.shrink(
@@ -78,7 +78,7 @@ def minilm(_data: Path) -> Iterator[Row]:
             built = small if choice is small.choice else choice.build()
             runs = {title: _run(built, ids) for title, ids in texts.items()}
             first = first or runs
-            short = runs["Common words"] if choice.usage.fixes_sizes else _run(built, texts["Common words"][:, :16])
+            short = runs["Few rows, MiB"] if choice.usage.fixes_sizes else _run(built, texts["Few rows, MiB"][:, :16])
             means = ", ".join(choice.usage.means) or "as given"
             yield {
                 "Model": name,
@@ -100,7 +100,8 @@ def random_networks(_data: Path) -> Iterator[Row]:
             model = make(seed)
             expected, small = outputs_of(model.SerializeToString()), tightest(model)
             savings.append(1 - small.plan.peak / small.original.peak)
-            for content in (small.content, *randomly_cut(model, seed, FORCED_CUTS)):
+            found = [small.content] if small.regions else []
+            for content in (*found, *randomly_cut(model, seed, FORCED_CUTS)):
                 onnx.checker.check_model(content, full_check=True)
                 differences.append(largest_difference(expected, outputs_of(content)))
         yield {

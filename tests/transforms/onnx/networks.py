@@ -256,7 +256,7 @@ def randomly_cut(model, seed, count):
         length = max(1, shape[axis] // generator.randint(2, 7))
         if count and (draft := forced(answers, generator.randrange(stop), stop, axis, length)):
             count -= 1
-            yield answers.rewriter.finish(draft).content
+            yield answers.rewriter.as_one_file(answers.rewriter.finish(draft))
 
 
 def tightest(model, options=None, **sizes):
