@@ -175,3 +175,17 @@ def test_a_graph_without_operators_to_rewrite_is_refused():
         engine.shrink(
             engine.load({"version": 1, "inputs": ["x"], "outputs": ["x"], "tensors": {"x": {"size": 4}}, "nodes": []})
         )
+
+
+@pytest.mark.parametrize("budget", [[], ["--ram", "1MiB"]])
+def test_a_model_that_cannot_run_is_not_shrunk(tmp_path, capsys, budget):
+    net = Net((1, 16, 16, 2))
+    wide, same = net.conv(net.input, 16), net.activation((1, 16, 16, 16))
+    net.operators.append(FileOperator("FlexErf", (wide,), (same,), is_custom=True))
+    (path := tmp_path / "m.tflite").write_bytes(net.content(net.mean(same)))
+    assert main(["shrink", str(path), "-o", str(tmp_path / "small.tflite"), "--json", *budget]) == 1
+    judgement = json.loads(capsys.readouterr().out)["judgement"]
+    assert (judgement["outcome"], "FlexErf" in judgement["reason"]) == ("cannot run", True)
+    assert list(tmp_path.iterdir()) == [path]
+    with pytest.raises(engine.InputError, match="FlexErf"):
+        engine.shrink(engine.load(path))
