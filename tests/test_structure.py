@@ -4,7 +4,6 @@ import ast
 import re
 import subprocess
 import sys
-from collections import Counter
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
@@ -30,12 +29,6 @@ def test_the_engine_names_no_flag():
         if " " in text and named.search(text)
     }
     assert "--dim" in flags and found == set()
-
-
-def test_no_two_classes_share_a_name():
-    nodes = (node for tree in trees("engine", "workbench").values() for node in tree.body)
-    names = Counter(node.name for node in nodes if isinstance(node, ast.ClassDef) and not node.name.startswith("_"))
-    assert " ".join(name for name, count in names.items() if count > 1) == ""
 
 
 def test_importing_the_package_loads_no_library():

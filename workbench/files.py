@@ -25,8 +25,8 @@ SAMPLE_QUERIES = {
     DEFAULT_SAMPLE: {"page": "fit", "ram": "64KiB", "sample_ram": "64KiB"},
     "decoder.onnx": {
         "page": "fit",
-        "ram": "1MiB",
-        "sample_ram": "1MiB",
+        "ram": "32MiB",
+        "sample_ram": "32MiB",
         "state": "present.*=past_key_values.*",
         "dim.sequence_length": "1",
         "dim.past_sequence_length": "255",

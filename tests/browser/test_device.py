@@ -149,7 +149,7 @@ def test_a_custom_operator_leaves_the_answer_open(tab, public_data):
 def test_a_decoder_gets_linked_lengths_its_state_and_its_longest_context(tab, command, tmp_path):
     model = onnx.load(DECODER)
     onnx.save(model, tmp_path / "apart.onnx", save_as_external_data=True, location="apart.data")
-    tab.change(page="fit", ram="1MiB")
+    tab.change(page="fit", ram="32MiB")
     tab.choose_file(tmp_path / "apart.onnx")  # its weights stay behind
     form, link = tab.page.locator("#sizes"), "past_sequence_length+sequence_length"
     expect(form.get_by_label("total_sequence_length")).to_have_value(link)
@@ -162,10 +162,10 @@ def test_a_decoder_gets_linked_lengths_its_state_and_its_longest_context(tab, co
     tab.wait_for_frame()
 
     flags = ["--dim", "sequence_length=1", "--dim", f"total_sequence_length={link}", "--state", tab.query["state"]]
-    longest = command("plan", DECODER, *flags, "--ram", "1MiB", "--sweep", "past_sequence_length")
+    longest = command("plan", DECODER, *flags, "--ram", "32MiB", "--sweep", "past_sequence_length")
     expect(tab.page.locator("#sweep .legend")).to_contain_text(re.compile("weights.*state.*activations"))
     tab.button(f"Plan with {longest['sweep']['largest']:,}").click()
-    expect(tab.page.locator("#headline")).to_contain_text(re.compile(f"{longest['ram']['total']:,} bytes.*May fit"))
+    expect(tab.page.locator("#headline")).to_contain_text(re.compile(f"{longest['ram']['total']:,} bytes.*Fits"))
 
 
 def test_other_models_are_compared_or_share_the_arena(tab, command, public_data, tmp_path):
