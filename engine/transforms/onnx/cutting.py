@@ -1,6 +1,7 @@
 """Where and how the operations of an ONNX graph are cut."""
 
 import math
+from collections.abc import Mapping
 from functools import cache
 
 from onnx import TensorProto
@@ -17,10 +18,10 @@ LEAST_BLOCKS = 12  # a shorter axis is cut into smaller blocks
 
 
 class GraphCutter:
-    def __init__(self, graph: FixedGraph, given: Plan) -> None:
+    def __init__(self, graph: FixedGraph, given: Plan, scratch: Mapping[str, int]) -> None:
         self.graph, self.facts = graph, graph.facts
         self.image_axes = image_axes(graph)
-        self.flow = dataflow_of(graph, given, self.image_axes)
+        self.flow = dataflow_of(graph, given, self.image_axes, scratch)
         self.route = cache(self._find_route)
 
     def _find_route(self, operation: int, axis: int) -> UnitRoute | None:
@@ -35,16 +36,19 @@ class GraphCutter:
         route, whole = self.route(operation, axis), self.flow.operations[operation]
         assert route is not None
         makes, needs, edits = route.tailored(extent)
-        work = whole.cost.work * makes.length // self.flow.tensors[whole.outputs[0]].shape[axis]
+        length = self.flow.tensors[whole.outputs[0]].shape[axis]
+        work = whole.cost.work * makes.length // length
         # ONNX Runtime copies the slices of a weight when it loads the model, and its resident memory grows by them.
         copies = sum(
             stored_size(self.facts[slot.name]) * need.length // self.facts[slot.name].shape[reach.axis]
             for slot, reach, need in zip(route.unit.slots, route.reaches, needs, strict=True)
             if reach and need and work and slot.name in self.graph.constants
         )
-        is_by_columns = self.image_axes.get(route.unit.outputs[0], ())[axis:] == (COLUMNS,)
+        axes = self.image_axes.get(route.unit.outputs[0], ())[axis:]
+        is_by_columns, is_by_channels = axes == (COLUMNS,), CHANNELS in axes[:1]
+        scratch = whole.cost.scratch if is_by_channels else whole.cost.scratch * makes.length // length
         price = whole.cost.persistent * (1 + is_by_columns)  # kernels are slower on short rows than on few rows
-        cost = whole.cost._replace(work=work, persistent=price + copies)
+        cost = whole.cost._replace(work=work, persistent=price + copies, scratch=scratch)
         return Part(makes, needs, cost, recipe=edits)
 
     def grain(self, operation: int, axis: int) -> int:

@@ -1,6 +1,6 @@
 """An ONNX graph in the search's terms."""
 
-from collections.abc import Container
+from collections.abc import Container, Mapping
 
 from onnx import TensorProto
 
@@ -19,6 +19,7 @@ from engine.transforms.onnx.units import Unit
 # in a Scan, where a piece costs only time.
 LEAST_PRICE = 8
 PRICE_ON_IMAGES, PRICE_ELSEWHERE = (2**-10, 4096), (2**-13, 512)
+LEAST_SCRATCH = 2**20
 
 CHANNELS, COLUMNS = "channels", "columns"
 _IMAGE_AXES = {
@@ -29,7 +30,7 @@ _IMAGE_AXES = {
 _REARRANGING = ("Transpose", "Reshape")
 
 
-def dataflow_of(graph: FixedGraph, given: Plan, images: Container[str]) -> Dataflow:
+def dataflow_of(graph: FixedGraph, given: Plan, images: Container[str], scratch: Mapping[str, int]) -> Dataflow:
     """`given` is the plan of the model as it is."""
     used = [name for unit in graph.units for name in (*(slot.name for slot in unit.slots), *unit.outputs)]
     names = [name for name in dict.fromkeys((*graph.network.main.inputs, *used, *sorted(graph.kept))) if name]
@@ -48,12 +49,17 @@ def dataflow_of(graph: FixedGraph, given: Plan, images: Container[str]) -> Dataf
             unit.op.type,
             tuple(index[slot.name] for slot in unit.slots),
             tuple(index[name] for name in unit.outputs),
-            Cost(work, price, overwrites=_overwritten(unit, given)),
+            Cost(work, price, scratch.get(unit.op.name, 0), _overwritten(unit, given)),
             is_barrier=unit.op in graph.inference.stateful,
         )
 
     kept = frozenset(index[name] for name in graph.kept)
     return Dataflow(list(map(operand, names)), list(map(operation, graph.units)), kept, given.target.alignment)
+
+
+def large_scratch(given: Plan) -> dict[str, int]:
+    """By node. A smaller buffer mostly finds room in what the runtime's arena holds anyway."""
+    return {each.node: each.scratch for each in given.ram.costs if each.scratch > max(given.peak, LEAST_SCRATCH)}
 
 
 def node_price(given: Plan, is_on_images: bool) -> int:

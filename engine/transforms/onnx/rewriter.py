@@ -11,7 +11,6 @@ from engine.formats.onnx.inference import Inference
 from engine.formats.onnx.network import Network
 from engine.ir.model import Model
 from engine.planning.options import Options
-from engine.planning.result import Plan
 from engine.runtimes.onnxruntime.fusable import QUANTIZE
 from engine.transforms.actions import Action, ActionKind
 from engine.transforms.dataflow import Cost, Extent, Part, Passage
@@ -19,7 +18,7 @@ from engine.transforms.onnx import loops, weighing, weights
 from engine.transforms.onnx.cutting import GraphCutter
 from engine.transforms.onnx.files import FileMaker, FileRecipe, recipe_of
 from engine.transforms.onnx.fixed import FixedGraph
-from engine.transforms.onnx.flow import node_price
+from engine.transforms.onnx.flow import large_scratch, node_price
 from engine.transforms.onnx.inputs import checked_inputs
 from engine.transforms.onnx.notes import notes_on
 from engine.transforms.onnx.running import Runner
@@ -48,7 +47,8 @@ class OnnxRewriter(Rewriter):
             inference = Inference(Network(unsigned), model.sizes, all_values=True)
         named = {*options.keep, *options.pins, *options.external, *model.sizes.bounds}
         self.graph = FixedGraph(inference, named & inference.facts.keys())
-        self._cutter = GraphCutter(self.graph, self._given)
+        scratch = large_scratch(self._given) if options.capacity is None else {}  # a capacity is for the tensors alone
+        self._cutter = GraphCutter(self.graph, self._given, scratch)
         self.flow = self._cutter.flow
         self.is_simplified = len(self.graph.folded) > 0
         self.finalists = min(max(FINALIST_OPERATIONS // (len(self.flow.operations) + 1), 3), 12)
@@ -74,10 +74,6 @@ class OnnxRewriter(Rewriter):
     def axis_name(self, tensor: int, axis: int) -> str:
         names = self._cutter.image_axes.get(self.flow.tensors[tensor].name)
         return names[axis] if names else super().axis_name(tensor, axis)
-
-    def is_gain(self, rewritten: Plan, original: Plan) -> bool:
-        """The RAM follows ONNX Runtime's own order, and the peak the file's. Neither may grow."""
-        return rewritten.ram.total < original.ram.total and rewritten.peak <= original.peak
 
     def original(self) -> Rewritten:
         return self._maker.original()

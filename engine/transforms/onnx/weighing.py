@@ -66,7 +66,12 @@ class Weigher:
     def weigh(self, drafts: Sequence[Rewritten], *, may_run: bool) -> list[tuple[int, Rewritten]]:
         original = _Variant(0, drafts[0])
         uncut = self._simplest(original, *([self._maker.with_weights_beside()] if self._maker.can_move else []))
-        rewrites = [_Variant(*each) for each in enumerate(drafts) if each[1].plan.peak <= original.file.plan.peak][1:]
+        rewrites = [
+            _Variant(index, draft)
+            for index, draft in enumerate(drafts[1:], 1)
+            # The tensors may take more only to spare a kernel's scratch.
+            if draft.plan.peak <= original.file.plan.peak or gains(draft.plan.ram.total, uncut.ram, CLEAR_GAIN)
+        ]
         cuts = [self._simplest(each) for each in self._shortlist(rewrites, uncut)]
         if rewrites and not cuts:
             least = min(each.ram for each in rewrites)

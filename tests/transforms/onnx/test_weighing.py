@@ -191,6 +191,15 @@ def test_a_rewrite_that_fails_its_comparison_gives_way_to_the_next_best(measurin
     assert "more than rounding" in result.notes[-1]
 
 
+def test_a_kernel_with_a_large_scratch_is_cut(monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    build = Builder(0, [17])
+    spread = build.node("ConvTranspose", build.input([1, 4, 256, 256]), build.weight(4, 4, 8, 8), strides=[2, 2])
+    result = shrunk(build.model(spread))
+    assert result.regions
+    assert result.after < result.before / 2
+
+
 def test_without_the_runtime_the_figures_decide(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     result = shrunk()
