@@ -102,20 +102,29 @@ class Execution:
         return self.fixed.issuperset(filter(None, node.inputs))
 
     def _with_merged_weights(self, nodes: Nodes) -> Nodes:
-        """A convolution takes in a normalisation, or a factor or a bias for each channel."""
+        """Convolutions and products take in the nodes behind them that only scale or shift their results."""
         kept: list[Node] = []
-        convolved: dict[str, int] = {}  # by tensor, the place in `kept` of the convolution that writes it
+        places: dict[str, int] = {}  # by tensor, the place in `kept` of such a node that writes it
         for node in nodes:
-            source = node.inputs[0] if node.inputs else ""
-            if source in convolved and self._readers[source] == 1 and self._scales_channels(node):
-                place = convolved[node.outputs[0]] = convolved[source]
+            source = next((name for name in node.inputs if name not in self.fixed), "")
+            if source in places and self._readers[source] == 1 and self._joins(kept[places[source]], node):
+                place = places[node.outputs[0]] = places[source]
                 kept[place] = replace(kept[place], outputs=node.outputs)
-                self.merged += kept[place].inputs[1:2] if node.op != "Add" else ()
+                self.merged += kept[place].inputs[1:2] if kept[place].op == "Conv" and node.op != "Add" else ()
                 continue
-            if node.op == "Conv" and self.fixed.issuperset(filter(None, node.inputs[1:])):
-                convolved[node.outputs[0]] = len(kept)
+            if node.op == "MatMul" or (node.op == "Conv" and self.fixed.issuperset(filter(None, node.inputs[1:]))):
+                places[node.outputs[0]] = len(kept)
             kept.append(rewrite_subgraphs(node, self._with_merged_weights))
         return tuple(kept)
+
+    def _joins(self, first: Node, node: Node) -> bool:
+        if first.op == "Conv":
+            return self._scales_channels(node)
+        constants = [self.facts[name].shape for name in node.inputs if name in self.fixed]
+        if node.op in ("Div", "Mul"):
+            return node.inputs[1] in self.fixed and constants == [()]
+        is_gemm = self.is_static and len(self.facts[first.inputs[1]].shape) == 2
+        return node.op == "Add" and is_gemm and constants == [self.facts[node.outputs[0]].shape[-1:]]
 
     def _scales_channels(self, node: Node) -> bool:
         if len(node.outputs) != 1 or not self.fixed.issuperset(node.inputs[1:]):

@@ -15,8 +15,8 @@ from engine.ir.model import Model
 from engine.ir.source import Source
 from engine.runtimes.onnxruntime.kernels import KERNELS
 from engine.runtimes.onnxruntime.measuring import Measured, measure
-from engine.runtimes.onnxruntime.memory import BYTES_PER_THREAD, THREADS, estimate
-from engine.runtimes.onnxruntime.settings import Settings
+from engine.runtimes.onnxruntime.memory import BYTES_PER_THREAD, estimate
+from engine.runtimes.onnxruntime.settings import THREADS, Settings
 from engine.runtimes.runtime import Footprint, NodeCost
 
 NAME, VERSION = "ONNX Runtime", "1.32"
@@ -88,10 +88,10 @@ def measured(
             with about(model.name):
                 raise InputError(f"could not run the model: {error}", option="measure") from error
     footprint = computed(model, inference, settings, state)
-    return as_measured(footprint, known[key], settings.threads, _depends_on_data(inference))
+    return as_measured(footprint, known[key], settings.threads, depends_on_data(inference))
 
 
-def _depends_on_data(inference: Inference) -> bool:
+def depends_on_data(inference: Inference) -> bool:
     return inference.has_ranges or any(len(bodies) > 1 for bodies in inference.running.values())
 
 

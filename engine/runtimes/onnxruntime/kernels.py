@@ -18,7 +18,8 @@ _STANDARD: dict[str, Rule] = {
     "Xor": nothing,
     # The runtime has no kernel for these, and runs the nodes by which the standard defines them.
     "HardSwish Mish Swish": copies(tensors=1),
-    "Bernoulli CenterCropPad NegativeLogLikelihoodLoss": copies(tensors=2),
+    "Bernoulli CenterCropPad": copies(tensors=2),
+    "NegativeLogLikelihoodLoss": per_element(1, 64),
     "GroupNormalization SoftmaxCrossEntropyLoss": copies(tensors=3),
     "AffineGrid": copies(heap=4),
     "ArgMax ArgMin ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum "

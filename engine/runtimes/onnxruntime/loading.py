@@ -20,7 +20,7 @@ from engine.ir.graph import walk
 from engine.runtimes.onnxruntime.calls import Kernel
 from engine.runtimes.onnxruntime.execution import Execution, size_of, used_by
 
-_ALWAYS_RETURNED = 2**25  # the C library maps a block of this size on its own, and returns it when it is freed
+ALWAYS_RETURNED = 2**25  # the C library maps a block of this size on its own, and returns it when it is freed
 _AT_FIRST_RETURNED = 2**17  # and so it does from this size on, until a larger block has been freed
 _READ_BUFFER = 2**22
 _WORKING_COPIES = 3  # of one weight, while the optimiser rewrites it
@@ -44,8 +44,8 @@ class _Memory:
 
     def stage(self, new: Mapping[object, int], old: Iterable[object], working: int = 0, in_turn: bool = False) -> None:
         """Makes new copies and then frees old ones, or `in_turn` frees each at once. `working` copies come and go."""
-        small = {key: size for key, size in new.items() if size < _ALWAYS_RETURNED}
-        large = {key: size for key, size in new.items() if size >= _ALWAYS_RETURNED}
+        small = {key: size for key, size in new.items() if size < ALWAYS_RETURNED}
+        large = {key: size for key, size in new.items() if size >= ALWAYS_RETURNED}
         used, added = sum(self.in_heap.values()), sum(small.values())
         passing_copies = working * max(small.values(), default=0) + int(max(0, working - 1) * _LEFT_SHARE * added)
         reused = int(min(added, self.heap - used) * (1 - _MISSED_SHARE))
@@ -59,7 +59,7 @@ class _Memory:
     def free_together(self, keys: Iterable[object]) -> None:
         """Neighbours leave large gaps, which the heap partly returns or lends to the arena."""
         for key in keys:
-            self.heap -= self.in_heap.pop(key, 0) // 2
+            self.heap -= self.in_heap.pop(key, 0) * 2 // 3
             self.apart.pop(key, 0)
 
     def note(self, passing: int) -> None:
@@ -89,7 +89,7 @@ def load(execution: Execution, kernels: Sequence[Kernel], filters: Mapping[str, 
         current |= {name: (name, step) for name in rewritten}
 
     packed, replaced = _packed(kernels, execution.outputs)
-    packed |= {(each.name, "unrun"): each.size for each in stored if each.name in unrun}
+    packed |= {(each.name, "unrun"): 2 * each.size for each in stored if each.name in unrun}
     memory.stage(packed, map(current.get, replaced), in_turn=True)
     memory.note(max((mapped.get(name, 0) for kernel in kernels for name in kernel.packed), default=0))
 
@@ -167,7 +167,7 @@ def _packed(kernels: Sequence[Kernel], outputs: Sequence[str]) -> tuple[dict[obj
     for node, sizes, _ in kernels:
         needed.update(name for name in node.inputs if name not in sizes)
         for name, size in sizes.items():
-            repeated += [size] if (name, node.op) in packed and size < _ALWAYS_RETURNED else []
+            repeated += [size] if (name, node.op) in packed and size < ALWAYS_RETURNED else []
             packed[name, node.op] = size
     packed |= {(index, "spare"): size for index, size in enumerate(nlargest(_MOST_DUPLICATES, repeated))}
     return packed, {name for kernel in kernels for name in kernel.packed} - needed

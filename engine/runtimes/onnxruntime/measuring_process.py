@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import onnxruntime
 
-LEAST_RUNS = 4  # the second takes the memory pattern, and the next two may still move the results
-MOST_RUNS = 12
-ENOUGH_SECONDS = 1.0  # of processor time, after which no more than the least runs are made
+QUIET_RUNS = 3  # in a row without growth end the measurement
+MOST_RUNS = 24
+_NO_GROWTH = 2**17  # bytes
 
 
 class _Input(NamedTuple):
@@ -41,10 +41,12 @@ def run(
     arrays = {each.name: np.load(each.file) for each in inputs}
     seconds: list[float] = []
     held = []
-    while len(seconds) < LEAST_RUNS or (len(seconds) < MOST_RUNS and sum(seconds) < ENOUGH_SECONDS):
+    sizes: list[int] = []
+    while len(seconds) <= QUIET_RUNS or (len(seconds) < MOST_RUNS and sizes[-1] - sizes[-1 - QUIET_RUNS] > _NO_GROWTH):
         started = time.process_time()
         held[:] = [session.run(None, arrays) if shared is None else _run_bound(session, inputs, arrays, shared)]
         seconds.append(time.process_time() - started)
+        sizes.append(_resident("VmRSS"))
         if not holds:
             held.clear()
     return _resident("VmHWM") - start, loading, loaded, min(seconds)

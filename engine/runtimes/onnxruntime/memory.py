@@ -1,29 +1,20 @@
-"""The most by which a fresh process grows, from opening a model in ONNX Runtime through repeated runs.
-
-Much depends on what no file shows: the processor's block of channels, which shapes the runtime can compare, and the
-order of the nodes that it has rewritten. A few such cases are replayed, the worst counts, and a margin is added.
-"""
+"""The most by which a fresh process grows, from opening a model in ONNX Runtime through repeated runs."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from engine.formats.onnx import nchwc
 from engine.formats.onnx.inference import Inference
 from engine.formats.onnx.network import Body, Network
-from engine.ir.graph import Graph, Node, walk
-from engine.runtimes.onnxruntime.blocked import CONV_AND_SUM, CONVERSION, BlockedLayout
+from engine.ir.graph import Graph
 from engine.runtimes.onnxruntime.calls import Kernel, kernels_of
-from engine.runtimes.onnxruntime.execution import Execution, size_of
+from engine.runtimes.onnxruntime.cases import arena_need, layouts_of
+from engine.runtimes.onnxruntime.execution import Execution
 from engine.runtimes.onnxruntime.fusion import as_executed
-from engine.runtimes.onnxruntime.known_shapes import known_shapes
-from engine.runtimes.onnxruntime.loading import load
-from engine.runtimes.onnxruntime.replay import Frame, Requests, Resident, replay
-from engine.runtimes.onnxruntime.scratch import NO_SCRATCH
-from engine.runtimes.onnxruntime.settings import Settings
+from engine.runtimes.onnxruntime.loading import ALWAYS_RETURNED, load
+from engine.runtimes.onnxruntime.settings import THREADS, Settings
 from engine.runtimes.onnxruntime.state import updated_in_place
 
-THREADS = 16  # unless the settings say otherwise; the runtime starts one for each core
 BYTES_PER_THREAD = 96 * 2**10
 _SESSION_BYTES = 11 * 2**20  # mostly the pages of the runtime's own code that a session reads
 _LEAST_SESSION_BYTES = 6 * 2**20
@@ -31,10 +22,8 @@ _BYTES_PER_NODE = 4096
 _BYTES_PER_SUBGRAPH = 2**14
 _COPIES_OF_STRUCTURE = 4
 _BYTES_PER_LISTED_NUMBER = 32  # of an attribute, as in a forest of decision trees
-_MARGIN = 0.125  # of the arena, for gaps that fall otherwise than in any replay
 _LOADING_MARGIN = 0.02
-_TINY = 1024  # such tensors are mostly arithmetic on shapes, which the optimiser may remove
-_MOST_WITHOUT_ARENA = 5  # times the first run's memory; the most that was measured is 4.5
+_ALIGNED_BLOCKS = 11
 
 
 class Estimate(NamedTuple):
@@ -52,14 +41,9 @@ def estimate(
     )
     threads, size = settings.threads or THREADS, execution.size
     kernels = list(kernels_of(execution, settings.prepacking, threads))
-    layouts = _layouts(execution)
+    layouts = layouts_of(execution)
     loaded = load(execution, kernels, layouts[-1].filters if layouts else {}, file_size)
-    frames = list(_frames(execution, layouts, kernels, state))
-    runs = max(replay(frame, settings.memory_pattern, holds) for frame in frames for holds in (True, False))
-    if not settings.arena:
-        gaps = min(max(frame.total() for frame in frames), _MOST_WITHOUT_ARENA * runs.first_run)
-        runs = Resident(runs.all_runs - runs.first_run + max(gaps, runs.first_run), max(gaps, runs.first_run))
-    first_run = runs.first_run if settings.memory_pattern else runs.all_runs
+    runs = arena_need(execution, layouts, settings, state)
     handed_on = sum(size(name) for name in execution.outputs if name in execution.fixed or name in execution.inputs)
     parts = {
         "weights": loaded.weights,
@@ -67,45 +51,24 @@ def estimate(
         "state": sum(max(size(new), size(old)) for new, old in state.items()),
         "state copy": sum(size(new) for new in _copied(state, execution.inference.network.main)),
         "inputs": sum(size(name) for name in set(execution.inputs) - set(state.values())),
-        "activations": first_run + 2 * handed_on,
-        "memory pattern": runs.all_runs - first_run,
-        "scratch": max((kernel.scratch.heap for kernel in kernels), default=0),
+        "activations": runs.first_run + 2 * handed_on,
+        "memory pattern": runs.later,
+        "scratch": _outside_arena(kernels),
     }
     parts["start-up"] = max(0, loaded.peak - sum(parts.values()))
-    parts["margin"] = int(_MARGIN * runs.all_runs + _LOADING_MARGIN * loaded.peak)
+    parts["margin"] = runs.margin + int(_LOADING_MARGIN * loaded.peak)
     session = _SESSION_BYTES + threads * BYTES_PER_THREAD + execution.inference.network.once(_graph_bytes)
     shown = {name: count for name, count in parts.items() if count or name in ("weights", "state", "activations")}
     certain = _LEAST_SESSION_BYTES + parts["state"] + parts["inputs"] + _certain_in_a_run(execution, kernels, state)
     return Estimate({"session": session, **shown}, certain, kernels)
 
 
-def _layouts(execution: Execution) -> list[BlockedLayout]:
-    """One for each kind of x86-64 processor, if that changes anything."""
-    if not execution.optimises or not any("Conv" in node.op or "Pool" in node.op for node in execution.nodes):
-        return []
-    layouts = (BlockedLayout(execution, block) for block in (nchwc.NARROW_BLOCK, nchwc.WIDE_BLOCK))
-    return [layout for layout in layouts if layout.copies]
-
-
-def _frames(
-    execution: Execution, layouts: Sequence[BlockedLayout], kernels: Sequence[Kernel], state: Mapping[str, str]
-) -> Iterator[Frame]:
-    written = {name for node in walk(execution.nodes) for name in node.outputs if name and name not in state}
-    scratch = {kernel.node.name: kernel.scratch for kernel in kernels}
-    for layout in [*layouts] or [None]:
-        facts = {name: execution.facts[name] for name in written} | (layout.facts() if layout else {})
-        nodes = layout.nodes() if layout else execution.nodes
-        own = scratch | {node.name: NO_SCRATCH for node in nodes if node.op == nchwc.CONV}
-        sizes = {name: size for name, fact in facts.items() if (size := size_of(fact))}
-        least, most = known_shapes(execution, nodes, facts)
-        large = {name: size for name, size in sizes.items() if size > _TINY}
-        yield Requests(sizes, own, least).frame(nodes, execution.outputs)
-        yield Requests(large, own, most).frame(sorted(nodes, key=_is_rewritten), execution.outputs)
-
-
-def _is_rewritten(node: Node) -> bool:
-    """The runtime lists the nodes that it makes after those of the file, which changes its order."""
-    return bool(node.launch.fused) or node.op in (nchwc.CONV, CONV_AND_SUM, CONVERSION)
+def _outside_arena(kernels: Sequence[Kernel]) -> int:
+    """The C library keeps several freed blocks of one size before it joins their gaps and uses them again."""
+    aligned = {kernel.scratch.aligned for kernel in kernels}
+    kept = _ALIGNED_BLOCKS * max((size for size in aligned if size < ALWAYS_RETURNED), default=0)
+    passing = max((size for size in aligned if size >= ALWAYS_RETURNED), default=0)
+    return max((kernel.scratch.heap for kernel in kernels), default=0) + kept + passing
 
 
 def _certain_in_a_run(execution: Execution, kernels: Sequence[Kernel], state: Mapping[str, str]) -> int:

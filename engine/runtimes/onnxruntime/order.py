@@ -3,15 +3,17 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
+from engine.formats.onnx import nchwc
 from engine.ir.graph import Node, reads
 from engine.ir.in_place import RESHAPING_OPERATORS
 from engine.runtimes.onnxruntime.blocked import CONV_AND_SUM
 
-# The runtime writes these over an input that nothing reads later, or drops them.
-_OVERWRITING_NAMES = (
-    "Celu Clip Dropout Elu HardSigmoid LeakyRelu Relu Selu Sigmoid Softplus Softsign Tanh ThresholdedRelu"
-)
-_OVERWRITING = frozenset((*_OVERWRITING_NAMES.split(), CONV_AND_SUM))
+# These become part of the convolution before them.
+_ACTIVATIONS = frozenset(("Clip", "HardSigmoid", "LeakyRelu", "Relu", "Sigmoid", "Tanh"))
+_CONVOLUTIONS = ("Conv", nchwc.CONV, CONV_AND_SUM)
+# The runtime writes these over an input that nothing reads later, if it knows that the two have one shape.
+_OVERWRITING_NAMES = "Celu Dropout Elu Selu Softmax Softplus Softsign ThresholdedRelu"
+_OVERWRITING = _ACTIVATIONS.union(_OVERWRITING_NAMES.split(), [CONV_AND_SUM])
 _VIEWS = RESHAPING_OPERATORS | {f"Quantized{op}" for op in RESHAPING_OPERATORS}
 
 
@@ -40,6 +42,7 @@ def lives(
     The runtime gives a tensor a finished buffer of the same shape, if it knows both, and holds that buffer in between.
     """
     last_read = {name: step for step, node in enumerate(order) for name in reads(node)}
+    convolved = {node.outputs[0] for node in order if node.op in _CONVOLUTIONS}
     starts, ends = ([list[str]() for _ in order] for _ in range(2))
     buffer_of: dict[str, str] = {}
     last_step: dict[str, int] = {}  # by buffer
@@ -48,7 +51,10 @@ def lives(
         for index, name in enumerate(node.outputs):
             source = node.inputs[0] if node.inputs and not index and name not in kept else ""
             is_free = last_step.get(buffer_of.get(source, "")) == step
-            if source and (node.op in _VIEWS or (node.op in _OVERWRITING and is_free)):
+            may_overwrite = (
+                node.op in _OVERWRITING if name in shapes else node.op in _ACTIVATIONS and source in convolved
+            )
+            if source and (node.op in _VIEWS or (may_overwrite and is_free)):
                 buffer_of[name] = buffer_of.get(source, "")
             elif name in sizes and name not in kept and (alike := free.get((shapes.get(name, name), sizes[name]))):
                 buffer_of[name] = alike.pop()

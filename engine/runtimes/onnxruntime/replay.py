@@ -4,19 +4,24 @@ from collections.abc import Mapping, Sequence
 from enum import Enum
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from engine.ir.graph import Node
 from engine.runtimes.onnxruntime.arena import Arena, Pattern
 from engine.runtimes.onnxruntime.order import lives, runtime_order
 from engine.runtimes.onnxruntime.scratch import NO_SCRATCH, Scratch
 
-_RUNS = 4  # the second takes the pattern's block, and the results need two more to settle
+_RUNS = 6  # the second takes the pattern's block, and the results need a few more to settle
 _TRIPS = 3
+# These take their outputs only after their scratch.
+_RESULT_LAST = ("Einsum", "Loop", "Max", "Mean", "Min", "PRelu", "Sum", "Where", "com.microsoft.DynamicQuantizeMatMul")
 _DEEPEST_REPEATED = 3  # loops within more graphs than this get one trip, so that the replay ends
 
 
 class Use(Enum):
     TENSOR = "lies in the pattern's block, once there is one"
-    OTHER = "always comes from the arena"
+    RESULT = "comes from the arena, and outlives the run"
+    SCRATCH = "comes from the arena"
     END = "is freed"
 
 
@@ -41,7 +46,13 @@ class Frame:
             else:
                 self.later.append(event)
         if pattern.size:
-            self.later = [Event(Use.OTHER, pattern, pattern.size), *self.later, Event(Use.END, pattern)]
+            self.later = [Event(Use.SCRATCH, pattern, pattern.size), *self.later, Event(Use.END, pattern)]
+
+    @property
+    def largest_tensor(self) -> int:
+        inner = (event.largest_tensor for event in self.events if isinstance(event, Frame))
+        own = (event.size for event in self.events if isinstance(event, Event) and event.use is not Use.SCRATCH)
+        return max((*inner, *own), default=0)
 
     def total(self) -> int:
         """The bytes of all its requests."""
@@ -53,23 +64,38 @@ class Requests(NamedTuple):
     scratch: Mapping[str, Scratch]  # by node
     shapes: Mapping[str, object]  # as far as the runtime knows them when it loads the model
 
-    def frame(self, nodes: Sequence[Node], outputs: Sequence[str], owner: Node | None = None, depth: int = 0) -> Frame:
-        order, kept = runtime_order(nodes), set(outputs)
+    def frame(self, order: Sequence[Node], outputs: Sequence[str], owner: Node | None = None, depth: int = 0) -> Frame:
+        kept = set(outputs)
         is_loop = bool(owner and owner.flow.loop)
         events: list[Event | Frame] = []
-        for node, starts, ends in zip(order, *lives(order, kept, self.sizes, self.shapes), strict=True):
-            for name in starts:
-                if name not in kept or is_loop or not owner:  # a branch writes straight into its node's outputs
-                    events.append(Event(Use.OTHER if name in kept else Use.TENSOR, name, self.sizes[name]))
-            scratch = self.scratch.get(node.name, NO_SCRATCH)
-            if scratch is not NO_SCRATCH or node.subgraphs:
-                uses = [(Use.TENSOR, size) for size in scratch.tensors] + [(Use.OTHER, n) for n in scratch.buffers]
-                taken = [Event(use, (node.name, index), size) for index, (use, size) in enumerate(uses) if size]
-                events += taken
-                events += [self.frame(each.nodes, each.outputs, node, depth + 1) for each in node.subgraphs]
-                events += [Event(Use.END, event.buffer) for event in reversed(taken)]
+        order, sizes, shapes = self._with_inner_tensors(order)
+        for node, starts, ends in zip(order, *lives(order, kept, sizes, shapes), strict=True):
+            results = [
+                Event(Use.RESULT if name in kept else Use.TENSOR, name, sizes[name])
+                for name in starts
+                if name not in kept or is_loop or not owner  # a branch writes straight into its node's outputs
+            ]
+            buffers = enumerate(self.scratch.get(node.name, NO_SCRATCH).buffers)
+            taken = [Event(Use.SCRATCH, (node.name, index), size) for index, size in buffers if size]
+            events += taken + results if node.op in _RESULT_LAST else results + taken
+            events += [self.frame(runtime_order(each.nodes), each.outputs, node, depth + 1) for each in node.subgraphs]
+            events += [Event(Use.END, event.buffer) for event in reversed(taken)]
             events += [Event(Use.END, name) for name in ends]
         return Frame(events, _TRIPS if is_loop and depth <= _DEEPEST_REPEATED else 1)
+
+    def _with_inner_tensors(self, order: Sequence[Node]) -> tuple[list[Node], Mapping[str, int], Mapping[str, object]]:
+        """The tensors within a node that runs as several become outputs that nothing reads."""
+        nodes, sizes, shapes = [], dict[str, int](), dict[str, object]()
+        for node in order:
+            tensors = enumerate(self.scratch.get(node.name, NO_SCRATCH).tensors)
+            inner = {f"{node.name} (inner {index})": size for index, size in tensors if size}
+            nodes.append(replace(node, outputs=(*node.outputs, *inner)) if inner else node)
+            sizes |= inner
+            if inner and node.outputs[0] in self.shapes:
+                shapes |= dict.fromkeys(inner, self.shapes[node.outputs[0]])
+        return (
+            (nodes, {**self.sizes, **sizes}, {**self.shapes, **shapes}) if sizes else (nodes, self.sizes, self.shapes)
+        )
 
 
 class Resident(NamedTuple):

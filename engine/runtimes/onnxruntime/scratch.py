@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from onnx import TensorProto
+from onnx import AttributeProto, TensorProto
 
 from engine.base.units import align_up
 from engine.formats.onnx.attention import ATTENTIONS, GROUPED, scores_of
@@ -15,6 +15,7 @@ from engine.runtimes.onnxruntime.execution import size_of
 
 FLOAT, POINTER = 4, 8  # bytes
 _CONV_BUFFER = 2**16  # for each thread
+_ATTENTION_TILE = 2**19  # for each thread
 _PANEL_ROWS = 32  # of MatMulNBits' weights, which each thread unpacks at a time
 _BYTES_PER_TRIP = 512  # a loop keeps each piece of its result as a tensor of its own
 _MOST_PIECES = 16
@@ -25,10 +26,11 @@ class Scratch(NamedTuple):
     buffers: tuple[int, ...] = ()  # from the arena
     tensors: tuple[int, ...] = ()  # between the nodes that the runtime makes of this one
     heap: int = 0  # from the C library
+    aligned: int = 0  # from there too, in a block whose gap the next run cannot use again
 
     @property
     def total(self) -> int:
-        return sum(self.buffers) + sum(self.tensors) + self.heap
+        return sum(self.buffers) + sum(self.tensors) + self.heap + self.aligned
 
     @property
     def is_notable(self) -> bool:
@@ -169,12 +171,15 @@ def unpacking_product(call: Call) -> Scratch:
     """Weights of a few bits. Without a kernel for their packed form, all of them become floats in every run."""
     source, columns = call.input(0), call.result.shape[-1]
     depth = source.shape[-1]
-    widened = FLOAT * (source.elements + call.result.elements) if source.dtype == TensorProto.FLOAT16 else 0
+    is_half = source.dtype == TensorProto.FLOAT16
+    widened, sums = (FLOAT * fact.elements if is_half else 0 for fact in (source, call.result))
     if not call.is_packed:
-        return Scratch(heap=FLOAT * depth * columns + widened)
+        return Scratch(aligned=FLOAT * depth * columns + widened + sums)
     in_bytes = call.op.type == "MatMul" or call.op.attribute("accuracy_level", INT) == 4
     panels = call.threads * FLOAT * _PANEL_ROWS * depth
-    return Scratch(heap=widened + (source.elements * 3 // 2 if in_bytes else panels))
+    if in_bytes:
+        return Scratch(heap=sums, aligned=widened + source.elements * 5 // 4)
+    return Scratch(heap=panels + sums, aligned=widened)
 
 
 def recurrent(call: Call) -> Scratch:
@@ -192,12 +197,14 @@ def recurrent(call: Call) -> Scratch:
 
 
 def attention(call: Call) -> Scratch:
-    """All scores are counted, as the kernel that does without them serves only some inputs and processors."""
+    """Queries, keys and values by head, the scores, and the result before its heads are joined."""
     op, query = call.op, call.input(0)
     named = zip((*op.inputs, *filter(None, op.outputs)), (*call.inputs, *call.outputs), strict=False)
     scores = scores_of(op, {name: fact for name, fact in named if fact})
     heads = op.attribute("num_heads", INT) or op.attribute("q_num_heads", INT) or query.shape[1]
-    result = FLOAT * call.result.elements
+    result, mask = FLOAT * call.result.elements, scores // heads
+    if _works_in_tiles(call):
+        scores, mask = min(scores, call.threads * _ATTENTION_TILE), 0
     if len(ATTENTIONS[op.type].caches) == 1:  # it projects its input itself
         by_head = [FLOAT * math.prod(query.shape[:2]) * call.input(1).shape[-1]]
     else:
@@ -205,8 +212,20 @@ def attention(call: Call) -> Scratch:
     if op.type == GROUPED:
         rotated = by_head[:2] if op.attribute("do_rotary", INT) else []
         return Scratch((*by_head, *rotated, scores, result if query.dtype == TensorProto.FLOAT16 else 0))
-    mask = max(scores // heads, FLOAT * call.input(3).elements if not op.domain else 0)
+    mask = max(mask, FLOAT * call.input(3).elements if not op.domain else 0)
     return Scratch((*by_head, mask, scores, result))
+
+
+def _works_in_tiles(call: Call) -> bool:
+    """Whether it never holds all the scores (flash attention)."""
+    op = call.op
+    if call.input(0).dtype != TensorProto.FLOAT:
+        return False
+    if op.type == GROUPED:
+        is_plain = not (op.attribute("softcap", AttributeProto.FLOAT) or op.attribute("smooth_softmax", INT, 0) > 0)
+        return is_plain and not any(op.inputs[11:]) and not any(op.outputs[3:])
+    is_plain = not (op.attribute("unidirectional", INT) or any(op.inputs[4:]) or any(op.outputs[1:]))
+    return is_plain and op.type == "com.microsoft.MultiHeadAttention"
 
 
 def skip_normalization(call: Call) -> Scratch:
@@ -241,10 +260,11 @@ def resize(call: Call) -> Scratch:
     before, after = call.input(0).shape, call.result.shape
     tables = 32 * sum(after)
     if call.op.attribute("antialias", INT):
-        return Scratch((tables, 8 * sum(before), FLOAT * math.prod(map(max, before, after))))
+        return Scratch((tables, 32 * sum(before), FLOAT * math.prod(map(max, before[:-1], after)) * after[-1]))
     if call.op.attribute("mode", STRING) == b"cubic":
         return Scratch(heap=tables + 64 * max(before[-2:]) * max(after[-2:]))
-    return Scratch(heap=tables)
+    is_linear = call.op.attribute("mode", STRING) == b"linear"
+    return Scratch((tables if is_linear else 0,), heap=POINTER * sum(after))
 
 
 def expand(call: Call) -> Scratch:
@@ -294,14 +314,17 @@ def roi_align(call: Call) -> Scratch:
 
 
 def matrix_copies(call: Call) -> Scratch:
-    return Scratch(heap=4 * POINTER * math.prod(call.input(0).shape[-2:]) * call.threads)
+    copies_at_once = 1 if call.op.type == "Det" else min(call.threads, math.prod(call.input(0).shape[:-2]))
+    return Scratch(heap=4 * POINTER * math.prod(call.input(0).shape[-2:]) * copies_at_once)
 
 
 def fourier(call: Call) -> Scratch:
     """A length that is no power of two takes six complex arrays of the next but one."""
     shapes = (call.input(0).shape, call.result.shape)
     length = 2 * call.result.shape[-2] if call.op.type == "STFT" else max(max(shape[1:]) for shape in shapes)
-    array = size_of(Fact(call.result.dtype, (2, 2 ** (2 * length).bit_length())))
+    if call.op.type == "DFT" and len(shapes[0]) == 3 and length.bit_count() == 1:
+        return Scratch(heap=2 * size_of(Fact(call.result.dtype, (2, length))))
+    array = size_of(Fact(call.result.dtype, (2, 2 ** (2 * length - 1).bit_length())))
     return Scratch((array,) * 5, heap=array)
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from engine.base.errors import InputError
 
+THREADS = 16  # the most that the figure allows for, unless the settings give a number
 # By the name that a user gives, the setting that it turns off.
 _SWITCHES = {
     "no-memory-pattern": "memory_pattern",
