@@ -1,51 +1,54 @@
 """The `ram` of ONNX models against the resident memory that ONNX Runtime takes for them."""
 
 import os
+import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
 
 import engine
 from benchmarks.harness import Row
-from benchmarks.models import decoder_dims, light_files
-from engine.deploy.onnx.measuring import measure
-from engine.deploy.onnx.runtime import Data
+from benchmarks.models import SIZES, decoder_dims, light_files
+from benchmarks.onnx_networks import generate
+from engine.runtimes.onnxruntime.measuring import measure
 
-RUNS = 3
 CACHE = {"present.*": "past_key_values.*"}
+UNSEEN_SEEDS = range(1000, 1024)  # none of these was measured before the rules were written
 
 
 class Scenario(NamedTuple):
     title: str
     path: Path
-    dims: Mapping[str, int] = {}
+    sizes: Mapping[str, Any] = {}
     state: Mapping[str, str] = {}
 
 
-def scenarios(data: Path) -> Iterator[Scenario]:
-    decoder = data / "onnx/smollm2_genai_no_weights.onnx"
-    yield Scenario("SmolLM2, token 2,048", decoder, decoder_dims(2047, 1, 2048))
-    yield Scenario("SmolLM2, token 2,048, shared cache", decoder, decoder_dims(2048, 1, 2048), CACHE)
-    yield Scenario("SmolLM2, a prompt of 512", decoder, decoder_dims(0, 512, 512))
-    if folder := os.environ.get("MINILM"):
+def known(data: Path, folder: Path) -> Iterator[Scenario]:
+    for path in sorted(data.glob("onnx/*.onnx")):
+        if "no_weights" not in path.name:
+            yield Scenario(path.name, path, SIZES.get(path.name, {}))
+    decoder = Path(shutil.copyfile(data / "onnx/smollm2_genai_no_weights.onnx", folder / "decoder.onnx"))
+    write_random_weights(decoder, folder)
+    yield Scenario("SmolLM2, token 2,048", decoder, {"dims": decoder_dims(2047, 1, 2048)})
+    yield Scenario("SmolLM2, token 2,048, shared cache", decoder, {"dims": decoder_dims(2048, 1, 2048)}, CACHE)
+    yield Scenario("SmolLM2, a prompt of 512", decoder, {"dims": decoder_dims(0, 512, 512)})
+    if minilm := os.environ.get("MINILM"):
+        sizes = {"dims": {"batch_size": 1, "sequence_length": 512}}
         for title, name in (("MiniLM", "model.onnx"), ("MiniLM in 8 bits", "model_quantized.onnx")):
-            yield Scenario(f"{title}, 512 tokens", Path(folder, name), {"batch_size": 1, "sequence_length": 512})
-    yield Scenario("Llama, one layer", data / "onnx/llama_export_dynamic.onnx", {"batch": 1})
-    yield Scenario(
-        "YuNet, 1280 x 1280", data / "onnx/yunet_n_dynamic.onnx", {"batch": 1, "height": 1280, "width": 1280}
-    )
-    yield Scenario("Keyword spotter (QDQ), batch 256", data / "onnx/micro_kws_qdq.onnx", {"unk__68": 256})
-    for title, name in (
-        ("UltraFace", "ultraface_rfb_320"),
-        ("FastestDet", "fastestdet"),
-        ("SqueezeNet, float16", "squeezenet_fp16"),
-    ):
-        yield Scenario(title, data / f"onnx/{name}.onnx")
-    yield Scenario("ResNet-50", next(path for path in light_files() if "resnet50" in path.name))
+            yield Scenario(f"{title}, 512 tokens", Path(minilm, name), sizes)
+            onnx.save(onnx.load(Path(minilm, name)), folder / name, save_as_external_data=True, location=f"{name}.data")
+            yield Scenario(f"{title}, 512 tokens, weights beside", folder / name, sizes)
+
+
+def unseen(folder: Path) -> Iterator[Scenario]:
+    for path in light_files():
+        yield Scenario(path.name, path)
+    for title, path, dims in (generate(seed, folder) for seed in UNSEEN_SEEDS):
+        yield Scenario(title, path, {"dims": dims})
 
 
 def write_random_weights(path: Path, folder: Path) -> None:
@@ -61,30 +64,31 @@ def write_random_weights(path: Path, folder: Path) -> None:
                 stream.write(values.astype(dtype).tobytes())
 
 
-def rows(data: Path) -> Iterator[Row]:
-    for title, path, dims, state in scenarios(data):
-        plan = engine.plan(engine.load(path, dims=dims), engine.Options(state=state))
+def compared(scenarios: Iterable[Scenario]) -> Iterator[Row]:
+    for title, path, sizes, state in scenarios:
+        model = engine.load(path, **sizes)
+        plan = engine.plan(model, engine.Options(strategy="greedy", state=state))
         assert plan.program
-        graph, weights = plan.program.graph, sum(size for name, size in plan.ram.parts.items() if "weights" in name)
-        values = (plan.program.values[name] for name in graph.inputs)
-        inputs = {value.name: Data.of(np.ones(value.shape or (), value.spec.dtype)) for value in values}
-        with tempfile.TemporaryDirectory() as folder:
-            write_random_weights(path, Path(folder))
-            measured = measure(path.read_bytes(), Path(folder), inputs, RUNS, graph.state)
-        if measured is None:
-            raise SystemExit("resident memory can be measured only on Linux")
+        pairs = plan.program.graph.state
+        found = max(measure(model.source, model.sizes, shared=pairs, holds_results=holds) for holds in (True, False))
         figures = {
             "Plan's peak": plan.peak,
-            "`ram` without weights": plan.ram.total - weights,
-            "Measured growth": measured.all_runs,
-            "In the first run": measured.first_run,
-            "Weights": weights,
-            "Measured after loading": measured.loaded,
-            "Peak while loading": measured.loading,
+            "After loading": found.loaded,
+            "Measured": found.peak,
+            "Stated": plan.ram.total,
         }
-        cells = [(name, f"{size / 2**20:.1f}") for name, size in figures.items()]
-        cells.insert(3, ("Error", f"{(plan.ram.total - weights) / measured.all_runs - 1:+.0%}"))
-        yield {"Model": title, **dict(cells)}
+        cells = {name: f"{size / 2**20:.1f}" for name, size in figures.items()}
+        yield {"Model": title, **cells, "Stated over measured": f"{plan.ram.total / found.peak:.2f}"}
 
 
-PARTS = {"onnx-memory": rows}
+def known_rows(data: Path) -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        yield from compared(known(data, Path(folder)))
+
+
+def unseen_rows(data: Path) -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        yield from compared(unseen(Path(folder)))
+
+
+PARTS = {"onnx-memory": known_rows, "onnx-memory-unseen": unseen_rows}

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Callable
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -94,7 +95,9 @@ def _convolutional(b: Builder, axes: int, length: int, decodes: bool) -> Network
             scales = b.constant([1, 1, *[2] * axes], np.float32)
             x = b.node("Resize", b.conv(x, width, narrow, 1, axes), "", scales, mode=mode)
         else:
-            x = b.node("ConvTranspose", x, b.weight(width, narrow, *[4] * axes), strides=[2] * axes, pads=[1] * 2 * axes)
+            x = b.node(
+                "ConvTranspose", x, b.weight(width, narrow, *[4] * axes), strides=[2] * axes, pads=[1] * 2 * axes
+            )
         x, width = b.activation(b.conv(b.node("Concat", x, skip, axis=1), 2 * narrow, narrow, 1, axes)), narrow
     if decodes:
         x = b.node("Softmax", b.conv(x, width, 4, 1, axes), axis=1)
@@ -121,7 +124,7 @@ def _transformer(b: Builder) -> Network:
 
 def _perceptron(b: Builder) -> Network:
     widths, x = [b.pick(300, 512, 1024, 2000, 3072) for _ in range(b.pick(3, 5, 8))], "x"
-    for before, after in zip(widths, widths[1:], strict=False):
+    for before, after in pairwise(widths):
         x = b.activation(b.dense(x, before, after))
     return Network((b.pick(1, 32, 200), widths[0]), [x])
 

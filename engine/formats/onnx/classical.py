@@ -25,11 +25,11 @@ def _rows(op: Op, inputs: Inputs) -> int:
     return math.prod(required(op, inputs, 0).shape[:-1])
 
 
-def _labels(op: Op, texts: str, *numbers: str) -> tuple[int, int]:
+def _labels(op: Op, texts: str, numbers: str) -> tuple[int, int]:
     """The type and the count of what one of these attributes lists."""
     if found := op.attribute(texts, AttributeProto.STRINGS):
         return OBJECTS, len(found)
-    return INT64, max(len(op.attribute(name, INTS, ())) for name in numbers)
+    return INT64, len(op.attribute(numbers, INTS, ()))
 
 
 def _as_floats(op: Op, inputs: Inputs) -> list[Outline]:
@@ -50,6 +50,15 @@ def _svm_classifier(op: Op, inputs: Inputs) -> list[Outline]:
     by_pairs = sum(op.attribute("vectors_per_class", INTS, ())) and not op.attribute("prob_a", AttributeProto.FLOATS)
     scores = classes * (classes - 1) // 2 if by_pairs and classes > 2 else classes
     return [Outline(dtype, (rows,)), Outline(FLOAT, (rows, scores))]
+
+
+def _tree_classifier(op: Op, inputs: Inputs) -> list[Outline]:
+    rows, (dtype, classes) = _rows(op, inputs), _labels(op, "classlabels_strings", "classlabels_int64s")
+    return [Outline(dtype, (rows,)), Outline(FLOAT, (rows, classes))]
+
+
+def _tree_regressor(op: Op, inputs: Inputs) -> list[Outline]:
+    return [Outline(FLOAT, (_rows(op, inputs), op.attribute("n_targets", INT)))]
 
 
 def _array_feature_extractor(op: Op, inputs: Inputs) -> list[Outline]:
@@ -88,6 +97,8 @@ _RULES: dict[str, Rule] = {
     "SVMClassifier": _svm_classifier,
     "SVMRegressor": _svm_regressor,
     "Scaler": _as_floats,
+    "TreeEnsembleClassifier": _tree_classifier,
+    "TreeEnsembleRegressor": _tree_regressor,
     "ZipMap": _zip_map,
 }
 CLASSICAL_RULES = {f"{DOMAIN}.{name}": rule for name, rule in _RULES.items()}

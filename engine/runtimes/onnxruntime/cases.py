@@ -12,12 +12,12 @@ from engine.formats.onnx import nchwc
 from engine.ir.graph import Node, walk
 from engine.runtimes.onnxruntime.activations import FUSED_ACTIVATION
 from engine.runtimes.onnxruntime.blocked import CONV_AND_SUM, CONVERSION, BlockedLayout
-from engine.runtimes.onnxruntime.calls import kernels_of
+from engine.runtimes.onnxruntime.call import NO_SCRATCH, Scratch
 from engine.runtimes.onnxruntime.execution import Execution, size_of
 from engine.runtimes.onnxruntime.known_shapes import known_shapes
+from engine.runtimes.onnxruntime.needs import kernels_of
 from engine.runtimes.onnxruntime.order import runtime_order
 from engine.runtimes.onnxruntime.replay import Frame, Requests, replay
-from engine.runtimes.onnxruntime.scratch import NO_SCRATCH, Scratch
 from engine.runtimes.onnxruntime.settings import THREADS, Settings
 
 _FEW_THREADS = 2

@@ -19,6 +19,7 @@ from engine.runtimes.onnxruntime.fusable import DEQUANTIZE
 from engine.runtimes.onnxruntime.widening import Widening
 
 ALIGNMENT = 64
+_PRODUCTS = ("MatMul", "MatMulInteger")
 _STRING_BYTES = 32  # without its text
 
 
@@ -59,6 +60,12 @@ class Execution:
     def size(self, name: str) -> int:
         return size_of(self.facts[name])
 
+    def is_zero(self, name: str) -> bool:
+        """Whether it is omitted, or a weight of nothing but zeros."""
+        weight = self.weights.get(name) if name in self.fixed else None
+        value = weight_fact(name, weight, with_value=True).value if weight else None
+        return not name or (value is not None and not value.any())
+
     def _constant_nodes(self) -> Iterator[Op]:
         return (op for op in self.ops.values() if op.type == "Constant" and op.outputs and op.outputs[0] in self.facts)
 
@@ -67,7 +74,7 @@ class Execution:
         return with_fused_activations(nodes, self._readers, self._number)
 
     def _number(self, name: str) -> float | None:
-        if name not in self.fixed or self.facts[name].elements != 1:
+        if name not in self.fixed or name not in self.weights or self.facts[name].elements != 1:
             return None
         value = weight_fact(name, self.weights[name], with_value=True).value
         return None if value is None else float(value.real.item())
@@ -105,21 +112,28 @@ class Execution:
         """Convolutions and products take in the nodes behind them that only scale or shift their results."""
         kept: list[Node] = []
         places: dict[str, int] = {}  # by tensor, the place in `kept` of such a node that writes it
+        products = {node.outputs[0] for node in nodes if node.op == "Mul"}
+        rescaled = {node.inputs[0] for node in nodes if node.op == "Mul" and node.inputs[1] in products}
         for node in nodes:
             source = next((name for name in node.inputs if name not in self.fixed), "")
-            if source in places and self._readers[source] == 1 and self._joins(kept[places[source]], node):
+            if source in places and self._readers[source] == 1 and self._joins(kept[places[source]], node, rescaled):
                 place = places[node.outputs[0]] = places[source]
                 kept[place] = replace(kept[place], outputs=node.outputs)
                 self.merged += kept[place].inputs[1:2] if kept[place].op == "Conv" and node.op != "Add" else ()
                 continue
-            if node.op == "MatMul" or (node.op == "Conv" and self.fixed.issuperset(filter(None, node.inputs[1:]))):
+            if node.op in _PRODUCTS or (node.op == "Conv" and self.fixed.issuperset(filter(None, node.inputs[1:]))):
                 places[node.outputs[0]] = len(kept)
             kept.append(rewrite_subgraphs(node, self._with_merged_weights))
         return tuple(kept)
 
-    def _joins(self, first: Node, node: Node) -> bool:
+    def _joins(self, first: Node, node: Node, rescaled: set[str]) -> bool:
+        """`rescaled` has the tensors that are multiplied by a product, as integer sums are by their two scales."""
         if first.op == "Conv":
             return self._scales_channels(node)
+        if first.op == "MatMulInteger":
+            return (node.op == "Cast" and node.outputs[0] in rescaled) or (
+                node.op == "Mul" and node.inputs[0] in rescaled
+            )
         constants = [self.facts[name].shape for name in node.inputs if name in self.fixed]
         if node.op in ("Div", "Mul"):
             return node.inputs[1] in self.fixed and constants == [()]

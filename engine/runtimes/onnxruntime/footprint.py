@@ -29,11 +29,14 @@ _PATTERN = (
     "The memory pattern is a block that the runtime adds at the second run, beside what the first run took. "
     "The session option enable_mem_pattern=False avoids it."
 )
+_BOUND = "The state counts as buffers of your own, which you bind to its inputs and outputs (I/O binding)."
 _NO_ARENA = "Without the arena, the C library decides how much freed memory stays resident, and no rule says how much."
 _OWN_ARENAS = "Each session keeps an arena of its own, so the figures add up even if the models take turns."
 _IN_A_RUN = ("activations", "memory pattern", "scratch")
 _PAID_ONCE = ("start-up",)
-_VARIATION_SHARE, _VARIATION_BYTES = 0.04, 2**19  # of a measured peak, from one process to the next
+_VARIATION_SHARE, _VARIATION_BYTES = 0.03, 2**19  # of a measured peak, from one process to the next
+_MOST_FOR_GAPS = 0.1  # of a measured peak
+_ROUNDS, _FEW_GAPS, _QUICK_SECONDS = 3, 2**22, 0.5
 
 _computed: WeakKeyDictionary[Inference, dict[object, Footprint]] = WeakKeyDictionary()
 _measured: WeakKeyDictionary[Source, dict[object, Measured]] = WeakKeyDictionary()
@@ -66,7 +69,7 @@ def _compute(inference: Inference, settings: Settings, state: Mapping[str, str],
         is_floor=bool(unknown),
         is_ceiling=True,
         certain=certain,
-        notes=(_MEANING, _PATTERN) if "memory pattern" in parts else (_MEANING,),
+        notes=(_MEANING, *([_PATTERN] if "memory pattern" in parts else []), *([_BOUND] if state else [])),
         costs=tuple(
             NodeCost(node.name, node.op, scratch.total, 0) for node, _, scratch in kernels if scratch.is_notable
         ),
@@ -76,18 +79,22 @@ def _compute(inference: Inference, settings: Settings, state: Mapping[str, str],
 def measured(
     model: Model, inference: Inference, settings: Settings, state: Mapping[str, str], stop: threading.Event | None
 ) -> Footprint:
-    """The worse of two processes: one holds the results of a run until the next are there, and one drops them."""
+    """The worst of several processes: some hold the results of a run until the next are there, and some drop them.
+
+    The gaps that loading leaves differ from one process to the next, so a quick model with many gets more processes.
+    """
     known, key = _measured.setdefault(model.source, {}), (repr(model.sizes), settings, tuple(state.items()))
+    footprint = computed(model, inference, settings, state)
     if key not in known:
+        found: list[Measured] = []
         try:
-            known[key] = max(
-                measure(model.source, model.sizes, settings, None, state, stop, holds_results=holds)
-                for holds in (True, False)
-            )
+            for holds in (True, False) * (_ROUNDS if footprint.parts.get("loading", 0) > _FEW_GAPS else 1):
+                if len(found) < 2 or found[0].seconds < _QUICK_SECONDS:
+                    found.append(measure(model.source, model.sizes, settings, None, state, stop, holds_results=holds))
         except UnfinishedError as error:
             with about(model.name):
                 raise InputError(f"could not run the model: {error}", option="measure") from error
-    footprint = computed(model, inference, settings, state)
+        known[key] = max(found)
     return as_measured(footprint, known[key], settings.threads, depends_on_data(inference))
 
 
@@ -102,7 +109,7 @@ def as_measured(footprint: Footprint, found: Measured, threads: int | None = Non
         "after loading": found.peak - in_runs,
         "start-up" if found.peak <= found.loading else "runs": in_runs,
         "other inputs": max(0, sum(footprint.parts.get(name, 0) for name in _IN_A_RUN) - in_runs) if may_grow else 0,
-        "margin": int(_VARIATION_SHARE * found.peak) + _VARIATION_BYTES,
+        "margin": _variation(footprint, found),
     }
     notes = [
         f"Measured in a fresh process on this computer, from opening the file through repeated runs: {found.peak:,} "
@@ -123,6 +130,13 @@ def as_measured(footprint: Footprint, found: Measured, threads: int | None = Non
         is_measured=True,
         notes=tuple(notes),
     )
+
+
+def _variation(footprint: Footprint, found: Measured) -> int:
+    """What another process may take beyond this one."""
+    unused = sum(footprint.parts.get(name, 0) for name in ("session", "weights", "loading")) - found.loaded
+    gaps = min(footprint.parts.get("loading", 0) // 3, unused, int(_MOST_FOR_GAPS * found.peak))
+    return int(_VARIATION_SHARE * found.peak) + _VARIATION_BYTES + max(0, gaps)
 
 
 def together(footprints: Sequence[Footprint]) -> Footprint:

@@ -1,8 +1,9 @@
 """The operators whose memory in ONNX Runtime is known. Any other makes the figure a floor."""
 
 from engine.formats.onnx import classical, nchwc
-from engine.runtimes.onnxruntime import scratch
-from engine.runtimes.onnxruntime.scratch import Rule, copies, nothing, per_element
+from engine.runtimes.onnxruntime import product_scratch, scratch
+from engine.runtimes.onnxruntime.call import Rule
+from engine.runtimes.onnxruntime.scratch import copies, nothing, per_element
 
 _STANDARD: dict[str, Rule] = {
     "Abs Acos Acosh Add Affine And Asin Asinh Atan Atanh AveragePool BatchNormalization BitShift BitwiseAnd BitwiseNot "
@@ -24,18 +25,18 @@ _STANDARD: dict[str, Rule] = {
     "AffineGrid": copies(heap=4),
     "ArgMax ArgMin ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum "
     "ReduceSumSquare": scratch.reduction,
-    "Attention": scratch.attention,
-    "Conv": scratch.conv,
-    "ConvInteger": scratch.conv_integer,
-    "ConvTranspose": scratch.conv_transpose,
+    "Attention": product_scratch.attention,
+    "Conv": product_scratch.conv,
+    "ConvInteger": product_scratch.conv_integer,
+    "ConvTranspose": product_scratch.conv_transpose,
     "Det": scratch.matrix_copies,
     "DFT STFT": scratch.fourier,
     "Dropout": per_element(0, 1),
-    "Einsum": scratch.einsum,
+    "Einsum": product_scratch.einsum,
     "Expand": scratch.expand,
     "GatherND ScatterND": scratch.slices_by_index,
     "GridSample": scratch.grid_sample,
-    "GRU LSTM RNN": scratch.recurrent,
+    "GRU LSTM RNN": product_scratch.recurrent,
     "Hardmax LogSoftmax Softmax": scratch.softmax,
     "Loop": scratch.loop,
     "LRN": scratch.local_response,
@@ -44,8 +45,8 @@ _STANDARD: dict[str, Rule] = {
     "Multinomial OneHot": per_element(0, 8),
     "NonMaxSuppression": per_element(1, 48),
     "NonZero": scratch.non_zero,
-    "QLinearConv": scratch.quantized_conv,
-    "QLinearMatMul": scratch.quantized_product,
+    "QLinearConv": product_scratch.quantized_conv,
+    "QLinearMatMul": product_scratch.quantized_product,
     "Resize Upsample": scratch.resize,
     "RoiAlign": scratch.roi_align,
     "Scan": scratch.scan,
@@ -58,17 +59,17 @@ _OWN: dict[str, Rule] = {
     "DequantizeLinear EmbedLayerNormalization ExpandDims FusedGemm FusedMatMul GatherBlockQuantized Gelu "
     "MatMulIntegerToFloat NhwcMaxPool QLinearAdd QLinearConcat QLinearGlobalAveragePool QLinearLeakyRelu QLinearMul "
     "QLinearSigmoid QuantizeLinear QuickGelu Range RotaryEmbedding Trilu": nothing,
-    "Attention GroupQueryAttention MultiHeadAttention QAttention": scratch.attention,
+    "Attention GroupQueryAttention MultiHeadAttention QAttention": product_scratch.attention,
     "BiasGelu FastGelu": scratch.biased_gelu,
-    "DynamicQuantizeLSTM": scratch.recurrent,
-    "DynamicQuantizeMatMul": scratch.quantizing_product,
-    "FusedConv": scratch.conv,
+    "DynamicQuantizeLSTM": product_scratch.recurrent,
+    "DynamicQuantizeMatMul": product_scratch.quantizing_product,
+    "FusedConv": product_scratch.conv,
     "GridSample": scratch.grid_sample,
     "Inverse": scratch.matrix_copies,
-    "MatMulBnb4 MatMulNBits": scratch.unpacking_product,
-    "QGemm": scratch.quantized_product,
+    "MatMulBnb4 MatMulNBits": product_scratch.unpacking_product,
+    "QGemm": product_scratch.quantized_product,
     "QLinearAveragePool": scratch.quantized_pool,
-    "QLinearConv": scratch.quantized_conv,
+    "QLinearConv": product_scratch.quantized_conv,
     "QLinearSoftmax": scratch.softmax,
     "QLinearWhere": scratch.where,
     "SkipLayerNormalization SkipSimplifiedLayerNormalization": scratch.skip_normalization,
@@ -95,9 +96,9 @@ KERNELS: dict[str, Rule] = {
 # By the operator in the middle, for those that take anything once they are fused with their quantisation.
 QUANTIZED_KERNELS: dict[str, Rule] = {
     "AveragePool": scratch.quantized_pool,
-    "Conv": scratch.quantized_conv,
-    "Gemm": scratch.quantized_product,
-    "MatMul": scratch.quantized_product,
+    "Conv": product_scratch.quantized_conv,
+    "Gemm": product_scratch.quantized_product,
+    "MatMul": product_scratch.quantized_product,
     "Softmax": scratch.softmax,
     "Where": scratch.where,
 }

@@ -17,15 +17,15 @@ from engine.formats.onnx.network import Body, Weight
 from engine.formats.onnx.values import literal_of
 from engine.formats.onnx.wire import LISTED
 from engine.ir.graph import walk
-from engine.runtimes.onnxruntime.calls import Kernel
 from engine.runtimes.onnxruntime.execution import Execution, size_of, used_by
+from engine.runtimes.onnxruntime.needs import Kernel
 
 ALWAYS_RETURNED = 2**25  # the C library maps a block of this size on its own, and returns it when it is freed
-_AT_FIRST_RETURNED = 2**17  # and so it does from this size on, until a larger block has been freed
 _READ_BUFFER = 2**22
 _WORKING_COPIES = 3  # of one weight, while the optimiser rewrites it
 _MOST_DUPLICATES = 4  # a kernel packs a shared weight, and then finds that it has been packed before
-_MISSED_SHARE = 0.25  # of new copies that miss the gaps which earlier stages left
+_PACKING_SHARE = 0.08  # of the packed weights, for the gaps of what the kernels need while they pack
+_MISSED_SHARE = 0.1  # of new copies that miss the gaps which earlier stages left
 _LEFT_SHARE = 0.5  # of working copies that leave a gap which the next ones miss
 
 
@@ -33,6 +33,7 @@ class Loaded(NamedTuple):
     weights: int  # in the form in which they stay
     gaps: int  # resident beside them
     peak: int
+    doubtful: int  # further gaps, which the heap usually returns or lends to the arena
 
 
 class _Memory:
@@ -47,20 +48,20 @@ class _Memory:
         small = {key: size for key, size in new.items() if size < ALWAYS_RETURNED}
         large = {key: size for key, size in new.items() if size >= ALWAYS_RETURNED}
         used, added = sum(self.in_heap.values()), sum(small.values())
+        missed = int(_MISSED_SHARE * added) if self.heap else 0
         passing_copies = working * max(small.values(), default=0) + int(max(0, working - 1) * _LEFT_SHARE * added)
-        reused = int(min(added, self.heap - used) * (1 - _MISSED_SHARE))
-        self.heap = max(self.heap + added - reused, used + added + passing_copies)
+        self.heap = max(self.heap + missed, used + added + passing_copies)
         freed = [self.apart.pop(key, 0) for key in old if not self.in_heap.pop(key, 0)]
         self.in_heap |= small
         self.apart |= large
         passing = max(freed, default=0) if in_turn else sum(freed)
         self.note(passing + working * max(large.values(), default=0))
 
-    def free_together(self, keys: Iterable[object]) -> None:
-        """Neighbours leave large gaps, which the heap partly returns or lends to the arena."""
-        for key in keys:
-            self.heap -= self.in_heap.pop(key, 0) * 2 // 3
-            self.apart.pop(key, 0)
+    def free_together(self, keys: Iterable[object]) -> int:
+        """Neighbours leave large gaps, most of which do not stay. Gives that part."""
+        freed = sum(self.in_heap.pop(key, 0) for key in keys if not self.apart.pop(key, 0)) * 2 // 3
+        self.heap -= freed
+        return freed
 
     def note(self, passing: int) -> None:
         self.peak = max(self.peak, self.heap + sum(self.apart.values()) + passing)
@@ -79,25 +80,26 @@ def load(execution: Execution, kernels: Sequence[Kernel], filters: Mapping[str, 
     read = {name for node in execution.folded for name in node.inputs}
     memory.apart |= {name: size for name, size in mapped.items() if name in read}
     memory.stage(dict(folded.items()), execution.weights.keys() - used - unrun, working=1)
-    memory.free_together(folded.keys() - used)
+    doubtful = memory.free_together(folded.keys() - used)
 
     current: dict[str, object] = {name: name for name in sizes}  # by weight, the key of its latest copy
-    merged = [*execution.merged, *(_merged_products(execution) if execution.optimises else ())]
+    merged = {name: sizes[name] for name in execution.merged} | dict(_merged_products(execution))
     blocked = {name: size_of(fact) for name, fact in filters.items()}
-    for step, rewritten in enumerate(({name: sizes[name] for name in merged}, blocked)):
+    for step, rewritten in enumerate((merged, blocked)):
         memory.stage({(name, step): n for name, n in rewritten.items()}, map(current.get, rewritten), _WORKING_COPIES)
         current |= {name: (name, step) for name in rewritten}
 
     packed, replaced = _packed(kernels, execution.outputs)
     packed |= {(each.name, "unrun"): 2 * each.size for each in stored if each.name in unrun}
     memory.stage(packed, map(current.get, replaced), in_turn=True)
+    memory.heap += int(_PACKING_SHARE * sum(packed.values()))
     memory.note(max((mapped.get(name, 0) for kernel in kernels for name in kernel.packed), default=0))
 
     # A file beside the model is mapped, and counts as far as it is read: in the end, all of it.
     still_mapped = mapped.keys() & (used | unrun) - replaced - {*merged, *blocked} - memory.apart.keys()
     apart = sum(memory.apart.values()) + sum(mapped[name] for name in still_mapped)
     in_heap = sum(size for key, size in memory.in_heap.items() if not _is_spare(key))
-    return Loaded(in_heap + apart, memory.heap - in_heap, memory.peak)
+    return Loaded(in_heap + apart, memory.heap - in_heap, memory.peak, doubtful)
 
 
 def _is_spare(key: object) -> bool:
@@ -114,6 +116,7 @@ class _Stored(NamedTuple):
     name: str
     size: int
     parsed: int  # elements that are listed one by one take at least 4 bytes each
+    is_listed: bool
     is_beside: bool
     spares: int  # the copies that the runtime keeps of a node, and of a graph within a node
 
@@ -133,30 +136,34 @@ def _one_stored(name: str, weight: Weight, spares: int) -> _Stored:
     fact = Fact(tensor.data_type, tuple(weight.dims))
     size = size_of(fact)
     if location_of(tensor) is not None and tensor is weight:
-        return _Stored(name, size, 0, True, 0)
+        return _Stored(name, size, 0, False, True, 0)
     is_listed = tensor is not weight or any(entry.key == LISTED for entry in tensor.external_data)
-    return _Stored(name, size, max(size, 4 * fact.elements) if is_listed else size, False, spares)
+    return _Stored(name, size, max(size, 4 * fact.elements) if is_listed else size, is_listed, False, spares)
 
 
 def _parse(memory: _Memory, stored: Sequence[_Stored], file_size: int) -> None:
     """The file is parsed whole. Then each weight is copied out of it, and freed there."""
     inside = [each for each in stored if not each.is_beside]
     spares = {(each.name, "spare"): each.parsed * each.spares for each in inside}
-    small = sum(each.parsed for each in inside if each.parsed < _AT_FIRST_RETURNED)
+    # These lie in the heap once the process has freed a large array, such as an image. A list grows by doubling.
+    in_heap = (each for each in inside if each.parsed < ALWAYS_RETURNED)
+    gaps = sum(each.parsed * 3 // 2 if each.is_listed else each.parsed for each in in_heap)
     memory.stage({each.name: each.size for each in inside}, ())
-    memory.heap += small + sum(spares.values())
+    memory.heap += gaps + sum(spares.values())
     memory.in_heap |= spares
     widened = sum(each.parsed - each.size for each in inside)
-    memory.note(widened + max((each.parsed for each in inside), default=0) + min(file_size, _READ_BUFFER))
+    passing = widened + max((each.parsed for each in inside), default=0) + min(file_size, _READ_BUFFER)
+    memory.note(max(0, passing - gaps))
 
 
-def _merged_products(execution: Execution) -> Iterator[str]:
+def _merged_products(execution: Execution) -> Iterator[tuple[str, int]]:
     """The weights of products that take in a normalisation, or whose integers are converted for another kernel."""
     normalized = {node.inputs[0] for node in walk(execution.nodes) if node.op == "BatchNormalization"}
-    for node in walk(execution.nodes):
+    for node in walk(execution.nodes if execution.optimises else ()):
         is_converted = node.op == "QuantizedMatMul" and len(node.launch.fused) == 2  # only its weights are quantised
         if is_converted or (node.op == "MatMul" and node.outputs[0] in normalized):
-            yield from execution.fixed.intersection(node.inputs)
+            for name in execution.fixed.intersection(node.inputs):
+                yield name, execution.size(name) * 3 // 2 if is_converted else execution.size(name)
 
 
 def _packed(kernels: Sequence[Kernel], outputs: Sequence[str]) -> tuple[dict[object, int], set[str]]:

@@ -21,6 +21,7 @@ from engine.ir.model import Sizes
 from engine.ir.source import Source
 from engine.runtimes.onnxruntime.memory import estimate
 from engine.runtimes.onnxruntime.settings import DEFAULTS, Settings
+from engine.runtimes.onnxruntime.state import copied_state
 
 _LOADING_PARTS = ("session", "weights", "loading", "start-up")
 _MOST_TRIALS = 8
@@ -49,7 +50,7 @@ def measure(
     *,
     holds_results: bool = True,
 ) -> Measured:
-    """Without `inputs`, seeded ones are tried until the model runs. `shared` has outputs to write over an input.
+    """Without `inputs`, seeded ones are tried until the model runs. `shared` is the state, by output.
 
     As in most loops, the results of a run are held until the next are there. `UnfinishedError` means that the run was
     too large to start, was stopped, or did not end.
@@ -70,8 +71,9 @@ def measure(
         (model := folder / "model.onnx").write_bytes(source.content)
         failures: list[CrashedError] = []
         for trial in [inputs] if inputs is not None else plausible_inputs(inference, seed=0):
-            bound = dict(shared or {}) if shared or not _numpy_has_types(inference) else None
-            arguments = str(model), str(weights), settings.lines(), _saved(trial, folder), bound, holds_results
+            buffers, targets = _with_state(trial, shared or {}, inference)
+            bound = targets if targets or not _numpy_has_types(inference) else None
+            arguments = str(model), str(weights), settings.lines(), _saved(buffers, folder), bound, holds_results
             try:
                 return Measured(*call(f"{__name__}_process:run", *arguments, size=size, stop=stop))
             except CrashedError as error:
@@ -79,6 +81,18 @@ def measure(
             if len(failures) == _MOST_TRIALS:
                 break
         raise RunFailedError(f"ONNX Runtime cannot run it: {failures[0]}") from failures[0]
+
+
+def _with_state(
+    inputs: Mapping[str, np.ndarray], state: Mapping[str, str], inference: Inference
+) -> tuple[dict[str, np.ndarray], dict[str, str]]:
+    """The caller's buffers, and by output the one that it is written to: its input's, or else a second one."""
+    buffers, targets, copied = dict(inputs), {}, copied_state(state, inference.network.main)
+    for new, old in state.items():
+        if new != old and not (fact := inference.facts[new]).bounded:
+            targets[new] = new if new in copied else old
+            buffers[targets[new]] = np.zeros(fact.shape, helper.tensor_dtype_to_np_dtype(fact.dtype))
+    return buffers, targets
 
 
 def _numpy_has_types(inference: Inference) -> bool:

@@ -27,7 +27,7 @@ def run(
     shared: dict[str, str] | None,
     holds: bool,
 ) -> tuple[int, int, int, float]:
-    """The fields of `Measured`. With `shared`, even an empty one, the buffers are bound instead of passed."""
+    """The fields of `Measured`. `shared` gives outputs a buffer; even an empty one has all buffers bound."""
     inputs = [_Input(*each) for each in listed]
     scope: dict[str, Any] = {"onnxruntime": onnxruntime}
     start = _resident("VmRSS")
@@ -55,8 +55,8 @@ def run(
 def _run_bound(session: Any, inputs: list[_Input], arrays: dict[str, np.ndarray], shared: dict[str, str]) -> Any:
     binding = session.io_binding()
     buffers = {each.name: ("cpu", 0, each.dtype, each.shape, arrays[each.name].ctypes.data) for each in inputs}
-    for name, buffer in buffers.items():
-        binding.bind_input(name, *buffer)
+    for each in session.get_inputs():
+        binding.bind_input(each.name, *buffers[each.name])
     for name in dict.fromkeys(output.name for output in session.get_outputs()):
         binding.bind_output(name, *(buffers[shared[name]] if name in shared else ()))
     session.run_with_iobinding(binding)

@@ -1,24 +1,27 @@
 """The most by which a fresh process grows, from opening a model in ONNX Runtime through repeated runs."""
 
-from collections import Counter
+import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
+
+from onnx import AttributeProto
 
 from engine.formats.onnx.inference import Inference
 from engine.formats.onnx.network import Body, Network
 from engine.ir.graph import Graph
-from engine.runtimes.onnxruntime.calls import Kernel, kernels_of
 from engine.runtimes.onnxruntime.cases import arena_need, layouts_of
 from engine.runtimes.onnxruntime.execution import Execution
 from engine.runtimes.onnxruntime.fusion import as_executed
 from engine.runtimes.onnxruntime.loading import ALWAYS_RETURNED, load
+from engine.runtimes.onnxruntime.needs import Kernel, kernels_of
 from engine.runtimes.onnxruntime.settings import THREADS, Settings
-from engine.runtimes.onnxruntime.state import updated_in_place
+from engine.runtimes.onnxruntime.state import copied_state
 
 BYTES_PER_THREAD = 96 * 2**10
 _SESSION_BYTES = 11 * 2**20  # mostly the pages of the runtime's own code that a session reads
 _LEAST_SESSION_BYTES = 6 * 2**20
 _BYTES_PER_NODE = 4096
+_BYTES_PER_WEIGHT = 1024
 _BYTES_PER_SUBGRAPH = 2**14
 _COPIES_OF_STRUCTURE = 4
 _BYTES_PER_LISTED_NUMBER = 32  # of an attribute, as in a forest of decision trees
@@ -49,14 +52,14 @@ def estimate(
         "weights": loaded.weights,
         "loading": loaded.gaps,
         "state": sum(max(size(new), size(old)) for new, old in state.items()),
-        "state copy": sum(size(new) for new in _copied(state, execution.inference.network.main)),
+        "state copy": sum(size(new) for new in copied_state(state, execution.inference.network.main)),
         "inputs": sum(size(name) for name in set(execution.inputs) - set(state.values())),
         "activations": runs.first_run + 2 * handed_on,
         "memory pattern": runs.later,
         "scratch": _outside_arena(kernels),
     }
     parts["start-up"] = max(0, loaded.peak - sum(parts.values()))
-    parts["margin"] = runs.margin + int(_LOADING_MARGIN * loaded.peak)
+    parts["margin"] = max(runs.margin, loaded.doubtful) + int(_LOADING_MARGIN * loaded.peak)
     session = _SESSION_BYTES + threads * BYTES_PER_THREAD + execution.inference.network.once(_graph_bytes)
     shown = {name: count for name, count in parts.items() if count or name in ("weights", "state", "activations")}
     certain = _LEAST_SESSION_BYTES + parts["state"] + parts["inputs"] + _certain_in_a_run(execution, kernels, state)
@@ -87,18 +90,14 @@ def _graph_bytes(network: Network) -> int:
     """The runtime's records of the nodes. A node within a subgraph is copied with each graph around it."""
 
     def of(body: Body, depth: int) -> int:
-        attributes = (entry for op in body.ops for entry in op.proto.attribute)
-        listed = sum(len(entry.floats) + len(entry.ints) + 4 * len(entry.strings) for entry in attributes)
+        listed = sum(_numbers_in(entry) for op in body.ops if op.type != "Constant" for entry in op.proto.attribute)
         inner = sum(_BYTES_PER_SUBGRAPH + of(each, depth + 1) for op in body.ops for each in op.bodies.values())
-        return (len(body.ops) * _BYTES_PER_NODE + listed * _BYTES_PER_LISTED_NUMBER) * (2 + depth) // 2 + inner
+        records = len(body.ops) * _BYTES_PER_NODE + len(body.weights) * _BYTES_PER_WEIGHT
+        return (records + listed * _BYTES_PER_LISTED_NUMBER) * (2 + depth) // 2 + inner
 
     small_weights = sum(weight.ByteSize() for weight in network.main.weights.values())
     return of(network.main, 0) + _COPIES_OF_STRUCTURE * (network.model.ByteSize() - small_weights)
 
 
-def _copied(state: Mapping[str, str], main: Body) -> set[str]:
-    """The outputs that need a second buffer. A kernel can reuse the old one only if no other node reads it."""
-    ops = main.ops if state else ()
-    readers = Counter(name for op in ops for name in op.reads)
-    updated = {pair for op in ops for pair in updated_in_place(op).items() if readers[pair[1]] == 1}
-    return {new for new, old in state.items() - updated if new != old}
+def _numbers_in(attribute: AttributeProto) -> int:
+    return len(attribute.floats) + len(attribute.ints) + 4 * len(attribute.strings) + abs(math.prod(attribute.t.dims))

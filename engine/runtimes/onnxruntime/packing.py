@@ -7,8 +7,7 @@ from onnx import TensorProto
 
 from engine.base.units import align_up
 from engine.formats.onnx.corrections import INT
-from engine.runtimes.onnxruntime.execution import size_of
-from engine.runtimes.onnxruntime.scratch import FLOAT, Call
+from engine.runtimes.onnxruntime.call import FLOAT, Call
 
 _COLUMNS = 16  # are packed together
 _BYTE_ROWS = 64  # the most that any kernel for 8-bit weights packs together
@@ -79,7 +78,7 @@ def has_few_bits(call: Call) -> bool:
 
 
 _RULES: dict[str, Rule] = {
-    "Conv": lambda call: _quantized_conv(call) if size_of(call.input(1)) and _is_integer(call) else {},
+    "Conv": lambda call: _quantized_conv(call) if _is_integer(call) else {},
     "ConvTranspose": lambda call: {1: call.size(1)},
     "Gemm": _matrix(1),
     "GRU": _recurrent,

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from engine.ir.graph import Node
 from engine.runtimes.onnxruntime.arena import Arena, Pattern
+from engine.runtimes.onnxruntime.call import NO_SCRATCH, Scratch
 from engine.runtimes.onnxruntime.order import lives, runtime_order
-from engine.runtimes.onnxruntime.scratch import NO_SCRATCH, Scratch
 
 _RUNS = 6  # the second takes the pattern's block, and the results need a few more to settle
 _TRIPS = 3

@@ -8,7 +8,7 @@ from engine.base.errors import InputError, Remedy
 from engine.formats.onnx.attention import GROUPED, caches_of, has_full_size_cache
 from engine.formats.onnx.facts import Fact, outline_of
 from engine.formats.onnx.inference import Inference
-from engine.formats.onnx.network import Op
+from engine.formats.onnx.network import Body, Op
 
 # The words by which the two names of a pair usually differ.
 _ROLE_WORDS = re.compile(r"past|present|new|next|prev(ious)?|updated|out(put)?|in(put)?")
@@ -22,6 +22,14 @@ def updated_in_place(op: Op) -> dict[str, str]:
         return {op.outputs[0]: op.inputs[0]}
     caches = caches_of(op)
     return caches if caches and (op.type == GROUPED or has_full_size_cache(op)) else {}
+
+
+def copied_state(state: Mapping[str, str], main: Body) -> set[str]:
+    """The outputs that need a second buffer. A kernel can reuse the old one only if no other node reads it."""
+    ops = main.ops if state else ()
+    readers = Counter(name for op in ops for name in op.reads)
+    updated = {pair for op in ops for pair in updated_in_place(op).items() if readers[pair[1]] == 1}
+    return {new for new, old in state.items() - updated if new != old}
 
 
 def require_room_for_new_rows(op: Op, inference: Inference, state: Mapping[str, str]) -> None:

@@ -48,6 +48,7 @@ def test_a_length_is_accepted_if_the_runtime_accepts_it(inputs, nodes):
     model, options = parse(f"g ({inputs}) => (y) {{ {nodes} }}", opset=24), onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 4
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+    ran = 0
     for name, length in product("bst", range(4)):
         dims, real, planned = dict.fromkeys("bst", 2) | {name: length}, None, None
         with suppress(Exception):
@@ -55,6 +56,8 @@ def test_a_length_is_accepted_if_the_runtime_accepts_it(inputs, nodes):
         with suppress(InputError):
             planned = engine.load(model, dims=dims).content.tensors["y"].shape
         assert planned == real, dims
+        ran += real is not None
+    assert ran
 
 
 @pytest.mark.parametrize(("op", "rows"), [("LSTM", 12), ("GRU", 9)])

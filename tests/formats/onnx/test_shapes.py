@@ -16,6 +16,7 @@ from tests.formats.onnx.models import graph_of
 onnxruntime = pytest.importorskip("onnxruntime")
 
 MS = "com.microsoft."
+ML = "ai.onnx.ml."
 QUANTISED = (np.float32(0.5), np.uint8(0))  # a scale and a zero point
 
 
@@ -102,8 +103,30 @@ def normalizations(pick):
     yield Case(MS + "SkipLayerNormalization", [data, data, row, row])
     yield Case(MS + "FastGelu", [data, row])
     yield Case("GreaterOrEqual", [row, data], opset=12)
-    yield Case("ai.onnx.ml.Scaler", [fed(2, 3, dtype=np.int64)], {"offset": [1.0], "scale": [1.0]})
-    yield Case("ai.onnx.ml.LinearRegressor", [fed(5, 1)], {"coefficients": [1.0, 1.0], "targets": 2})
+
+
+def classical(pick):
+    rows, classes = fed(5, 2), pick.choice([2, 3, 4])
+    labels, pairs = list(range(classes)), classes * (classes - 1) // 2
+    yield Case(ML + "Scaler", [fed(2, 3, dtype=np.int64)], {"offset": [1.0], "scale": [1.0]})
+    yield Case(ML + "LinearRegressor", [fed(5, 1)], {"coefficients": [1.0, 1.0], "targets": 2})
+    linear = {"coefficients": [1.0] * 2 * classes, "intercepts": [0.0] * classes, "classlabels_ints": labels}
+    yield Case(ML + "LinearClassifier", [rows], linear, outputs=2)
+    yield Case(ML + "ArrayFeatureExtractor", [pick.choice([rows, fed(2)]), ints(1, 0, 1)])
+    yield Case(ML + "FeatureVectorizer", [rows, rows], {"inputdimensions": [2, 2]})
+    yield Case(ML + "OneHotEncoder", [fed(5, 1, dtype=np.int64)], {"cats_int64s": labels})
+    kernel = {"kernel_type": "RBF", "kernel_params": [1.0, 0.0, 3.0], "support_vectors": [1.0] * 2 * classes}
+    regressor = {"n_supports": classes, "coefficients": [1.0] * classes, "rho": [0.0]}
+    yield Case(ML + "SVMRegressor", [rows], kernel | regressor)
+    vectors = {"vectors_per_class": [1] * classes, "coefficients": [1.0] * 2 * pairs, "rho": [0.0] * pairs}
+    odds = pick.choice([{}, {"prob_a": [1.0] * pairs, "prob_b": [1.0] * pairs}])
+    yield Case(ML + "SVMClassifier", [rows], kernel | vectors | odds | {"classlabels_ints": labels}, outputs=2)
+    leaf = {f"nodes_{name}ids": [0] for name in ("tree", "node", "feature", "truenode", "falsenode")}
+    leaf |= {"nodes_modes": ["LEAF"], "nodes_values": [0.0]}
+    weights = {"treeids": [0], "nodeids": [0], "ids": [0], "weights": [1.0]}
+    by_class, by_target = ({f"{kind}_{name}": value for name, value in weights.items()} for kind in ("class", "target"))
+    yield Case(ML + "TreeEnsembleClassifier", [rows], leaf | by_class | {"classlabels_int64s": labels}, outputs=2)
+    yield Case(ML + "TreeEnsembleRegressor", [rows], leaf | by_target | {"n_targets": classes})
 
 
 def quantised(pick):
@@ -186,7 +209,7 @@ def produced(case):
     return [(result.shape, result.dtype.name) for result in results]
 
 
-@pytest.mark.parametrize("family", [windows, computed_shapes, normalizations, quantised, attention])
+@pytest.mark.parametrize("family", [windows, computed_shapes, normalizations, classical, quantised, attention])
 def test_shapes_are_those_that_the_runtime_produces(tmp_path, family):
     pick = random.Random(0)
     compared = Counter()

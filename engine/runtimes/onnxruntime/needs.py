@@ -9,11 +9,13 @@ from engine.base.errors import InputError
 from engine.formats.onnx.network import Op
 from engine.formats.onnx.schemas import find_schema
 from engine.ir.graph import Node, walk
+from engine.runtimes.onnxruntime.call import NO_SCRATCH, Call, Scratch
 from engine.runtimes.onnxruntime.execution import Execution
 from engine.runtimes.onnxruntime.fusable import DEQUANTIZE
 from engine.runtimes.onnxruntime.kernels import FLOAT16_KERNELS, KERNELS, QUANTIZED_KERNELS
 from engine.runtimes.onnxruntime.packing import has_few_bits, packed_sizes
-from engine.runtimes.onnxruntime.scratch import NO_SCRATCH, Call, Scratch, nothing, unpacking_product
+from engine.runtimes.onnxruntime.product_scratch import unpacking_product
+from engine.runtimes.onnxruntime.scratch import nothing
 
 _QUANTIZED_CONVOLUTIONS = ("QLinearConv", "QuantizedConv")
 _BETWEEN_THEM = ("Add", "AveragePool", "Concat", "GlobalAveragePool", "LeakyRelu", "MaxPool", "Mul", "Sigmoid")
@@ -62,7 +64,14 @@ def _with_channels_last(nodes: Sequence[Node], outputs: Sequence[str]) -> set[st
 def _kernel(execution: Execution, node: Node, op: Op, prepacking: bool, threads: int) -> Kernel:
     names, facts = _operands(execution, node, op), execution.facts
     outputs = [facts[name] for name in node.outputs if name]
-    call = Call(op, [facts[name] if name else None for name in names], outputs, False, threads)
+    call = Call(
+        op,
+        [facts[name] if name else None for name in names],
+        outputs,
+        False,
+        threads,
+        _is_symmetric(execution, node, op),
+    )
     sizes = packed_sizes(call) if prepacking else {}
     packed = {names[index]: size for index, size in sizes.items() if names[index] in execution.fixed}
     if _is_expanded(op) and execution.facts[op.inputs[0]].dtype == TensorProto.FLOAT16:
@@ -72,6 +81,16 @@ def _kernel(execution: Execution, node: Node, op: Op, prepacking: bool, threads:
     else:
         rule = unpacking_product if has_few_bits(call) else QUANTIZED_KERNELS.get(op.type, nothing)
     return Kernel(node, packed, rule(call._replace(is_packed=bool(packed))))
+
+
+def _is_symmetric(execution: Execution, node: Node, op: Op) -> bool:
+    if node.op == "QuantizedConv":
+        weights = next(each for name in node.launch.fused if op.inputs[1] in (each := execution.ops[name]).outputs)
+        return execution.facts[weights.inputs[0]].dtype == TensorProto.INT8 and execution.is_zero(weights.input(2))
+    if op.proto.op_type != "QLinearConv":
+        return False
+    dtypes = tuple(execution.facts[node.inputs[index]].dtype for index in (0, 3))
+    return dtypes == (TensorProto.UINT8, TensorProto.INT8) and execution.is_zero(node.inputs[5])
 
 
 def _is_expanded(op: Op) -> bool:
