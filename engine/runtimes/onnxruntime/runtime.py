@@ -17,7 +17,7 @@ from engine.runtimes.onnxruntime.footprint import computed, measured, together
 from engine.runtimes.onnxruntime.fusion import as_executed
 from engine.runtimes.onnxruntime.settings import DEFAULTS, Settings
 from engine.runtimes.onnxruntime.state import likely_pairs, require_room_for_new_rows, updated_in_place
-from engine.runtimes.runtime import Footprint, Placed, Runtime
+from engine.runtimes.runtime import Footprint, Placed, Runtime, Setup
 
 _OBJECTIONS = {
     "in_place": "an ONNX file cannot say which operators run in place, so a runtime would corrupt this plan",
@@ -36,6 +36,10 @@ def _is_made_for(stored: StoredPlan, graph: Graph) -> bool:
 class OnnxRuntime(Runtime):
     can_measure = True
     stop: threading.Event | None = None  # ends a measurement
+
+    def __init__(self, model: Model, setup: Setup) -> None:
+        super().__init__(model, setup)
+        self._settings = Settings.named(setup.session)
 
     @cached_property
     def _inference(self) -> Inference:
@@ -81,7 +85,7 @@ class OnnxRuntime(Runtime):
 
     def footprint(self, placed: Placed) -> Footprint:
         assert placed.program
-        settings, state = Settings.named(self.setup.session), placed.program.graph.state
+        settings, state = self._settings, placed.program.graph.state
         if self.setup.measure:
             return measured(self.model, self._inference, settings, state, self.stop)
         return computed(self.model, self._inference, settings, state)

@@ -27,7 +27,8 @@ def test_a_shared_cache_is_counted_once(past):
 
 def test_a_plain_run_holds_the_old_cache_and_the_new():
     plain, shared = decoding(7, engine.Options()).ram, decoding(7).ram
-    assert plain.total - shared.total == pytest.approx(CACHE_BYTES * 7 / 8, abs=128)
+    assert plain.parts["inputs"] - shared.parts["inputs"] == pytest.approx(CACHE_BYTES * 7 / 8, abs=128)
+    assert plain.parts["activations"] - shared.parts["activations"] >= CACHE_BYTES
 
 
 def test_state_that_no_kernel_updates_is_copied():
