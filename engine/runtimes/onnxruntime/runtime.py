@@ -1,6 +1,5 @@
 """ONNX Runtime's CPU provider, as the rest of the engine sees it."""
 
-import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -35,7 +34,6 @@ def _is_made_for(stored: StoredPlan, graph: Graph) -> bool:
 
 class OnnxRuntime(Runtime):
     can_measure = True
-    stop: threading.Event | None = None  # ends a measurement
 
     def __init__(self, model: Model, setup: Setup) -> None:
         super().__init__(model, setup)
