@@ -57,7 +57,8 @@ NODES = [
     "b = Conv(a, wide)  y = Concat<axis = 1>(a, b)",
     "b = Conv(a, wide)  c = Sigmoid(b)  d = Mul(b, c)  e = Conv(d, same)  y = GlobalAveragePool(e)",
     """s = Constant<value_floats = [1.0, 1.0, 2.0, 2.0]>()
-       b = Resize<coordinate_transformation_mode = "asymmetric", nearest_mode = "floor">(a, "", s)  y = Conv(b, wide)""",
+       b = Resize<coordinate_transformation_mode = "asymmetric", nearest_mode = "floor">(a, "", s)
+       y = Conv(b, wide)""",
 ]
 
 
