@@ -3,10 +3,12 @@
 from dataclasses import replace
 from typing import Any
 
+from engine.formats.onnx.reader import inference_of
 from engine.planning.result import Plan
-from engine.runtimes.onnxruntime.footprint import as_measured
+from engine.runtimes.onnxruntime.footprint import as_measured, depends_on_data
 from engine.runtimes.onnxruntime.measuring import Measured
 from engine.runtimes.onnxruntime.runtime import OnnxRuntime
+from engine.runtimes.onnxruntime.settings import Settings
 from engine.runtimes.runtime import Footprint, Placed, Runtime
 
 
@@ -26,7 +28,8 @@ def with_measurement(plan: Plan, measured: Measured, *, judges: bool) -> Plan:
     """The figure is never below the measurement. With `judges`, it is the measurement."""
     ram = plan.ram
     if judges:
-        ram = as_measured(ram, measured)
+        may_grow = depends_on_data(inference_of(plan.model.source, plan.model.sizes))
+        ram = as_measured(ram, measured, Settings.named(plan.options.session).threads, may_grow)
     elif measured.peak > ram.total:
         ram = replace(ram, parts={**ram.parts, "measured on top": measured.peak - ram.total}, as_given=measured.peak)
     return replace(plan, runtime=_Observed(plan.runtime, ram))
