@@ -1,5 +1,6 @@
 """Seeded ONNX networks of many kinds, with weights, to hold the figure for ONNX Runtime against."""
 
+import math
 import random
 from collections.abc import Callable
 from itertools import pairwise
@@ -34,7 +35,7 @@ class Builder:
         return self.constant(values, np.int64)
 
     def weight(self, *shape: int) -> str:
-        return self.constant(self._values.random(shape, np.float32) / max(1, np.prod(shape[1:])) + 1e-4)
+        return self.constant(self._values.random(shape, np.float32) / max(1, math.prod(shape[1:])) + 1e-4)
 
     def node(self, op: str, *inputs: str, **attributes: Any) -> str:
         self.nodes.append(helper.make_node(op, inputs, [name := self.name()], **attributes))

@@ -72,7 +72,8 @@ def _frames(
     state: Mapping[str, str],
 ) -> Iterator[Frame]:
     written = {name for node in walk(execution.nodes) for name in node.outputs if name and name not in state}
-    for layout in [*layouts] or [None]:
+    variants: Sequence[BlockedLayout | None] = layouts or (None,)
+    for layout in variants:
         facts = {name: execution.facts[name] for name in written} | (layout.facts() if layout else {})
         nodes = layout.nodes() if layout else execution.nodes
         sizes = {name: size for name, fact in facts.items() if (size := size_of(fact))}

@@ -118,6 +118,11 @@ def as_measured(footprint: Footprint, found: Measured, threads: int | None = Non
     ]
     if parts["other inputs"]:
         notes.append("Other inputs may take another branch or give larger tensors, so a run counts as computed.")
+    if "mapped tables" in footprint.parts:
+        notes.append(
+            "Tables in the file beside the model count as far as these runs read them. Other rows make more of them "
+            "resident, but the system drops such pages again before it ends a process."
+        )
     return replace(
         footprint,
         parts={name: size for name, size in parts.items() if size},

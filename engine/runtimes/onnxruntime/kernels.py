@@ -102,14 +102,15 @@ QUANTIZED_KERNELS: dict[str, Rule] = {
     "Softmax": scratch.softmax,
     "Where": scratch.where,
 }
-# In float16, some operator sets make the runtime run these as the nodes by which the standard defines them.
-_SELECTING = "Elu LeakyRelu PRelu Selu ThresholdedRelu"
-_ARITHMETIC = (
-    "Gelu GreaterOrEqual HardSigmoid HardSwish LessOrEqual LogSoftmax Mish ReduceL1 ReduceL2 ReduceLogSumExp "
-    "ReduceSumSquare Softmax Softplus Softsign"
-)
-FLOAT16_KERNELS: dict[str, Rule] = {
-    **dict.fromkeys(_SELECTING.split(), copies(tensors=2, buffers=2)),
-    **dict.fromkeys(_ARITHMETIC.split(), copies(tensors=2)),
-    "Relu": copies(tensors=1),
+# In float16 the runtime may run these as the nodes by which the standard defines them, from this operator set on.
+_SELECTING, _ARITHMETIC = copies(tensors=2, buffers=2), copies(tensors=2)
+FLOAT16_KERNELS: dict[str, tuple[int, Rule]] = {
+    **dict.fromkeys(("LogSoftmax", "Softmax"), (13, _ARITHMETIC)),
+    **dict.fromkeys(("Gelu", "HardSwish", "Mish"), (14, _ARITHMETIC)),
+    **dict.fromkeys(("LeakyRelu", "PRelu"), (16, _SELECTING)),
+    **dict.fromkeys(("GreaterOrEqual", "LessOrEqual"), (16, _ARITHMETIC)),
+    **dict.fromkeys(("Elu", "Selu", "ThresholdedRelu"), (18, _SELECTING)),
+    **dict.fromkeys(("HardSigmoid", "Softplus", "Softsign"), (18, _ARITHMETIC)),
+    **dict.fromkeys(("ReduceL1", "ReduceL2", "ReduceLogSumExp", "ReduceSumSquare"), (18, _ARITHMETIC)),
+    "Relu": (18, copies(tensors=1)),
 }

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from onnx import TensorProto
 
 from engine.formats.onnx.external import location_of
-from engine.formats.onnx.facts import Fact
+from engine.formats.onnx.facts import Fact, require_plannable
 from engine.formats.onnx.network import Body, Weight
 from engine.formats.onnx.values import literal_of
 from engine.formats.onnx.wire import LISTED
@@ -26,11 +26,13 @@ _WORKING_COPIES = 3  # of one weight, while the optimiser rewrites it
 _MOST_DUPLICATES = 4  # a kernel packs a shared weight, and then finds that it has been packed before
 _PACKING_SHARE = 0.08  # of the packed weights, for the gaps of what the kernels need while they pack
 _MISSED_SHARE = 0.1  # of new copies that miss the gaps which earlier stages left
+_LOOKUPS = ("Gather", "com.microsoft.GatherBlockQuantized")
 _LEFT_SHARE = 0.5  # of working copies that leave a gap which the next ones miss
 
 
 class Loaded(NamedTuple):
     weights: int  # in the form in which they stay
+    tables: int  # mapped from a file beside the model, and read only as their rows are asked for
     gaps: int  # resident beside them
     peak: int
     doubtful: int  # further gaps, which the heap usually returns or lends to the arena
@@ -97,9 +99,10 @@ def load(execution: Execution, kernels: Sequence[Kernel], filters: Mapping[str, 
 
     # A file beside the model is mapped, and counts as far as it is read: in the end, all of it.
     still_mapped = mapped.keys() & (used | unrun) - replaced - {*merged, *blocked} - memory.apart.keys()
-    apart = sum(memory.apart.values()) + sum(mapped[name] for name in still_mapped)
+    tables = still_mapped & {kernel.node.inputs[0] for kernel in kernels if kernel.node.op in _LOOKUPS}
+    apart = sum(memory.apart.values()) + sum(mapped[name] for name in still_mapped - tables)
     in_heap = sum(size for key, size in memory.in_heap.items() if not _is_spare(key))
-    return Loaded(in_heap + apart, memory.heap - in_heap, memory.peak, doubtful)
+    return Loaded(in_heap + apart, sum(mapped[name] for name in tables), memory.heap - in_heap, memory.peak, doubtful)
 
 
 def _is_spare(key: object) -> bool:
@@ -134,6 +137,7 @@ def _stored(body: Body, depth: int) -> Iterator[_Stored]:
 def _one_stored(name: str, weight: Weight, spares: int) -> _Stored:
     tensor = weight if isinstance(weight, TensorProto) else weight.values
     fact = Fact(tensor.data_type, tuple(weight.dims))
+    require_plannable(name, fact.dtype, allows_objects=True)
     size = size_of(fact)
     if location_of(tensor) is not None and tensor is weight:
         return _Stored(name, size, 0, False, True, 0)
@@ -144,7 +148,7 @@ def _one_stored(name: str, weight: Weight, spares: int) -> _Stored:
 def _parse(memory: _Memory, stored: Sequence[_Stored], file_size: int) -> None:
     """The file is parsed whole. Then each weight is copied out of it, and freed there."""
     inside = [each for each in stored if not each.is_beside]
-    spares = {(each.name, "spare"): each.parsed * each.spares for each in inside}
+    spares: dict[object, int] = {(each.name, "spare"): each.parsed * each.spares for each in inside}
     # These lie in the heap once the process has freed a large array, such as an image. A list grows by doubling.
     in_heap = (each for each in inside if each.parsed < ALWAYS_RETURNED)
     gaps = sum(each.parsed * 3 // 2 if each.is_listed else each.parsed for each in in_heap)

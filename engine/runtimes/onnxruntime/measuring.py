@@ -23,7 +23,7 @@ from engine.runtimes.onnxruntime.memory import estimate
 from engine.runtimes.onnxruntime.settings import DEFAULTS, Settings
 from engine.runtimes.onnxruntime.state import copied_state
 
-_LOADING_PARTS = ("session", "weights", "loading", "start-up")
+_LOADING_PARTS = ("session", "weights", "mapped tables", "loading", "start-up")
 _MOST_TRIALS = 8
 
 

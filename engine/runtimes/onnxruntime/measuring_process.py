@@ -40,7 +40,7 @@ def run(
     loading, loaded = _resident("VmHWM") - start, _resident("VmRSS") - start
     arrays = {each.name: np.load(each.file) for each in inputs}
     seconds: list[float] = []
-    held = []
+    held: list[object] = []
     sizes: list[int] = []
     while len(seconds) <= QUIET_RUNS or (len(seconds) < MOST_RUNS and sizes[-1] - sizes[-1 - QUIET_RUNS] > _NO_GROWTH):
         started = time.process_time()

@@ -23,10 +23,10 @@ _LEAST_SESSION_BYTES = 6 * 2**20
 _BYTES_PER_NODE = 4096
 _BYTES_PER_WEIGHT = 1024
 _BYTES_PER_SUBGRAPH = 2**14
-_COPIES_OF_STRUCTURE = 4
+_COPIES_OF_STRUCTURE = 4  # the names, attributes and comments in the file
 _BYTES_PER_LISTED_NUMBER = 32  # of an attribute, as in a forest of decision trees
-_LOADING_MARGIN = 0.02
-_ALIGNED_BLOCKS = 11
+_LOADING_MARGIN = 0.02  # of the peak while loading
+_ALIGNED_BLOCKS = 11  # of one size; 9 were seen to stay
 
 
 class Estimate(NamedTuple):
@@ -39,9 +39,8 @@ def estimate(
     graph: Graph, inference: Inference, settings: Settings, state: Mapping[str, str], file_size: int
 ) -> Estimate:
     """`graph` is the model as it is written."""
-    execution = Execution(
-        as_executed(graph, inference)[0] if settings.optimises else graph, inference, settings.optimises
-    )
+    fused = as_executed(graph, inference)[0] if settings.optimises else graph
+    execution = Execution(fused, inference, settings.optimises)
     threads, size = settings.threads or THREADS, execution.size
     kernels = list(kernels_of(execution, settings.prepacking, threads))
     layouts = layouts_of(execution)
@@ -50,6 +49,7 @@ def estimate(
     handed_on = sum(size(name) for name in execution.outputs if name in execution.fixed or name in execution.inputs)
     parts = {
         "weights": loaded.weights,
+        "mapped tables": loaded.tables,
         "loading": loaded.gaps,
         "state": sum(max(size(new), size(old)) for new, old in state.items()),
         "state copy": sum(size(new) for new in copied_state(state, execution.inference.network.main)),

@@ -7,7 +7,6 @@ from onnx import TensorProto
 
 from engine.base.errors import InputError
 from engine.formats.onnx.network import Op
-from engine.formats.onnx.schemas import find_schema
 from engine.ir.graph import Node, walk
 from engine.runtimes.onnxruntime.call import NO_SCRATCH, Call, Scratch
 from engine.runtimes.onnxruntime.execution import Execution
@@ -63,19 +62,14 @@ def _with_channels_last(nodes: Sequence[Node], outputs: Sequence[str]) -> set[st
 
 def _kernel(execution: Execution, node: Node, op: Op, prepacking: bool, threads: int) -> Kernel:
     names, facts = _operands(execution, node, op), execution.facts
+    inputs = [facts[name] if name else None for name in names]
     outputs = [facts[name] for name in node.outputs if name]
-    call = Call(
-        op,
-        [facts[name] if name else None for name in names],
-        outputs,
-        False,
-        threads,
-        _is_symmetric(execution, node, op),
-    )
+    call = Call(op, inputs, outputs, False, threads, _is_symmetric(execution, node, op))
     sizes = packed_sizes(call) if prepacking else {}
     packed = {names[index]: size for index, size in sizes.items() if names[index] in execution.fixed}
-    if _is_expanded(op) and execution.facts[op.inputs[0]].dtype == TensorProto.FLOAT16:
-        rule = FLOAT16_KERNELS[op.type]
+    since, expanded = FLOAT16_KERNELS.get(op.type, (0, None))
+    if expanded and op.version >= since and execution.facts[op.inputs[0]].dtype == TensorProto.FLOAT16:
+        rule = expanded
     elif not node.launch.fused:
         rule = KERNELS.get(op.type, nothing)
     else:
@@ -85,18 +79,13 @@ def _kernel(execution: Execution, node: Node, op: Op, prepacking: bool, threads:
 
 def _is_symmetric(execution: Execution, node: Node, op: Op) -> bool:
     if node.op == "QuantizedConv":
-        weights = next(each for name in node.launch.fused if op.inputs[1] in (each := execution.ops[name]).outputs)
+        members = (execution.ops[name] for name in node.launch.fused)
+        weights = next(each for each in members if op.inputs[1] in each.outputs)
         return execution.facts[weights.inputs[0]].dtype == TensorProto.INT8 and execution.is_zero(weights.input(2))
     if op.proto.op_type != "QLinearConv":
         return False
     dtypes = tuple(execution.facts[node.inputs[index]].dtype for index in (0, 3))
     return dtypes == (TensorProto.UINT8, TensorProto.INT8) and execution.is_zero(node.inputs[5])
-
-
-def _is_expanded(op: Op) -> bool:
-    schema = find_schema(op.type, op.version, op.domain) if op.type in FLOAT16_KERNELS else None
-    since = (*schema.function_opset_versions, *schema.context_dependent_function_opset_versions) if schema else ()
-    return any(version <= op.version for version in since)
 
 
 def _operands(execution: Execution, node: Node, op: Op) -> tuple[str, ...]:

@@ -122,7 +122,7 @@ def replay(main: Frame, has_pattern: bool, holds_results: bool) -> Resident:
 
     def repeat(frame: Frame, times: int, holds: bool) -> int:
         """Gives what was resident after the first time."""
-        held, first = [], 0
+        held, first = list[tuple[int, int]](), 0
         for _ in range(times):
             results = run(frame)
             first = first or arena.resident

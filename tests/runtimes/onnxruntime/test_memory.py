@@ -159,3 +159,9 @@ def test_a_language_model_needs_a_little_more_than_was_measured(public_data, pas
     dims = decoder_dims(past, new=1, total=past + (not state))
     model = engine.load(public_data / "onnx/smollm2_genai_no_weights.onnx", dims=dims)
     assert 1 <= engine.plan(model, engine.Options(strategy="greedy", state=state)).ram.total / MIB / recorded < 1.25
+
+
+def test_a_table_beside_the_file_counts_but_is_not_certain(tmp_path):
+    path = saved(tmp_path, with_weights("g (int64[1] x) => (y) { y = Gather(w, x) }", w=(4096, 1024)), beside=True)
+    plan = engine.plan(engine.load(path), engine.Options(ram="15MiB"))
+    assert (plan.ram.parts["mapped tables"], plan.verdict) == (16 * MIB, "not found")
