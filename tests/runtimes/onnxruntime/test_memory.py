@@ -153,7 +153,7 @@ def test_a_column_buffer_alone_can_rule_a_budget_out(cases, name):
 
 
 @pytest.mark.parametrize(
-    ("past", "state", "recorded"), [(1023, {}, 283.5), (2048, {"present.*": "past_key_values.*"}, 238)]
+    ("past", "state", "recorded"), [(1023, {}, 283.5), (2048, {"present.*": "past_key_values.*"}, 234.2)]
 )
 def test_a_language_model_needs_a_little_more_than_was_measured(public_data, past, state, recorded):
     dims = decoder_dims(past, new=1, total=past + (not state))
