@@ -57,9 +57,11 @@ def dataflow_of(graph: FixedGraph, given: Plan, images: Container[str], scratch:
     return Dataflow(list(map(operand, names)), list(map(operation, graph.units)), kept, given.target.alignment)
 
 
-def large_scratch(given: Plan) -> dict[str, int]:
-    """By node. A smaller buffer mostly finds room in what the runtime's arena holds anyway."""
-    return {each.node: each.scratch for each in given.ram.costs if each.scratch > max(given.peak, LEAST_SCRATCH)}
+def large_scratch(graph: FixedGraph, given: Plan) -> dict[str, int]:
+    """By convolution, the buffer into which it unfolds its input. A smaller one mostly finds room in the arena."""
+    convolutions = {unit.op.name for unit in graph.units if is_convolution(unit.op)}
+    least = max(given.peak, LEAST_SCRATCH)
+    return {each.node: each.scratch for each in given.ram.costs if each.node in convolutions and each.scratch > least}
 
 
 def node_price(given: Plan, is_on_images: bool) -> int:

@@ -47,7 +47,8 @@ class OnnxRewriter(Rewriter):
             inference = Inference(Network(unsigned), model.sizes, all_values=True)
         named = {*options.keep, *options.pins, *options.external, *model.sizes.bounds}
         self.graph = FixedGraph(inference, named & inference.facts.keys())
-        scratch = large_scratch(self._given) if options.capacity is None else {}  # a capacity is for the tensors alone
+        # A capacity is for the tensors alone.
+        scratch = large_scratch(self.graph, self._given) if options.capacity is None else {}
         self._cutter = GraphCutter(self.graph, self._given, scratch)
         self.flow = self._cutter.flow
         self.is_simplified = len(self.graph.folded) > 0

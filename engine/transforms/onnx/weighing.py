@@ -130,13 +130,17 @@ class Weigher:
             self.passed_over = (
                 f"Cuts do not pay: they measured {least:,} bytes at best, against {_need(measured_uncut):,}."
             )
-        for variant in self._dearer_means(measured_uncut, measured_cuts[-1] if measured_cuts else tightest):
+        best_cut = measured_cuts[-1] if measured_cuts else tightest
+        # Where loading is the peak, it hides what a tighter cut gains until that is dealt with too.
+        if best_cut and tightest and _has_smaller_tensors(tightest, best_cut, CLEAR_GAIN):
+            best_cut = tightest
+        for variant in self._dearer_means(measured_uncut, best_cut):
             attempt(variant)
         return original, tried
 
     def _dearer_means(self, uncut: _Variant, cut: _Variant | None) -> Iterator[_Variant]:
         """Those that promise enough, for the uncut model and for the best cut."""
-        if cut and not gains(uncut.ram - (uncut.file.plan.peak - cut.file.plan.peak), uncut.ram, SMALL_GAIN):
+        if cut and not (cut.file.measured or _has_smaller_tensors(cut, uncut, SMALL_GAIN)):
             cut = None
         for base in filter(None, (uncut, cut)):
             if self._stop.is_set():
@@ -195,6 +199,11 @@ class Weigher:
 
     def _standing(self, variant: _Variant) -> tuple[int, bool]:
         return standing(self._judged(variant.file.plan))
+
+
+def _has_smaller_tensors(variant: _Variant, other: _Variant, share: float) -> bool:
+    """By that share of all that the other needs."""
+    return gains(_need(other) - (other.file.plan.peak - variant.file.plan.peak), _need(other), share)
 
 
 def _need(variant: _Variant) -> int:
