@@ -32,6 +32,8 @@ BY_PART = {  # of the RAM
     "scratch": RUST,
     "persistent": GREY,
     "start-up": "#d5dae1",
+    "session": "#8793a3",
+    "margin": "#e8e2d0",
     "variables": OLIVE,
     "state": ORANGE,
     "inputs": GREEN,

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
-from engine.base.errors import OverCapacityError, about, suggestion
+from engine.base.errors import VerdictError, about, suggestion
 from engine.base.limits import MAX_MODEL_FILE_BYTES
 from engine.base.units import format_size, parse_percentage, parse_size
 from engine.formats.table import FORMATS, dimensions
@@ -21,8 +21,8 @@ __all__ = [
     "MAX_MODEL_FILE_BYTES",
     "STRATEGIES",
     "TARGETS",
-    "OverCapacityError",
     "Sizes",
+    "VerdictError",
     "about",
     "dimensions",
     "format_size",

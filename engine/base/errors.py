@@ -39,8 +39,8 @@ class InputError(ValueError):
         return self.worded(lambda option: f"`{option}`")
 
 
-class OverCapacityError(InputError):
-    """The runtime needs more than the budget, although the plan's own peak is within it."""
+class VerdictError(InputError):
+    """The input is sound, but no file is written: the model misses a budget or cannot run."""
 
 
 class OverLimitError(InputError):

@@ -3,7 +3,7 @@
 from collections import namedtuple
 from typing import NamedTuple
 
-from engine.base.errors import OverCapacityError, Remedy
+from engine.base.errors import Remedy, VerdictError
 from engine.planning.result import Plan
 from engine.runtimes.runtime import Footprint
 
@@ -31,7 +31,7 @@ class Embedded(namedtuple("Embedded", ("content", "notes"))):
         return embedded
 
 
-class NotWrittenError(OverCapacityError):
+class NotWrittenError(VerdictError):
     """The model cannot run, or misses a budget, so no file is made of it. `plan.judgement` says why."""
 
     def __init__(self, plan: Plan) -> None:

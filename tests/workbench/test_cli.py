@@ -353,5 +353,5 @@ def test_a_gate_says_what_it_does_not_know(memplan):
 
 def test_an_estimate_that_misses_the_budget_is_no_proof(memplan, tmp_path):
     save(tmp_path, "g (float[1000] x) => (float[1000] y) { y = Relu(x) }")
-    assert memplan("plan model.onnx --ram 100 --json", 1)["verdict"] == "not found"
-    assert "does not fit, by an estimated" in memplan("plan model.onnx --ram 100", 1)
+    assert memplan("plan model.onnx --ram 10MiB --json", 1)["verdict"] == "not found"
+    assert "does not fit, by an estimated" in memplan("plan model.onnx --ram 10MiB", 1)

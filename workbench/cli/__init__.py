@@ -29,7 +29,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _dispatch(argv: Sequence[str]) -> int:
     from engine import InputError, UnsafePlanError
-    from engine.analysis.catalog import OverCapacityError
+    from engine.analysis.catalog import VerdictError
     from workbench.cli.arguments import parse
     from workbench.cli.errors import error_text
     from workbench.cli.text import printable
@@ -40,7 +40,7 @@ def _dispatch(argv: Sequence[str]) -> int:
     except BrokenPipeError:
         return 1
     except InputError as error:
-        message, status = f"error: {error_text(error)}", 1 if isinstance(error, OverCapacityError) else BAD_INPUT
+        message, status = f"error: {error_text(error)}", 1 if isinstance(error, VerdictError) else BAD_INPUT
     except MemoryError:
         message, status = f"error: {arguments.file}: there is not enough memory to plan it", BAD_INPUT
     except UnsafePlanError as error:

@@ -47,6 +47,8 @@ class Watch:
 def watched() -> Iterator[Watch]:
     """Ctrl-C ends the search with the best result so far. A second one means that the user will not wait."""
     with ExitStack() as exits:
+        from engine import InputError
+
         watch = Watch(exits)
 
         def on_interrupt() -> None:
@@ -55,7 +57,12 @@ def watched() -> Iterator[Watch]:
             watch.stop.set()
 
         exits.enter_context(_handling(signal.SIGINT, on_interrupt))
-        yield watch
+        try:
+            yield watch
+        except InputError as error:
+            if watch.stop.is_set():  # the work was ended before it had any result
+                raise KeyboardInterrupt from error
+            raise
 
 
 @contextmanager

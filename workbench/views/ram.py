@@ -28,6 +28,7 @@ _MEANINGS = {
     "state copy": "the new cache, while the old one is still read",
     "inputs": "held by the caller for the whole run",
     "session": "the runtime’s own code, threads and graph",
+    "mapped tables": "embeddings in a file beside the model, as if every row had been read",
     "loading": "gaps that loading leaves in the heap",
     "activations": "the layers’ results, as the first run leaves them",
     "memory pattern": "what later runs add, unless the session has enable_mem_pattern=False",

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from engine.base.errors import InputError, OverCapacityError, Remedy
+from engine.base.errors import InputError, Remedy, VerdictError
 from engine.deploy.results import FORCE, Embedded
 from engine.formats.tflite.editor import write_file
 from engine.formats.tflite.writer import with_order, with_plan
@@ -72,7 +72,7 @@ def _embedded(plan: Plan, force: bool, content: bytes, ram: Footprint, *notes: s
     head = ram.parts["tensors"] + ram.parts["scratch"]
     if (capacity := plan.options.capacity) is not None and head > capacity and not force:
         cause = f"it does not fit {capacity:,} bytes: it needs room for tensors and scratch of {head:,} bytes"
-        raise OverCapacityError(cause, remedy=FORCE)
+        raise VerdictError(cause, remedy=FORCE)
     return Embedded(content, notes, ram)
 
 

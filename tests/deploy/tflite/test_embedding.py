@@ -4,7 +4,7 @@ import pytest
 
 import engine
 from engine import Options, embed
-from engine.base.errors import InputError, OverCapacityError
+from engine.base.errors import InputError, VerdictError
 from engine.formats.tflite.editor import ORDER_METADATA
 from engine.formats.tflite.file import read_file
 from tests.formats.tflite.models import (
@@ -97,7 +97,7 @@ def test_velas_plan_is_not_overwritten_unasked():
 def test_the_budget_is_that_of_the_whole_arena():
     plan = planned(loaded(chain()))
     assert embed(replace(plan, options=Options(ram=plan.ram.total))).content
-    with pytest.raises(OverCapacityError, match=f"It needs {plan.ram.total:,}"):
+    with pytest.raises(VerdictError, match=f"It needs {plan.ram.total:,}"):
         embed(replace(plan, options=Options(ram=plan.ram.total - 1)))
 
 
@@ -120,7 +120,7 @@ def test_force_does_not_write_what_the_runtime_cannot_follow(options, cause):
 
 def test_a_capacity_must_hold_the_scratch_too():
     plan = planned(loaded(with_scratch()))
-    with pytest.raises(OverCapacityError, match="tensors and scratch"):
+    with pytest.raises(VerdictError, match="tensors and scratch"):
         embed(replace(plan, options=Options(capacity=plan.peak_with_scratch - 1)))
 
 
@@ -189,5 +189,5 @@ def test_a_file_that_changes_later_does_not_change_what_is_embedded(tmp_path):
 
 
 def test_a_model_that_cannot_load_is_not_written_even_by_force():
-    with pytest.raises(OverCapacityError, match="RANK"):
+    with pytest.raises(VerdictError, match="RANK"):
         embed(planned(loaded(G([T("x"), T("y")], [Op("RANK", "x", "y")]))), force=True)
