@@ -21,6 +21,7 @@ from tests.transforms.forced import cut_at_random
 from tests.transforms.networks import RandomNet
 
 IMAGE_MODELS = ("mobilenet_v2_quantized", "vww_96_int8", "pretrainedResnet_quant", "person_detect")
+NEWEST = RELEASES["reference"].known[0].name  # it allows every method
 NETWORKS = 1000
 RANDOM_EFFORT = 0.003
 TIMINGS = 3
@@ -73,7 +74,7 @@ def costs(data: Path) -> Iterator[Row]:
     board = Board(data.parent)
     for name in IMAGE_MODELS:
         model, started = _load(data, name), time.process_time()
-        shrinker = Shrinker(model, engine.Options())
+        shrinker = Shrinker(model, engine.Options(release=NEWEST))
         result = shrinker.explore().build()
         seconds = time.process_time() - started
         contents = model.source.content[:], result.content
@@ -93,8 +94,7 @@ def costs(data: Path) -> Iterator[Row]:
 
 def methods(data: Path) -> Iterator[Row]:
     """Each row adds one method to those above it."""
-    newest = RELEASES["reference"].known[0].name
-    copying = engine.Options(in_place=True, in_place_ops={"SLICE": "none"}, release=newest)
+    copying = engine.Options(in_place=True, in_place_ops={"SLICE": "none"}, release=NEWEST)
     chosen, options = Methods(*[False] * len(Methods._fields)), copying
     for title, method in (
         ("Equal stripes of rows", ""),
@@ -107,7 +107,7 @@ def methods(data: Path) -> Iterator[Row]:
         ("Outputs filled in place", "filling"),
     ):
         if method == "in_place":
-            options = engine.Options(release=newest)
+            options = engine.Options(release=NEWEST)
         elif method:
             chosen = chosen._replace(**{method: True})
         shrinkers = {name: Shrinker(_load(data, name), options, methods=chosen) for name in IMAGE_MODELS}

@@ -14,6 +14,7 @@ OUT = -1  # an operand is named by its position among the inputs, or by this for
 MOST_DIMENSIONS = 6  # RuntimeShape::kMaxSmallSize
 FIXED_SHAPES = "convert the model with fixed shapes, a fixed batch size included"
 NEEDS_NDEBUG = "runs only in a build with NDEBUG"
+ON_THE_STACK = "bytes on the stack of the task that runs the model"  # ends a caveat that has no bearing on results
 FULL_INT8 = "convert it to full int8 with a representative data set"
 
 _NUMBER_CODES = {"int8": "b", "int16": "h", "int32": "i", "int64": "q", "float32": "f"}

@@ -10,6 +10,7 @@ from engine.ir.in_place import TRIM
 from engine.planning.options import Options
 from engine.planning.result import Plan
 from engine.runtimes.tflm.arena import arena_for
+from engine.runtimes.tflm.kernel import ON_THE_STACK
 from engine.runtimes.tflm.library import Library
 from engine.runtimes.tflm.planned import with_weights_inside
 from engine.runtimes.tflm.preparation import OperatorNeeds, PreparedModel, prepare, with_library
@@ -96,7 +97,9 @@ class KernelCosts:
 
 
 def _caveats(models: Iterable[PreparedModel]) -> set[tuple[str, str]]:
-    return {(needs.op, caveat) for model in models for needs in model.operators for caveat in needs.caveats}
+    """Those on results and on the build. What a piece takes of the stack is only reported."""
+    caveats = {(needs.op, caveat) for model in models for needs in model.operators for caveat in needs.caveats}
+    return {(op, caveat) for op, caveat in caveats if not caveat.endswith(ON_THE_STACK)}
 
 
 def _in_each(model: PreparedModel, libraries: Sequence[Library]) -> Iterator[PreparedModel]:

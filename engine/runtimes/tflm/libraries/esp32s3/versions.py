@@ -1,6 +1,6 @@
 """The versions of Espressif's two components, and the checks that several of its kernels share."""
 
-from engine.runtimes.tflm.kernel import KernelCall, refuse_defect
+from engine.runtimes.tflm.kernel import ON_THE_STACK, KernelCall, refuse_defect
 from engine.runtimes.tflm.libraries.reference.weights import ADD_A_BIAS
 
 Version = tuple[int, ...]
@@ -46,4 +46,4 @@ def require_bias(call: KernelCall) -> None:
 
 def note_stack(call: KernelCall, size: int) -> None:
     if size > _NOTABLE_STACK:
-        call.caveats.append(f"keeps {size:,} bytes on the stack of the task that runs the model")
+        call.caveats.append(f"keeps {size:,} {ON_THE_STACK}")
