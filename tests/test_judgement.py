@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import pytest
+from onnx.parser import parse_model
 from plotly.io.json import to_json_plotly
 
 import memplan
@@ -13,7 +14,7 @@ from engine.formats.tflite.editor import write_file
 from memplan import Options
 from tests.formats.tflite.models import G, Op, T, loaded
 from tests.graphs import chain
-from tests.runtimes.tflm.examples import conv, transposed
+from tests.runtimes.tflm.examples import conv, dense, transposed
 from tests.workbench.examples import final_frame
 from workbench.cli import main
 from workbench.request import options_query
@@ -30,6 +31,11 @@ SLICES = G(
     [T(name, (length,)) for name, length in LENGTHS.items()], [Op("X", *ends) for ends in pairwise("abcd")], "a", "d"
 )
 GREEDY = loaded(SLICES).source.content
+ASSERTING = write_file(dense((1, 2, 16), 8))
+S3 = {"kernels": "esp32s3"}
+RELU = parse_model(
+    '<ir_version: 8, opset_import: ["": 17]> g (float[1000] x) => (float[1000] y) { y = Relu(x) }'
+).SerializeToString()
 KNOWN = {"operator_bytes": {"X": (0, 0)}}
 
 
@@ -71,6 +77,19 @@ CASES = {
         1,
         "TRANSPOSE_CONV",
     ),
+    "a proviso": Case("m.tflite", ASSERTING, {"kernels": "cmsis-nn", "ram": 2**20}, "may fit", 3, "NDEBUG"),
+    "an accepted proviso": Case(
+        "m.tflite", ASSERTING, {"kernels": "cmsis-nn", "ram": 2**20, "accept": "ndebug"}, "fits", 0
+    ),
+    "a release that needs more": Case(
+        "m.tflite", CONVOLUTION, {**S3, "ram": need(CONVOLUTION, **S3).total}, "may fit", 3, "esp-nn"
+    ),
+    "that release named": Case(
+        "m.tflite", CONVOLUTION, {**S3, "release": "1.4.0", "ram": need(CONVOLUTION, **S3).total}, "fits", 0
+    ),
+    "a process": Case("m.onnx", RELU, {"ram": need(RELU, "m.onnx").total}, "fits", 0, "at most"),
+    "a process that is a byte larger": Case("m.onnx", RELU, {"ram": need(RELU, "m.onnx").total - 1}, "not found", 1),
+    "a process in no room": Case("m.onnx", RELU, {"ram": 2**20}, "impossible", 1, "certain"),
     "an array without const": Case("m.cc", ARRAY, {"ram": need(CONVOLUTION).total + 100}, "impossible", 1, "const"),
     "a const array": Case("m.cc", b"const " + ARRAY, {"ram": in_every_release(need(CONVOLUTION))}, "fits", 0),
 }
@@ -187,6 +206,7 @@ def test_one_strategy_that_fits_is_enough_for_a_comparison(tmp_path, command):
         ("m.json", PLAIN, {"runtime": "tflm"}, "takes only TensorFlow Lite models"),
         ("m.tflite", CONVOLUTION, {"runtime": "tfl"}, "did you mean 'tflm'"),
         ("m.tflite", CONVOLUTION, {"measure": True}, "only to ONNX"),
+        ("m.tflite", CONVOLUTION, {"accept": "ndebug,round"}, "did you mean 'rounding'"),
         ("m.json", PLAIN, {"release": "1.3.3"}, "only to TensorFlow Lite"),
     ],
 )

@@ -55,6 +55,7 @@ FIELDS = {
     "runtime": Field("Runtime", str),
     "kernels": Field("Kernels", str),
     "release": Field("Release", str),
+    "accept": Field("Accepted provisos", str, ",".join),
     "session": Field("Session options", str, ",".join),
     "measure": Field("Measure", bool, lambda on: "on"),
     "measured_ram": Field("Measured on your board", parse_size),

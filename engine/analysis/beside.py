@@ -27,7 +27,7 @@ def compared_with(plan: Plan, other: Model, stop: threading.Event | None = None)
     options = replace(plan.options, keep=(), pins={}, store=None, measured_ram=None)
     if other.format != plan.model.format:
         options = replace(
-            options, runtime=None, kernels=None, release=None, measure=False, session=(), operator_bytes={}
+            options, runtime=None, kernels=None, release=None, accept=(), measure=False, session=(), operator_bytes={}
         )
     return diff(plan, other, options, stop=stop)
 

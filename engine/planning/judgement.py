@@ -131,6 +131,10 @@ def judge(
         return Judgement("may fit", headline, reason, whole, _settler(runtime, ram))
     if missing := [each for each in ram.releases if each.failure or (whole and each.total > whole.budget)]:
         return _in_some_releases(ram, whole or check, missing)
+    if doubts := {name: said for name, said in ram.provisos.items() if name not in runtime.setup.accept}:
+        reason = " ".join([_needs(ram, check), *doubts.values()])
+        remedy = Remedy("accept", f"{','.join(doubts)} says that your firmware allows for this")
+        return Judgement("may fit", "It may fit: the results depend on your firmware", reason, check, remedy)
     return _fitting(ram, check, whole, file_flaw)
 
 

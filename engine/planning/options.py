@@ -44,6 +44,7 @@ class Options:
     runtime: str | None = None  # None follows the file
     kernels: str | None = None  # the runtime's kernel library; None is its default
     release: str | None = None  # of that library; None is the newest, and a fit must then hold for each that is known
+    accept: tuple[str, ...] = ()  # the provisos of kernels that the firmware meets
     session: tuple[str, ...] = ()  # the runtime's settings that differ from its defaults
     measure: bool = False  # run the model in a fresh process, and judge by what that took
     operator_bytes: Mapping[str, tuple[int, int]] = field(default_factory=dict)  # operator -> persistent, scratch
@@ -79,7 +80,9 @@ class Options:
 
     @property
     def setup(self) -> Setup:
-        return Setup(self.kernels, self.operator_bytes, self.measured_ram, self.release, self.measure, self.session)
+        return Setup(
+            self.kernels, self.operator_bytes, self.measured_ram, self.release, self.measure, self.session, self.accept
+        )
 
     @property
     def for_runtime_alone(self) -> "Options":
@@ -135,6 +138,11 @@ def _names(value: str | Iterable[str]) -> tuple[str, ...]:
     return names
 
 
+def _words(value: str | Iterable[str]) -> tuple[str, ...]:
+    """Names that may also have commas between them."""
+    return tuple(word for names in _names(value) for word in re.findall(r"[^,\s]+", names))
+
+
 def _entries(value: Any) -> dict[str, Any]:
     entries = dict(value)
     _names(entries)
@@ -175,7 +183,8 @@ _CONVERSIONS: dict[str, Any] = {
     "measured_ram": _size,
     "in_place_ops": _texts,
     "pools": _pools,
-    "session": lambda value: tuple(word for names in _names(value) for word in re.findall(r"[^,\s]+", names)),
+    "session": _words,
+    "accept": _words,
     "keep": _names,
     "pins": lambda value: {
         name: at if isinstance(at, str) else _size(at, name) for name, at in _entries(value).items()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from threading import Event
@@ -30,6 +30,7 @@ class Setup(NamedTuple):
     release: str | None = None  # of the kernel library; None is the newest, with the others in `Footprint.releases`
     measure: bool = False  # run the model, and report what that took
     session: tuple[str, ...] = ()  # the settings that differ from the runtime's defaults
+    accept: tuple[str, ...] = ()  # the provisos that the user's firmware meets
 
 
 class Placed(NamedTuple):
@@ -94,6 +95,7 @@ class Footprint:
     is_plan_alone: bool = False  # no runtime is known that would add to the plan's own spaces
     failure: str = ""  # why the runtime cannot load or run this model at all, naming the operator
     notes: tuple[str, ...] = ()  # what else a reader of the figure should know
+    provisos: Mapping[str, str] = field(default_factory=dict)  # by name, why only some firmware runs it right
     releases: Sequence[ReleaseNeed] = ()  # where no release was chosen, the known ones that need something else
     setup: Setup = field(default=Setup(), repr=False, compare=False)  # what it was worked out for
     costs: tuple[NodeCost, ...] = field(default=(), repr=False)
@@ -176,6 +178,7 @@ class Footprint:
             "unknown": [*filter(None, [self.failure]), *self.unknown],
             "loads": not self.failure,
             "notes": list(self.notes),
+            "provisos": dict(self.provisos),
             "releases": [each._asdict() for each in self.releases],
         }
 
@@ -184,6 +187,7 @@ class Runtime:
     """One runtime with one kernel library, for one model. The defaults describe a runtime that follows any plan."""
 
     libraries: ClassVar[Mapping[str, str]] = {}  # its kernel libraries with their titles, the default first
+    provisos: ClassVar[Collection[str]] = ()  # the names that `Footprint.provisos` can have
     can_measure = False  # it can run the model on this machine, and report what that took
     stop: Event | None = None  # setting it ends a measurement
     places_buffers_itself = False  # it has scratch, or plans of its own, which a plan must take into account

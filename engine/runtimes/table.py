@@ -1,6 +1,6 @@
 """The runtimes, by the names that users choose them with. A runtime's code is imported only when it is used."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pkgutil import resolve_name
 from typing import NamedTuple
 
@@ -45,6 +45,7 @@ def runtime_for(model: Model, setup: Setup = Setup(), name: str | None = None) -
         given = {
             "kernels": setup.kernels,
             "release": setup.release,
+            "accept": setup.accept,
             "operator_bytes": setup.operator_bytes,
             "measured_ram": setup.measured,
         }
@@ -52,10 +53,12 @@ def runtime_for(model: Model, setup: Setup = Setup(), name: str | None = None) -
             raise InputError("applies only to TensorFlow Lite models", option=option)
     elif setup.kernels is not None:
         _require_among(kind.libraries, setup.kernels, "kernels")
+    for proviso in setup.accept:
+        _require_among(kind.provisos, proviso, "accept")
     return kind(model, setup)
 
 
-def _require_among(known: Mapping[str, object], name: str, option: str) -> None:
+def _require_among(known: Collection[str], name: str, option: str) -> None:
     if name not in known:
         raise InputError(f"{name!r} is not one of {', '.join(known)}{suggestion(name, known)}", option=option)
 

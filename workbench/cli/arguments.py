@@ -108,6 +108,8 @@ def _add_device_options(parser: ArgumentParser) -> None:
     summary = "TFLite Micro's kernel library: reference (default), cmsis-nn, cmsis-nn-mve or esp32s3; all shows each"
     add("--kernels", metavar="K", help=summary)
     add("--release", metavar="V", help="that library's release; without it, a fit must hold for each that is known")
+    summary = "a kernel's proviso that your firmware allows for: ndebug, zero-state or rounding; repeatable"
+    add("--accept", metavar="PROVISO", action="append", default=[], help=summary)
     add("--runtime", metavar="R", help="tflm or onnxruntime; the default follows the file")
     summary = "ONNX Runtime's settings that differ from its defaults, such as no-memory-pattern; repeatable"
     add("--session", metavar="NAME", action="append", default=[], help=summary)

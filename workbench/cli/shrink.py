@@ -39,7 +39,7 @@ def run(arguments: Namespace) -> int:
 
     options = values.options_of(arguments)
     model = engine.load(arguments.file, **values.sizes_of(arguments))
-    destination = ModelOutput(model, arguments.output, [arguments.file, arguments.inputs])
+    destination = ModelOutput(model, arguments.output, [arguments.store, arguments.inputs])
     try:
         with watched() as watch:
             watch.say("Planning the model as it is.")

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from engine.runtimes.runtime import Footprint, NodeCost, Region
 from engine.runtimes.tflm.arena import Arena
+from engine.runtimes.tflm.kernel import PROVISOS
 
 NodeNames = Mapping[tuple[int, int], str]  # by subgraph and position in the file whose arena it is
 
@@ -22,6 +23,7 @@ def footprint_from(arena: Arena, as_given: int, kernels: str, names: NodeNames |
         is_floor=bool(arena.unknown),
         failure=arena.failure,
         notes=arena.notes,
+        provisos=dict(_provisos(arena)),
         costs=tuple(_costs(arena, names or {})),
         regions=tuple(_regions(arena, names or {})),
     )
@@ -51,6 +53,12 @@ def calibrated(footprint: Footprint, measured: int | None) -> Footprint:
         unknown=(doubt,),
         is_floor=False,
     )
+
+
+def _provisos(arena: Arena) -> Iterator[tuple[str, str]]:
+    for needs in (needs for layout in arena.layouts for needs in layout.model.operators):
+        for caveat in needs.caveats:
+            yield from ((name, f"{needs.op} {caveat}.") for name, start in PROVISOS.items() if caveat.startswith(start))
 
 
 def _costs(arena: Arena, names: NodeNames) -> Iterator[NodeCost]:

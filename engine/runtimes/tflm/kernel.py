@@ -15,6 +15,10 @@ MOST_DIMENSIONS = 6  # RuntimeShape::kMaxSmallSize
 FIXED_SHAPES = "convert the model with fixed shapes, a fixed batch size included"
 NEEDS_NDEBUG = "runs only in a build with NDEBUG"
 ON_THE_STACK = "bytes on the stack of the task that runs the model"  # ends a caveat that has no bearing on results
+FORGETS_STATE = "starts each run from a zero state, where the reference kernel goes on from the last run's"
+ROUNDS_OTHERWISE = "rounds some values otherwise than the reference kernel does, by at most 1"
+# With these caveats the results are right only for some firmware. Each has the name under which a user accepts it.
+PROVISOS = {"ndebug": NEEDS_NDEBUG, "zero-state": FORGETS_STATE, "rounding": ROUNDS_OTHERWISE}
 FULL_INT8 = "convert it to full int8 with a representative data set"
 
 _NUMBER_CODES = {"int8": "b", "int16": "h", "int32": "i", "int64": "q", "float32": "f"}

@@ -1,6 +1,6 @@
 """TensorFlow Lite Micro, as the rest of the engine sees it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import ClassVar
@@ -13,6 +13,7 @@ from engine.runtimes.runtime import Footprint, Placed, Runtime, Setup
 from engine.runtimes.tflm.arena import Arena, HeadLayout, arena_for, shared_arena
 from engine.runtimes.tflm.footprint import NodeNames, calibrated, footprint_from
 from engine.runtimes.tflm.in_place import in_place_rules
+from engine.runtimes.tflm.kernel import PROVISOS
 from engine.runtimes.tflm.libraries.table import DEFAULT_LIBRARY, LIBRARIES, library_named, releases_of
 from engine.runtimes.tflm.older import LazyNeeds, older_needs
 from engine.runtimes.tflm.planned import PlannedFile, obstacles, planned_file
@@ -35,6 +36,7 @@ def arena_of(file: ModelFile, setup: Setup) -> Arena:
 
 class MicroRuntime(Runtime):
     libraries: ClassVar[Mapping[str, str]] = {name: library.title for name, library in LIBRARIES.items()}
+    provisos: ClassVar[Collection[str]] = PROVISOS
     places_buffers_itself = True
 
     def __init__(self, model: Model, setup: Setup) -> None:

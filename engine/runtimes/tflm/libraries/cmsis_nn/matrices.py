@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from math import expm1, hypot, prod
 
-from engine.runtimes.tflm.kernel import OUT, KernelCall, refuse_defect, require
+from engine.runtimes.tflm.kernel import FORGETS_STATE, OUT, KernelCall, refuse_defect, require
 from engine.runtimes.tflm.libraries.cmsis_nn.core import Core, request
 from engine.runtimes.tflm.libraries.reference import arithmetic, layers, recurrent
 from engine.runtimes.tflm.libraries.reference.weights import sums_in_64_bits
@@ -123,7 +123,7 @@ def lstm(core: Core, call: KernelCall) -> None:
         "gives other results than the reference kernel, which clips the sums of recurrent weights this large",
         "use the reference kernels, or keep it in float32",
     )
-    call.caveats.append("starts each run from a zero state, where the reference kernel goes on from the last run's")
+    call.caveats.append(FORGETS_STATE)
 
 
 def _saturates(lstm: KernelCall, operand: int) -> bool:

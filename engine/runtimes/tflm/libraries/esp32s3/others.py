@@ -3,7 +3,7 @@
 from math import prod
 
 from engine.base.units import align_up
-from engine.runtimes.tflm.kernel import OUT, KernelCall, refuse_defect
+from engine.runtimes.tflm.kernel import OUT, ROUNDS_OTHERWISE, KernelCall, refuse_defect
 from engine.runtimes.tflm.libraries.esp32s3.versions import (
     KERNELS_MENDED,
     NN_MENDED,
@@ -105,4 +105,4 @@ def multiplication(call: KernelCall) -> None:
     count = prod(call[OUT].shape)
     is_elementwise = call[0].dtype == "int8" and prod(call[0].shape) == prod(call[1].shape) == count
     if is_elementwise and (count % 8 or is_constant(call[0]) or is_constant(call[1])):
-        call.caveats.append("rounds some values otherwise than the reference kernel does, by at most 1")
+        call.caveats.append(ROUNDS_OTHERWISE)
