@@ -32,7 +32,7 @@ SLICES = G(
 )
 GREEDY = loaded(SLICES).source.content
 ASSERTING = write_file(dense((1, 2, 16), 8))
-S3 = {"kernels": "esp32s3"}
+FIRST_LAYER = write_file(conv((1, 16, 16, 1), (5, 5)))
 RELU = parse_model(
     '<ir_version: 8, opset_import: ["": 17]> g (float[1000] x) => (float[1000] y) { y = Relu(x) }'
 ).SerializeToString()
@@ -56,6 +56,8 @@ class Case(NamedTuple):
     says: str = ""
 
 
+CMSIS = {"kernels": "cmsis-nn", "ram": 2**20}
+S3 = {"kernels": "esp32s3", "ram": need(FIRST_LAYER, kernels="esp32s3").total}
 CASES = {
     "no budget": Case("m.json", PLAIN, {}, "no budget", 0),
     "to the byte": Case("m.json", PLAIN, {"ram": 128}, "fits", 0, "0 bytes to spare"),
@@ -77,16 +79,11 @@ CASES = {
         1,
         "TRANSPOSE_CONV",
     ),
-    "a proviso": Case("m.tflite", ASSERTING, {"kernels": "cmsis-nn", "ram": 2**20}, "may fit", 3, "NDEBUG"),
-    "an accepted proviso": Case(
-        "m.tflite", ASSERTING, {"kernels": "cmsis-nn", "ram": 2**20, "accept": "ndebug"}, "fits", 0
-    ),
-    "a release that needs more": Case(
-        "m.tflite", CONVOLUTION, {**S3, "ram": need(CONVOLUTION, **S3).total}, "may fit", 3, "esp-nn"
-    ),
-    "that release named": Case(
-        "m.tflite", CONVOLUTION, {**S3, "release": "1.4.0", "ram": need(CONVOLUTION, **S3).total}, "fits", 0
-    ),
+    "a proviso": Case("m.tflite", ASSERTING, CMSIS, "may fit", 3, "NDEBUG"),
+    "an accepted proviso": Case("m.tflite", ASSERTING, {**CMSIS, "accept": "ndebug"}, "fits", 0),
+    "a release that needs more": Case("m.tflite", FIRST_LAYER, S3, "may fit", 3, "esp-nn"),
+    "the newest release named": Case("m.tflite", FIRST_LAYER, {**S3, "release": "1.4.0"}, "fits", 0),
+    "an old release named": Case("m.tflite", FIRST_LAYER, {**S3, "release": "1.3.5+1.1.2"}, "impossible", 1),
     "a process": Case("m.onnx", RELU, {"ram": need(RELU, "m.onnx").total}, "fits", 0, "at most"),
     "a process that is a byte larger": Case("m.onnx", RELU, {"ram": need(RELU, "m.onnx").total - 1}, "not found", 1),
     "a process in no room": Case("m.onnx", RELU, {"ram": 2**20}, "impossible", 1, "certain"),
