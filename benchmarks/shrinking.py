@@ -23,6 +23,7 @@ from tests.transforms.networks import RandomNet
 IMAGE_MODELS = ("mobilenet_v2_quantized", "vww_96_int8", "pretrainedResnet_quant", "person_detect")
 NEWEST = RELEASES["reference"].known[0].name  # it allows every method
 NETWORKS = 1000
+PATIENCE = 50_000  # million instructions, after which a network counts as hung
 RANDOM_EFFORT = 0.003
 TIMINGS = 3
 WORK_PER_TIMING = 60_000_000  # multiplications
@@ -124,9 +125,9 @@ def _runnable(kernels: str, seeds: Iterator[int]) -> Iterator[tuple[int, bytes]]
 
 def _flaws(board: Board, kernels: str, original: bytes, rewrites: Sequence[Plan]) -> Iterator[str]:
     """Each rewrite runs in its stated arena, with a guard around every buffer of a kernel."""
-    (expected,) = board.run_each("reference", [original], runs=1, guards=False)
+    (expected,) = board.run_each("reference", [original], runs=1, guards=False, patience=PATIENCE)
     contents, arenas = [each.model.source.content[:] for each in rewrites], [each.ram.total for each in rewrites]
-    for report in board.run_each(kernels, contents, arenas, runs=1):
+    for report in board.run_each(kernels, contents, arenas, runs=1, patience=PATIENCE):
         if report["status"] != "ran":
             yield f"{report['status']} at {report['at']}: {report['said']}"
         elif report["flaw"] or report["outputs"] != expected["outputs"]:
