@@ -119,3 +119,8 @@ def test_the_commands_end_as_stated(group, cases, tmp_path, monkeypatch, capsys)
         if not holds:
             wrong.append(f"{entry['run']}: status {status}")
     assert wrong == []
+
+
+def test_shrinking_says_which_other_kernels_cannot_run_the_result(on, tmp_path):
+    _, result = on("s3_shrink_softmax.tflite").run("shrink", "-o", tmp_path / "small.tflite")
+    assert any("cannot run with the esp32s3 kernels" in note for note in result["notes"])

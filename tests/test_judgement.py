@@ -67,7 +67,10 @@ CASES = {
     "too small an arena": Case("m.tflite", CONVOLUTION, {"ram": need(CONVOLUTION).total - 1}, "impossible", 1),
     "the tensors alone": Case("m.tflite", CONVOLUTION, {"capacity": 4096}, "fits", 0, "tensors alone"),
     "once embedded": Case("m.tflite", GREEDY, {"ram": need(GREEDY, **KNOWN).as_given - 1, **KNOWN}, "fits", 0, "once"),
-    "an unsafe file": Case("m.tflite", OVERLAPPING, {"ram": 2**20}, "fits", 0, "as it is is unsafe"),
+    "an unsafe file": Case("m.tflite", OVERLAPPING, {"ram": 2**20}, "fits", 0, "the file is unsafe"),
+    "an unsafe file that keeps its plan": Case("m.lite", OVERLAPPING, {"ram": 2**20, "align": 4}, "unsafe", 1),
+    "below a measurement": Case("m.tflite", GREEDY, {"ram": 39_999, "measured_ram": 40_000}, "may fit", 3, "measured"),
+    "within a measurement": Case("m.tflite", GREEDY, {"ram": 40_000, "measured_ram": 40_000}, "fits", 0),
     "a custom operator": Case("m.tflite", CUSTOM, {"ram": 2**20}, "may fit", 3, "unknown size"),
     "a custom operator without a budget": Case("m.tflite", CUSTOM, {}, "no budget", 0),
     "a defect": Case("m.tflite", write_file(transposed(8, (4, 4))), {"kernels": "cmsis-nn"}, "cannot run", 1),
@@ -174,6 +177,7 @@ def test_a_plan_with_faults_never_fits(tmp_path, command):
         ("once embedded", "not found", 1),
         ("an unsafe file", "unsafe", 1),
         ("a custom operator", "may fit", 3),
+        ("an unsafe file that keeps its plan", "unsafe", 1),
         ("an arena", "fits", 0),
     ],
 )
@@ -185,7 +189,7 @@ def test_a_difference_judges_the_file_as_it_is(name, outcome, status, tmp_path, 
     assert (difference.new.judgement.outcome, bool(difference.passed)) == (outcome, status == 0)
     actual, text = command("diff", path, path, *flags(case.options))
     assert actual == status and difference.new.judgement.headline in text
-    assert ("plan embedded, it fits" in text) == (status == 1)
+    assert ("plan embedded, it fits" in text) == (status == 1 and case.status == 0)
     assert difference.new.judgement.headline in page_text(path, case.options, "others", is_beside_itself=True)
 
 
@@ -214,3 +218,25 @@ def test_an_option_for_another_runtime_is_refused(name, content, options, compla
 
 def test_the_runtime_can_be_named():
     assert need(CONVOLUTION, runtime="tflm") == need(CONVOLUTION)
+
+
+def test_a_file_that_loses_its_plan_has_grown():
+    bare = memplan.load(GREEDY)
+    embedded = memplan.load(memplan.embed(memplan.plan(bare)).content)
+    assert not memplan.diff(embedded, bare, max_growth=0).passed
+    assert memplan.diff(bare, embedded, max_growth=0).passed
+
+
+def test_a_comparison_says_that_an_unsafe_file_needs_its_plan():
+    *own, stored = memplan.compare(memplan.load(OVERLAPPING), Options(ram="1MiB"))
+    assert ({plan.judgement.phrase for plan in own}, stored.judgement.outcome) == ({"fits, once embedded"}, "unsafe")
+
+
+def test_a_set_names_the_model_that_cannot_run():
+    contents = {"sound.tflite": CONVOLUTION, "wrong.tflite": write_file(transposed(8, (4, 4)))}
+    shared = memplan.plan([memplan.load(each, name=name) for name, each in contents.items()], Options(**CMSIS))
+    assert shared.judgement.reason.startswith("In wrong.tflite: ")
+
+
+def test_bytes_for_a_built_in_operator_are_said_to_need_another_kernel():
+    assert "kernels of your own for CONV_2D" in " ".join(need(CONVOLUTION, operator_bytes={"CONV_2D": 0}).notes)

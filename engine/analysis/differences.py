@@ -58,8 +58,14 @@ class Difference:
         return {name: (old.get(name, 0), new.get(name, 0)) for name in {**old, **new}}
 
     @property
+    def excess(self) -> int:
+        """The growth above the limit, with plans or as the files are, whichever is more."""
+        growth = max(self.growth, self.new.ram.as_given - self.old.ram.as_given)
+        return 0 if self.max_growth is None else max(0, growth - self.max_growth)
+
+    @property
     def has_grown_too_much(self) -> bool:
-        return self.max_growth is not None and self.growth > self.max_growth
+        return self.excess > 0
 
     @property
     def passed(self) -> bool | None:

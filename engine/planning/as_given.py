@@ -22,7 +22,8 @@ def faults_in_file(model: Model, options: Options) -> tuple[Fault, ...]:
 
 def judged_as_it_is(made: Plan) -> Plan:
     """The same plan, with the budgets held against the file as it is, for a user who will not embed it."""
-    if made.model.stored and made.strategy != "stored" and made.ram.follows_plan:
+    follows_stored_plan = made.ram.follows_plan or made.ram.ignores_plan
+    if made.model.stored and made.strategy != "stored" and follows_stored_plan:
         from engine.planning.verifier import verify
 
         return replace(made, as_it_is=verify(made.model, None, made.options))
@@ -36,27 +37,31 @@ def opening_strategy(model: Model) -> str:
     return "stored" if model.overlaps_on_purpose else DEFAULTS.strategy
 
 
+def flaw_of_file(made: Plan) -> str:
+    """What goes wrong if the file runs without this plan, for `Plan.file_flaw`."""
+    if not made.ram.failure and replace(made, leaves_file=True).ram.failure:
+        return "cannot run"
+    faults = faults_in_file(made.model, made.options)
+    return f"is unsafe with these kernels: {faults[0]}" if faults else ""
+
+
 def beside_the_file(made: Plan) -> Plan:
     """The best plan never needs more than the file does as it is, unless the file is unsafe, which is then said."""
-    if not made.ram.failure and replace(made, leaves_file=True).ram.failure:
-        return replace(made, file_flaw="cannot run")
-    model, options = made.model, made.options
-    is_larger = made.ram.total > made.ram.as_given
-    if model.stored is None:
-        # The runtime frees an input that nothing reads before the first node, which no plan here does.
-        if is_larger and DEMANDS.isdisjoint(options.changed):
-            return replace(made, leaves_file=True).noting(
-                "The runtime's own planner needs less, so its arena is given."
-            )
+    if flaw := flaw_of_file(made):
+        return replace(made, file_flaw=flaw).noting(
+            f"Do not run the file as it is. Until a plan is embedded, it {flaw}."
+        )
+    options = made.options
+    if made.ram.total <= made.ram.as_given:
         return made
+    if made.model.stored is None:
+        # The runtime frees an input that nothing reads before the first node, which no plan here does.
+        if not DEMANDS.isdisjoint(options.changed):
+            return made
+        return replace(made, leaves_file=True).noting("The runtime's own planner needs less, so its arena is given.")
     from engine.planning.verifier import verify
 
-    if faults := faults_in_file(model, options):
-        return replace(made, file_flaw="is unsafe").noting(
-            f"The plan in the file is unsafe with these kernels: {faults[0]}. "
-            "Do not run the file as it is; embedding replaces that plan."
-        )
     # A stored plan that works in place can need less than any new one.
-    if is_larger and options.strategy == "best" and not (stored := verify(model, None, options)).faults:
+    if options.strategy == "best" and not (stored := verify(made.model, None, options)).faults:
         return stored.noting("The file's own plan needs less than a new one, so it is kept.")
     return made

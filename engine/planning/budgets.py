@@ -49,8 +49,10 @@ def require_budgeted_spaces(plan: "Plan") -> None:
 
 
 def ram_check(budget: int, ram: "Footprint", least: int) -> BudgetCheck:
-    if not ram.follows_plan:
-        least = ram.total if ram.is_measured else max(ram.lasting, ram.certain)
+    if ram.is_ceiling:
+        least = max(ram.lasting, ram.certain)
+    elif not ram.follows_plan:
+        least = ram.total
     return BudgetCheck("ram", "", budget, ram.total, least)
 
 

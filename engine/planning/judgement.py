@@ -118,9 +118,13 @@ def judge(
     check = min(checks, key=lambda each: (not each.is_out_of_reach, each.margin), default=None)
     whole = next((each for each in checks if each.option == "ram"), None)
     if ram.failure:
-        return Judgement("cannot run", f"{ram.runtime} cannot run it, in any amount of RAM", ram.failure, check)
+        remedy = None if all(each.failure for each in ram.releases) else _RELEASE
+        return Judgement("cannot run", f"{ram.runtime} cannot run it, in any amount of RAM", ram.failure, check, remedy)
     if faults:
         return Judgement("unsafe", "The plan has faults, so its size proves nothing", f"In it, {faults[0]}.", check)
+    if file_flaw and ram.ignores_plan:
+        headline = "This plan cannot be embedded, and the file is unsafe without one"
+        return Judgement("unsafe", headline, _without_plan(file_flaw), check)
     if check is None:
         return Judgement("no budget", f"It needs {ram.qualifier}{exact_size(ram.total)}", remedy=_settler(runtime, ram))
     if check.excess:
@@ -129,6 +133,9 @@ def judge(
         headline = f"It may fit: what is known leaves {exact_size(whole.margin)}"
         reason = f"{_needs(ram, whole)} Memory of unknown size comes on top."
         return Judgement("may fit", headline, reason, whole, _settler(runtime, ram))
+    if whole and "measured" in ram.parts and ram.as_given > whole.budget:
+        reason = f"{_needs(ram, whole)} Only the file as it is was measured, and it needed {ram.as_given:,}."
+        return Judgement("may fit", "It may fit: measure it again once the plan is embedded", reason, whole)
     if missing := [each for each in ram.releases if each.failure or (whole and each.total > whole.budget)]:
         return _in_some_releases(ram, whole or check, missing)
     if doubts := {name: said for name, said in ram.provisos.items() if name not in runtime.setup.accept}:
@@ -157,6 +164,10 @@ def of_a_rewrite(judgement: Judgement) -> Judgement:
     return Judgement("not found", headline, _compared(judgement.check), judgement.check)
 
 
+def _without_plan(what: str) -> str:
+    return f"Without an embedded plan, the file {what}."
+
+
 def _settler(runtime: Runtime, ram: Footprint) -> Remedy | None:
     """The option that replaces what is unknown."""
     if not ram.is_floor:
@@ -176,6 +187,9 @@ def _needs(ram: Footprint, check: BudgetCheck) -> str:
 def _too_large(runtime: Runtime, ram: Footprint, check: BudgetCheck) -> Judgement:
     excess, needs = exact_size(check.excess), _needs(ram, check)
     outcome: Outcome = "impossible" if check.is_out_of_reach else "not found"
+    if check.option == "ram" and ram.ignores_plan:
+        reason = f"{needs} A plan with these options cannot be embedded, so that is the file's own need."
+        return Judgement(outcome, f"It does not fit: it is {excess} too large", reason, check)
     if check.option == "ram" and not ram.follows_plan:
         own_plan = "The runtime makes its own plan, so only a change to the model or to its settings can help."
         if ram.is_measured:
@@ -216,12 +230,14 @@ def _fitting(ram: Footprint, check: BudgetCheck, whole: BudgetCheck | None, file
     spare, needs = f"with {exact_size(check.margin)} to spare", _needs(ram, check)
     is_misleading = ram.is_floor or not ram.is_plan_alone or (check.option == "capacity" and ram.total > check.budget)
     if whole is None and is_misleading:
-        headline, remedy = f"It fits the budget for {check.subject} alone, {spare}", Remedy("ram", "judges the whole")
+        headline, remedy = f"It fits, for the tensors alone, {spare}", Remedy("ram", "judges the whole")
         reason = f"{needs} The whole {ram.name} is {ram.qualifier}{ram.total:,} bytes."
+        if ram.ignores_plan:
+            reason += f" {ram.runtime} cannot follow this plan; it is for a runtime of your own."
         return Judgement("fits", headline, reason, check, remedy, "tensors alone")
     as_given = max([ram.as_given, *(each.as_given for each in ram.releases)])
     if whole and (file_flaw or (ram.is_one_array and as_given > whole.budget)):
         without = file_flaw or f"needs {'up to ' if as_given > ram.as_given else ''}{as_given:,} bytes"
         headline = f"It fits once the plan is embedded, {spare}"
-        return Judgement("fits", headline, f"{needs} The file as it is {without}.", check, condition="once embedded")
+        return Judgement("fits", headline, f"{needs} {_without_plan(without)}", check, condition="once embedded")
     return Judgement("fits", f"It fits, {spare}", needs, check)

@@ -9,7 +9,7 @@ from engine.base.collector import collector_paused
 from engine.base.errors import InputError, OverLimitError, Remedy, about, suggestion
 from engine.ir.model import Model
 from engine.packing.table import STRATEGIES
-from engine.planning.as_given import beside_the_file
+from engine.planning.as_given import beside_the_file, flaw_of_file
 from engine.planning.budgets import require_budgeted_spaces
 from engine.planning.options import DEFAULTS, Options
 from engine.planning.result import Plan
@@ -86,6 +86,8 @@ def compare(
         solver = _solver(model, options, stop, None)
         plans = [solver.solve(strategy) for strategy in STRATEGIES]
         require_budgeted_spaces(_within_limits(min(plans, key=lambda each: len(each.faults))))
+    if plans[0].runtime.places_buffers_itself and (flaw := flaw_of_file(plans[0])):
+        plans = [replace(each, file_flaw=flaw) for each in plans]
     if not model.stored:
         return plans
     from engine.planning.verifier import verify

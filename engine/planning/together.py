@@ -56,8 +56,10 @@ class SharedPlan:
     @cached_property
     def judgement(self) -> Judgement:
         faults = [fault for plan in self.plans for fault in plan.faults]
-        flaw = next(filter(None, (plan.file_flaw for plan in self.plans)), "")
-        return judge(self.plans[0].runtime, self.ram, self.budgets, faults, flaw)
+        flaw = next((f"{plan.model.name} {plan.file_flaw}" for plan in self.plans if plan.file_flaw), "")
+        failures = " ".join(f"In {plan.model.name}: {plan.ram.failure}" for plan in self.plans if plan.ram.failure)
+        ram = replace(self.ram, failure=failures) if self.ram.failure and failures else self.ram
+        return judge(self.plans[0].runtime, ram, self.budgets, faults, flaw)
 
     @property
     def verdict(self) -> str | None:

@@ -91,6 +91,7 @@ class Footprint:
     is_ceiling: bool = False  # it errs on the high side, and the real need lies between `certain` and the total
     certain: int = 0  # of a ceiling, the bytes that are needed for sure
     is_measured: bool = False  # the total is what a run took
+    ignores_plan: bool = False  # the plan cannot be written into the file, so this is the file's own figure
     is_one_array: bool = False  # the user declares it as one array, the arena, and the file can hold its plan
     is_plan_alone: bool = False  # no runtime is known that would add to the plan's own spaces
     failure: str = ""  # why the runtime cannot load or run this model at all, naming the operator
@@ -117,7 +118,7 @@ class Footprint:
     @property
     def follows_plan(self) -> bool:
         """Whether another plan would change it."""
-        return not (self.is_ceiling or self.is_measured)
+        return not (self.is_ceiling or self.is_measured or self.ignores_plan)
 
     @property
     def model_array(self) -> int:

@@ -48,7 +48,7 @@ def _facts(difference: Difference) -> Iterator[Fact]:
     if (old.as_given, new.as_given) != (old.total, new.total):
         yield "as given", f"from {size_text(old.as_given)} to {size_text(new.as_given)}, without memplan's plans"
     if difference.max_growth is not None:
-        standing = f"EXCEEDED by {growth - difference.max_growth:,} B" if difference.has_grown_too_much else "kept"
+        standing = f"EXCEEDED by {difference.excess:,} B" if difference.has_grown_too_much else "kept"
         doubt = ", by what is known" * (old.is_floor or new.is_floor)
         yield "growth limit", f"{size_text(difference.max_growth)}; {standing}{doubt}"
     if old.runtime != new.runtime:

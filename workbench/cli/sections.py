@@ -127,7 +127,7 @@ def _shrinking(plan: Plan, stop: threading.Event) -> list[Section]:
     text = (
         f"shrinking saves {saving:,} B, for {choice.ram:,} B of {plan.ram.name}{fits}\n"
         f"    Rewrite the model, with the same results and {choice.extra_work:.1%} more multiplications{means}:\n"
-        f"    memplan shrink {shlex.quote(plan.model.name)} -o OUT, with the same options"
+        f"    memplan shrink {shlex.quote(plan.model.name)} -o OUT, with the same options but no budget"
     )
     return [Section("shrinking", choice.summary() | {"saving": saving}, text)]
 

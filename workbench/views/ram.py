@@ -37,6 +37,7 @@ _MEANINGS = {
     "runs": "what running added",
     "other inputs": "for branches and sizes that depend on the data",
 }
+_UNUSABLE = ("cannot run", "unsafe")
 _FARTHEST_BUDGET = 4  # times the RAM; beyond that the parts would be too small to see
 _UNKNOWN_SHARE = 0.08  # of the bar, to stand for memory of unknown size
 
@@ -83,7 +84,7 @@ def ram_card(current: CurrentPlan) -> Component:
     library = kernel_libraries(plan.model.format).get(ram.kernels or "")
     about = None if ram.is_plan_alone else f"In {ram.runtime}" + (f": {library}." if library else ".")
     title = f"The whole {ram.name}: {ram.qualifier}{exact(ram.total)}"
-    firmware = _for_firmware(current) if ram.is_one_array and not (plan.faults or ram.failure) else None
+    firmware = _for_firmware(current) if ram.is_one_array and plan.judgement.outcome not in _UNUSABLE else None
     return card(title, bar(ram, plan.options.ram), part_list(ram), firmware, about=about)
 
 
@@ -96,11 +97,13 @@ def declaration(ram: Footprint) -> Component:
 
 def _for_firmware(current: CurrentPlan) -> Component | None:
     plan, ram = current.plan, current.plan.ram
-    if embedding_objection(plan):
+    if ram.ignores_plan or embedding_objection(plan):
         return html.P(
             f"The file as it is needs {ram.qualifier}{ram.as_given:,} bytes, and this plan cannot be written into it."
         )
-    if ram.as_given == ram.total:
+    if plan.file_flaw:
+        holds_for = "This holds once the plan is in the model. Do not run the file as it is."
+    elif ram.as_given == ram.total:
         holds_for = "This holds for the file as it is."
     else:
         holds_for = (

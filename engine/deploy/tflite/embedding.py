@@ -70,9 +70,11 @@ def _unchanged(plan: Plan, force: bool, reason: str) -> Embedded:
 
 def _embedded(plan: Plan, force: bool, content: bytes, ram: Footprint, *notes: str) -> Embedded:
     head = ram.parts["tensors"] + ram.parts["scratch"]
-    if (capacity := plan.options.capacity) is not None and head > capacity and not force:
+    if (capacity := plan.options.capacity) is not None and head > capacity:
         cause = f"it does not fit {capacity:,} bytes: it needs room for tensors and scratch of {head:,} bytes"
-        raise VerdictError(cause, remedy=FORCE)
+        if not force:
+            raise VerdictError(cause, remedy=FORCE)
+        notes = (*notes, f"Written by force: {cause}.")
     return Embedded(content, notes, ram)
 
 

@@ -81,7 +81,7 @@ class MicroRuntime(Runtime):
         """The arena of the file that embedding this plan gives."""
         planned, doubts = self._deployed(placed)
         footprint = self.footprint_of(planned)
-        return replace(footprint, unknown=footprint.unknown + doubts)
+        return replace(footprint, unknown=footprint.unknown + doubts, ignores_plan=bool(doubts))
 
     def shared_footprint(self, models: Sequence[tuple[Runtime, Placed]]) -> Footprint:
         runtimes = [runtime for runtime, _ in models if isinstance(runtime, MicroRuntime)]
@@ -91,7 +91,7 @@ class MicroRuntime(Runtime):
         given = shared_arena([(runtime._prepared, runtime.file.offsets) for runtime in runtimes])
         footprint = self._footprint(arena, given)
         doubts = dict.fromkeys(doubt for _, own in deployed for doubt in own)
-        return replace(footprint, unknown=(*footprint.unknown, *doubts))
+        return replace(footprint, unknown=(*footprint.unknown, *doubts), ignores_plan=bool(doubts))
 
     def stored_plan(self) -> StoredPlan:
         """The file's offsets, as the runtime completes them with these kernels."""
@@ -128,6 +128,11 @@ class MicroRuntime(Runtime):
             yield "This is the arena that Vela's stored plan needs."
         if absent := sorted(self.setup.operator_bytes.keys() - {needs.op for needs in self._prepared.operators}):
             yield f"Bytes were given for {', '.join(absent)}, but the model has no operator of that name."
+        if replaced := sorted(self.setup.operator_bytes.keys() & self.library.kernels.keys()):
+            yield (
+                f"The figure holds only with kernels of your own for {', '.join(replaced)}. Their bytes are those that "
+                "you gave, and nothing about them is checked."
+            )
         if self._given.failure and not arena.failure:
             yield f"The file cannot run as it is, but it can once the plan is embedded. {self._given.failure}"
 

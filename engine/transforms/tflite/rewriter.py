@@ -187,7 +187,11 @@ class MicroRewriter(Rewriter):
         written, worse = parsed(rewritten.plan.model.source)[0], []
         for other in LIBRARIES:  # each has its own scratch, so a gain with one can be a loss with another
             old, new = (arena_for(prepare(each, other, supplied), each.offsets) for each in (self.file, written))
-            if new.total > old.total and not old.failure and other != kernels:
+            if old.failure or other == kernels:
+                continue
+            if new.failure:
+                yield f"Unlike the original, this file cannot run with the {other} kernels: {new.failure}"
+            elif new.total > old.total:
                 worse.append(f"{other} ({new.total:,} bytes instead of {old.total:,})")
         if worse:
             yield f"This file needs more than the original with {' and '.join(worse)}. Shrink for the kernels you use."
