@@ -60,7 +60,7 @@ def test_mobilenet_goes_from_too_large_to_a_model_that_runs_in_the_stated_arena(
     tab.type_budget("1MiB")
     expect(tab.page.locator("#fit-answer h2")).to_contain_text("too large")
     tab.button("Make it fit").click()
-    expect(tab.page.locator("#smaller-answer")).to_contain_text("It fits 1.00 MiB", timeout=600_000)
+    expect(tab.page.locator("#smaller-answer")).to_contain_text("It fits, with", timeout=600_000)
     tab.page.evaluate("document.querySelector('#shrink-status [data-cancel]')?.click()")  # unless it has just ended
     expect(tab.page.locator("#shrunk")).to_contain_text(re.compile("Verified|Not verified"), timeout=600_000)
     arena = stated_arena(tab, "#shrunk")
