@@ -122,8 +122,15 @@ def _free_path(destination: Path, in_use: Sequence[Path]) -> Path:
         path
         for path in paths
         if not any(path == used or is_same_file(path, used) for used in in_use)
-        and (not os.path.lexists(path) or _is_unchanged(path))
+        and (not os.path.lexists(path) or (_is_unchanged(path) and not _serves_another(path, destination)))
     )
+
+
+def _serves_another(weights: Path, destination: Path) -> bool:
+    """A model that was copied or renamed still names the weights that it was written with."""
+    models = (each for each in destination.parent.iterdir() if each.suffix.lower() == ".onnx" and is_regular_file(each))
+    others = (each for each in models if each.resolve() != destination.resolve())
+    return any(is_same_file(weights, used) for each in others for used in weight_files_of(each))
 
 
 def _redirect(tensor: TensorProto, name: str, start: int, file_size: int) -> None:

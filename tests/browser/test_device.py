@@ -162,7 +162,7 @@ def test_a_decoder_gets_linked_lengths_its_state_and_its_longest_context(tab, co
     tab.wait_for_frame()
 
     flags = ["--dim", "sequence_length=1", "--dim", f"total_sequence_length={link}", "--state", tab.query["state"]]
-    longest = command("plan", DECODER, *flags, "--ram", "32MiB", "--sweep", "past_sequence_length")
+    longest = command("plan", tmp_path / "apart.onnx", *flags, "--ram", "32MiB", "--sweep", "past_sequence_length")
     expect(tab.page.locator("#sweep .legend")).to_contain_text(re.compile("weights.*state.*activations"))
     tab.button(f"Plan with {longest['sweep']['largest']:,}").click()
     expect(tab.page.locator("#headline")).to_contain_text(re.compile(f"{longest['ram']['total']:,} bytes.*Fits"))

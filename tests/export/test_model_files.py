@@ -179,6 +179,15 @@ def test_other_weights_of_the_same_name_are_neither_used_nor_replaced():
     assert listed("b") == "new.onnx new.onnx.2.data new.onnx.data other.onnx w.bin"
 
 
+def test_a_model_that_was_renamed_keeps_its_weights():
+    external()
+    succeeds("embed a/m.onnx -o b/new.onnx")
+    Path("b/new.onnx").rename("b/kept.onnx")
+    external(scale=2)
+    succeeds("embed a/m.onnx -o b/new.onnx")
+    assert (scale_of("b/kept.onnx"), scale_of("b/new.onnx")) == (1, 2)
+
+
 def test_a_copy_that_was_edited_stays():
     external()
     succeeds("embed a/m.onnx -o b/new.onnx")

@@ -31,5 +31,7 @@ def with_measurement(plan: Plan, measured: Measured, *, judges: bool) -> Plan:
         may_grow = depends_on_data(inference_of(plan.model.source, plan.model.sizes))
         ram = as_measured(ram, measured, Settings.named(plan.options.session).threads, may_grow)
     elif measured.peak > ram.total:
-        ram = replace(ram, parts={**ram.parts, "measured on top": measured.peak - ram.total}, as_given=measured.peak)
+        doubt = "A run took more than memplan's rules allow for, so another run may take more still."
+        parts = {**ram.parts, "measured on top": measured.peak - ram.total}
+        ram = replace(ram, parts=parts, as_given=measured.peak, unknown=(*ram.unknown, doubt), is_floor=True)
     return replace(plan, runtime=_Observed(plan.runtime, ram))

@@ -11,6 +11,7 @@ import pytest
 import engine
 from engine.runtimes.onnxruntime.measuring import Measured, RunFailedError
 from engine.transforms.onnx import running
+from engine.transforms.onnx.observed import with_measurement
 from engine.transforms.onnx.routes import pointwise, table
 from tests.formats.onnx.models import parse, save
 from tests.transforms.onnx.networks import Builder, feed_forward, largest_difference, outputs_of
@@ -209,3 +210,9 @@ def test_without_the_runtime_the_figures_decide(monkeypatch):
     assert "needs ONNX Runtime" in result.verification
     with pytest.raises(engine.InputError, match="needs ONNX Runtime"):
         shrunk(measure=True)
+
+
+def test_a_run_above_the_computed_figure_leaves_the_verdict_open():
+    plan = engine.plan(engine.load(parse(ATTENTION), dims={"tokens": 8}), engine.Options(ram="1GiB"))
+    runs = (Measured(plan.ram.total + more, 0, 0, 0.0) for more in (0, 1))
+    assert [with_measurement(plan, run, judges=False).verdict for run in runs] == ["fits", "may fit"]
