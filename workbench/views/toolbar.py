@@ -24,7 +24,7 @@ _TEXT_HINTS = {
     "effort": "1",
     "seed": "0",
     "measured_ram": "the file’s arena",
-    "accept": "as the verdict names them",
+    "accept": "such as ndebug",
     "session": "no-memory-pattern",
 }
 _LINES_HINTS = {
