@@ -44,12 +44,16 @@ def layouts_of(execution: Execution) -> list[BlockedLayout]:
 def arena_need(
     execution: Execution, layouts: Sequence[BlockedLayout], settings: Settings, state: Mapping[str, str]
 ) -> ArenaNeed:
-    frames = list(_frames(execution, layouts, _scratches(execution, settings), state))
+    scratches = _scratches(execution, settings)
+    frames = list(_frames(execution, layouts, scratches, state))
     cases = [max(replay(frame, settings.memory_pattern, holds) for holds in (True, False)) for frame in frames]
     worst, first_run = max(cases)
     average = mean(case.all_runs for case in cases)
     slack = min(_OVER_AVERAGE * average, 2 * max(frame.largest_tensor for frame in frames))
     margin = int(max(_OVER_WORST * worst, average + slack - worst))
+    movable = max((scratch.movable for scratch in scratches[-1].values()), default=0)
+    if worst - first_run < movable:  # so no replay has seen it move
+        margin = max(margin, movable)
     later = worst - first_run if settings.memory_pattern else 0
     if settings.arena:
         return ArenaNeed(worst - later, later, margin)

@@ -6,26 +6,28 @@ from engine.runtimes.onnxruntime.call import Rule
 from engine.runtimes.onnxruntime.scratch import copies, nothing, per_element
 
 _STANDARD: dict[str, Rule] = {
-    "Abs Acos Acosh Add Affine And Asin Asinh Atan Atanh AveragePool BatchNormalization BitShift BitwiseAnd BitwiseNot "
+    "Abs Acos Acosh Add Affine And Asin Asinh Atan Atanh AveragePool BitShift BitwiseAnd BitwiseNot "
     "BitwiseOr BitwiseXor BlackmanWindow Cast CastLike Ceil Celu Clip Col2Im Compress Concat Constant ConstantOfShape "
     "Cos Cosh CumSum DepthToSpace DequantizeLinear Div DynamicQuantizeLinear Elu Equal Erf Exp EyeLike Flatten Floor "
     "Gather GatherElements Gelu Gemm GlobalAveragePool GlobalLpPool GlobalMaxPool Greater GreaterOrEqual HammingWindow "
-    "HannWindow HardSigmoid Identity If ImageScaler InstanceNormalization IsInf IsNaN LayerNormalization LeakyRelu "
-    "Less LessOrEqual Log LpNormalization LpPool MatMul MatMulInteger MaxPool MaxRoiPool MaxUnpool MelWeightMatrix Mod "
+    "HannWindow HardSigmoid Identity If ImageScaler InstanceNormalization IsInf IsNaN LeakyRelu "
+    "Less LessOrEqual Log LpNormalization LpPool MaxPool MaxRoiPool MaxUnpool MelWeightMatrix Mod "
     "Mul Neg Not Or Pad ParametricSoftplus Pow PRelu QuantizeLinear RandomNormal RandomNormalLike RandomUniform "
-    "RandomUniformLike Range Reciprocal Relu Reshape ReverseSequence RMSNormalization RotaryEmbedding Round Scale "
-    "ScaledTanh Selu Shape Shrink Sigmoid Sign SimplifiedLayerNormalization Sin Sinh Size Slice Softplus Softsign "
+    "RandomUniformLike Range Reciprocal Relu Reshape ReverseSequence RotaryEmbedding Round Scale "
+    "ScaledTanh Selu Shape Shrink Sigmoid Sign Sin Sinh Size Slice Softplus Softsign "
     "SpaceToDepth Split Sqrt Squeeze Sub Tan Tanh TensorScatter ThresholdedRelu Tile Transpose Trilu Unsqueeze "
     "Xor": nothing,
     # The runtime has no kernel for these, and runs the nodes by which the standard defines them.
     "HardSwish Mish Swish": copies(tensors=1),
     "Bernoulli CenterCropPad": copies(tensors=2),
     "NegativeLogLikelihoodLoss": per_element(1, 64),
-    "GroupNormalization SoftmaxCrossEntropyLoss": copies(tensors=3),
-    "AffineGrid": copies(heap=4),
+    "GroupNormalization": copies(tensors=3),
+    "SoftmaxCrossEntropyLoss": copies(tensors=4),
+    "AffineGrid": scratch.affine_grid,
     "ArgMax ArgMin ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum "
     "ReduceSumSquare": scratch.reduction,
-    "Attention": product_scratch.attention,
+    "Attention": product_scratch.standard_attention,
+    "BatchNormalization": scratch.batch_normalization,
     "Conv": product_scratch.conv,
     "ConvInteger": product_scratch.conv_integer,
     "ConvTranspose": product_scratch.conv_transpose,
@@ -38,8 +40,11 @@ _STANDARD: dict[str, Rule] = {
     "GridSample": scratch.grid_sample,
     "GRU LSTM RNN": product_scratch.recurrent,
     "Hardmax LogSoftmax Softmax": scratch.softmax,
+    "LayerNormalization RMSNormalization SimplifiedLayerNormalization": scratch.layer_normalization,
     "Loop": scratch.loop,
     "LRN": scratch.local_response,
+    "MatMul": product_scratch.product,
+    "MatMulInteger": product_scratch.integer_product,
     "Max Mean Min Sum": scratch.variadic,
     "MeanVarianceNormalization": copies(buffers=2, heap=2),
     "Multinomial OneHot": per_element(0, 8),
@@ -50,26 +55,30 @@ _STANDARD: dict[str, Rule] = {
     "Resize Upsample": scratch.resize,
     "RoiAlign": scratch.roi_align,
     "Scan": scratch.scan,
-    "Scatter ScatterElements": per_element(1, 8),
+    "Scatter ScatterElements": per_element(1, 16),
     "TopK": scratch.top_k,
     "Unique": per_element(0, 160),
     "Where": scratch.where,
 }
 _OWN: dict[str, Rule] = {
-    "DequantizeLinear EmbedLayerNormalization ExpandDims FusedGemm FusedMatMul GatherBlockQuantized Gelu "
-    "MatMulIntegerToFloat NhwcMaxPool QLinearAdd QLinearConcat QLinearGlobalAveragePool QLinearLeakyRelu QLinearMul "
+    "DequantizeLinear EmbedLayerNormalization ExpandDims FusedGemm GatherBlockQuantized Gelu "
+    "QLinearAdd QLinearConcat QLinearLeakyRelu QLinearMul "
     "QLinearSigmoid QuantizeLinear QuickGelu Range RotaryEmbedding Trilu": nothing,
     "Attention GroupQueryAttention MultiHeadAttention QAttention": product_scratch.attention,
     "BiasGelu FastGelu": scratch.biased_gelu,
     "DynamicQuantizeLSTM": product_scratch.recurrent,
     "DynamicQuantizeMatMul": product_scratch.quantizing_product,
     "FusedConv": product_scratch.conv,
+    "FusedMatMul": product_scratch.product,
     "GridSample": scratch.grid_sample,
     "Inverse": scratch.matrix_copies,
+    "MatMulIntegerToFloat": product_scratch.integer_product,
     "MatMulBnb4 MatMulNBits": product_scratch.unpacking_product,
+    "NhwcMaxPool": scratch.channels_last_pool,
     "QGemm": product_scratch.quantized_product,
     "QLinearAveragePool": scratch.quantized_pool,
     "QLinearConv": product_scratch.quantized_conv,
+    "QLinearGlobalAveragePool": scratch.quantized_global_pool,
     "QLinearSoftmax": scratch.softmax,
     "QLinearWhere": scratch.where,
     "SkipLayerNormalization SkipSimplifiedLayerNormalization": scratch.skip_normalization,
@@ -98,12 +107,14 @@ QUANTIZED_KERNELS: dict[str, Rule] = {
     "AveragePool": scratch.quantized_pool,
     "Conv": product_scratch.quantized_conv,
     "Gemm": product_scratch.quantized_product,
+    "GlobalAveragePool": scratch.quantized_global_pool,
     "MatMul": product_scratch.quantized_product,
     "Softmax": scratch.softmax,
     "Where": scratch.where,
 }
 # In float16 the runtime may run these as the nodes by which the standard defines them, from this operator set on.
 _SELECTING, _ARITHMETIC = copies(tensors=2, buffers=2), copies(tensors=2)
+_COMPOSED_REDUCTIONS = ("ReduceL1", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp", "ReduceSumSquare")
 FLOAT16_KERNELS: dict[str, tuple[int, Rule]] = {
     **dict.fromkeys(("LogSoftmax", "Softmax"), (13, _ARITHMETIC)),
     **dict.fromkeys(("Gelu", "HardSwish", "Mish"), (14, _ARITHMETIC)),
@@ -111,6 +122,6 @@ FLOAT16_KERNELS: dict[str, tuple[int, Rule]] = {
     **dict.fromkeys(("GreaterOrEqual", "LessOrEqual"), (16, _ARITHMETIC)),
     **dict.fromkeys(("Elu", "Selu", "ThresholdedRelu"), (18, _SELECTING)),
     **dict.fromkeys(("HardSigmoid", "Softplus", "Softsign"), (18, _ARITHMETIC)),
-    **dict.fromkeys(("ReduceL1", "ReduceL2", "ReduceLogSumExp", "ReduceSumSquare"), (18, _ARITHMETIC)),
+    **dict.fromkeys(_COMPOSED_REDUCTIONS, (18, scratch.expanded_reduction)),
     "Relu": (18, copies(tensors=1)),
 }

@@ -93,6 +93,7 @@ def load(execution: Execution, kernels: Sequence[Kernel], filters: Mapping[str, 
 
     packed, replaced = _packed(kernels, execution.outputs)
     packed |= {(each.name, "unrun"): 2 * each.size for each in stored if each.name in unrun}
+    packed |= {(each.name, "folded", "unrun"): _WORKING_COPIES * each.size for each in _folded_unrun(execution, stored)}
     memory.stage(packed, map(current.get, replaced), in_turn=True)
     memory.heap += int(_PACKING_SHARE * sum(packed.values()))
     memory.note(max((mapped.get(name, 0) for kernel in kernels for name in kernel.packed), default=0))
@@ -158,6 +159,14 @@ def _parse(memory: _Memory, stored: Sequence[_Stored], file_size: int) -> None:
     widened = sum(each.parsed - each.size for each in inside)
     passing = widened + max((each.parsed for each in inside), default=0) + min(file_size, _READ_BUFFER)
     memory.note(max(0, passing - gaps))
+
+
+def _folded_unrun(execution: Execution, stored: Sequence[_Stored]) -> list[_Stored]:
+    """The weights from which the optimiser computes others in branches that these sizes never take."""
+    names = {each.name for each in stored} | {""}
+    unrun = (op for op in execution.ops.values() if execution.facts.keys().isdisjoint(op.outputs))
+    read = {name for op in unrun if op.type != "Identity" and names.issuperset(op.inputs) for name in op.inputs}
+    return [each for each in stored if each.name in read and execution.optimises]
 
 
 def _merged_products(execution: Execution) -> Iterator[tuple[str, int]]:

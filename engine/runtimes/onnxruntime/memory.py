@@ -27,6 +27,7 @@ _COPIES_OF_STRUCTURE = 4  # the names, attributes and comments in the file
 _BYTES_PER_LISTED_NUMBER = 32  # of an attribute, as in a forest of decision trees
 _LOADING_MARGIN = 0.02  # of the peak while loading
 _ALIGNED_BLOCKS = 11  # of one size; 9 were seen to stay
+_MOST_FREED_HEAP = 2 * ALWAYS_RETURNED  # what one run has freed may stay, and be too broken up for the next
 
 
 class Estimate(NamedTuple):
@@ -71,7 +72,8 @@ def _outside_arena(kernels: Sequence[Kernel]) -> int:
     aligned = {kernel.scratch.aligned for kernel in kernels}
     kept = _ALIGNED_BLOCKS * max((size for size in aligned if size < ALWAYS_RETURNED), default=0)
     passing = max((size for size in aligned if size >= ALWAYS_RETURNED), default=0)
-    return max((kernel.scratch.heap for kernel in kernels), default=0) + kept + passing
+    heap = max((kernel.scratch.heap for kernel in kernels), default=0)
+    return heap + min(heap, _MOST_FREED_HEAP) + kept + passing
 
 
 def _certain_in_a_run(execution: Execution, kernels: Sequence[Kernel], state: Mapping[str, str]) -> int:

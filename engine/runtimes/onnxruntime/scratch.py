@@ -1,6 +1,7 @@
 """What the kernels that multiply no matrices take while they run."""
 
 import math
+from itertools import dropwhile
 
 from onnx import TensorProto
 
@@ -53,7 +54,12 @@ def softmax(call: Call) -> Scratch:
     rank = len(call.result.shape)
     is_flattened = call.op.version < 13 and not call.op.domain
     is_last = is_flattened or call.op.attribute("axis", INT, -1) in (-1, rank - 1)
-    return NO_SCRATCH if is_last else Scratch((size_of(call.result),) * 2)
+    moved = () if is_last else (size_of(call.result),) * 2
+    if call.op.type != "Hardmax" and call.result.dtype != TensorProto.DOUBLE:
+        return Scratch(moved)
+    axis = call.op.attribute("axis", INT, 1 if is_flattened else -1)
+    length = math.prod(call.result.shape[axis:]) if is_flattened else call.result.shape[axis]
+    return Scratch(moved, heap=POINTER * (length + 2 * call.result.elements // max(1, length)))  # figures of each row
 
 
 def local_response(call: Call) -> Scratch:
@@ -63,6 +69,29 @@ def local_response(call: Call) -> Scratch:
 
 def quantized_pool(call: Call) -> Scratch:
     return Scratch((FLOAT * call.input(0).elements,))
+
+
+def channels_last_pool(call: Call) -> Scratch:
+    """One pixel of padding."""
+    return Scratch(heap=call.result.shape[-1])
+
+
+def quantized_global_pool(call: Call) -> Scratch:
+    """A 32-bit sum and a byte of padding for each result."""
+    return Scratch(heap=5 * call.result.elements)
+
+
+def batch_normalization(call: Call) -> Scratch:
+    """A few arrays as long as the scale, and in training two more from the arena."""
+    return Scratch((call.size(1),) * 2 if len(call.op.outputs) > 1 else (), heap=3 * call.size(1))
+
+
+def layer_normalization(call: Call) -> Scratch:
+    """In float16 it widens the scale and the bias, and each thread a row."""
+    if call.result.dtype != TensorProto.FLOAT16:
+        return NO_SCRATCH
+    row = FLOAT * math.prod(call.result.shape[call.op.attribute("axis", INT, -1) :])
+    return Scratch(heap=2 * row + 2 * min(call.threads * row, FLOAT * call.result.elements))
 
 
 def skip_normalization(call: Call) -> Scratch:
@@ -80,7 +109,7 @@ def resize(call: Call) -> Scratch:
     if call.op.attribute("antialias", INT):
         return Scratch((tables, 32 * sum(before), FLOAT * math.prod(map(max, before[:-1], after)) * after[-1]))
     if call.op.attribute("mode", STRING) == b"cubic":
-        return Scratch(heap=tables + 64 * max(before[-2:]) * max(after[-2:]))
+        return Scratch(heap=tables + 64 * min(max(before[-2:]) * max(after[-2:]), 4 * call.result.elements))
     is_linear = call.op.attribute("mode", STRING) == b"linear"
     return Scratch((tables if is_linear else 0,), heap=POINTER * sum(after))
 
@@ -97,13 +126,21 @@ def expand(call: Call) -> Scratch:
 
 
 def reduction(call: Call) -> Scratch:
-    """Offsets of the elements that go into one result and of the results, each without the last axis of its kind."""
+    """Offsets of the elements that go into one result and of the results, each without the last axis of its kind.
+
+    A sum along a middle axis is a product with a row of ones instead.
+    """
     before = call.input(0).shape
     if not call.result.elements or call.result.elements == 1:
         return NO_SCRATCH
-    shortest = min((length for length in before if length > 1), default=1)
+    shortest = min(dropwhile(lambda length: length == 1, before), default=1)
     offsets = call.result.elements + call.input(0).elements // call.result.elements
-    return Scratch(heap=POINTER * offsets // shortest)
+    ones = call.size(0) // call.result.elements
+    return Scratch(heap=POINTER * offsets // max(1, shortest) + ones)
+
+
+def expanded_reduction(call: Call) -> Scratch:
+    return reduction(call)._replace(tensors=(call.size(0),) * 2)
 
 
 def top_k(call: Call) -> Scratch:
@@ -123,6 +160,12 @@ def slices_by_index(call: Call) -> Scratch:
 def grid_sample(call: Call) -> Scratch:
     """The places and weights of the neighbours of each point."""
     return Scratch(heap=64 * math.prod(call.result.shape[2:]) * min(call.threads, call.result.shape[0]))
+
+
+def affine_grid(call: Call) -> Scratch:
+    """One plain grid, its transpose, and for each thread a product of it."""
+    batch = call.result.shape[0]
+    return Scratch(heap=(3 + min(call.threads, batch)) * size_of(call.result) // max(1, batch))
 
 
 def roi_align(call: Call) -> Scratch:

@@ -13,7 +13,7 @@ from engine.program.order import Nodes
 _STANDARD = (
     "Cast Concat Constant ConstantOfShape DequantizeLinear Flatten Gather GatherElements GatherND Identity If "
     "LayerNormalization Loop QuantizeLinear Reshape Scan Shape SimplifiedLayerNormalization Size Slice Split Squeeze "
-    "Transpose Unsqueeze Clip Compress Expand Max Min ScatterElements ScatterND"
+    "Transpose Unsqueeze Clip Compress Expand Max Min ScatterElements ScatterND Attention"
 )
 _OWN = "GatherBlockQuantized MatMulNBits RotaryEmbedding SkipLayerNormalization SkipSimplifiedLayerNormalization"
 _TAKE_FLOAT16 = frozenset((*_STANDARD.split(), GROUPED, *(f"com.microsoft.{name}" for name in _OWN.split())))
