@@ -19,9 +19,10 @@ _STANDARD: dict[str, Rule] = {
     "Xor": nothing,
     # The runtime has no kernel for these, and runs the nodes by which the standard defines them.
     "HardSwish Mish Swish": copies(tensors=1),
-    "Bernoulli CenterCropPad": copies(tensors=2),
+    "Bernoulli": copies(tensors=2),
+    "CenterCropPad": scratch.crop_and_pad,
     "NegativeLogLikelihoodLoss": per_element(1, 64),
-    "GroupNormalization": copies(tensors=3),
+    "GroupNormalization": scratch.group_normalization,
     "SoftmaxCrossEntropyLoss": copies(tensors=4),
     "AffineGrid": scratch.affine_grid,
     "ArgMax ArgMin ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum "

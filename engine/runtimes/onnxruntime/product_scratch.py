@@ -69,8 +69,9 @@ def _products(call: Call, right: Fact) -> int:
     is_transposed = any(call.op.attribute(name, INT) for name in ("transA", "transBatchA", "transBatchB"))
     if math.prod(right.shape[:-2]) == 1 and 2 <= len(right.shape) <= len(left.shape) and not is_transposed:
         return 1
-    matrix_axes = (len(left.shape) > 1) + (len(right.shape) > 1)
-    return math.prod(call.result.shape[: len(call.result.shape) - matrix_axes])
+    if len(right.shape) == 1:  # each row meets the vector on its own
+        return call.result.elements
+    return math.prod(call.result.shape[: -min(2, len(left.shape))])
 
 
 def product(call: Call) -> Scratch:
@@ -171,8 +172,8 @@ def standard_attention(call: Call) -> Scratch:
         return Scratch((scores, mask), movable=scores)
     at_once = min(call.threads, query.shape[0] * heads)
     operands = sum(FLOAT * call.input(index).elements for index in (0, 1, 2, 4, 5))
-    cache_heads = op.attribute("kv_num_heads", INT) or call.input(1).shape[1]
-    heap = at_once * (of_head + operands // max(1, query.shape[0] * cache_heads))
+    pieces = math.prod(call.input(1).shape[:-2])  # heads that lie side by side are widened together
+    heap = at_once * (of_head + operands // max(1, pieces))
     return Scratch((scores // 2, mask // 2, *[of_head] * at_once), heap=heap, movable=max(scores // 2, of_head))
 
 

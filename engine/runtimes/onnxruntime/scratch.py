@@ -94,6 +94,18 @@ def layer_normalization(call: Call) -> Scratch:
     return Scratch(heap=2 * row + 2 * min(call.threads * row, FLOAT * call.result.elements))
 
 
+def group_normalization(call: Call) -> Scratch:
+    """It runs as several nodes, some of which give a figure for each group."""
+    figures = FLOAT * call.result.shape[0] * call.op.attribute("num_groups", INT, 1)
+    return Scratch(tensors=(call.size(0),) * 3 + (figures,) * 4, heap=2 * figures + 2 * call.size(1))
+
+
+def crop_and_pad(call: Call) -> Scratch:
+    """It pads first."""
+    padded = Fact(call.result.dtype, _broadcast(call.input(0).shape, call.result.shape))
+    return Scratch(tensors=(size_of(padded),) * 2)
+
+
 def skip_normalization(call: Call) -> Scratch:
     return Scratch((FLOAT * call.result.elements,) * 4) if call.result.dtype == TensorProto.FLOAT16 else NO_SCRATCH
 

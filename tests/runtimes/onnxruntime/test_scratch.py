@@ -38,6 +38,10 @@ def test_the_figure_is_above_what_was_measured(inputs, node, recorded):
     assert 1 <= ram.total / MIB / recorded < 2.5
 
 
+def test_a_matrix_times_a_vector_is_a_product_for_each_row():
+    assert ram_of("g (float[100000, 3] a, float[3] b) => (y) { y = MatMul(a, b) }").costs[0].scratch >= 88 * 100000
+
+
 def test_a_batch_times_one_matrix_is_one_product():
     assert ram_of("g (float[100000, 2, 2] a, float[2, 2] b) => (y) { y = MatMul(a, b) }").parts["scratch"] < 1024
 
