@@ -17,7 +17,7 @@ from workbench.visit import Visit
 from workbench.wording import exact
 
 # What still describes the shrunk model, beside the keys that any next file keeps.
-_INHERITED = ("ram", "state", "operator_bytes", "target", "align", "space_capacities", "measure")
+_INHERITED = ("ram", "state", "operator_bytes", "target", "align", "space_capacities", "measure", "accept")
 
 
 class Search(NamedTuple):
