@@ -83,7 +83,7 @@ def _written(current: CurrentPlan, force: bool) -> tuple[bytes, Footprint, list[
         notes.append(f"Its figure holds only with: {'; '.join(shrunk.usage.session_options)}")
     if shrunk and _is_in_its_file(current):
         require_passing(plan, force)
-        return next(iter(shrunk.files.values())), plan.ram, notes
+        return shrunk.model_file, plan.ram, notes
     embedded = engine.embed(plan, force=force)
     ram = embedded.plan.ram
     if ram.arena != plan.ram.arena:
@@ -99,7 +99,7 @@ def _model(current: CurrentPlan, *, force: bool) -> Download:
 
 
 def _new_weights(current: CurrentPlan) -> dict[str, bytes]:
-    return dict(list(current.shrinkage.shrunk.files.items())[1:]) if current.shrinkage else {}
+    return current.shrinkage.shrunk.new_weights if current.shrinkage else {}
 
 
 def _firmware(current: CurrentPlan, *, force: bool) -> Download:

@@ -86,8 +86,7 @@ class Files:
         """The token of a shrunk model, which is kept like an upload."""
         with self._lock:
             known = [token for token, file in self._uploads.items() if file.shrinkage is shrinkage]
-        content = next(iter(shrinkage.shrunk.files.values()))
-        return known[0] if known else self.receive(shrinkage.name, io.BytesIO(content), shrinkage)
+        return known[0] if known else self.receive(shrinkage.name, io.BytesIO(shrinkage.shrunk.model_file), shrinkage)
 
     def receive(self, name: str, stream: IO[bytes], shrinkage: Shrinkage | None = None) -> str:
         """Copy an upload to disk piece by piece, and give its token."""
@@ -99,7 +98,7 @@ class Files:
             path.parent.mkdir()
             with path.open("wb") as target:
                 shutil.copyfileobj(stream, target, 2**20)
-            for location, weights in list(shrinkage.shrunk.files.items())[1:] if shrinkage else ():
+            for location, weights in shrinkage.shrunk.new_weights.items() if shrinkage else ():
                 path.with_name(location).write_bytes(weights)
         except BaseException as error:
             shutil.rmtree(path.parent, ignore_errors=True)

@@ -11,14 +11,13 @@ from engine.deploy.table import embedding_objection, require_passing
 from engine.ir.model import Model
 from engine.planning.as_given import faults_in_file, opening_strategy
 from engine.planning.budgets import without_budgets
-from engine.planning.judgement import BudgetCheck, Judgement, exact_size, of_a_rewrite
+from engine.planning.judgement import Judgement, exact_size
 from engine.planning.options import Options
 from engine.planning.planner import may_be_aimed, plan, with_budgets
 from engine.planning.result import Plan
 from engine.planning.solver import Progress
 
 __all__ = [
-    "BudgetCheck",
     "Checked",
     "NotWrittenError",
     "best_of",
@@ -28,7 +27,6 @@ __all__ = [
     "exact_size",
     "faults_in_file",
     "may_be_aimed",
-    "of_a_rewrite",
     "opening_strategy",
     "require_passing",
     "smallest_plan",

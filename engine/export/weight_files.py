@@ -9,12 +9,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import count
 from pathlib import Path
 
-from google.protobuf.message import Message
-from onnx import StringStringEntryProto, TensorProto, ValueInfoProto
+from onnx import StringStringEntryProto, TensorProto
 
 from engine.base.errors import InputError
 from engine.base.files import is_regular_file, is_same_file, is_stream
-from engine.formats.onnx.external import location_of
+from engine.formats.onnx.external import external_tensors, location_of
 from engine.formats.onnx.wire import load_structure, load_whole
 from engine.ir.source import Source
 
@@ -64,7 +63,7 @@ def with_weights(
         starts[location] = end + -end % _ALIGNMENT
         end = starts[location] + size
     model = load_whole(source)
-    for tensor in _external_tensors(model):
+    for tensor in external_tensors(model):
         if (location := _location(tensor)) in parts:
             _redirect(tensor, path.name, starts[location], sizes[location])
     return {path: _sealed(_joined(parts.values())), destination: model.SerializeToString()}
@@ -76,22 +75,11 @@ def _folders(model: Path) -> list[Path]:
 
 
 def _locations(source: Source) -> list[str]:
-    return list(dict.fromkeys(filter(None, map(_location, _external_tensors(load_structure(source))))))
+    return list(dict.fromkeys(map(_location, external_tensors(load_structure(source)))))
 
 
 def _location(tensor: TensorProto) -> str:
     return os.fsdecode(location_of(tensor) or "")
-
-
-def _external_tensors(message: Message) -> Iterator[TensorProto]:
-    if isinstance(message, TensorProto):
-        if message.data_location == TensorProto.EXTERNAL:
-            yield message
-    elif not isinstance(message, ValueInfoProto):
-        for field, content in message.ListFields():
-            if field.message_type:
-                for part in content if field.is_repeated else [content]:
-                    yield from _external_tensors(part)
 
 
 def _file_to_copy(location: str, origin: Path | None, destination: Path) -> Path | None:

@@ -120,6 +120,16 @@ class Shrunk:
     notes: tuple[str, ...]
     measured_before: Observation | None = None
 
+    @property
+    def model_file(self) -> bytes:
+        """The first of `files`."""
+        return next(iter(self.files.values()))
+
+    @property
+    def new_weights(self) -> dict[str, bytes]:
+        """The rest of `files`."""
+        return dict(list(self.files.items())[1:])
+
     @cached_property
     def content(self) -> bytes:
         """The model as one file. Where `files` has two, it gives the same results, but needs more than `after`."""

@@ -50,8 +50,7 @@ def run(arguments: Namespace) -> int:
         return exit_status(refusal.plan.judgement.passed)
     written: list[Path] = []
     if result.judgement.passed is not False:
-        (_, content), *weights = result.files.items()
-        written = destination.write(content, result.plan.ram, dict(weights))
+        written = destination.write(result.model_file, result.plan.ram, result.new_weights)
     last_line = f"Wrote {' and '.join(map(str, written))}." if written else "Nothing was written."
     text = "\n\n".join([facts_text(model.name, _facts(result)), *_tables(result), *_code(result), last_line])
     show(arguments, result.summary() | {"written": list(map(str, written))}, text)

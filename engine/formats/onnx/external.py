@@ -1,9 +1,10 @@
 """Weights that a model keeps in files beside it. Only a run needs them."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from google.protobuf.message import Message
-from onnx import TensorProto
+from onnx import TensorProto, ValueInfoProto
 
 from engine.base.errors import InputError
 
@@ -14,16 +15,22 @@ def location_of(weight: TensorProto) -> str | None:
     return (locations[-1] or None) if locations and weight.data_location == TensorProto.EXTERNAL else None
 
 
-def require_external_data(message: Message, folder: Path, option: str = "run") -> None:
-    """Every external file that the message names, however deep, must be there and inside the model's folder."""
+def external_tensors(message: Message) -> Iterator[TensorProto]:
+    """Those that name a file, however deep."""
     if isinstance(message, TensorProto):
-        if (location := location_of(message)) is not None:
-            _require_file(message.name, location, folder, option)
-        return
-    for field, content in message.ListFields():
-        if field.message_type:
-            for part in content if field.is_repeated else [content]:
-                require_external_data(part, folder, option)
+        if location_of(message) is not None:
+            yield message
+    elif not isinstance(message, ValueInfoProto):
+        for field, content in message.ListFields():
+            if field.message_type:
+                for part in content if field.is_repeated else [content]:
+                    yield from external_tensors(part)
+
+
+def require_external_data(message: Message, folder: Path, option: str = "run") -> None:
+    """Every external file that the message names must be there and inside the model's folder."""
+    for tensor in external_tensors(message):
+        _require_file(tensor.name, location_of(tensor) or "", folder, option)
 
 
 def _require_file(weight: str, location: str, folder: Path, option: str) -> None:
