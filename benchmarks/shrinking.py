@@ -48,7 +48,7 @@ def by_library(data: Path) -> Iterator[Row]:
         for kernels in KERNELS:
             options = engine.Options(kernels=kernels)
             before = engine.plan(model, options).ram
-            if before.is_floor or before.failure:
+            if before.has_unknown_part or before.failure:
                 break
             choice = smallest_choice(model, options)
             flaw = _on_the_board(board, kernels, path.read_bytes(), choice.plan.model.source.content[:], choice.ram)

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from engine.planning.result import Plan as Plan
     from engine.planning.solver import Progress as Progress
     from engine.planning.together import SharedPlan as SharedPlan
-    from engine.planning.verifier import verify as verify
+    from engine.planning.verify.verifier import verify as verify
     from engine.runtimes.runtime import Footprint as Footprint
     from engine.transforms.result import Shrunk as Shrunk
     from engine.transforms.shrinking import shrink as shrink
@@ -56,7 +56,7 @@ _NAMES_BY_MODULE = {
     "planning.result": ("Plan",),
     "planning.solver": ("Progress",),
     "planning.together": ("SharedPlan",),
-    "planning.verifier": ("verify",),
+    "planning.verify.verifier": ("verify",),
     "runtimes.runtime": ("Footprint",),
     "transforms.result": ("Shrunk",),
     "transforms.shrinking": ("shrink",),

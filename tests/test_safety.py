@@ -7,7 +7,7 @@ import pytest
 import engine
 from engine import InputError, Options, UnsafePlanError
 from engine.packing.problem import Solution
-from engine.planning.task import set_up
+from engine.planning.tasks.set_up import set_up
 from tests.generate import random_graph
 from tests.graphs import chain, model_of, planned, with_offsets
 from tests.simulator import CorruptionError, simulate

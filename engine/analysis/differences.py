@@ -161,7 +161,7 @@ class _Side:
 
 def _nodes(plan: Plan) -> Iterator[_Node]:
     assert plan.program is not None
-    program, costs = plan.given or plan.program, {cost.node: cost for cost in plan.ram.costs}
+    program, costs = plan.original or plan.program, {cost.node: cost for cost in plan.ram.costs}
     unread = {name for name, value in program.values.items() if is_resident(value.spec)} - program.producer.keys()
     yield from (_Node("", "input", (name,)) for name in program.graph.inputs if name not in unread)
     for step in program.steps:

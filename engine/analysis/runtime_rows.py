@@ -14,26 +14,28 @@ _LASTING_NAMES = {"persistent": "persistent tail", "start-up": "room for start-u
 def runtime_buffers(plan: Plan) -> list[dict[str, Any]]:
     """Scratch lives for its node's step, and the rest all the time."""
     program, rows, counts = plan.program, list[dict[str, Any]](), Counter[str]()
-    for region in plan.ram.regions if program else ():
+    for reserved in plan.ram.reserved if program else ():
         assert program
-        if not region.size:
+        if not reserved.size:
             continue
-        name = f"{region.part} of {region.node}" if region.node else _LASTING_NAMES.get(region.part, region.part)
+        name = (
+            f"{reserved.part} of {reserved.node}" if reserved.node else _LASTING_NAMES.get(reserved.part, reserved.part)
+        )
         counts[name] += 1
-        step = program.step_of.get(region.node)
+        step = program.step_of.get(reserved.node)
         rows.append(
             {
                 "id": f"({name}{f' {counts[name]}' * (counts[name] > 1)})",
                 "lower": step or 0,
                 "upper": max(len(program.steps), 1) if step is None else step + 1,
-                "size": region.size,
-                "stored": region.size,
-                "offset": region.offset,
+                "size": reserved.size,
+                "stored": reserved.size,
+                "offset": reserved.offset,
                 "space": MAIN,
                 "alignment": plan.target.alignment,
-                "kind": region.part,
+                "kind": reserved.part,
                 "op": "" if step is None else program.steps[step].op,
-                "producer": region.node,
+                "producer": reserved.node,
             }
         )
     return rows

@@ -48,7 +48,7 @@ def check(
     plan_if_none: bool = False,
 ) -> Checked:
     """The plan in a CSV or in the model's file, with its faults. With `plan_if_none`, a new one if there is neither."""
-    from engine.planning.verifier import verify
+    from engine.planning.verify.verifier import verify
 
     if plan_if_none and plan_file is None and not (model.stored or model.stale_plan):
         return Checked(plan(model, options).noting("The file stores no plan, so a new one was made."))
@@ -72,7 +72,7 @@ def smallest_plan(
 def common_bound(plans: Sequence[Plan]) -> int:
     """A lower bound that holds for all these plans of one model. Under levers, each has one of its own too."""
     own = [each for each in plans if each.strategy not in ("stored", "given")] or plans
-    if any(each.floor is not None for each in own):
+    if any(each.bound_over_choices is not None for each in own):
         return min(each.lower_bound for each in own)
     return max(each.lower_bound for each in own)
 

@@ -61,10 +61,10 @@ def _as_written(plan: Plan) -> Plan:
 
 
 def _plan_in(content: bytes, made: Plan) -> Plan:
-    from engine.planning.verifier import verify
+    from engine.planning.verify.verifier import verify
 
     written = load(content, name=made.model.name, dims=made.model.formulas)
-    return verify(written, None, made.options) if written.stored else replace(made, leaves_file=True)
+    return verify(written, None, made.options) if written.stored else replace(made, is_left_to_runtime=True)
 
 
 def run(plan: Plan) -> RunResult:

@@ -30,7 +30,7 @@ def buffers_csv(plan: Plan) -> str:
 
 def _lever_columns(plan: Plan, program: Program) -> Columns:
     """What `check` cannot learn from the model: the tensors that share a buffer in place, and each node's step."""
-    if plan.given is None:
+    if plan.original is None:
         return {}
     rows = [(name, index) for name, space in plan.spaces.items() for index in range(len(space.offsets))]
     members: dict[tuple[str, int], dict[str, int]] = {row: {} for row in rows}

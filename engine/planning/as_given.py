@@ -15,7 +15,7 @@ def faults_in_file(model: Model, options: Options) -> tuple[Fault, ...]:
     """In the plan that the model's file holds. The kernel library decides which operators may work in place."""
     if not model.stored or model.stale_plan:
         return ()
-    from engine.planning.verifier import verify
+    from engine.planning.verify.verifier import verify
 
     return verify(model, None, replace(options.for_runtime_alone, state=options.state)).faults
 
@@ -24,11 +24,11 @@ def judged_as_it_is(made: Plan) -> Plan:
     """The same plan, with the budgets held against the file as it is, for a user who will not embed it."""
     follows_stored_plan = made.ram.follows_plan or made.ram.ignores_plan
     if made.model.stored and made.strategy != "stored" and follows_stored_plan:
-        from engine.planning.verifier import verify
+        from engine.planning.verify.verifier import verify
 
         return replace(made, as_it_is=verify(made.model, None, made.options))
     if made.runtime.places_buffers_itself and not made.placed.is_stored:
-        return replace(made, as_it_is=replace(made, leaves_file=True, faults=(), file_flaw=""))
+        return replace(made, as_it_is=replace(made, is_left_to_runtime=True, faults=(), file_flaw=""))
     return made
 
 
@@ -39,7 +39,7 @@ def opening_strategy(model: Model) -> str:
 
 def flaw_of_file(made: Plan) -> str:
     """What goes wrong if the file runs without this plan, for `Plan.file_flaw`."""
-    if not made.ram.failure and replace(made, leaves_file=True).ram.failure:
+    if not made.ram.failure and replace(made, is_left_to_runtime=True).ram.failure:
         return "cannot run"
     faults = faults_in_file(made.model, made.options)
     return f"is unsafe with these kernels: {faults[0]}" if faults else ""
@@ -58,8 +58,10 @@ def beside_the_file(made: Plan) -> Plan:
         # The runtime frees an input that nothing reads before the first node, which no plan here does.
         if not DEMANDS.isdisjoint(options.changed):
             return made
-        return replace(made, leaves_file=True).noting("The runtime's own planner needs less, so its arena is given.")
-    from engine.planning.verifier import verify
+        return replace(made, is_left_to_runtime=True).noting(
+            "The runtime's own planner needs less, so its arena is given."
+        )
+    from engine.planning.verify.verifier import verify
 
     # A stored plan that works in place can need less than any new one.
     if options.strategy == "best" and not (stored := verify(made.model, None, options)).faults:

@@ -23,7 +23,7 @@ def budget_checks(plan: "Plan") -> Iterator[BudgetCheck]:
         yield BudgetCheck("capacity", "main", options.capacity, plan.peak_as_run, plan.proved_bound)
     for name, capacity in options.space_capacities.items():
         space = plan.spaces[name]
-        least = space.lower_bound if plan.floor is None else 0
+        least = space.lower_bound if plan.bound_over_choices is None else 0
         yield BudgetCheck("space_capacities", name, capacity, space.peak, least)
     for name, size in options.pools.items():
         if size is not None:
@@ -49,7 +49,7 @@ def require_budgeted_spaces(plan: "Plan") -> None:
 
 
 def ram_check(budget: int, ram: "Footprint", least: int) -> BudgetCheck:
-    if ram.is_ceiling:
+    if ram.errs_high:
         least = max(ram.lasting, ram.certain)
     elif not ram.follows_plan:
         least = ram.total

@@ -129,7 +129,7 @@ def judge(
         return Judgement("no budget", f"It needs {ram.qualifier}{exact_size(ram.total)}", remedy=_settler(runtime, ram))
     if check.excess:
         return _too_large(runtime, ram, check)
-    if whole and ram.is_floor:
+    if whole and ram.has_unknown_part:
         headline = f"It may fit: what is known leaves {exact_size(whole.margin)}"
         reason = f"{_needs(ram, whole)} Memory of unknown size comes on top."
         return Judgement("may fit", headline, reason, whole, _settler(runtime, ram))
@@ -170,7 +170,7 @@ def _without_plan(what: str) -> str:
 
 def _settler(runtime: Runtime, ram: Footprint) -> Remedy | None:
     """The option that replaces what is unknown."""
-    if not ram.is_floor:
+    if not ram.has_unknown_part:
         return None
     return _MEASURE if runtime.can_measure else _SUPPLY if runtime.libraries else None
 
@@ -228,7 +228,9 @@ def _in_some_releases(ram: Footprint, check: BudgetCheck, missing: Sequence[Rele
 
 def _fitting(ram: Footprint, check: BudgetCheck, whole: BudgetCheck | None, file_flaw: str) -> Judgement:
     spare, needs = f"with {exact_size(check.margin)} to spare", _needs(ram, check)
-    is_misleading = ram.is_floor or not ram.is_plan_alone or (check.option == "capacity" and ram.total > check.budget)
+    is_misleading = (
+        ram.has_unknown_part or not ram.is_plan_alone or (check.option == "capacity" and ram.total > check.budget)
+    )
     if whole is None and is_misleading:
         headline, remedy = f"It fits, for the tensors alone, {spare}", Remedy("ram", "judges the whole")
         reason = f"{needs} The whole {ram.name} is {ram.qualifier}{ram.total:,} bytes."

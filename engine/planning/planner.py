@@ -14,11 +14,11 @@ from engine.planning.budgets import require_budgeted_spaces
 from engine.planning.options import DEFAULTS, Options
 from engine.planning.result import Plan
 from engine.planning.solver import Progress, Solver
-from engine.planning.task import set_up
+from engine.planning.tasks.set_up import set_up
 from engine.planning.together import SharedPlan, plan_together
 
 if TYPE_CHECKING:
-    from engine.planning.levers import Chooser
+    from engine.planning.levers.chooser import Chooser
 
 _AIMING = ("search", "best")  # these strategies search harder when they are given a capacity
 
@@ -90,7 +90,7 @@ def compare(
         plans = [replace(each, file_flaw=flaw) for each in plans]
     if not model.stored:
         return plans
-    from engine.planning.verifier import verify
+    from engine.planning.verify.verifier import verify
 
     return [*plans, verify(model, None, options)]
 
@@ -122,7 +122,9 @@ def with_budgets(made: Plan, options: Options, stop: threading.Event | None = No
     aimed = replace(aimed, options=options, seconds=made.seconds + aimed.seconds, file_flaw=made.file_flaw)
     if not aimed.faults and (aimed.overflow, aimed.peak) <= (held.overflow, held.peak):
         return aimed
-    if aimed.floor is not None:  # the levers may have chosen otherwise, and then its bounds are of another problem
+    if (
+        aimed.bound_over_choices is not None
+    ):  # the levers may have chosen otherwise, and then its bounds are of another problem
         return held
     proved = {name: max(space.lower_bound, aimed.spaces[name].lower_bound) for name, space in held.spaces.items()}
     return replace(held, spaces={name: replace(space, lower_bound=proved[name]) for name, space in held.spaces.items()})
@@ -135,7 +137,7 @@ def _solver(
     task.runtime.stop = stop
     if not (options.reorder or options.in_place or options.pools):
         return Solver(task, stop, on_progress)
-    from engine.planning.levers import Chooser
+    from engine.planning.levers.chooser import Chooser
 
     return Chooser(task, stop, on_progress)
 

@@ -65,11 +65,11 @@ class Plan:
     not_counted: tuple[str, ...] = ()
     faults: tuple[Fault, ...] = ()
     notes: tuple[str, ...] = ()
-    given: Program | None = None  # the program as the file has it, where a lever has changed it
-    floor: int | None = None  # no choice of the levers has a lower peak; None if they leave no choice
+    original: Program | None = None  # the program as the file has it, where a lever has changed it
+    bound_over_choices: int | None = None  # no choice of the levers has a lower peak; None if they leave no choice
     traffic: Mapping[str, int] = field(default_factory=dict)  # the bytes read and written in each pool
     bound_with_scratch: int = 0  # the lower bound once the runtime has added its kernels' scratch
-    leaves_file: bool = False  # the runtime's own planner needs less, so the file is best left as it is
+    is_left_to_runtime: bool = False  # the runtime's own planner needs less, so the file is best left as it is
     file_flaw: str = ""  # what goes wrong until this plan is embedded, as in "the file ... is unsafe"
     as_it_is: Plan | None = None  # the file without this plan, where that is what the budgets are held against
 
@@ -92,7 +92,7 @@ class Plan:
         """No plan of this model, under these options, has a lower peak, whatever the levers choose."""
         if self.model.overlaps_on_purpose:
             return 0
-        return self.lower_bound if self.floor is None else self.floor
+        return self.lower_bound if self.bound_over_choices is None else self.bound_over_choices
 
     @property
     def optimal(self) -> bool:
@@ -109,7 +109,7 @@ class Plan:
             self.program,
             _Addresses(self.homes, self.spaces),
             peaks,
-            is_stored=self.strategy == "stored" or self.leaves_file,
+            is_stored=self.strategy == "stored" or self.is_left_to_runtime,
         )
 
     @cached_property
@@ -122,7 +122,7 @@ class Plan:
     @property
     def peak_as_run(self) -> int:
         """The peak, or the one on the device if that is higher because the runtime will not be given this plan."""
-        is_unused = self.leaves_file or (self.model.overlaps_on_purpose and self.strategy != "stored")
+        is_unused = self.is_left_to_runtime or (self.model.overlaps_on_purpose and self.strategy != "stored")
         return max(self.peak, self.ram.parts["tensors"]) if is_unused else self.peak
 
     @property
@@ -134,7 +134,7 @@ class Plan:
     @property
     def least_ram(self) -> int:
         """No plan of this model, under these options, needs less RAM: closer packing is all that could lower it."""
-        least = max(self.proved_bound, self.bound_with_scratch if self.floor is None else 0)
+        least = max(self.proved_bound, self.bound_with_scratch if self.bound_over_choices is None else 0)
         others = (each for name, each in self.spaces.items() if not is_arena(name) and name not in self.options.pools)
         slack = max(0, self.peak_with_scratch - least) + sum(each.peak - each.lower_bound for each in others)
         least = max(0, self.ram.total - slack)
@@ -167,7 +167,7 @@ class Plan:
 
     @property
     def is_reordered(self) -> bool:
-        return self.program is not None and self.given is not None and self.program.step_of != self.given.step_of
+        return self.program is not None and self.original is not None and self.program.step_of != self.original.step_of
 
     @property
     def overhead(self) -> float:

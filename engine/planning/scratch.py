@@ -16,7 +16,7 @@ from engine.ir.model import Address
 from engine.packing.bounds import lower_bound
 from engine.packing.problem import Budget, Problem, Strategy
 from engine.planning.result import Plan
-from engine.planning.task import Task
+from engine.planning.tasks.task import Task
 
 # Holding the tensors' own peak as well is a bonus, which may be out of reach.
 BONUS_EFFORT = 0.1

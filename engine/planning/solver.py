@@ -14,7 +14,7 @@ from engine.packing.bounds import lower_bound
 from engine.packing.problem import Budget, Solution
 from engine.packing.table import load_strategy
 from engine.planning.result import Plan, SpacePlan
-from engine.planning.task import Task
+from engine.planning.tasks.task import Task
 
 WHOLE_BLOCKS = ("naive", "binary", "max", "priority")  # these strategies put nothing into gaps
 

@@ -51,7 +51,7 @@ class NodeCost(NamedTuple):
     persistent: int
 
 
-class Region(NamedTuple):
+class Reserved(NamedTuple):
     """Bytes that the runtime takes for itself, where they lie. Without a node, they are held all the time."""
 
     part: str  # a key of `Footprint.parts`
@@ -87,8 +87,8 @@ class Footprint:
     kernels: str | None = None
     version: str = ""  # of the runtime and library whose rules were followed
     unknown: tuple[str, ...] = ()  # sentences on whatever makes the figure inexact
-    is_floor: bool = False  # memory of unknown size comes on top, so no budget is certain to hold
-    is_ceiling: bool = False  # it errs on the high side, and the real need lies between `certain` and the total
+    has_unknown_part: bool = False  # memory of unknown size comes on top, so no budget is certain to hold
+    errs_high: bool = False  # it errs on the high side, and the real need lies between `certain` and the total
     certain: int = 0  # of a ceiling, the bytes that are needed for sure
     is_measured: bool = False  # the total is what a run took
     ignores_plan: bool = False  # the plan cannot be written into the file, so this is the file's own figure
@@ -100,7 +100,7 @@ class Footprint:
     releases: Sequence[ReleaseNeed] = ()  # where no release was chosen, the known ones that need something else
     setup: Setup = field(default=Setup(), repr=False, compare=False)  # what it was worked out for
     costs: tuple[NodeCost, ...] = field(default=(), repr=False)
-    regions: tuple[Region, ...] = field(default=(), repr=False)
+    reserved: tuple[Reserved, ...] = field(default=(), repr=False)
 
     @property
     def total(self) -> int:
@@ -108,7 +108,7 @@ class Footprint:
 
     @property
     def exact(self) -> bool:
-        return not (self.unknown or self.is_floor or self.is_ceiling or self.is_measured or self.failure)
+        return not (self.unknown or self.has_unknown_part or self.errs_high or self.is_measured or self.failure)
 
     @property
     def lasting(self) -> int:
@@ -118,7 +118,7 @@ class Footprint:
     @property
     def follows_plan(self) -> bool:
         """Whether another plan would change it."""
-        return not (self.is_ceiling or self.is_measured or self.ignores_plan)
+        return not (self.errs_high or self.is_measured or self.ignores_plan)
 
     @property
     def model_array(self) -> int:
@@ -137,9 +137,9 @@ class Footprint:
     @property
     def qualifier(self) -> str:
         """What to say before the total, with its space."""
-        if self.is_floor or self.failure:
-            return "about " if self.is_ceiling else "at least "
-        if self.is_ceiling:
+        if self.has_unknown_part or self.failure:
+            return "about " if self.errs_high else "at least "
+        if self.errs_high:
             return "at most "
         return "" if self.exact or self.is_measured or self.is_plan_alone else "about "
 
@@ -249,9 +249,11 @@ class Runtime:
             parts["tensors"] = parts.get("tensors", 0) - parts["state"]
         is_hybrid = program is not None and any(step.node.dynamic for step in program.steps)
         unknown = self.model.not_counted + (program.notes if program else ())
-        is_floor = is_hybrid or bool(self.model.not_counted)
+        has_unknown_part = is_hybrid or bool(self.model.not_counted)
         as_given = sum(parts.values()) + change
-        return Footprint("generic", parts, as_given, unknown=unknown, is_floor=is_floor, is_plan_alone=True)
+        return Footprint(
+            "generic", parts, as_given, unknown=unknown, has_unknown_part=has_unknown_part, is_plan_alone=True
+        )
 
     def shared_footprint(self, models: Sequence[tuple[Runtime, Placed]]) -> Footprint:
         """The RAM for several models, each with a runtime of this kind, that take turns in one arena."""
@@ -265,5 +267,5 @@ class Runtime:
             parts=parts,
             as_given=sum(parts.values()) + growth,
             unknown=tuple(dict.fromkeys(sentence for footprint in footprints for sentence in footprint.unknown)),
-            is_floor=any(footprint.is_floor for footprint in footprints),
+            has_unknown_part=any(footprint.has_unknown_part for footprint in footprints),
         )

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from engine.ops.reach import Extent
 from engine.transforms.actions import UNCUT, Action, Piece, Tally, loads, tally, whole_action
-from engine.transforms.dataflow import Extent
 from engine.transforms.stretches import Stretch
 from engine.transforms.stripes import (
     Answers,

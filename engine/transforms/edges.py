@@ -6,9 +6,10 @@ from functools import cache
 from itertools import product
 from typing import NamedTuple
 
+from engine.ops.reach import Extent
 from engine.transforms.actions import UNCUT, Tally
 from engine.transforms.cuts import Cut, StripeCutter
-from engine.transforms.dataflow import NO_TENSOR, Extent
+from engine.transforms.dataflow import NO_TENSOR
 from engine.transforms.stretches import Stretch, stretch_of
 from engine.transforms.stripes import Answers, Manner
 

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 
 from engine.base.errors import InputError
 from engine.ir.model import Model
+from engine.ops.reach import Extent
 from engine.planning.options import Options
 from engine.planning.result import Plan
 from engine.transforms.actions import Action, ActionKind, Piece
-from engine.transforms.dataflow import Cost, Dataflow, Extent, Part, Passage
+from engine.transforms.dataflow import Cost, Dataflow, Part, Passage
 from engine.transforms.result import FileUsage, Observation, ShrinkChoice
 
 GivenInputs = str | os.PathLike[str] | Mapping[str, Any]  # a .npz file, or an array for each of the model's inputs

@@ -5,8 +5,9 @@ from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
+from engine.ops.reach import Extent
 from engine.transforms.actions import UNCUT, Action, ActionKind, Piece, uncut
-from engine.transforms.dataflow import NO_TENSOR, Extent, Part, Passage
+from engine.transforms.dataflow import NO_TENSOR, Part, Passage
 from engine.transforms.rewriter import Rewriter
 from engine.transforms.stretches import Stretch
 

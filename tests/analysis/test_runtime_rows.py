@@ -32,4 +32,4 @@ def test_operators_are_ranked_in_each_part(index):
     costs = costs_by_part(index.explainer().excerpt)
     assert list(costs) == ["tensors", "scratch", "persistent"]
     assert costs["tensors"][0].size == index.plan.lower_bound
-    assert costs["scratch"][0].size == max(region.size for region in index.plan.ram.regions if region.node)
+    assert costs["scratch"][0].size == max(reserved.size for reserved in index.plan.ram.reserved if reserved.node)

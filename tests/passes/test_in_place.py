@@ -8,7 +8,7 @@ from engine import InputError, Options
 from engine.check.in_place import in_place_faults
 from engine.ir.graph import Arrangement
 from engine.passes.rewrite import with_kernels
-from engine.planning.task import set_up
+from engine.planning.tasks.set_up import set_up
 from engine.runtimes.in_place import OPERATORS
 from tests.graphs import graph, model_of, node, offsets, planned, subgraph
 

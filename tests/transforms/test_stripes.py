@@ -7,9 +7,10 @@ from itertools import product
 import pytest
 
 import engine
+from engine.ops.reach import Extent, Reach
 from engine.transforms.actions import UNCUT, Tally, loads_within
 from engine.transforms.cuts import Cut, actions_of
-from engine.transforms.dataflow import Cost, Dataflow, Extent, Operand, Operation, Part, Passage, Reach
+from engine.transforms.dataflow import Cost, Dataflow, Operand, Operation, Part, Passage
 from engine.transforms.rewriter import Methods, Rewriter
 from engine.transforms.search import CutSearch
 from engine.transforms.stretches import stretch_of

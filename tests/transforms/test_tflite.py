@@ -4,9 +4,9 @@ import pytest
 
 from engine.deploy.results import NotWrittenError
 from engine.formats.tflite.file import read_file
+from engine.ops.reach import Extent
 from engine.transforms.actions import Tally
 from engine.transforms.cuts import Cut, actions_of
-from engine.transforms.dataflow import Extent
 from engine.transforms.stretches import stretch_of
 from engine.transforms.stripes import Manner
 from engine.transforms.tflite.windows import PAD_ALWAYS, PAD_NEVER

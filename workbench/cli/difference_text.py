@@ -49,7 +49,7 @@ def _facts(difference: Difference) -> Iterator[Fact]:
         yield "as given", f"from {size_text(old.as_given)} to {size_text(new.as_given)}, without memplan's plans"
     if difference.max_growth is not None:
         standing = f"EXCEEDED by {difference.excess:,} B" if difference.has_grown_too_much else "kept"
-        doubt = ", by what is known" * (old.is_floor or new.is_floor)
+        doubt = ", by what is known" * (old.has_unknown_part or new.has_unknown_part)
         yield "growth limit", f"{size_text(difference.max_growth)}; {standing}{doubt}"
     if old.runtime != new.runtime:
         yield "caution", f"The runtimes differ, and count other parts: {old.runtime} before, {new.runtime} now."

@@ -46,14 +46,14 @@ def bar(ram: Footprint, budget: int | None, longest: int | None = None) -> Compo
     """`longest` puts several bars on one scale."""
     longest = longest or ram.total
     is_in_reach = budget is not None and budget <= _FARTHEST_BUDGET * longest
-    whole = max(longest * (1 + _UNKNOWN_SHARE * ram.is_floor), budget if budget and is_in_reach else 0, 1)
+    whole = max(longest * (1 + _UNKNOWN_SHARE * ram.has_unknown_part), budget if budget and is_in_reach else 0, 1)
     colours = part_colours(ram.parts)
     parts: list[Child] = [
         html.Span(title=f"{name}: {exact(count)}", style={"width": f"{count / whole:.2%}", "background": colours[name]})
         for name, count in ram.parts.items()
         if count
     ]
-    if ram.is_floor:
+    if ram.has_unknown_part:
         parts.append(html.Span(className="unknown", title="of unknown size", style={"width": f"{_UNKNOWN_SHARE:.0%}"}))
     if budget is not None and is_in_reach:
         place = budget / whole
@@ -73,7 +73,7 @@ def part_list(ram: Footprint) -> Component:
         for name, count in ram.parts.items()
         if count
     ]
-    if ram.is_floor:
+    if ram.has_unknown_part:
         title = html.Div([html.Span(className="swatch unknown"), html.Strong("unknown")])
         entries.append(html.Li([title, html.Small(" ".join(ram.unknown))], className="whole-row"))
     return html.Ul(entries, className="ram-parts")
@@ -90,7 +90,7 @@ def ram_card(current: CurrentPlan) -> Component:
 
 def declaration(ram: Footprint) -> Component:
     """The line to paste, with a button that copies it."""
-    line = f"alignas(16) static uint8_t tensor_arena[{ram.arena}];" + "  // plus what is unknown" * ram.is_floor
+    line = f"alignas(16) static uint8_t tensor_arena[{ram.arena}];" + "  // plus what is unknown" * ram.has_unknown_part
     copy = html.Button("Copy", className="button", **data(copy=line))
     return html.Div([html.Code(line), copy], className="declaration")
 

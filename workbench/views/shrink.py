@@ -207,7 +207,7 @@ def before_and_after(scene: Scene, before: CurrentPlan, choice: ShrinkChoice) ->
         figure = usage_curve(Scene(current, view, least_top=top, is_offline=True), marked, beside="chart")
         figure["layout"] |= {"dragmode": False, "meta": {}}  # their steps are not those that the page's zoom is about
         plan = current.plan
-        drawn = exact(plan.ram.total) if plan.ram.regions else f"the tensors’ peak is {exact(plan.peak)}"
+        drawn = exact(plan.ram.total) if plan.ram.reserved else f"the tensors’ peak is {exact(plan.peak)}"
         title = html.H3(f"{name.title()}: {drawn}", id=f"{name}-title")
         return html.Div([title, chart(f"{name}-curve", f"Bytes in use {name} shrinking", figure, tools=False)])
 

@@ -94,7 +94,7 @@ def _finding(plan: Plan, sweep: Sweep) -> Component:
     sentence = html.P(
         [
             said,
-            html.Strong(f"{'about ' * (plan.ram.is_ceiling and not sweep.limit)}{largest:,}"),
+            html.Strong(f"{'about ' * (plan.ram.errs_high and not sweep.limit)}{largest:,}"),
             f". That is the model’s own limit: {sweep.limit}." if sweep.limit else ".",
         ]
     )

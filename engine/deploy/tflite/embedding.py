@@ -19,7 +19,9 @@ def embed(plan: Plan, force: bool) -> Embedded:
     runtime = runtime_of(plan)
     if runtime.is_from_vela and not force:
         return _unchanged(plan, force, "Vela's plan stays in the file, because the NPU relies on its addresses.")
-    plan = replace(plan, leaves_file=False) if plan.leaves_file else plan  # judged below like any larger plan
+    plan = (
+        replace(plan, is_left_to_runtime=False) if plan.is_left_to_runtime else plan
+    )  # judged below like any larger plan
     planned = followable_file(plan)
     _require_tolerant_kernels(plan)
     if planned.orders and not plan.options.reorder:
@@ -110,10 +112,10 @@ def _overwritten_kept_tensors(plan: Plan, ram: Footprint) -> Iterator[str]:
     program = plan.program
     for name in (name for name, value in program.values.items() if value.spec.keep):
         address, size = plan.address(name), program.values[name].size
-        for region in (region for region in ram.regions if region.node and address):
-            overlaps = address and address.offset - region.size < region.offset < address.offset + size
-            if overlaps and program.step_of[region.node] > program.producer.get(name, -1):
-                yield f"TFLite Micro would put the scratch of node {region.node!r} on the kept tensor {name!r}"
+        for reserved in (reserved for reserved in ram.reserved if reserved.node and address):
+            overlaps = address and address.offset - reserved.size < reserved.offset < address.offset + size
+            if overlaps and program.step_of[reserved.node] > program.producer.get(name, -1):
+                yield f"TFLite Micro would put the scratch of node {reserved.node!r} on the kept tensor {name!r}"
                 break
 
 

@@ -105,7 +105,7 @@ def _about(ram: Footprint) -> Iterator[str]:
     yield f"The arena's size holds for the {ram.kernels} kernels ({ram.version}) on a 32-bit device."
     if ram.releases:
         yield f"OTHER RELEASES DIFFER. {ram.other_releases}."
-    if ram.is_floor:
+    if ram.has_unknown_part:
         yield "THE SIZE IS A LOWER BOUND: memory of unknown size comes on top."
     yield from (*ram.unknown, *ram.notes)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from engine.runtimes.runtime import Footprint, NodeCost, Region
+from engine.runtimes.runtime import Footprint, NodeCost, Reserved
 from engine.runtimes.tflm.arena import Arena
 from engine.runtimes.tflm.kernel import PROVISOS
 
@@ -20,12 +20,12 @@ def footprint_from(arena: Arena, as_given: int, kernels: str, names: NodeNames |
         version=arena.layouts[0].model.library.version,
         is_one_array=True,
         unknown=arena.unknown,
-        is_floor=bool(arena.unknown),
+        has_unknown_part=bool(arena.unknown),
         failure=arena.failure,
         notes=arena.notes,
         provisos=dict(_provisos(arena)),
         costs=tuple(_costs(arena, names or {})),
-        regions=tuple(_regions(arena, names or {})),
+        reserved=tuple(_reserved(arena, names or {})),
     )
 
 
@@ -51,7 +51,7 @@ def calibrated(footprint: Footprint, measured: int | None) -> Footprint:
         parts={**footprint.parts, "measured": excess},
         as_given=measured,
         unknown=(doubt,),
-        is_floor=False,
+        has_unknown_part=False,
     )
 
 
@@ -67,10 +67,10 @@ def _costs(arena: Arena, names: NodeNames) -> Iterator[NodeCost]:
             yield NodeCost(name, needs.op, sum(needs.scratch), needs.persistent)
 
 
-def _regions(arena: Arena, names: NodeNames) -> Iterator[Region]:
+def _reserved(arena: Arena, names: NodeNames) -> Iterator[Reserved]:
     for buffer in arena.layouts[0].scratch:
         if name := names.get((buffer.subgraph, buffer.position)):
-            yield Region("scratch", buffer.offset, buffer.size, name)
+            yield Reserved("scratch", buffer.offset, buffer.size, name)
     if gap := arena.total - arena.head - arena.tail:
-        yield Region("start-up", arena.head, gap)
-    yield Region("persistent", arena.total - arena.tail, arena.tail)  # the variables lie among the records
+        yield Reserved("start-up", arena.head, gap)
+    yield Reserved("persistent", arena.total - arena.tail, arena.tail)  # the variables lie among the records

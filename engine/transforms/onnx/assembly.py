@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from onnx import ValueInfoProto, defs, helper
 
 from engine.formats.onnx.network import Op
+from engine.ops.reach import Extent
 from engine.transforms.actions import UNCUT, Action, Piece
-from engine.transforms.dataflow import Dataflow, Extent
+from engine.transforms.dataflow import Dataflow
 from engine.transforms.onnx.fixed import FixedGraph
 from engine.transforms.onnx.nodes import Additions, NodeList, changed
 from engine.transforms.onnx.routes.site import Edit, with_length

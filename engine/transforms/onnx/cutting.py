@@ -6,8 +6,9 @@ from functools import cache
 
 from onnx import TensorProto
 
+from engine.ops.reach import Extent, Reach
 from engine.planning.result import Plan
-from engine.transforms.dataflow import NO_TENSOR, Extent, Part, Reach
+from engine.transforms.dataflow import NO_TENSOR, Part
 from engine.transforms.onnx.fixed import FixedGraph
 from engine.transforms.onnx.flow import CHANNELS, COLUMNS, can_be_sliced, dataflow_of, image_axes, stored_size
 from engine.transforms.onnx.units import UnitRoute, unit_route

@@ -8,7 +8,7 @@ from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
 from engine.base.names import Names
 from engine.formats.onnx.network import Network, Op, defined_in, graphs_in
-from engine.transforms.dataflow import Extent
+from engine.ops.reach import Extent
 
 
 class Additions:

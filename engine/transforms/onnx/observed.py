@@ -33,5 +33,5 @@ def with_measurement(plan: Plan, measured: Measured, *, judges: bool) -> Plan:
     elif measured.peak > ram.total:
         doubt = "A run took more than memplan's rules allow for, so another run may take more still."
         parts = {**ram.parts, "measured on top": measured.peak - ram.total}
-        ram = replace(ram, parts=parts, as_given=measured.peak, unknown=(*ram.unknown, doubt), is_floor=True)
+        ram = replace(ram, parts=parts, as_given=measured.peak, unknown=(*ram.unknown, doubt), has_unknown_part=True)
     return replace(plan, runtime=_Observed(plan.runtime, ram))

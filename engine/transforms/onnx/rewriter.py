@@ -10,10 +10,11 @@ from engine.formats.onnx.external import location_of
 from engine.formats.onnx.inference import Inference
 from engine.formats.onnx.network import Network
 from engine.ir.model import Model
+from engine.ops.reach import Extent
 from engine.planning.options import Options
 from engine.runtimes.onnxruntime.fusable import QUANTIZE
 from engine.transforms.actions import Action, ActionKind
-from engine.transforms.dataflow import Cost, Extent, Part, Passage
+from engine.transforms.dataflow import Cost, Part, Passage
 from engine.transforms.onnx import loops, weighing, weights
 from engine.transforms.onnx.cutting import GraphCutter
 from engine.transforms.onnx.files import FileMaker, FileRecipe, recipe_of

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from engine.formats.onnx.facts import Fact
 from engine.formats.onnx.network import Op
-from engine.transforms.dataflow import Extent, Reach
+from engine.ops.reach import Extent, Reach
 from engine.transforms.onnx.routes.site import Edit, Route, Site
 from engine.transforms.onnx.routes.table import route_of
 

@@ -5,7 +5,7 @@ from itertools import accumulate
 from math import prod
 
 from engine.formats.tflite.file import FileTensor
-from engine.transforms.dataflow import Extent, Reach
+from engine.ops.reach import Extent, Reach
 from engine.transforms.tflite import windows
 from engine.transforms.tflite.rules import AxisRule, Operands, Recipe, at_least_two, is_plain, widened, with_length
 

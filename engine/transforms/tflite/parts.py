@@ -6,9 +6,10 @@ from functools import cache
 from engine.base.limits import MAX_BYTES
 from engine.base.units import align_up
 from engine.formats.tflite.file import ABSENT, FileOperator, FileTensor
+from engine.ops.reach import Extent
 from engine.runtimes.tflm.records import ALIGNMENT, EVAL_TENSOR, byte_count, is_constant
 from engine.transforms.actions import Action, ActionKind, Piece
-from engine.transforms.dataflow import Cost, Extent, Part, Passage
+from engine.transforms.dataflow import Cost, Part, Passage
 from engine.transforms.tflite.assembly import Assembly
 from engine.transforms.tflite.axes import axis_rule
 from engine.transforms.tflite.costs import KernelCosts

@@ -14,12 +14,13 @@ from engine.formats.tflite.file import ABSENT, FileOperator, FileTensor, ModelFi
 from engine.formats.tflite.reader import parsed
 from engine.ir.model import Model
 from engine.ir.source import Source
+from engine.ops.reach import Extent
 from engine.planning.budgets import without_budgets
 from engine.planning.loading import load
 from engine.planning.options import Options
 from engine.planning.planner import plan
 from engine.planning.result import Plan
-from engine.planning.verifier import verify
+from engine.planning.verify.verifier import verify
 from engine.runtimes.in_place import NONE
 from engine.runtimes.tflm.arena import arena_for
 from engine.runtimes.tflm.libraries.table import LIBRARIES, library_named
@@ -27,7 +28,7 @@ from engine.runtimes.tflm.preparation import prepare
 from engine.runtimes.tflm.records import ALIGNMENT, byte_count, is_constant
 from engine.runtimes.tflm.stored import has_vela_plan
 from engine.transforms.actions import Action, ActionKind
-from engine.transforms.dataflow import Cost, Dataflow, Extent, Operand, Operation, Part, Passage
+from engine.transforms.dataflow import Cost, Dataflow, Operand, Operation, Part, Passage
 from engine.transforms.rewriter import Comparison, Methods, Rewriter, Rewritten, largest_need
 from engine.transforms.tflite.assembly import FILL, Assembly
 from engine.transforms.tflite.comparison import compare_by_running
@@ -122,7 +123,7 @@ class MicroRewriter(Rewriter):
         return self._for_every_release(self._embedded(), self.model, self._best.options)
 
     def _embedded(self) -> Rewritten:
-        if self._best.leaves_file:
+        if self._best.is_left_to_runtime:
             return Rewritten(embed(self._best).content, self._best)
         try:
             return self._checked(embed(self._best))

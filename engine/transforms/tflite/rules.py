@@ -8,7 +8,7 @@ import numpy as np
 
 from engine.formats.tflite.file import ABSENT, FileOperator, FileTensor
 from engine.ir.sizes import DTYPE_BITS
-from engine.transforms.dataflow import Extent, Reach
+from engine.ops.reach import Extent, Reach
 
 ROWS, COLUMNS, CHANNELS = 1, 2, 3
 SAME, VALID = 0, 1

@@ -10,7 +10,7 @@ from math import gcd
 
 import numpy as np
 
-from engine.transforms.dataflow import Extent, Reach
+from engine.ops.reach import Extent, Reach
 from engine.transforms.tflite.rules import (
     CHANNELS,
     COLUMNS,

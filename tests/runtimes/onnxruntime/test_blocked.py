@@ -79,4 +79,4 @@ def test_a_file_that_the_runtime_saved_has_the_shapes_that_it_produces(tmp_path,
     model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names if name != "y")
     results = onnxruntime.InferenceSession(model.SerializeToString()).run(names, {"x": np.ones((1, 3, 8, 8), "f")})
     assert [plan.model.content.tensors[name].shape for name in names] == [result.shape for result in results]
-    assert not plan.ram.is_floor
+    assert not plan.ram.has_unknown_part

@@ -62,7 +62,7 @@ def test_a_measurement_settles_what_no_rule_covers():
         engine.plan(engine.load(model), engine.Options(ram="1GiB", measure=each)) for each in (False, True)
     )
     assert (computed.verdict, run.verdict) == ("may fit", "fits")
-    assert (run.ram.is_measured, run.ram.is_ceiling, run.ram.unknown) == (True, False, ())
+    assert (run.ram.is_measured, run.ram.errs_high, run.ram.unknown) == (True, False, ())
 
 
 def test_a_model_is_measured_once_for_all_its_plans_and_gets_a_margin(monkeypatch):

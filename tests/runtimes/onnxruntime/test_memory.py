@@ -28,7 +28,7 @@ def mebibytes(ram, *parts):
 
 def test_the_figure_is_a_ceiling_that_includes_the_session():
     ram = engine.plan(chain(MIB)).ram
-    assert (ram.is_ceiling, ram.is_floor, ram.unknown) == (True, False, ())
+    assert (ram.errs_high, ram.has_unknown_part, ram.unknown) == (True, False, ())
     assert [mebibytes(ram, name) for name in ("session", "inputs")] == [13, 4]
     assert ram.parts["inputs"] < ram.certain < ram.total
     assert engine.plan(chain(1), engine.Options(ram="1MiB")).verdict == "impossible"
@@ -62,7 +62,7 @@ def test_the_pattern_is_a_second_block_unless_it_is_turned_off():
 
 
 def test_without_the_arena_nothing_is_promised():
-    assert ram_of(parse(CHAIN), "no-arena", dims={"n": 8}).is_floor
+    assert ram_of(parse(CHAIN), "no-arena", dims={"n": 8}).has_unknown_part
 
 
 @pytest.mark.parametrize("name", ["no-patterns", "threads=0", "threads=x", "4"])

@@ -34,7 +34,7 @@ def ram_of(text, opset=23):
 )
 def test_the_figure_is_above_what_was_measured(inputs, node, recorded):
     ram = ram_of(f"g ({inputs}) => (y) {{ y = {node} }}")
-    assert not ram.is_floor
+    assert not ram.has_unknown_part
     assert 1 <= ram.total / MIB / recorded < 2.5
 
 

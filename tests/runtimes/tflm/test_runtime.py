@@ -14,10 +14,10 @@ def ram(model, **options):
 def test_scratch_is_named_by_node_and_lies_clear_of_its_tensors():
     plan = engine.plan(loaded(with_scratch(1024)))
     assert [cost.node for cost in plan.ram.costs if cost.scratch >= 4096] == ["MEAN_2"]
-    largest = max((region for region in plan.ram.regions if region.node), key=lambda region: region.size)
+    largest = max((reserved for reserved in plan.ram.reserved if reserved.node), key=lambda reserved: reserved.size)
     assert (largest.node, largest.size) == ("MEAN_2", 4096)
     assert abs(plan.address("b").offset - largest.offset) >= 4096
-    assert plan.ram.regions[-1].offset + plan.ram.regions[-1].size == plan.ram.total
+    assert plan.ram.reserved[-1].offset + plan.ram.reserved[-1].size == plan.ram.total
 
 
 def test_costs_follow_the_nodes_into_a_new_order():
@@ -28,7 +28,7 @@ def test_costs_follow_the_nodes_into_a_new_order():
 
 def test_a_custom_operator_makes_a_floor_until_its_bytes_are_given():
     floor, known = ram(loaded(CUSTOM)), ram(loaded(CUSTOM), operator_bytes={"MyOp": (160, 320)})
-    assert (floor.is_floor, floor.exact, known.exact) == (True, False, True)
+    assert (floor.has_unknown_part, floor.exact, known.exact) == (True, False, True)
     assert "MyOp" in floor.unknown[0]
     assert known.parts["scratch"] == 320
     assert known.total - floor.total in range(480, 480 + 17)  # the request's handle may take 16 more
@@ -42,12 +42,12 @@ def test_a_measurement_adds_what_was_not_known_and_is_never_exact():
     floor = ram(loaded(CUSTOM))
     measured = ram(loaded(CUSTOM), measured_ram=floor.as_given + 500)
     assert (measured.total, measured.as_given) == (floor.total + 500, floor.as_given + 500)
-    assert (measured.is_floor, measured.exact) == (False, False)
+    assert (measured.has_unknown_part, measured.exact) == (False, False)
 
 
 def test_a_measurement_below_the_computed_figure_lowers_nothing():
     low = ram(loaded(CUSTOM), measured_ram=100)
-    assert (low.total, low.is_floor) == (ram(loaded(CUSTOM)).total, True)
+    assert (low.total, low.has_unknown_part) == (ram(loaded(CUSTOM)).total, True)
     assert "100 bytes" in low.notes[-1]
 
 

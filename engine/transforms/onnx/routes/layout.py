@@ -2,7 +2,7 @@
 
 import math
 
-from engine.transforms.dataflow import Extent, Reach
+from engine.ops.reach import Extent, Reach
 from engine.transforms.onnx.routes.site import Edit, Route, Site, broadcast, with_length
 
 

@@ -1,6 +1,6 @@
 """Operators that work on each element alone, or along some axes and on the others alone."""
 
-from engine.transforms.dataflow import Extent, Reach
+from engine.ops.reach import Extent, Reach
 from engine.transforms.onnx.routes.site import Edit, Route, Site, broadcast, per_channel
 
 

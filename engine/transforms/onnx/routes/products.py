@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from engine.transforms.dataflow import Reach
+from engine.ops.reach import Reach
 from engine.transforms.onnx.routes.site import Route, Site, broadcast
 
 

@@ -7,7 +7,7 @@ from onnx import AttributeProto
 
 from engine.formats.onnx.facts import Fact, Shape
 from engine.formats.onnx.network import Op
-from engine.transforms.dataflow import Extent, Reach
+from engine.ops.reach import Extent, Reach
 
 
 class Site(NamedTuple):

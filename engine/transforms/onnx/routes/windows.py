@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from onnx import AttributeProto
 
-from engine.transforms.dataflow import Extent, Reach
+from engine.ops.reach import Extent, Reach
 from engine.transforms.onnx.routes.site import Edit, Route, Site, broadcast, per_channel, with_length
 
 # Where the scale is a whole number, these place a piece's samples as they do those of the whole.

@@ -28,14 +28,15 @@ from engine.lowering.lists import rows_by_space
 from engine.packing.bounds import lower_bound
 from engine.passes.state import with_claimed_state
 from engine.planning.budgets import require_budgeted_spaces
-from engine.planning.claimed_levers import unsplit, with_claimed_order, with_claimed_pools, with_claimed_uses
-from engine.planning.claims import ClaimedPlan, claims_of, size_faults, unknown_name
-from engine.planning.graph_task import GraphTask
-from engine.planning.list_task import ListTask
-from engine.planning.notes import lever_notes
+from engine.planning.levers.notes import lever_notes
 from engine.planning.options import DEFAULTS, Options
 from engine.planning.result import Plan, SpacePlan
-from engine.planning.task import Task, first_faults, set_up
+from engine.planning.tasks.graphs import GraphTask
+from engine.planning.tasks.lists import ListTask
+from engine.planning.tasks.set_up import set_up
+from engine.planning.tasks.task import Task, first_faults
+from engine.planning.verify.claimed_levers import unsplit, with_claimed_order, with_claimed_pools, with_claimed_uses
+from engine.planning.verify.claims import ClaimedPlan, claims_of, size_faults, unknown_name
 
 
 def verify(
@@ -111,7 +112,7 @@ def _noted(plan: Plan) -> Plan:
     """Another plan may make other choices, of which a check proves nothing."""
     options = plan.options
     if plan.is_reordered or options.reorder or options.in_place or options.pools:
-        plan = replace(plan, floor=0)
+        plan = replace(plan, bound_over_choices=0)
     return replace(plan, notes=plan.notes + lever_notes(plan))
 
 

@@ -13,7 +13,6 @@ from engine.lowering.lowered import Lowered
 from engine.planning.options import Options
 from engine.planning.result import Plan, SpacePlan
 from engine.runtimes.runtime import Runtime
-from engine.runtimes.table import runtime_for
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +23,7 @@ class Task(ABC):
     runtime: Runtime
     subject: Program | BufferList  # what the checker reads
     pinned: bool = True
-    given: Program | None = None  # the subject before a lever changed it
+    original: Program | None = None  # the subject before a lever changed it
     traffic: Mapping[str, int] = field(default_factory=dict)  # by pool
 
     @property
@@ -56,7 +55,7 @@ class Task(ABC):
             seconds=seconds,
             not_counted=self.model.not_counted + (program.notes if program else ()),
             notes=self.model.notes + self.lowered.notes,
-            given=self.given,
+            original=self.original,
             traffic=self.traffic,
         )
 
@@ -68,18 +67,3 @@ def first_faults(faults: Iterable[Fault]) -> tuple[Fault, ...]:
 def target_for(name: str, alignment: int | None, options: Options) -> Target:
     target = find_target(name, alignment)
     return target if options.arena_limit is None else replace(target, arena_limit=options.arena_limit)
-
-
-def set_up(model: Model, options: Options, *, pinned: bool = True) -> Task:
-    """With `pinned` false, the file's own offsets do not bind the problem; they are left for the checker to judge.
-
-    A buffer list needs none of the code for graphs, which takes time to load.
-    """
-    runtime = runtime_for(model, options.setup, options.runtime)
-    if isinstance(model.content, BufferList):
-        from engine.planning.list_task import list_task
-
-        return list_task(model, model.content, options, runtime, pinned)
-    from engine.planning.graph_task import graph_task
-
-    return graph_task(model, model.content, options, runtime, pinned)

@@ -16,7 +16,7 @@ from engine.lowering.lists import lower_list, rows_by_space
 from engine.lowering.lowered import Lowered
 from engine.planning.options import Options
 from engine.planning.result import Plan
-from engine.planning.task import Task, first_faults, target_for
+from engine.planning.tasks.task import Task, first_faults, target_for
 from engine.runtimes.runtime import Runtime
 
 

@@ -14,8 +14,8 @@ from engine.ir.graph import EXTERNAL, MAIN, VARIABLES, WEIGHTS
 from engine.ir.in_place import VIEW, InPlaceRule
 from engine.ir.model import BufferList
 from engine.ir.program import Program
-from engine.planning.graph_task import GraphTask
-from engine.planning.task import Task
+from engine.planning.tasks.graphs import GraphTask
+from engine.planning.tasks.task import Task
 
 AnyTask = TypeVar("AnyTask", bound=Task)
 

@@ -14,9 +14,9 @@ from engine.ir.program import Program
 from engine.lowering.lowered import Lowered
 from engine.passes.reorder.precedence import Precedence
 from engine.passes.rewrite import buffers_of, in_order, node_lists, steps_of, with_kernels
-from engine.planning.graph_task import GraphTask
-from engine.planning.pooling import AnyTask, Pooling
-from engine.planning.task import Task, first_faults
+from engine.planning.levers.pooling import AnyTask, Pooling
+from engine.planning.tasks.graphs import GraphTask
+from engine.planning.tasks.task import Task, first_faults
 from engine.program.order import Nodes
 
 
@@ -43,7 +43,7 @@ def with_claimed_order(task: GraphTask, rows: Iterable[PlanRow]) -> tuple[GraphT
     faults = first_faults(_interleaved_steps(reordered, [program.steps[step].name for _, step in claims]))
     if faults:
         return task, faults
-    changed = replace(task, subject=reordered, given=program)
+    changed = replace(task, subject=reordered, original=program)
     try:
         unsplit(changed)
     except InputError as error:
@@ -96,7 +96,7 @@ def with_claimed_uses(task: GraphTask, addresses: Mapping[str, Address]) -> tupl
     program, operators = task.subject, task.in_place_rules
     sharing = with_kernels(program, claimed_uses(program, addresses, operators))
     faults = first_faults(in_place_faults(program, sharing, operators))
-    return (task if faults else replace(task, subject=sharing, given=task.given or program)), faults
+    return (task if faults else replace(task, subject=sharing, original=task.original or program)), faults
 
 
 def with_claimed_pools(task: AnyTask, spaces: Mapping[str, str]) -> AnyTask:

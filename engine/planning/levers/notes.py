@@ -27,7 +27,7 @@ def _order(plan: Plan) -> Iterator[str]:
 def _in_place(plan: Plan) -> Iterator[str]:
     if not (plan.options.in_place and plan.program):
         return
-    views, overwrites, concats = _count_uses(plan, plan.program, plan.given or plan.program)
+    views, overwrites, concats = _count_uses(plan, plan.program, plan.original or plan.program)
     if views or overwrites or concats:
         kernels = plan.ram.kernels if plan.runtime.libraries else None
         condition = f"as the {kernels} kernels allow" if kernels else "if the kernels allow it"
@@ -53,10 +53,10 @@ def _bound(plan: Plan) -> Iterator[str]:
         "split into pools": options.pools,
     }
     chosen = " and ".join(name for name, is_on in levers.items() if is_on)
-    if not chosen or plan.floor is None:
+    if not chosen or plan.bound_over_choices is None:
         return
-    if plan.floor == plan.lower_bound:
+    if plan.bound_over_choices == plan.lower_bound:
         yield f"The lower bound holds for every {chosen} that is allowed."
     else:
-        proved = f"at least {plan.floor:,} B is proved" if plan.floor else "nothing is proved"
+        proved = f"at least {plan.bound_over_choices:,} B is proved" if plan.bound_over_choices else "nothing is proved"
         yield f"The lower bound is that of this {chosen}; for others, {proved}."

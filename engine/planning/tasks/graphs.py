@@ -22,7 +22,7 @@ from engine.lowering.lowered import Lowered
 from engine.passes.constraints import Demands, constrain_graph
 from engine.planning.options import Options
 from engine.planning.result import Plan
-from engine.planning.task import Task, first_faults, target_for
+from engine.planning.tasks.task import Task, first_faults, target_for
 from engine.program.prepare import prepare
 from engine.runtimes.in_place import require_known_operators
 from engine.runtimes.runtime import Runtime
@@ -63,11 +63,11 @@ class GraphTask(Task):
         return check_program(self.subject, addresses)
 
     def _lever_faults(self) -> Iterable[Fault]:
-        if self.given is None:
+        if self.original is None:
             return ()
         operators = self.in_place_rules if self.options.in_place else {}
         program = self.subject
-        return chain(order_faults(self.given, program.step_of), in_place_faults(self.given, program, operators))
+        return chain(order_faults(self.original, program.step_of), in_place_faults(self.original, program, operators))
 
     def _clean_ranges(self, addresses: Mapping[str, Address]) -> list[CleanRange]:
         starts = [(clean, addresses[clean.tensor]) for clean in self.lowered.cleans]

@@ -17,12 +17,12 @@ from engine.packing.problem import Budget
 from engine.packing.table import load_strategy
 from engine.passes.pools.filling import Filler
 from engine.passes.variants import Freedom, variants
-from engine.planning.graph_task import GraphTask
-from engine.planning.notes import lever_notes
-from engine.planning.pooling import Pooling
+from engine.planning.levers.notes import lever_notes
+from engine.planning.levers.pooling import Pooling
 from engine.planning.result import Plan
 from engine.planning.solver import WHOLE_BLOCKS, Progress, Solver
-from engine.planning.task import Task
+from engine.planning.tasks.graphs import GraphTask
+from engine.planning.tasks.task import Task
 
 
 class Chooser:
@@ -39,7 +39,7 @@ class Chooser:
         self.on_progress = on_progress
         self.reported: int | None = None
         started = time.monotonic()
-        self.candidates, self.floor = self._candidates(task)
+        self.candidates, self.bound_over_choices = self._candidates(task)
         self.seconds = time.monotonic() - started  # the search for an order counts towards every strategy's time
 
     def solve(self, strategy: str) -> Plan:
@@ -66,7 +66,7 @@ class Chooser:
         candidates = []
         for program in programs:
             with suppress(InputError):  # pins or overlapping layouts may hold under the given order alone
-                changed = replace(task, subject=program, given=task.subject)
+                changed = replace(task, subject=program, original=task.subject)
                 candidates.append(plain if program is task.subject else _Candidate(self, changed))
         candidates.sort(key=lambda candidate: candidate.bound)
         if floor is None and len(programs) == 1 and not self.options.pools:
@@ -79,7 +79,11 @@ class Chooser:
             self.on_progress(progress._replace(plan=lambda: self.with_floor(progress.plan())))
 
     def with_floor(self, plan: Plan) -> Plan:
-        return plan if self.floor is None else replace(plan, floor=min(self.floor, plan.lower_bound))
+        return (
+            plan
+            if self.bound_over_choices is None
+            else replace(plan, bound_over_choices=min(self.bound_over_choices, plan.lower_bound))
+        )
 
 
 def _cost(plan: Plan) -> tuple[int, ...]:

@@ -1,0 +1,1 @@
+"""What operators mean, apart from any file format and any runtime's quirks."""

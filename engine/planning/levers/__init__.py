@@ -1,0 +1,1 @@
+"""Planning with the levers: another order, working in place, and pools."""

@@ -1,0 +1,1 @@
+"""A model under given options, lowered and ready for any strategy."""

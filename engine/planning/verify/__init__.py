@@ -1,0 +1,1 @@
+"""Checking a plan that comes from elsewhere."""
