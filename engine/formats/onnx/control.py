@@ -1,7 +1,7 @@
 """The shapes that pass through If, Loop and Scan."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from onnx import AttributeProto, TensorProto
@@ -23,15 +23,26 @@ from engine.formats.onnx.facts import (
 )
 from engine.formats.onnx.network import Body, Op
 from engine.formats.onnx.schemas import contradiction
-
-if TYPE_CHECKING:
-    from engine.formats.onnx.inference import Inference
+from engine.ir.model import Sizes
 
 _ENDLESS = 2**31 - 1  # exporters write a `while` as a trip count of at least this
 _MAX_FOLLOWED_TRIPS = 1024  # state that changes shape is followed trip by trip up to here
 _TRIPS_TO_SETTLE = 3  # and otherwise gets this long to stop changing
 
 Trip = Callable[[list[Fact]], list[Fact]]  # from the state before one run of the body to its outputs
+
+
+class Walk(Protocol):
+    """The walk through a network that has come to a control node, and goes on into its bodies."""
+
+    sizes: Sizes
+    facts: dict[str, Fact]
+    running: dict[Op, list[Body]]
+    notes: dict[str, str]
+
+    def visit(self, body: Body, inputs: Sequence[Fact]) -> list[Fact]: ...
+
+    def settle(self, op: Op, outlines: Sequence[Outline], cause: str) -> dict[str, Fact]: ...
 
 
 class ScanAxis(NamedTuple):
@@ -48,25 +59,25 @@ def scan_axes(op: Op, side: str, ranks: Sequence[int]) -> list[ScanAxis]:
     return [ScanAxis(axis % rank, bool(way)) for axis, way, rank in zip(axes, directions, ranks, strict=True)]
 
 
-def _if(inference: "Inference", op: Op, inputs: Inputs) -> dict[str, Fact]:
+def _if(walk: Walk, op: Op, inputs: Inputs) -> dict[str, Fact]:
     """A branch is left out if the condition rules it out, or if it cannot run on these shapes."""
     branches = [_body(op, name, inputs=0, outputs=len(op.outputs)) for name in ("then_branch", "else_branch")]
     if len(inputs) != 1 or not inputs[0] or inputs[0].elements != 1:
         raise contradiction(op, inputs, "the condition must be one element")
     if (condition := inputs[0].exact_value) is not None:
         branches = [branches[0 if condition.item() else 1]]
-    inference.notes.pop(op.name, None)
+    walk.notes.pop(op.name, None)
     results = {}
     for branch in branches:
         try:
-            results[branch] = inference.visit(branch, [])
+            results[branch] = walk.visit(branch, [])
         except ContradictionError as error:
             if branch is branches[-1] and not results:
                 raise
-            inference.notes[op.name] = f"Branch {branch.name!r} has no memory, as it fails at these sizes: {error}."
-    inference.running[op] = list(results)
+            walk.notes[op.name] = f"Branch {branch.name!r} has no memory, as it fails at these sizes: {error}."
+    walk.running[op] = list(results)
     outlines = [_covering(op, facts) for facts in zip(*results.values(), strict=True)]
-    outputs = inference.settle(op, outlines, "differs in rank between the branches")
+    outputs = walk.settle(op, outlines, "differs in rank between the branches")
     for name, *facts in zip(op.outputs, *results.values(), strict=True):
         if any(fact.elements > outputs[name].elements and not fact.bounded for fact in facts):
             raise InputError(f"{name} is smaller than what a branch of {op} gives", option="bounds")
@@ -76,7 +87,7 @@ def _if(inference: "Inference", op: Op, inputs: Inputs) -> dict[str, Fact]:
     return outputs
 
 
-def _loop(inference: "Inference", op: Op, inputs: Inputs) -> dict[str, Fact]:
+def _loop(walk: Walk, op: Op, inputs: Inputs) -> dict[str, Fact]:
     limit, condition = (*inputs, None, None)[:2]
     state = _present(op, inputs[2:])
     body = _body(op, "body", inputs=2 + len(state), outputs=1 + len(op.outputs))
@@ -91,18 +102,18 @@ def _loop(inference: "Inference", op: Op, inputs: Inputs) -> dict[str, Fact]:
     leading = [counter, Fact(TensorProto.BOOL, going.shape, value=going)]
 
     def trip(carried: list[Fact]) -> list[Fact]:
-        return inference.visit(body, [*leading, *carried])[1:]
+        return walk.visit(body, [*leading, *carried])[1:]
 
-    outlines, slices = _carry(inference, op, state, trip, trips)
-    conditions = [fact for fact in (condition, inference.facts[body.outputs[0]]) if fact]
+    outlines, slices = _carry(walk, op, state, trip, trips)
+    conditions = [fact for fact in (condition, walk.facts[body.outputs[0]]) if fact]
     runs_to_limit = all(fact.exact_value is not None and fact.exact_value.all() for fact in conditions)
     length = between(trips if runs_to_limit and not (limit and limit.spread) else 0, trips)
     outlines += [Outline(fact.dtype, (length if trips < _ENDLESS else None, *_unlabelled(fact))) for fact in slices]
-    inference.running[op] = [body]
-    return inference.settle(op, outlines, "depends on the number of trips")
+    walk.running[op] = [body]
+    return walk.settle(op, outlines, "depends on the number of trips")
 
 
-def _scan(inference: "Inference", op: Op, inputs: Inputs) -> dict[str, Fact]:
+def _scan(walk: Walk, op: Op, inputs: Inputs) -> dict[str, Fact]:
     if op.version < 9:
         raise InputError(f"{op} has the batched form of operator set 8; convert the model to set 9 or later")
     facts = _present(op, inputs)
@@ -111,27 +122,25 @@ def _scan(inference: "Inference", op: Op, inputs: Inputs) -> dict[str, Fact]:
     if not 0 < count <= len(facts) <= len(op.outputs) + count:
         raise InputError(f"{op}: num_scan_inputs does not match its inputs and outputs")
     state, scanned = facts[:-count], facts[-count:]
-    axes = [walk.axis for walk in scan_axes(op, "input", [len(fact.shape) for fact in scanned])]
+    axes = [each.axis for each in scan_axes(op, "input", [len(fact.shape) for fact in scanned])]
     lengths = [fact.shape[axis] for fact, axis in zip(scanned, axes, strict=True)]
     trips = min(lengths)
     if any(least_of(length) > trips for length in lengths):
         raise contradiction(op, inputs, "the scanned inputs differ in length")
     pieces = [Fact(f.dtype, f.shape[:at] + f.shape[at + 1 :]) for f, at in zip(scanned, axes, strict=True)]
 
-    outlines, slices = _carry(inference, op, state, lambda carried: inference.visit(body, carried + pieces), trips)
+    outlines, slices = _carry(walk, op, state, lambda carried: walk.visit(body, carried + pieces), trips)
     for fact, (axis, _) in zip(slices, scan_axes(op, "output", [len(fact.shape) + 1 for fact in slices]), strict=True):
         shape = _unlabelled(fact)
         outlines.append(Outline(fact.dtype, (*shape[:axis], trips, *shape[axis:])))
-    inference.running[op] = [body]
-    return inference.settle(op, outlines, "depends on the number of trips")
+    walk.running[op] = [body]
+    return walk.settle(op, outlines, "depends on the number of trips")
 
 
-def _carry(
-    inference: "Inference", op: Op, initial: list[Fact], trip: Trip, trips: int
-) -> tuple[list[Outline], list[Fact]]:
+def _carry(walk: Walk, op: Op, initial: list[Fact], trip: Trip, trips: int) -> tuple[list[Outline], list[Fact]]:
     """The largest shapes of a loop's state, open where they keep growing, and the body's other outputs."""
     state = [Fact(fact.dtype, fact.shape) for fact in initial]
-    user_bounded = _apply_bounds(op, state, trip, inference.sizes.bounds)
+    user_bounded = _apply_bounds(op, state, trip, walk.sizes.bounds)
     followed = trips <= _MAX_FOLLOWED_TRIPS
     for _ in range(max(trips, 1) if followed else _TRIPS_TO_SETTLE):
         before, results = state, trip(state)

@@ -22,7 +22,8 @@ from engine.formats.onnx.facts import (
     outline_of,
     require_plannable,
 )
-from engine.formats.onnx.network import Network, text
+from engine.formats.onnx.network import Network
+from engine.formats.onnx.protos import text
 from engine.ir.model import Sizes
 
 _PLACEHOLDERS = ("", "?", "None", "-1")  # what exporters write for a length that has no name

@@ -1,6 +1,5 @@
 """A model whose tensors have unique names, indexed for shape inference: nodes have names, and producers come first."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,8 +8,9 @@ from typing import Any, TypeVar
 from onnx import GraphProto, ModelProto, NodeProto, SparseTensorProto, TensorProto, TypeProto, helper
 
 from engine.base.errors import InputError
-from engine.base.limits import MAX_NESTING, MAX_NODES, require_at_most
+from engine.base.limits import MAX_NODES, require_at_most
 from engine.base.names import Names
+from engine.formats.onnx.protos import NodeNames, defined_in, domain_of, graphs_in, require_shallow, text
 from engine.program.topology import topological_order
 
 Weight = TensorProto | SparseTensorProto
@@ -104,19 +104,6 @@ class Body:
         self.proto.node.extend(op.proto for op in ops)
 
 
-class NodeNames(Names):
-    """A node keeps a name that the file uses once. Any other is called after its first output, as in `Relu:y`."""
-
-    def __init__(self, graph: GraphProto) -> None:
-        self._in_file = Counter(text(node.name) for inner in graphs_in(graph) for node in inner.node)
-        super().__init__(taken=self._in_file)
-
-    def of(self, name: str, op_type: str, outputs: Iterable[str | None]) -> str:
-        if name and self._in_file[name] == 1:
-            return name
-        return self.claim(f"{name or op_type}:{next(filter(None, outputs), '')}")
-
-
 class Network:
     def __init__(self, model: ModelProto) -> None:
         graphs = list(graphs_in(model.graph))
@@ -183,45 +170,9 @@ def _producers_first(ops: list[Op]) -> tuple[Op, ...]:
     return tuple(ops[index] for index in order)
 
 
-def text(value: str | bytes) -> str:
-    """The parser hands over a string that is not UTF-8 as bytes."""
-    if isinstance(value, bytes):
-        raise InputError(f"the name {value[:80]!r} is not UTF-8 text, so the file is damaged")
-    return value
-
-
-def require_shallow(depth: int) -> None:
-    if depth > MAX_NESTING:
-        raise InputError(f"subgraphs or functions nest more than {MAX_NESTING} deep, or a function calls itself")
-
-
-def domain_of(domain: str) -> str:
-    return "" if domain == "ai.onnx" else domain
-
-
 def weight_name(weight: Weight) -> str:
     return weight.name if isinstance(weight, TensorProto) else weight.values.name
 
 
 def weights_of(graph: GraphProto) -> list[Weight]:
     return [*graph.initializer, *graph.sparse_initializer]
-
-
-def defined_in(graph: GraphProto) -> list[str]:
-    """The names of its own tensors. Older files list each weight as an input too."""
-    weights = [weight_name(weight) for weight in weights_of(graph)]
-    listed = set(weights)
-    inputs = [value.name for value in graph.input if value.name not in listed]
-    names = [text(name) for name in (*inputs, *weights, *(name for node in graph.node for name in node.output)) if name]
-    if len(set(names)) < len(names):
-        raise InputError(f"tensor {Counter(names).most_common(1)[0][0]!r} is defined twice")
-    return names
-
-
-def graphs_in(graph: Any) -> Iterator[Any]:
-    """A graph or a function, and every graph nested in it."""
-    yield graph
-    for node in graph.node:
-        for attribute in node.attribute:
-            if attribute.HasField("g"):
-                yield from graphs_in(attribute.g)

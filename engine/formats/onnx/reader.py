@@ -6,7 +6,8 @@ from engine.base.errors import UnknownSizeError
 from engine.formats.onnx.dimensions import dimensions
 from engine.formats.onnx.facts import DTYPE_NAMES, OBJECTS, Fact, format_shape
 from engine.formats.onnx.inference import Inference
-from engine.formats.onnx.network import Body, Op, text
+from engine.formats.onnx.network import Body, Op
+from engine.formats.onnx.protos import text
 from engine.formats.onnx.stored import find_entry, made_with, stored_plan
 from engine.formats.onnx.wire import network_of
 from engine.ir.graph import ControlFlow, Graph, Node, Subgraph, Tensor, walk

@@ -16,7 +16,7 @@ from onnx import AttributeProto, ModelProto, SparseTensorProto, TensorProto
 from engine.base.errors import InputError
 from engine.base.limits import MAX_NODES, require_at_most
 from engine.base.names import Names
-from engine.formats.onnx.network import NodeNames, defined_in, domain_of, graphs_in, require_shallow, text
+from engine.formats.onnx.protos import NodeNames, defined_in, domain_of, graphs_in, require_shallow, text
 
 _SPARSE = "a sparse tensor, encoded in raw_data"
 

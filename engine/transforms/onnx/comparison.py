@@ -14,7 +14,8 @@ from onnx import ModelProto, ValueInfoProto, helper
 
 from engine.base.names import Names
 from engine.deploy.onnx.runtime import Data, RuntimeRefusalError, Session
-from engine.formats.onnx.network import Network, defined_in, graphs_in
+from engine.formats.onnx.network import Network
+from engine.formats.onnx.protos import defined_in, graphs_in
 from engine.runtimes.onnxruntime.settings import Settings
 from engine.transforms.onnx.differences import QUANTISED_ROUNDING, Deviation, Subject, Values, differences
 from engine.transforms.onnx.unsigned import SHIFT

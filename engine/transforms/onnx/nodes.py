@@ -7,7 +7,8 @@ import numpy as np
 from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
 from engine.base.names import Names
-from engine.formats.onnx.network import Network, Op, defined_in, graphs_in
+from engine.formats.onnx.network import Network, Op
+from engine.formats.onnx.protos import defined_in, graphs_in
 from engine.ops.reach import Extent
 
 

@@ -9,7 +9,7 @@ from onnx import ModelProto, TensorProto, numpy_helper
 
 from engine.formats.onnx.external import location_of
 from engine.formats.onnx.facts import OBJECTS, Fact
-from engine.formats.onnx.network import graphs_in
+from engine.formats.onnx.protos import graphs_in
 from engine.formats.onnx.values import weight_array
 from engine.formats.onnx.wire import LARGE_BYTES
 from engine.transforms.onnx.flow import stored_size

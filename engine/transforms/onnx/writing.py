@@ -7,7 +7,8 @@ from google.protobuf.message import EncodeError
 from onnx import AttributeProto, ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
 from engine.base.errors import InputError
-from engine.formats.onnx.network import graphs_in, weight_name
+from engine.formats.onnx.network import weight_name
+from engine.formats.onnx.protos import graphs_in
 from engine.transforms.actions import Action, Piece
 from engine.transforms.dataflow import Dataflow
 from engine.transforms.onnx.assembly import GraphAssembly
