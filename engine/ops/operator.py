@@ -85,6 +85,13 @@ class Operator:
     def input(self, position: int) -> Operand | None:
         return self.inputs[position] if position < len(self.inputs) else None
 
+    def integers(self, position: int) -> list[int] | None:
+        """The elements of an input that is a constant of int32 or int64, such as a shape or a list of axes."""
+        operand = self.input(position)
+        if operand is None or operand.dtype not in ("int32", "int64") or operand.values is None:
+            return None
+        return operand.values.ravel().tolist()
+
 
 class Network(NamedTuple):
     """Operators in the order in which they run."""

@@ -26,5 +26,8 @@ class Window(NamedTuple):
         total = max(0, (length - 1) // self.stride * self.stride + self.span - length)
         return self._replace(before=total // 2, after=total - total // 2)
 
+    def padded_more(self, before: int, after: int) -> "Window":
+        return self._replace(before=self.before + before, after=self.after + after)
+
     def reach(self, axis: int) -> Reach:
         return Reach(axis, self.stride, self.span, self.before)

@@ -7,7 +7,7 @@ import numpy as np
 from onnx import AttributeProto, TensorProto
 
 from engine.base.errors import InputError
-from engine.formats.onnx import given
+from engine.formats.onnx import user_sizes
 from engine.formats.onnx.facts import (
     ContradictionError,
     Fact,
@@ -166,7 +166,7 @@ def _apply_bounds(op: Op, state: list[Fact], trip: Trip, bounds: Mapping[str, Sh
         outlines[index] = Outline(first.dtype, (None,) * len(first.shape))
         if len(bounds[name]) != len(first.shape):
             outlines[index] = _open_where_growing(first, _covering(op, (first, after_one_trip[index])))
-        largest = given.with_bound(name, outlines[index], bounds[name]).fixed_shape or ()
+        largest = user_sizes.with_bound(name, outlines[index], bounds[name]).fixed_shape or ()
         if len(largest) != len(first.shape) or any(most < n for most, n in zip(largest, first.shape, strict=True)):
             raise InputError(
                 f"{name} does not hold {format_shape(first.shape)}, with which {op} starts", option="bounds"

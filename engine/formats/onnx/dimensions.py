@@ -12,9 +12,9 @@ from itertools import combinations
 from engine.base.errors import InputError, UnknownSizeError
 from engine.formats.onnx.demands import Requirement
 from engine.formats.onnx.facts import Inputs, outline_of
-from engine.formats.onnx.given import dim_names, parts_of
 from engine.formats.onnx.inference import Inference
 from engine.formats.onnx.network import Network, Op
+from engine.formats.onnx.user_sizes import dim_names, parts_of
 from engine.formats.onnx.wire import network_of
 from engine.ir.model import Dimension, Sizes
 from engine.ir.source import Source

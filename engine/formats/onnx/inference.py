@@ -14,7 +14,7 @@ from onnx import helper
 
 from engine.base.errors import InputError, OverLimitError, UnknownSizeError
 from engine.base.limits import MAX_NODES
-from engine.formats.onnx import given, nchwc, value_ranges, values
+from engine.formats.onnx import nchwc, user_sizes, value_ranges, values
 from engine.formats.onnx.attention import ATTENTIONS
 from engine.formats.onnx.classical import is_classical
 from engine.formats.onnx.control import CONTROL_RULES
@@ -59,10 +59,10 @@ class _Solved(NamedTuple):
 class Inference:
     def __init__(self, network: Network, sizes: Sizes, *, all_values: bool = False) -> None:
         """Small values are worked out where a shape depends on them, and with `all_values` wherever they can be."""
-        given.require_known_names(network, sizes)
+        user_sizes.require_known_names(network, sizes)
         self.network = network
         self.sizes = sizes
-        self.dims = given.named_lengths(network, sizes)
+        self.dims = user_sizes.named_lengths(network, sizes)
         self.deciding = network.once(values.deciding_tensors)
         if all_values:
             self.deciding = {name for op in network.main.walk() for name in (*op.inputs, *op.outputs) if name}
@@ -76,7 +76,7 @@ class Inference:
         self.allows_objects = network.once(is_classical)
         self.has_ranges = False
         self.visits = 0
-        self.visit(network.main, list(given.input_facts(network, sizes, self.dims).values()))
+        self.visit(network.main, list(user_sizes.input_facts(network, sizes, self.dims).values()))
 
     def visit(self, body: Body, inputs: Sequence[Fact]) -> list[Fact]:
         """The facts of its outputs. It goes on past an open size, so that the user hears of all at once."""
@@ -194,7 +194,7 @@ class Inference:
             outlines = covering_outlines(op, usable_operands(op, inputs))
         except ContradictionError as error:  # it may still run on smaller inputs, so no branch may be left out for it
             shapes = {name: fact.shape for name, fact in zip(op.inputs, inputs, strict=True) if fact and fact.bounded}
-            outlines_of = {name: format_shape(given.opened(shape)) for name, shape in shapes.items()}
+            outlines_of = {name: format_shape(user_sizes.opened(shape)) for name, shape in shapes.items()}
             message = f"{error}. These are the largest shapes that the inputs can have, so they need closer bounds"
             raise UnknownSizeError(message, bounds=shapes, outlines=outlines_of) from error
         found = value_ranges.evaluate(op, inputs, outlines) if with_values else None
@@ -231,7 +231,7 @@ class Inference:
                 continue
             require_plannable(name, outline.dtype, self.allows_objects)
             if name in self.sizes.bounds:
-                outline = given.with_bound(name, outline, self.sizes.bounds[name])
+                outline = user_sizes.with_bound(name, outline, self.sizes.bounds[name])
             if (shape := outline.fixed_shape) is None:
                 errors.append(_needs_bound(op, name, outline, cause))
             else:
@@ -260,7 +260,7 @@ def _at_most(shape: OpenShape | None) -> OpenShape | None:
 
 
 def _needs_bound(op: Op, name: str, outline: Outline, cause: str) -> UnknownSizeError:
-    shown = format_shape(given.opened(outline.shape))
+    shown = format_shape(user_sizes.opened(outline.shape))
     message = f"the shape of tensor {name!r} ({shown}), written by {op}, {cause}"
     return UnknownSizeError(message, bounds=[name], outlines={name: shown})
 

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 from engine.formats.onnx.facts import Fact, outline_of
-from engine.formats.onnx.given import dim_names
 from engine.formats.onnx.network import Network
+from engine.formats.onnx.user_sizes import dim_names
 from engine.ir.graph import Node, walk
 from engine.runtimes.onnxruntime.execution import Execution
 

@@ -4,9 +4,9 @@ from onnx import ModelProto, helper
 
 from engine.formats.onnx import stored
 from engine.formats.onnx.facts import outline_of
-from engine.formats.onnx.given import declared_dims, operands_of
 from engine.formats.onnx.inference import Inference
 from engine.formats.onnx.network import weight_name, weights_of
+from engine.formats.onnx.user_sizes import declared_dims, operands_of
 from engine.formats.onnx.wire import network_of
 from engine.ir.model import Sizes
 from engine.ir.source import Source
