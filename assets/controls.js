@@ -1,4 +1,4 @@
-// Buttons, fields and keys. What a control does stands in its attributes (see workbench/widgets.py).
+// Buttons, fields and keys. What a control does stands in its attributes (see workbench/dashboard/views/widgets.py).
 
 async function controlJob(command, purpose) {
   await fetch(`api/${command}/${TAB}/${purpose}`, { method: "POST" }).catch(() => null);

@@ -1,4 +1,4 @@
-// A frame is the whole page as the server built it for one query (workbench/frame.py). It is drawn only while the URL
+// A frame is the whole page as the server built it for one query (dashboard/views/frame.py). It is drawn only while the URL
 // still holds that query, and all at once, so no part of the page is older than another.
 
 const FIRST_POLL = 150; // milliseconds; the wait grows while a job runs

@@ -3,8 +3,9 @@
 Each is loaded when it is first used, so that a program pays only for what it calls.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from engine.base.lazy import lazy_names
 
 if TYPE_CHECKING:
     from engine.analysis.advice import Advice as Advice
@@ -37,39 +38,5 @@ if TYPE_CHECKING:
     from engine.runtimes.runtime import Footprint as Footprint
     from engine.transforms.result import Shrunk as Shrunk
     from engine.transforms.shrinking import shrink as shrink
-
-_NAMES_BY_MODULE = {
-    "analysis.advice": ("Advice", "advise"),
-    "analysis.differences": ("Difference", "diff"),
-    "analysis.sweeps": ("Sweep", "sweep"),
-    "analysis.tables": ("buffer_table", "node_table"),
-    "base.errors": ("InputError", "UnknownSizeError", "UnsafePlanError"),
-    "deploy.table": ("embed", "run"),
-    "export.csvs": ("buffers_csv", "nodes_csv"),
-    "ir.fault": ("Fault",),
-    "ir.model": ("Model",),
-    "packing.pack": ("pack",),
-    "planning.judgement": ("Judgement",),
-    "planning.loading": ("load",),
-    "planning.options": ("Options",),
-    "planning.planner": ("compare", "plan"),
-    "planning.result": ("Plan",),
-    "planning.solver": ("Progress",),
-    "planning.together": ("SharedPlan",),
-    "planning.verify.verifier": ("verify",),
-    "runtimes.runtime": ("Footprint",),
-    "transforms.result": ("Shrunk",),
-    "transforms.shrinking": ("shrink",),
-}
-_MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
-
-if not TYPE_CHECKING:  # a type checker reads the imports above
-    __all__ = sorted(_MODULE_OF)
-
-    def __getattr__(name: str) -> Any:
-        if name not in _MODULE_OF:
-            raise AttributeError(f"memplan has no attribute {name!r}")
-        return getattr(import_module(f"engine.{_MODULE_OF[name]}"), name)
-
-    def __dir__() -> list[str]:
-        return __all__
+else:
+    __all__, __getattr__, __dir__ = lazy_names("memplan", __file__)

@@ -17,8 +17,8 @@ from tests.graphs import chain
 from tests.runtimes.tflm.examples import conv, dense, transposed
 from tests.workbench.examples import final_frame
 from workbench.cli import main
-from workbench.request import options_query
-from workbench.server_state import ServerState
+from workbench.dashboard.session.request import options_query
+from workbench.dashboard.session.server_state import ServerState
 
 PLAIN = json.dumps(chain(64, 64, 64, target="generic")).encode()
 CONVOLUTION = write_file(conv((1, 16, 16, 8), (3, 3)))

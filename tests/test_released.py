@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 import engine
-from workbench.app import create_app
 from workbench.cli import main
-from workbench.server_state import ServerState
+from workbench.dashboard.server.app import create_app
+from workbench.dashboard.session.server_state import ServerState
 
 # Arguments that may be given by position, then those that need their name.
 FUNCTIONS = {

@@ -1,6 +1,6 @@
 import engine
 from sample_graphs.make_models import models
-from workbench.files import samples
+from workbench.dashboard.session.files import samples
 
 LENGTHS = {"sequence_length": 2, "past_sequence_length": 3, "total_sequence_length": 5}
 

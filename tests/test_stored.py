@@ -7,7 +7,7 @@ import pytest
 
 import engine
 from engine import Options
-from engine.analysis.variables import store_json
+from engine.export.loader.variables import store_json
 
 STORED = Path(__file__).parent / "stored"
 WITH_STORE = Options(store=STORED / "store_v1.json")

@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 
 import engine
 from tests.browser.driver import Dashboard, chromium, serving
-from workbench.files import DEFAULT_SAMPLE, SAMPLE_QUERIES, samples
+from workbench.dashboard.session.files import DEFAULT_SAMPLE, SAMPLE_QUERIES, samples
 
 FOLDER = Path(__file__).parent
 _CAMERA = f"file={DEFAULT_SAMPLE}&ram=64KiB"

@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from engine.analysis.differences import Difference, diff
-from engine.analysis.verdicts import smallest_plan
 from engine.formats.in_memory import source_of
 from engine.ir.model import Model
 from engine.planning.loading import load_all
 from engine.planning.options import Options
+from engine.planning.planner import smallest_plan
 from engine.planning.result import Plan
 from engine.planning.together import SharedPlan, plan_together
 

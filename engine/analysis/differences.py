@@ -8,13 +8,13 @@ from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from engine.analysis.matching import Traits, match
-from engine.analysis.verdicts import smallest_plan
 from engine.base.errors import InputError
 from engine.base.units import parse_percentage, parse_size
 from engine.ir.graph import is_resident
 from engine.ir.model import Model
 from engine.planning.as_given import judged_as_it_is
 from engine.planning.options import DEFAULTS, Options
+from engine.planning.planner import smallest_plan
 from engine.planning.result import Plan
 
 

@@ -13,7 +13,6 @@ from engine.analysis.tables import buffer_table
 from engine.analysis.usage import Rectangles, covered, runs
 from engine.base.arrays import Ints
 from engine.base.errors import InputError, suggestion
-from engine.base.units import format_size
 from engine.ir.program import is_arena
 from engine.packing.problem import Clocks
 from engine.planning.result import Plan
@@ -193,55 +192,3 @@ def explain(plan: Plan, space: str = "main", step: int | None = None) -> Explana
         raise InputError(f"there is no step {step}; the steps run from {own.steps[0]} to {own.steps[-1]}")
     explainer = Explainer(Excerpt(own))
     return explainer.at(explainer.peak_step if step is None else step)
-
-
-def explanation_text(record: Explanation, rows: int = 20) -> str:
-    """The explanation for a terminal, with the `rows` largest buffers."""
-    parts = (("live data", record.live), ("padding", record.padding), ("fragmentation", record.fragmentation))
-    lines = [f"Space {record.space} takes {format_size(record.peak)} ({record.peak:,} bytes). {moment(record)}:"]
-    lines += [f"  {name:<14}{size:>15,}  {size / max(record.peak, 1):6.1%}" for name, size in parts]
-    lines += [*remarks(record), "", f"Buffers alive: {len(record.alive):,}"]
-    if record.alive:
-        lines.append(_alive_text(record.alive[:rows], with_nodes=bool(record.node)))
-    if rest := record.alive[rows:]:
-        lines.append(f"and {len(rest):,} smaller ones, {sum(buffer.size for buffer in rest):,} bytes in all")
-    return "\n".join(lines)
-
-
-def _alive_text(alive: tuple[Alive, ...], with_nodes: bool) -> str:
-    """The buffer's name comes last, because it can be hundreds of letters long."""
-    columns = [
-        (">", ["bytes", *(f"{buffer.size:,}" for buffer in alive)]),
-        (">", ["offset", *(f"{buffer.offset:#x}" for buffer in alive)]),
-        (">", ["steps", *(f"{buffer.lower}..{buffer.upper - 1}" for buffer in alive)]),
-    ]
-    if with_nodes:
-        columns.append(("<", ["producer", *(buffer.producer for buffer in alive)]))
-        columns.append(("<", ["last reader", *(buffer.last_reader for buffer in alive)]))
-    columns.append(("<", ["buffer", *(buffer.id + " *" * buffer.concurrent for buffer in alive)]))
-    padded = [[f"{cell:{side}{max(map(len, cells))}}" for cell in cells] for side, cells in columns]
-    lines = ["  ".join(row) for row in zip(*padded, strict=True)]
-    if any(buffer.concurrent for buffer in alive):
-        lines.append("* held for another stream")
-    return "\n".join(f"  {line}".rstrip() for line in lines)
-
-
-def moment(record: Explanation) -> str:
-    """Which step an explanation is about."""
-    details = [text for text in (record.node, record.batch and f"batch {record.batch}") if text]
-    where = f"step {record.step:,}" + (f" ({', '.join(details)})" if details else "")
-    return f"At its fullest, {where}" if record.at_peak else f"At {where}"
-
-
-def remarks(record: Explanation) -> list[str]:
-    """Sentences on what the three figures do not show."""
-    said = []
-    if concurrent := sum(buffer.size for buffer in record.alive if buffer.concurrent):
-        said.append(f"{format_size(concurrent)} is held because other streams may run ahead or behind.")
-    if record.is_laid_out and record.holes:
-        return [*said, "This space is laid out by rule: its free bytes are guards, or slots of other graphs."]
-    if record.holes > 1:
-        said.append(f"The free bytes form {record.holes:,} holes; the largest is {format_size(record.largest_hole)}.")
-    if record.at_peak and not record.is_filtered and record.fragmentation and record.peak == record.lower_bound:
-        said.append("No plan avoids this: the peak equals its lower bound.")
-    return said

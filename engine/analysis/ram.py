@@ -3,10 +3,10 @@
 import threading
 from dataclasses import replace
 
-from engine.analysis.verdicts import smallest_plan
 from engine.base.errors import InputError, about
 from engine.ir.model import Model
 from engine.planning.options import Options
+from engine.planning.planner import smallest_plan
 from engine.planning.result import Plan
 from engine.runtimes.runtime import NodeCost
 from engine.runtimes.table import runtime_class

@@ -1,8 +1,13 @@
 """The one answer to "is it safe?": the checker's findings, and what they leave open."""
 
+import os
+from dataclasses import replace
 from typing import NamedTuple
 
 from engine.ir.fault import MAX_FAULTS
+from engine.ir.model import Model
+from engine.planning.options import Options
+from engine.planning.planner import plan as make_plan
 from engine.planning.result import Plan
 
 
@@ -26,3 +31,28 @@ def safety_of(plan: Plan, is_file_unsafe: bool = False) -> Safety:
     if is_file_unsafe or plan.file_flaw:
         return Safety(None, "File unsafe", "the file is unsafe until this plan is embedded")
     return Safety(True, "Safe", "")
+
+
+class Checked(NamedTuple):
+    plan: Plan
+    passes_with: str = ""  # an option under which its faults would be none
+
+
+def check_plan(
+    model: Model,
+    plan_file: str | os.PathLike[str] | None,
+    options: Options,
+    *,
+    name: str | None = None,
+    plan_if_none: bool = False,
+) -> Checked:
+    """The plan in a CSV or in the model's file, with its faults. With `plan_if_none`, a new one if there is neither."""
+    from engine.planning.verify.verifier import verify
+
+    if plan_if_none and plan_file is None and not (model.stored or model.stale_plan):
+        return Checked(make_plan(model, options).noting("The file stores no plan, so a new one was made."))
+    result = verify(model, plan_file, options, name=name)
+    if result.faults and result.program and not options.in_place:
+        in_place = verify(model, plan_file, replace(options, in_place=True), name=name)
+        return Checked(result, "" if in_place.faults else "in_place")
+    return Checked(result)

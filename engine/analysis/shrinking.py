@@ -1,14 +1,12 @@
-"""What shrinking would gain, and the records in which a front end meets its results."""
+"""What shrinking would gain."""
 
 import threading
 
 from engine.base.errors import InputError
 from engine.planning.result import Plan
-from engine.transforms.result import CutRegion, Origin, ShrinkChoice, ShrinkProgress
+from engine.transforms.result import ShrinkChoice
 from engine.transforms.shrinking import smallest_choice
 from engine.transforms.table import can_shrink
-
-__all__ = ["CutRegion", "Origin", "ShrinkChoice", "ShrinkProgress", "can_shrink", "may_shrink_to_fit", "shrinking_gain"]
 
 
 def may_shrink_to_fit(plan: Plan) -> bool:

@@ -6,13 +6,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from engine.analysis.verdicts import smallest_plan
 from engine.base.errors import InputError, OverLimitError, UnknownSizeError, UnusedSizeError, about
 from engine.formats.in_memory import source_of
 from engine.formats.table import dimensions
 from engine.ir.model import Model
 from engine.planning.loading import load
 from engine.planning.options import DEFAULTS, Options
+from engine.planning.planner import smallest_plan
 from engine.planning.result import Plan
 
 LARGEST_VALUE = 2**31

@@ -50,3 +50,8 @@ def format_size(size: int) -> str:
         if abs(size) >= factor:
             return f"{size / factor:.2f} {unit}"
     return f"{size} B"
+
+
+def exact_size(size: int) -> str:
+    plain = f"{size:,} {'byte' if size == 1 else 'bytes'}"
+    return plain if abs(size) < 1024 else f"{format_size(size)} ({plain})"

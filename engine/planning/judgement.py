@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 from engine.base.errors import Remedy
-from engine.base.units import format_size
+from engine.base.units import exact_size
 from engine.ir.fault import Fault
 from engine.runtimes.runtime import Footprint, ReleaseNeed, Runtime
 
@@ -101,11 +101,6 @@ class Judgement:
         """Its keys in a result's summary."""
         said = {"outcome": self.outcome, "headline": self.headline, "reason": self.reason, "margin": self.margin}
         return {"fits": self.fits, "verdict": self.verdict, "judgement": said}
-
-
-def exact_size(size: int) -> str:
-    plain = f"{size:,} {'byte' if size == 1 else 'bytes'}"
-    return plain if abs(size) < 1024 else f"{format_size(size)} ({plain})"
 
 
 def judge(

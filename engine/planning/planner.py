@@ -10,7 +10,7 @@ from engine.base.errors import InputError, OverLimitError, Remedy, about, sugges
 from engine.ir.model import Model
 from engine.packing.table import STRATEGIES
 from engine.planning.as_given import beside_the_file, flaw_of_file
-from engine.planning.budgets import require_budgeted_spaces
+from engine.planning.budgets import require_budgeted_spaces, without_budgets
 from engine.planning.options import DEFAULTS, Options
 from engine.planning.result import Plan
 from engine.planning.solver import Progress, Solver
@@ -93,6 +93,16 @@ def compare(
     from engine.planning.verify.verifier import verify
 
     return [*plans, verify(model, None, options)]
+
+
+def smallest_plan(
+    model: Model,
+    options: Options,
+    stop: threading.Event | None = None,
+    on_progress: Callable[[Progress], None] | None = None,
+) -> Plan:
+    """A plan whose search does not end at the first fit, held against the budgets afterwards."""
+    return with_budgets(plan(model, without_budgets(options), stop=stop, on_progress=on_progress), options, stop)
 
 
 def may_be_aimed(held: Plan) -> bool:

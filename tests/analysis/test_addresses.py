@@ -1,7 +1,7 @@
 import pytest
 
 from engine import InputError
-from engine.analysis.addresses import AddressTable, Patch, address_table, slot_table
+from engine.export.loader.addresses import AddressTable, Patch, address_table, slot_table
 from tests.graphs import chain, graph, node, planned
 
 

@@ -3,12 +3,12 @@
 import pytest
 
 import engine
-from engine.analysis.neighbours import neighbours_in_time, surroundings
-from engine.analysis.plan_index import PlanIndex
-from engine.analysis.search import search
 from tests.graphs import planned
 from tests.workbench.examples import RESIDUAL, planned_list
-from workbench.files import samples
+from workbench.dashboard.indexes.neighbours import neighbours_in_time, surroundings
+from workbench.dashboard.indexes.plan_index import PlanIndex
+from workbench.dashboard.indexes.search import search
+from workbench.dashboard.session.files import samples
 
 
 def sample(name):

@@ -1,10 +1,11 @@
 import pytest
 
 from engine import InputError
-from engine.analysis.explain import explain, explanation_text
+from engine.analysis.explain import explain
 from tests.generate import random_graph
 from tests.graphs import graph, node, planned
 from tests.workbench.examples import RESIDUAL, RESIDUAL_PEAK, planned_list
+from workbench.cli.explanation_text import explanation_text
 
 
 def split(record):

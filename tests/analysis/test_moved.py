@@ -1,8 +1,8 @@
 import pandas as pd
 
-from engine.analysis.moved import moved_table
 from tests.graphs import planned, with_offsets
 from tests.workbench.examples import RESIDUAL
+from workbench.dashboard.indexes.moved import moved_table
 
 
 def test_only_moved_buffers_are_listed_largest_first_and_exactly():

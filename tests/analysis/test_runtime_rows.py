@@ -3,9 +3,9 @@
 import pytest
 
 import engine
-from engine.analysis.costs import costs_by_part
-from engine.analysis.plan_index import PlanIndex
-from workbench.files import DEFAULT_SAMPLE, samples
+from workbench.dashboard.indexes.costs import costs_by_part
+from workbench.dashboard.indexes.plan_index import PlanIndex
+from workbench.dashboard.session.files import DEFAULT_SAMPLE, samples
 
 
 @pytest.fixture(scope="module")

@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 
 from tests.workbench.examples import write_onnx
 from workbench.cli import main
-from workbench.files import DEFAULT_SAMPLE, SAMPLE_QUERIES, samples
+from workbench.dashboard.session.files import DEFAULT_SAMPLE, SAMPLE_QUERIES, samples
 
 CAMERA, DECODER = (str(samples()[name].path) for name in (DEFAULT_SAMPLE, "decoder.onnx"))
 MAIN = """

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from tests.graphs import graph, node
 from tests.workbench.examples import MARKUP, WITH_MARKUP, write_json, write_onnx
 from workbench.cli import main
-from workbench.files import DEFAULT_SAMPLE
+from workbench.dashboard.session.files import DEFAULT_SAMPLE
 
 
 def test_upload_switch_strategy_download_and_check(tab, tmp_path):

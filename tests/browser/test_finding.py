@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from tests.browser.driver import PHONE
 from tests.workbench.examples import write_list
-from workbench.frame import PAGES
+from workbench.dashboard.views.frame import PAGES
 
 
 def test_one_selection_is_shared_and_survives_reload_and_back(tab):

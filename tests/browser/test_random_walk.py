@@ -6,8 +6,8 @@ import random
 import re
 
 from tests.workbench.examples import write_hard_list, write_list, write_onnx, write_residual
-from workbench.frame import PAGES
-from workbench.state import request_in
+from workbench.dashboard.session.query import request_in
+from workbench.dashboard.views.frame import PAGES
 
 STEPS = 40
 SAMPLES = ("branches.json", "batches.json", "unet.json", "camera_int8.tflite", "above_the_bound.csv")

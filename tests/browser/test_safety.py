@@ -11,7 +11,7 @@ from tests.browser.driver import serving
 from tests.graphs import graph, node
 from tests.workbench.examples import RESIDUAL, with_zeroed_offsets, write_json, write_list
 from workbench.cli import main
-from workbench.files import DEFAULT_SAMPLE, samples
+from workbench.dashboard.session.files import DEFAULT_SAMPLE, samples
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 import pytest
 
 from engine import InputError
-from engine.analysis.addresses import clean_table
+from engine.export.loader.addresses import clean_table
 from tests.graphs import graph, life, node, offsets, planned, subgraph
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from engine import InputError
-from engine.analysis.variables import staging_table, store_json, variable_table
+from engine.export.loader.variables import staging_table, store_json, variable_table
 from engine.formats.store_json import store_text
 from tests.graphs import faults_after, graph, life, node, offsets, planned
 

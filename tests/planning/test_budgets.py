@@ -3,7 +3,8 @@ from dataclasses import replace
 import pytest
 
 import memplan
-from engine.analysis.verdicts import common_bound, with_budgets
+from engine.analysis.alternatives import common_bound
+from engine.planning.planner import with_budgets
 from memplan import InputError, Options
 from tests.graphs import chain, graph, node
 

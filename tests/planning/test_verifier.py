@@ -3,8 +3,8 @@
 import json
 
 import memplan
-from engine.analysis.variables import store_json
 from engine.export.header import c_header
+from engine.export.loader.variables import store_json
 from memplan import Options
 from tests.graphs import chain, graph, node
 

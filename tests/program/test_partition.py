@@ -4,7 +4,7 @@ import networkx as nx
 import pytest
 
 from engine import InputError
-from engine.analysis.parts import LoadedModel, part_table
+from engine.export.loader.parts import LoadedModel, part_table
 from engine.program.clusters import clusters
 from tests.generate import random_graph
 from tests.graphs import graph, node, offsets, planned, subgraph

@@ -9,12 +9,12 @@ from onnx import TensorProto, helper, save
 import engine
 from benchmarks.generate import tiling
 from tests.graphs import graph, node, planned
-from workbench.current_plan import CurrentPlan
-from workbench.frame import frame
-from workbench.plans import planned as plan_for
-from workbench.scene import Scene
-from workbench.state import Focus, View, Zoom
-from workbench.visit import Visit
+from workbench.dashboard.scene.scene import Scene
+from workbench.dashboard.session.current_plan import CurrentPlan
+from workbench.dashboard.session.plans import planned as plan_for
+from workbench.dashboard.session.query import Focus, View, Zoom
+from workbench.dashboard.session.visit import Visit
+from workbench.dashboard.views.frame import frame
 
 # step       0      1       2       3     4
 # node       stem   expand  reduce  add   head

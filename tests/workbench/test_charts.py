@@ -9,15 +9,15 @@ from PIL import Image, ImageColor
 from engine.analysis.usage import Usage
 from tests.graphs import graph, node, planned
 from tests.workbench.examples import MARKUP, WITH_MARKUP, planned_list, residual_scene, scene_of
-from workbench.charts.boxes import MAX_BARS
-from workbench.charts.curve import thinned, usage_curve
-from workbench.charts.gantt import gantt, gantt_rows
-from workbench.charts.heatmap import lesson, reuse_in
-from workbench.charts.memory_map import memory_map
-from workbench.charts.pointer import pointed_at
-from workbench.current_plan import CurrentPlan
-from workbench.scene import Scene
-from workbench.state import Span
+from workbench.dashboard.charts.boxes import MAX_BARS
+from workbench.dashboard.charts.curve import thinned, usage_curve
+from workbench.dashboard.charts.gantt import gantt, gantt_rows
+from workbench.dashboard.charts.heatmap import lesson, reuse_in
+from workbench.dashboard.charts.memory_map import memory_map
+from workbench.dashboard.charts.pointer import pointed_at
+from workbench.dashboard.scene.scene import Scene
+from workbench.dashboard.session.current_plan import CurrentPlan
+from workbench.dashboard.session.query import Span
 
 
 def rectangles(figure):

@@ -4,8 +4,8 @@ import pytest
 
 from engine import InputError, Options
 from engine.ir.model import Sizes
-from workbench.request import FIELDS, options_query, read_options, read_sizes, sizes_query
-from workbench.state import VIEW_KEYS
+from workbench.dashboard.session.query import VIEW_KEYS
+from workbench.dashboard.session.request import FIELDS, options_query, read_options, read_sizes, sizes_query
 
 
 def test_every_option_has_a_key_of_its_own():

@@ -7,9 +7,10 @@ import pytest
 import engine
 from engine.ir.model import Sizes
 from tests.workbench.examples import RESIDUAL, current_plan, write_onnx, write_residual
-from workbench import routes, server
-from workbench.app import create_app
-from workbench.server_state import ServerState
+from workbench.dashboard.server import routes
+from workbench.dashboard.server import serving as server
+from workbench.dashboard.server.app import create_app
+from workbench.dashboard.session.server_state import ServerState
 
 
 @pytest.fixture(scope="module")

@@ -8,9 +8,9 @@ import pytest
 
 import engine
 from tests.workbench.examples import current_plan, final_frame, write_residual
-from workbench import files, jobs, server_state
-from workbench.errors import ExpiredError
-from workbench.server_state import ServerState
+from workbench.dashboard.session import files, jobs, server_state
+from workbench.dashboard.session.errors import ExpiredError
+from workbench.dashboard.session.server_state import ServerState
 
 WAIT = 120  # seconds
 
@@ -134,7 +134,7 @@ def test_a_failed_job_gets_a_message(state, query, monkeypatch):
 
 
 def test_a_view_that_fails_leaves_the_controls(state, query, monkeypatch):
-    monkeypatch.setattr("workbench.views.explore.gantt", lambda scene: 1 / 0)
+    monkeypatch.setattr("workbench.dashboard.views.explore.gantt", lambda scene: 1 / 0)
     drawn = final_frame(state, query)
     assert "ZeroDivisionError" in drawn["refusal"]
     assert "Open model…" in str(drawn["tree"])

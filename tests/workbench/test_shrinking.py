@@ -9,11 +9,11 @@ import pytest
 from tests.formats.onnx.models import save
 from tests.transforms.onnx.test_weighing import heavy
 from tests.workbench.examples import current_plan
-from workbench.exports import export
-from workbench.files import DEFAULT_SAMPLE
-from workbench.server_state import ServerState
-from workbench.shrinking import opening, shrink_state
-from workbench.visit import Visit
+from workbench.dashboard.session.exports import export
+from workbench.dashboard.session.files import DEFAULT_SAMPLE
+from workbench.dashboard.session.server_state import ServerState
+from workbench.dashboard.session.shrinking import opening, shrink_state
+from workbench.dashboard.session.visit import Visit
 
 PROMPT = {"dim.sequence_length": "256", "dim.past_sequence_length": "1", "dim.total_sequence_length": "257"}
 

@@ -10,14 +10,14 @@ import engine
 from tests.generate import random_graph
 from tests.graphs import planned
 from tests.workbench.examples import MARKUP, RESIDUAL, WITH_MARKUP, planned_list, residual_scene, scene_of, write_onnx
-from workbench.colours import schemes_for
-from workbench.current_plan import CurrentPlan
-from workbench.files import samples
-from workbench.names import ShortNames
-from workbench.report import html_report, render
-from workbench.scene import Scene
-from workbench.state import Focus, Page, Span, View, read_span
-from workbench.views import blocks, budget, details, explore, fit, grid, headline, loader, safety, table, why
+from workbench.dashboard.report import html_report, render
+from workbench.dashboard.scene.colours import schemes_for
+from workbench.dashboard.scene.names import ShortNames
+from workbench.dashboard.scene.scene import Scene
+from workbench.dashboard.session.current_plan import CurrentPlan
+from workbench.dashboard.session.files import samples
+from workbench.dashboard.session.query import Focus, Page, Span, View, read_span
+from workbench.dashboard.views import blocks, budget, details, explore, fit, grid, headline, loader, safety, table, why
 
 
 def draw_everything(plan):

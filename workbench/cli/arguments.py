@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from engine.analysis.catalog import STRATEGIES, TARGETS
-from engine.analysis.extras import EXTRA_TABLES
-from workbench.cli import BAD_INPUT, commands, shrink, values
+from engine.facade import LOADER_TABLES, STRATEGIES, TARGETS
+from workbench.cli import BAD_INPUT, commands, shrink
 from workbench.cli.text import output
+from workbench.present import values
 
 FILE_HELP = "an ONNX or TFLite model (or its C array), a graph JSON, a GraphEngine dump or a buffer list (CSV)"
 
@@ -169,7 +169,7 @@ def _add_plan(parser: ArgumentParser) -> None:
         type=values.named(Path, optional=True),
         action="append",
         default=[],
-        help=f"print one of {', '.join(EXTRA_TABLES)}, or write it as CSV; repeatable",
+        help=f"print one of {', '.join(LOADER_TABLES)}, or write it as CSV; repeatable",
     )
     add("--explain", action="store_true", help="list what is alive at the peak, and what each operator costs")
     add("--step", metavar="N", type=values.count, help="explain this step instead")

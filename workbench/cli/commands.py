@@ -5,26 +5,36 @@ from argparse import Namespace
 
 import engine
 from engine import InputError, Model, Options, Plan
-from engine.analysis import verdicts
-from engine.analysis.catalog import Sizes, about, graph_schema, load_all
-from engine.export.model_files import ModelOutput, locked, require_writable, write_files
-from workbench.cli.errors import flag_of
+from engine.facade import (
+    ModelOutput,
+    NotWrittenError,
+    Sizes,
+    about,
+    best_of,
+    check_plan,
+    load_all,
+    locked,
+    require_writable,
+    smallest_plan,
+    write_files,
+)
 from workbench.cli.outputs import plan_destinations, plan_files
 from workbench.cli.plan_text import comparison_text, plan_text, shared_text
 from workbench.cli.ram_text import exit_status, libraries_text
 from workbench.cli.sections import Section, libraries_section, plan_sections, sweep_section
 from workbench.cli.text import columns, output, show
-from workbench.cli.values import ALL_KERNELS, by_name, options_of, sizes_of
 from workbench.cli.watch import Watch, watched
+from workbench.present.flags import flag_of
+from workbench.present.values import ALL_KERNELS, by_name, options_of, sizes_of
 
 _FOR_ONE_MODEL = ("csv", "nodes_csv", "report", "table", "explain", "step", "advise", "sweep")
 
 
 def serve(arguments: Namespace) -> int:
-    from workbench import server
+    from workbench.dashboard.server import serving
 
     sizes, options = Sizes(**sizes_of(arguments)), options_of(arguments)
-    server.serve(arguments.file, sizes, options, arguments.host, arguments.port, not arguments.no_browser)
+    serving.serve(arguments.file, sizes, options, arguments.host, arguments.port, not arguments.no_browser)
     return 0
 
 
@@ -58,7 +68,7 @@ def _plan_together(arguments: Namespace, options: Options) -> int:
     with watched() as watch:
         shared = engine.plan(models, options, stop=watch.stop, on_progress=watch.on_progress)
     if arguments.header:
-        from engine.export.header import c_header
+        from engine.facade import c_header
 
         write_files({arguments.header: c_header(shared).encode()})
     show(arguments, shared.summary(), shared_text(shared))
@@ -76,13 +86,13 @@ def compare(arguments: Namespace) -> int:
             plans = engine.compare(model, options, stop=watch.stop)
             text = comparison_text(plans)
     show(arguments, [each.summary() for each in plans], text)
-    return exit_status(verdicts.best_of(each.judgement for each in plans).passed)
+    return exit_status(best_of(each.judgement for each in plans).passed)
 
 
 def check(arguments: Namespace) -> int:
     options = options_of(arguments)
     model = _load(arguments)
-    result, passes_with = verdicts.check(model, arguments.plan, options, plan_if_none=arguments.run)
+    result, passes_with = check_plan(model, arguments.plan, options, plan_if_none=arguments.run)
     if passes_with:
         result = result.noting(f"With {flag_of(passes_with)}, this plan passes.")
     data, text, passed = result.summary(), plan_text(result), result.judgement.passed
@@ -100,10 +110,10 @@ def embed(arguments: Namespace) -> int:
     model = _load(arguments)
     destination = ModelOutput(model, arguments.output, [arguments.store])
     with watched() as watch:
-        result = verdicts.smallest_plan(model, options, watch.stop, watch.on_progress)
+        result = smallest_plan(model, options, watch.stop, watch.on_progress)
     try:
         embedded = engine.embed(result, force=arguments.force)
-    except verdicts.NotWrittenError as refusal:
+    except NotWrittenError as refusal:
         hint = " --force writes it all the same." if refusal.remedy else ""
         result = refusal.plan.noting(f"Nothing was written.{hint}")
     else:
@@ -130,7 +140,7 @@ def diff(arguments: Namespace) -> int:
 
 
 def patch(arguments: Namespace) -> int:
-    from engine.analysis.addresses import AddressTable, Patch
+    from engine.facade import AddressTable, Patch
 
     result = _plan(arguments, options_of(arguments))
     with about(result.model.name):
@@ -142,7 +152,7 @@ def patch(arguments: Namespace) -> int:
 
 
 def query(arguments: Namespace) -> int:
-    from engine.analysis.parts import LoadedModel
+    from engine.facade import LoadedModel
 
     result = _plan(arguments, options_of(arguments))
     with about(result.model.name):
@@ -153,6 +163,8 @@ def query(arguments: Namespace) -> int:
 
 
 def schema(_arguments: Namespace) -> int:
+    from engine.facade import graph_schema
+
     output(json.dumps(graph_schema(), indent=2))
     return 0
 
@@ -168,14 +180,14 @@ def _plan(arguments: Namespace, options: Options) -> Plan:
 
 
 def _by_library(model: Model, options: Options, watch: Watch) -> list[Plan]:
-    from engine.analysis.ram import plans_by_library
+    from engine.facade import plans_by_library
 
     return plans_by_library(model, options, watch.stop)
 
 
 def _swept(arguments: Namespace, options: Options) -> tuple[Plan, list[Section]]:
     """The sweep's own plan, unless the dimension was given a value."""
-    from engine.analysis.sweeps import sweep_file
+    from engine.facade import sweep_file
 
     sizes, dim = sizes_of(arguments), arguments.sweep
     with watched() as watch:

@@ -5,14 +5,13 @@ from pathlib import Path
 
 import engine
 from engine import InputError, Plan
-from engine.analysis.catalog import suggestion
-from engine.analysis.extras import EXTRA_TABLES, extra_table
+from engine.facade import LOADER_TABLES, loader_table, suggestion
 
 
 def plan_destinations(arguments: Namespace) -> list[Path | None]:
     for name, _ in arguments.table:
-        if name not in EXTRA_TABLES:
-            raise InputError(f"--table {name}: not one of {', '.join(EXTRA_TABLES)}{suggestion(name, EXTRA_TABLES)}")
+        if name not in LOADER_TABLES:
+            raise InputError(f"--table {name}: not one of {', '.join(LOADER_TABLES)}{suggestion(name, LOADER_TABLES)}")
     tables = [path for _, path in arguments.table]
     return [arguments.csv, arguments.nodes_csv, arguments.header, arguments.report, arguments.store, *tables]
 
@@ -21,24 +20,24 @@ def plan_files(plan: Plan, arguments: Namespace) -> dict[Path, bytes]:
     """The store comes first, so that no plan is on disk before the slots that it relies on."""
     texts = {}
     if arguments.store and plan.store:
-        from engine.analysis.variables import store_json
+        from engine.facade import store_json
 
         texts[arguments.store] = store_json(plan)
     for name, path in arguments.table:
         if path:
-            from engine.export.csvs import to_csv
+            from engine.facade import to_csv
 
-            texts[path] = to_csv(extra_table(name, plan))
+            texts[path] = to_csv(loader_table(name, plan))
     if arguments.csv:
         texts[arguments.csv] = engine.buffers_csv(plan)
     if arguments.nodes_csv:
         texts[arguments.nodes_csv] = engine.nodes_csv(plan)
     if arguments.header:
-        from engine.export.header import c_header
+        from engine.facade import c_header
 
         texts[arguments.header] = c_header(plan)
     if arguments.report:
-        from workbench.report import html_report
+        from workbench.dashboard.report import html_report
 
         texts[arguments.report] = html_report(plan)
     return {path: text.encode() for path, text in texts.items()}

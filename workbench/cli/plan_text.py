@@ -4,9 +4,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 from engine import Plan, SharedPlan
-from engine.analysis.catalog import MAIN
-from engine.analysis.safety import safety_of
-from engine.analysis.verdicts import common_bound
+from engine.facade import MAIN, common_bound, safety_of
 from workbench.cli.ram_text import budget_facts, ram_caveats, ram_facts
 from workbench.cli.text import Fact, columns, facts_text, size_text
 
@@ -45,7 +43,7 @@ def _packing_facts(plan: Plan) -> Iterator[Fact]:
 
 def _state_hint(plan: Plan) -> Iterator[Fact]:
     if plan.runtime.likely_state():
-        from engine.analysis.state import suggested_state
+        from engine.facade import suggested_state
 
         if flags := [shlex.join(["--state", f"{output}={name}"]) for output, name in suggested_state(plan).items()]:
             yield "hint", f"If these outputs are the next run's inputs, keep them in one place: {' '.join(flags)}"

@@ -80,7 +80,7 @@ def libraries_section(plans: Sequence[Plan]) -> Section:
 
 
 def _costs(plan: Plan) -> Section:
-    from engine.analysis.ram import costliest_nodes
+    from engine.facade import costliest_nodes
 
     blocks = []
     for part, remark in (("scratch", "held only while its node runs"), ("persistent", "held all the time")):
@@ -93,7 +93,8 @@ def _costs(plan: Plan) -> Section:
 
 
 def _explanation(plan: Plan, step: int | None) -> Section:
-    from engine.analysis.explain import explain, explanation_text
+    from engine.facade import explain
+    from workbench.cli.explanation_text import explanation_text
 
     space = next((name for name in plan.options.pools if name in plan.spaces), "main")
     record = explain(plan, space, step)
@@ -115,7 +116,7 @@ def _advice(plan: Plan, stop: threading.Event) -> Section:
 
 
 def _shrinking(plan: Plan, stop: threading.Event) -> list[Section]:
-    from engine.analysis.shrinking import can_shrink, shrinking_gain
+    from engine.facade import can_shrink, shrinking_gain
 
     if not can_shrink(plan.model) or stop.is_set():
         return []
@@ -133,7 +134,7 @@ def _shrinking(plan: Plan, stop: threading.Event) -> list[Section]:
 
 
 def _shrinking_hint(plan: Plan) -> list[Section]:
-    from engine.analysis.shrinking import may_shrink_to_fit
+    from engine.facade import may_shrink_to_fit
 
     text = "memplan shrink may make it fit, by rewriting the model; --advise gives the figure."
     return [Section("shrinking", None, text)] if may_shrink_to_fit(plan) else []
@@ -151,9 +152,9 @@ def _unasked_advice(plan: Plan, steps: int, stop: threading.Event) -> Section:
 
 
 def _table(name: str, plan: Plan) -> Section:
-    from engine.analysis.extras import extra_table
+    from engine.facade import loader_table
 
-    table = extra_table(name, plan)
+    table = loader_table(name, plan)
     rows = json.loads(table.to_json(orient="records"))
     text = columns([list(table), *(list(row.values()) for row in rows)]) if rows else "none in this plan"
     return Section(name, rows, f"{name}:\n{text}")

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import engine
-from workbench.cli import values
 from workbench.cli.text import Fact, columns, facts_text, show, size_text
 from workbench.cli.watch import Watch, watched
+from workbench.present import values
 
 if TYPE_CHECKING:
     from engine import Plan, Shrunk
-    from engine.analysis.shrinking import CutRegion, ShrinkChoice, ShrinkProgress
+    from engine.facade import CutRegion, ShrinkChoice, ShrinkProgress
 
 _MOST_REGIONS = 12
 
@@ -33,8 +33,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from engine.analysis.verdicts import NotWrittenError
-    from engine.export.model_files import ModelOutput
+    from engine.facade import ModelOutput, NotWrittenError
     from workbench.cli.ram_text import exit_status
 
     options = values.options_of(arguments)

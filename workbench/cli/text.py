@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from engine import InputError
-from engine.analysis.catalog import format_size
+from engine.facade import format_size
 
 Fact = tuple[str, str]  # a label, and what stands beside it
 

@@ -1,0 +1,1 @@
+"""What a loader needs of a plan: addresses to patch, variables and parts."""

@@ -1,0 +1,56 @@
+"""What the front ends may see beside the public API. None of it is promised to other programs.
+
+Each name is loaded when it is first used. To add one, import it below.
+"""
+
+# ruff: noqa: F401
+
+from typing import TYPE_CHECKING
+
+from engine.base.lazy import lazy_names
+
+if TYPE_CHECKING:
+    from engine.analysis.alternatives import best_of, common_bound
+    from engine.analysis.beside import compared_with, load_beside, shared_with
+    from engine.analysis.differences import OperatorChange, TensorChange
+    from engine.analysis.dimensions import context_dimension, free_dimensions
+    from engine.analysis.excerpt import Excerpt, Filter
+    from engine.analysis.explain import Alive, Explainer, Explanation, explain, fullest_arena
+    from engine.analysis.ram import costliest_nodes, plans_by_library
+    from engine.analysis.safety import check_plan, safety_of
+    from engine.analysis.shrinking import may_shrink_to_fit, shrinking_gain
+    from engine.analysis.space_index import Area, SpaceIndex
+    from engine.analysis.state import suggested_state
+    from engine.analysis.sweeps import sweep_file
+    from engine.analysis.usage import Rectangles, Usage, covered, offsets_of, runs, usage_of
+    from engine.base.arrays import UNSET, Ints
+    from engine.base.errors import VerdictError, about, suggestion
+    from engine.base.files import locked, write_files
+    from engine.base.limits import MAX_MODEL_FILE_BYTES
+    from engine.base.processes import temporary_folder
+    from engine.base.units import exact_size, format_size, parse_percentage, parse_size
+    from engine.deploy.results import NotWrittenError
+    from engine.deploy.table import embedding_objection, require_passing
+    from engine.export.csvs import to_csv
+    from engine.export.header import c_header
+    from engine.export.loader.addresses import AddressTable, Patch
+    from engine.export.loader.parts import LoadedModel
+    from engine.export.loader.table import LOADER_TABLES, loader_table
+    from engine.export.loader.variables import store_json
+    from engine.export.model_files import ModelOutput, model_files, require_writable
+    from engine.formats.graph_json import schema as graph_schema
+    from engine.formats.table import FORMATS
+    from engine.ir.model import Sizes
+    from engine.ir.program import is_arena
+    from engine.ir.spaces import MAIN
+    from engine.ir.target import TARGETS
+    from engine.packing.problem import Blocks
+    from engine.packing.table import STRATEGIES
+    from engine.planning.as_given import faults_in_file, opening_strategy
+    from engine.planning.loading import load_all
+    from engine.planning.planner import may_be_aimed, smallest_plan, with_budgets
+    from engine.runtimes.table import runtime_class
+    from engine.transforms.result import CutRegion, Origin, ShrinkChoice, ShrinkProgress
+    from engine.transforms.table import can_shrink
+else:
+    __all__, __getattr__, __dir__ = lazy_names(__name__, __file__)

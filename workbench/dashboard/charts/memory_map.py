@@ -1,0 +1,122 @@
+"""The time-by-address map: every buffer where it lies, for as long as it lives."""
+
+import textwrap
+
+import numpy as np
+
+from engine import Fault
+from engine.facade import Area
+from workbench.dashboard.charts import base
+from workbench.dashboard.charts.base import Spec
+from workbench.dashboard.charts.boxes import MAX_BARS, Boxes, anchor, bars, inside_labels, picture
+from workbench.dashboard.scene.scene import Scene
+from workbench.dashboard.scene.theme import ON_COLOUR
+from workbench.dashboard.session.query import Span
+from workbench.present.wording import address_range, exact
+
+MAP_HEIGHT = 360
+_MAX_MARKS = 200
+
+
+def map_boxes(scene: Scene, beside: str = "panel") -> Boxes:
+    held = scene.visible
+    if len(held.buffer) <= MAX_BARS:  # the largest first, so that it hides none that it overlaps
+        held = held.where(np.argsort(held.start - held.stop, kind="stable"))
+    buffer, *edges = held
+    left, right, bottom, top = (edge.astype(float) for edge in edges)
+    return Boxes(buffer, left, right, bottom, top, scene.steps, scene.bytes, MAP_HEIGHT, base.plot_width(scene, beside))
+
+
+def buffer_at(scene: Scene, x: float, y: float) -> int | None:
+    return map_boxes(scene).at(x, y)
+
+
+def memory_map(scene: Scene, beside: str = "panel") -> Spec:
+    boxes, theme = map_boxes(scene, beside), scene.theme
+    lines, labels = base.levels(scene, scene.bytes)
+    faults = {fault: place for fault in scene.plan.faults if (place := scene.space.place_of(fault))}
+    drawn = [] if boxes.is_dense else bars(scene, boxes, inside_labels(scene, boxes))
+    return base.figure(
+        scene,
+        MAP_HEIGHT,
+        [anchor(boxes), *drawn, *_clean_ranges(scene), *_fault_marks(scene, faults)],
+        images=[picture(scene, boxes)] if boxes.is_dense else [],
+        xaxis=base.step_axis(scene, beside=beside),
+        yaxis=base.byte_axis(theme, scene.bytes, scene.all_bytes),
+        shapes=[*base.cursor(scene), *lines, *boxes.outlines(scene.selected, theme)],
+        annotations=labels,
+        hoveranywhere=True,
+        meta={"chart": "map", "plan": scene.current.id, "x": "steps", "y": "bytes"},
+    )
+
+
+def _fault_marks(scene: Scene, faults: dict[Fault, Area]) -> list[Spec]:
+    """The place of each fault, and a cross on it, which shows however small the place is."""
+    if not faults:
+        return []
+    lives = [Span(place.lower, place.upper) for place in faults.values()]
+    extents = [Span(place.start, place.stop) for place in faults.values()]
+    middles = [sum(life) / 2 for life in lives]
+    places = {
+        "type": "bar",
+        "x": middles,
+        "width": [life.length for life in lives],
+        "base": [extent.low for extent in extents],
+        "y": [extent.length for extent in extents],
+        "marker": {"color": scene.theme.danger, "opacity": 0.75, "line": {"width": 0}},
+        "hoverinfo": "skip",
+    }
+    cross = {
+        "symbol": "x",
+        "size": 12,
+        "color": scene.theme.danger,
+        "line": {"width": 1.5, "color": scene.theme.surface},
+    }
+    crosses = {
+        "type": "scatter",
+        "name": "faults",
+        "mode": "markers",
+        "x": middles,
+        "y": [sum(extent) / 2 for extent in extents],
+        "marker": cross,
+        "hovertext": [base.tooltip([fault.rule, *textwrap.wrap(fault.message, 60)]) for fault in faults],
+        "hoverinfo": "text",
+    }
+    return [places, crosses]
+
+
+def _clean_ranges(scene: Scene) -> list[Spec]:
+    """Hatching over the bytes that a clean node zeroes, at its step."""
+    plan = scene.plan
+    cleans = [clean for clean in plan.cleans if scene.excerpt.buffer_of(clean.tensor) is not None]
+    cleans = [clean for clean in cleans if scene.excerpt.has_step(clean.step) and plan.address(clean.tensor)][
+        :_MAX_MARKS
+    ]
+    starts = [address.offset for clean in cleans if (address := plan.address(clean.tensor))]
+    if not cleans:
+        return []
+    tips = [
+        [f"zeroed by {scene.index.step_name(clean.step)}", exact(clean.size), address_range(start, clean.size)]
+        for clean, start in zip(cleans, starts, strict=True)
+    ]
+    hatching = {
+        "shape": "/",
+        "fgcolor": ON_COLOUR,
+        "fgopacity": 0.45,
+        "size": 6,
+        "solidity": 0.2,
+        "fillmode": "overlay",
+    }
+    return [
+        {
+            "type": "bar",
+            "name": "clean ranges",
+            "x": [clean.step + 0.5 for clean in cleans],
+            "width": 1,
+            "base": starts,
+            "y": [clean.size for clean in cleans],
+            "marker": {"color": "#0000", "line": {"color": ON_COLOUR, "width": 0.5}, "pattern": hatching},
+            "hovertext": [base.tooltip(lines) for lines in tips],
+            "hoverinfo": "text",
+        }
+    ]

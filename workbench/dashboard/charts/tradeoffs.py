@@ -1,0 +1,59 @@
+"""RAM against extra work: a point for each way of shrinking a model."""
+
+from collections.abc import Mapping
+
+from engine.facade import ShrinkChoice, format_size
+from workbench.dashboard.charts import base
+from workbench.dashboard.charts.base import Spec
+from workbench.dashboard.scene.scene import Scene
+from workbench.dashboard.session.query import Span
+from workbench.present.wording import counted, exact, percent
+
+_LEAST_WIDTH = 0.01  # of the axis of extra work
+
+
+def tradeoffs(scene: Scene, by_key: Mapping[str, ShrinkChoice], picked: ShrinkChoice) -> Spec:
+    choices = by_key.values()
+    theme, budget = scene.theme, scene.plan.options.ram
+    work, ram = [choice.extra_work for choice in choices], [choice.ram for choice in choices]
+    width = max(*work, _LEAST_WIDTH)
+    across, up = Span(-0.03 * width, 1.05 * width), Span(0, max(*ram, min(budget or 0, 2 * max(ram))) * 1.1)
+    tips = [
+        [
+            exact(choice.ram),
+            f"{percent(choice.extra_work)} more work",
+            f"{format_size(choice.copied)} copied",
+            f"{counted(len(choice.regions), 'region')} cut",
+            *choice.usage.means,
+        ]
+        for choice in choices
+    ]
+    points = {
+        "type": "scatter",
+        "x": work,
+        "y": ram,
+        "customdata": [{"pick": key} for key in by_key],  # what a click changes
+        "mode": "lines+markers",
+        "line": {"color": theme.accent, "width": 1.25, "shape": "hv"},
+        "marker": {
+            "opacity": 1,
+            "color": [theme.surface if choice.fits is False else theme.accent for choice in choices],
+            "size": [16 if choice is picked else 9 for choice in choices],
+            "line": {"width": 2, "color": [theme.text if choice is picked else theme.accent for choice in choices]},
+        },
+        "hovertext": list(map(base.tooltip, tips)),
+        "hoverinfo": "text",
+    }
+    shapes, labels = base.budget_level(theme, budget if budget is not None and budget <= up.high else None, "center")
+    title = {"text": "extra multiplications"}
+    return base.figure(
+        scene,
+        260,
+        [points],
+        margin=base.MARGIN | {"b": 44},
+        xaxis=base.axis(theme, across, across, title=title, tickformat=".1~%", showgrid=False, fixedrange=True),
+        yaxis=base.byte_axis(theme, up, up) | {"fixedrange": True},
+        shapes=shapes,
+        annotations=[label | {"bgcolor": "#0000"} for label in labels],  # so that it hides no point
+        clickanywhere=False,
+    )

@@ -1,0 +1,1 @@
+"""Lookups in a plan that only a viewer needs."""

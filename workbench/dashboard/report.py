@@ -1,0 +1,170 @@
+"""One HTML file that explains a plan and opens offline. It is built from the dashboard's own views."""
+
+import html as markup
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from importlib.resources import files
+
+import pandas as pd
+from dash import dcc, html
+from dash.development.base_component import Component
+from plotly.io import to_html
+from plotly.offline import get_plotlyjs
+
+from engine import Difference, Plan, SharedPlan
+from engine.facade import STRATEGIES, plans_by_library
+from workbench.dashboard.charts.curve import usage_curve
+from workbench.dashboard.charts.gantt import gantt
+from workbench.dashboard.charts.heatmap import heatmap, lesson
+from workbench.dashboard.charts.memory_map import memory_map
+from workbench.dashboard.charts.tradeoffs import tradeoffs
+from workbench.dashboard.scene.scene import Scene
+from workbench.dashboard.session.current_plan import CurrentPlan
+from workbench.dashboard.session.query import View
+from workbench.dashboard.session.request import FIELDS, options_query, sizes_query
+from workbench.dashboard.session.tables import TABLES
+from workbench.dashboard.views import (
+    blocks,
+    budget,
+    explore,
+    fit,
+    headline,
+    others,
+    ram,
+    safety,
+    shrink,
+    strategies,
+    sweep,
+    why,
+)
+from workbench.dashboard.views.grid import cell_text, column_title
+from workbench.dashboard.views.table import informative, size_titles
+from workbench.dashboard.views.widgets import Child, card, chart, facts, table
+from workbench.present.wording import counted
+
+_STYLE_SHEETS = ("base.css", "controls.css", "tables.css", "views.css", "ram.css", "messages.css")
+_MAX_ROWS = 500
+_MAX_SPACES = 8
+_POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data: blob:"
+
+
+def html_report(plan: Plan | CurrentPlan, rivals: Sequence[CurrentPlan] = ()) -> str:
+    """`rivals` are the plans of other strategies, to compare it with."""
+    current = plan if isinstance(plan, CurrentPlan) else CurrentPlan.of(plan)
+    title, body = markup.escape(current.plan.model.name), render(_body(current, rivals))
+    style = "".join(files("memplan_assets").joinpath(name).read_text(encoding="utf-8") for name in _STYLE_SHEETS)
+    return (
+        f'<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">'
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
+        f"<title>{title} · memplan</title><style>{style}</style>"
+        f'<script>{get_plotlyjs()}</script></head><body class="report">{body}</body></html>\n'
+    )
+
+
+def _body(current: CurrentPlan, rivals: Sequence[CurrentPlan]) -> Component:
+    plan, index, scene = current.plan, current.index, Scene(current, is_offline=True)
+    record, plans = scene.explanation, [plan, *(rival.plan for rival in rivals)]
+    shared = current.answers["others"] if isinstance(current.answers.get("others"), SharedPlan) else None
+    tables = {name: informative(index, name) for name in index.table_names}
+    asked = options_query(plan.options) | sizes_query(plan.model.sizes) | {"strategy": plan.strategy}
+    settings = {FIELDS[key].label if key in FIELDS else key.partition(".")[2]: text for key, text in asked.items()}
+    curve = card("Bytes in use", chart("curve", "Bytes in use at each step", usage_curve(scene)))
+    parts: list[Child] = [
+        html.H1(f"Memory plan of {plan.model.name}"),
+        facts(settings | {"Target": f"{plan.target.name}, aligned to {counted(plan.target.alignment, 'byte')}"}),
+        [others.findings(shared), html.H1(f"{plan.model.name} alone")] if shared else None,
+        headline.headline(current, bool(shared)),
+        budget.verdict(plan.judgement),
+        ram.ram_card(current),
+        *_further_answers(scene),
+        safety.verdict(current),
+        safety.fault_list(scene),
+        why.reason(scene),
+        html.Div([curve, why.split_card(record)], className="with-panel level"),
+        why.costs_card(scene),
+        _table_card(f"Alive at step {record.step:,}", why.alive_table(record), why.alive_titles(scene)),
+        *(
+            part
+            for name in index.space_names[:_MAX_SPACES]
+            for part in _charts(Scene(current, View(space=name), is_offline=True))
+        ),
+        card("Strategies", strategies.strategy_table(plans, plan.strategy)) if rivals else None,
+        blocks.blocks_card(scene) if scene.space.blocks else None,
+        html.Div([fit.not_counted(plan), fit.spaces(plan)], className="halves"),
+        *(_table_card(TABLES[name].title, rows, size_titles(rows)) for name, rows in tables.items()),
+    ]
+    return html.Main(parts, className="stack")
+
+
+def _further_answers(scene: Scene) -> Iterator[Child]:
+    """The kernel libraries, and the answers of the searches that the user has run on this plan."""
+    current, plan, answers = scene.current, scene.plan, scene.current.answers
+    if plan.runtime.libraries and plan.strategy in STRATEGIES and "libraries" not in answers:
+        made = {each.ram.kernels: each for each in plans_by_library(plan.model, plan.options)}
+        answers["libraries"] = made | {plan.ram.kernels: plan}
+    if "libraries" in answers:
+        yield card("With each kernel library", ram.libraries_table(plan, answers["libraries"]))
+    if "sweep" in answers:
+        yield card(f"Memory against {answers['sweep'].dim}", *sweep.findings(scene, answers["sweep"]))
+    if "shrunk" in answers:
+        shrunk, choices = answers["shrunk"]
+        curve = chart("tradeoffs", "RAM against extra work", tradeoffs(scene, choices, shrunk.choice))
+        yield shrink.summary(shrunk.choice, shrunk.before, min(choice.ram for choice in choices.values()))
+        yield card("Shrinking", curve, shrink.costs(shrunk), *shrink.before_and_after(scene, current, shrunk.choice))
+    if current.shrinkage:
+        yield shrink.already_shrunk(scene, current.shrinkage)
+    if isinstance(answers.get("others"), Difference):
+        yield others.findings(answers["others"])
+
+
+def _charts(scene: Scene) -> list[Component]:
+    if scene.space.is_laid_out:
+        return []  # nothing in it is ever reused
+    where = f" of {scene.space.name}" * (len(scene.index.space_names) > 1)
+    legend = html.Div(explore.legend(scene), className="legend")
+    return [
+        card(f"Memory map{where}", chart("map", "Buffers by step and address", memory_map(scene, "nothing")), legend),
+        card(f"Lifetimes{where}", chart("gantt", "The life of each buffer", gantt(scene))),
+        card(
+            f"Reuse{where}",
+            chart("heatmap", "How full each block is over time", heatmap(scene)),
+            about=lesson(scene),
+            tools=explore.heat_legend(),
+        ),
+    ]
+
+
+def _table_card(title: str, frame: pd.DataFrame, titles: Mapping[str, str]) -> Component:
+    header = [titles.get(name) or column_title(name) for name in frame.columns]
+    records = frame.head(_MAX_ROWS).to_dict("records")
+    rows = [[cell_text(str(name), value) for name, value in record.items()] for record in records]
+    numbers = [place for place, name in enumerate(frame.columns) if pd.api.types.is_numeric_dtype(frame[name])]
+    about = f"The first {_MAX_ROWS} of {len(frame):,} rows; the CSV has them all." if len(frame) > _MAX_ROWS else None
+    return card(title, table(header, rows, numbers), about=about)
+
+
+def render(part: Child) -> str:
+    """Dash components as static HTML. All text is escaped, and buttons lose their function."""
+    if isinstance(part, list | tuple):
+        return "".join(map(render, part))
+    if isinstance(part, dcc.Graph):
+        props = part.to_plotly_json()["props"]
+        return to_html(
+            props["figure"],
+            props["config"] | {"doubleClick": "autosize"},
+            include_plotlyjs=False,
+            full_html=False,
+            validate=False,
+        )
+    if not isinstance(part, Component):
+        return "" if part is None else markup.escape(str(part))
+    props = part.to_plotly_json()["props"]
+    tag = "span" if isinstance(part, html.Button) else type(part).__name__.lower()
+    style = ";".join(f"{re.sub('[A-Z]', _hyphenated, name)}:{value}" for name, value in props.get("style", {}).items())
+    attributes = {"class": props.get("className"), "title": props.get("title"), "style": style}
+    written = "".join(f' {name}="{markup.escape(value)}"' for name, value in attributes.items() if value)
+    return f"<{tag}{written}>{render(props.get('children'))}</{tag}>"
+
+
+def _hyphenated(capital: re.Match[str]) -> str:
+    return "-" + capital[0].lower()

@@ -1,0 +1,1 @@
+"""Serving the pages: the app, its routes and its guard."""

@@ -1,0 +1,62 @@
+"""The plan on a page. Every view, verdict and export reads this one object, so they cannot disagree."""
+
+import secrets
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import Any
+
+from engine import Plan
+from engine.facade import with_budgets
+from workbench.dashboard.indexes.plan_index import PlanIndex
+from workbench.dashboard.session.files import Shrinkage
+from workbench.dashboard.session.query import Query
+
+_NO_SEARCH = threading.Event()
+_NO_SEARCH.set()
+
+
+@dataclass(frozen=True, eq=False)
+class CurrentPlan:
+    plan: Plan
+    index: PlanIndex
+    request: Query = field(default_factory=dict)  # what it was made for, apart from the budgets
+    plan_file: str = ""  # the name of the upload that its offsets were read from
+    store_file: str = ""  # the name of the variable store that it started from
+    stored_faults: int = 0  # in the plan that the model's own file holds
+    shrinkage: Shrinkage | None = None  # if its model is one that was shrunk here
+    # What pages have worked out for this very plan, by name, for the report.
+    answers: dict[str, Any] = field(default_factory=dict, init=False)
+    id: str = field(default_factory=lambda: secrets.token_hex(8), init=False)
+    _judged: dict[str, "CurrentPlan"] = field(default_factory=dict, init=False)
+
+    @classmethod
+    def of(cls, plan: Plan, shrinkage: Shrinkage | None = None, **about: Any) -> "CurrentPlan":
+        return cls(plan, PlanIndex(plan, shrinkage.shrunk.origins if shrinkage else None), shrinkage=shrinkage, **about)
+
+    def with_plan(self, plan: Plan) -> "CurrentPlan":
+        """Another plan for the same request."""
+        return replace(self, plan=plan, index=PlanIndex(plan, self.index.origins))
+
+    def judged_by(self, budgets: Mapping[str, Any]) -> "CurrentPlan":
+        """The same offsets with a verdict. `budgets` are fields of `Options`."""
+        if not budgets:
+            return self
+        if repr(budgets) not in self._judged:
+            held = with_budgets(self.plan, replace(self.plan.options, **budgets), _NO_SEARCH)
+            self._judged[repr(budgets)] = replace(self, plan=held)
+        return self._judged[repr(budgets)]
+
+    @property
+    def whose(self) -> str:
+        """What to call it at the start of a sentence."""
+        model = self.plan.model.name
+        others = {"stored": f"The plan stored in {model}", "given": f"The plan in {self.plan_file or 'the upload'}"}
+        return others.get(self.plan.strategy, f"memplan’s plan for {model}")
+
+
+@lru_cache(maxsize=4)
+def indexed(plan: Plan) -> CurrentPlan:
+    """For a plan that is drawn beside the current one."""
+    return CurrentPlan.of(plan)

@@ -1,0 +1,42 @@
+"""What the page says when something goes wrong."""
+
+import logging
+
+from engine import InputError, UnsafePlanError
+from workbench.dashboard.session.request import FIELDS
+
+FORCE = "force"
+# The controls that are not fields of a form, by the engine's name for what they set.
+_OTHER_LABELS = {
+    "dims": "The dimension",
+    "shapes": "The shape of",
+    "bounds": "The largest shape of",
+    "store": "Variable store",
+    "buffers": "The caller’s buffers",
+    "batch": "Batch",
+    FORCE: "“Write it anyway”",
+}
+
+
+class ExpiredError(InputError):
+    """The server no longer holds an upload or a plan that the page names."""
+
+
+def label_of(option: str) -> str | None:
+    """What the page calls an option; None if it has no control for it."""
+    return f"“{FIELDS[option].label}”" if option in FIELDS else _OTHER_LABELS.get(option)
+
+
+def log_if_defect(error: Exception) -> None:
+    if not isinstance(error, InputError):
+        logging.getLogger("memplan").error("A request failed", exc_info=error)
+
+
+def message_for(error: Exception) -> str:
+    if isinstance(error, InputError):
+        return error.worded(label_of)
+    if isinstance(error, UnsafePlanError):
+        return f"The checker rejected the plan, so it is withheld. This is a defect in memplan: {error}"
+    if isinstance(error, MemoryError):
+        return "The server ran out of memory."
+    return f"memplan failed unexpectedly ({type(error).__name__}: {error}). The server's terminal has the details."

@@ -1,0 +1,29 @@
+"""One tab asking once what to show."""
+
+import time
+from collections.abc import Callable, Hashable
+from typing import TypeVar
+
+from workbench.dashboard.session.jobs import Job, JobOutcome
+from workbench.dashboard.session.query import Page, Query, read_record, request_in
+from workbench.dashboard.session.server_state import ServerState
+
+T = TypeVar("T")
+
+_PATIENCE = 0.5  # seconds; what is done by then appears without a spinner
+
+
+class Visit:
+    def __init__(self, state: ServerState, tab: str, query: Query) -> None:
+        self.state, self.tab, self.query = state, tab, query
+        self.request, self.page = request_in(query), read_record(Page, query)
+        self.is_waiting = False  # for a job, so that the page should ask again
+        self.is_plan_final = True  # False while a search may still replace it
+        self._started = time.monotonic()
+
+    def outcome(self, purpose: str, key: Hashable, work: Callable[[Job[T]], T]) -> JobOutcome[T]:
+        """How far the job for `key` has got. It is started if it is new."""
+        job = self.state.jobs.run(self.tab, purpose, key, work, self.request["file"])
+        outcome = job.outcome(min(job.started, self._started) + _PATIENCE - time.monotonic())
+        self.is_waiting |= not outcome.has_ended
+        return outcome

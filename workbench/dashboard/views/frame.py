@@ -1,0 +1,83 @@
+"""The whole page for one query, built in one go from one plan. assets/frames.js draws it."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from dash import html
+from dash.development.base_component import Component
+
+from engine import InputError, Options
+from engine.facade import opening_strategy
+from workbench.dashboard.scene.scene import Scene
+from workbench.dashboard.session.errors import log_if_defect, message_for
+from workbench.dashboard.session.open_sizes import SizesNeededError
+from workbench.dashboard.session.plans import Planned, planned
+from workbench.dashboard.session.query import Page
+from workbench.dashboard.session.visit import Visit
+from workbench.dashboard.views import explore, fit, header, headline, others, safety, smaller, status, toolbar, why
+from workbench.dashboard.views.widgets import Child, action, aria, slot
+
+
+class Question(NamedTuple):
+    title: str
+    answer: Callable[[Visit, Scene], Component]
+
+
+PAGES = {
+    "explore": Question("Explore", explore.page),
+    "fit": Question("Will it fit?", fit.page),
+    "why": Question("Why is it this big?", why.page),
+    "smaller": Question("Can it be smaller?", smaller.page),
+    "safe": Question("Is it safe?", safety.page),
+    "others": Question("With other models?", others.page),
+}
+
+
+def frame(visit: Visit) -> dict[str, Any]:
+    """`refusal` is why there is no plan, unless that is only a question of sizes."""
+    made, error = _planned(visit)
+    current = made.current if made else None
+    try:
+        body = current and _plan(visit, Scene.of(current, visit.query))
+    except Exception as failure:  # the controls must stay, so that the user can go elsewhere
+        log_if_defect(failure)
+        body, error = None, failure
+    main = [
+        toolbar.toolbar(visit.request, current),
+        slot("status", status.banners(visit, made, error)),
+        slot("sizes", status.sizes_form(visit.request, error) if isinstance(error, SizesNeededError) else None),
+        slot("plan", body),
+    ]
+    return {
+        "tree": [header.header(visit, current), html.Main(main, id="main")],
+        "title": f"{current.plan.model.name} · memplan" if current else "memplan",
+        "plan": current and current.id,
+        "refusal": None if error is None or isinstance(error, SizesNeededError) else message_for(error),
+        "isWaiting": visit.is_waiting,
+    }
+
+
+def _planned(visit: Visit) -> tuple[Planned | None, Exception | None]:
+    try:
+        made = planned(visit, visit.request)
+        opening = made.current and opening_strategy(made.current.plan.model)
+        if opening and opening != Options().strategy and "strategy" not in visit.request:
+            visit.request = {**visit.request, "strategy": opening}
+            made = planned(visit, visit.request)
+    except InputError as error:  # a file that the request names is gone
+        return None, error
+    visit.is_plan_final = made.outcome.has_ended
+    return made, made.outcome.error
+
+
+def _plan(visit: Visit, scene: Scene) -> list[Child]:
+    name = visit.page.page if visit.page.page in PAGES else Page.page
+    tabs = [
+        action(
+            page.title, {"page": other}, "tab", key=str(number), **aria(current="page" if other == name else "false")
+        )
+        for number, (other, page) in enumerate(PAGES.items(), start=1)
+    ]
+    navigation = [html.Nav(tabs, id="pages", **aria(label="Pages")), toolbar.filters(scene, name != "explore")]
+    body = slot("page-body", html.Div(PAGES[name].answer(visit, scene), id=f"page-{name}"))
+    return [headline.headline(scene.current, visit.page.is_shared), html.Div(navigation, className="navigation"), body]

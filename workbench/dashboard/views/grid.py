@@ -1,0 +1,115 @@
+"""Tables of any length. The browser holds a few blocks of rows, and the server sorts and filters."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import dash_ag_grid
+import numpy as np
+import pandas as pd
+from dash import html
+from dash.development.base_component import Component
+
+from workbench.dashboard.scene.names import short_name
+from workbench.dashboard.scene.scene import Scene
+from workbench.dashboard.views.widgets import data
+
+_ROW_HEIGHT, _BLOCK_ROWS = 28, 100
+_ADDRESS_COLUMNS = {"offset", "offset_a", "offset_b", "address", "relative_offset", "variable_offset", "base"}
+_TENSOR_COLUMNS = ("tensor", "id", "variable", "name")
+# Longer names are shortened here, where the part that tells them apart can be kept. A tooltip has the whole name.
+_MOST_LETTERS = {"id": 30, "tensor": 28, "piece_of": 21, "node": 21, "producer": 21, "last_reader": 21}
+_TITLES = {"id": "Buffer", "lower": "First step", "upper": "Freed at", "op": "Operator"}
+
+
+def grid(
+    scene: Scene,
+    grid_id: str,
+    source: str,
+    frame: pd.DataFrame,
+    titles: Mapping[str, str] = {},
+    *,
+    most_rows: int = 14,
+    sample: pd.DataFrame | None = None,
+) -> Component:
+    """An empty grid for `frame`, which assets/grids.js fills from the route that ends in `source`.
+
+    Its columns and its height suit `sample`, so that a filter need not change them.
+    """
+    sample = frame if sample is None else sample
+    empty = dash_ag_grid.AgGrid(
+        id=grid_id,
+        columnDefs=[_column(name, sample[name], titles.get(name) or column_title(name)) for name in frame.columns],
+        rowModelType="infinite",
+        rowClassRules={"selected": "params.data && params.data._selected"},
+        dashGridOptions={
+            "rowHeight": _ROW_HEIGHT,
+            "headerHeight": _ROW_HEIGHT + 4,
+            "cacheBlockSize": _BLOCK_ROWS,
+            "maxBlocksInCache": 3,
+            "maxConcurrentDatasourceRequests": -1,
+            "blockLoadDebounceMillis": 20,
+            "enableCellTextSelection": True,
+            "tooltipShowDelay": 400,
+            "animateRows": False,
+            "suppressFieldDotNotation": True,
+        },
+        style={"height": f"{(min(max(len(sample), 3), most_rows) + 1) * _ROW_HEIGHT + 8}px"},
+    )
+    rows = data(rows=f"{scene.current.id}/{source}", count=str(len(frame)))
+    return html.Div(empty, id=f"{grid_id}-rows", disable_n_clicks=True, **rows)
+
+
+def column_title(name: str) -> str:
+    return _TITLES.get(name, name.replace("_", " ").capitalize())
+
+
+def _column(name: str, values: pd.Series, title: str) -> dict[str, Any]:
+    """Wide enough for its title and its cells, except that long texts share whatever room is left."""
+    is_number = pd.api.types.is_integer_dtype(values)
+    samples = [values.min(), values.max()] if is_number and len(values) else values.head(_BLOCK_ROWS).tolist()
+    longest = max((len(cell_text(name, value)) for value in samples), default=0)
+    longest = min(longest, _MOST_LETTERS.get(name, 60))
+    least = max(len(title) + 2, longest if is_number or name in _MOST_LETTERS else min(longest, 12))
+    letter = 8.2 if not is_number and sum(str(text).isupper() for text in samples) > len(samples) / 2 else 6.8  # pixels
+    column = {"field": name, "headerName": title, "minWidth": letter * least + 22, "flex": max(least, longest)}
+    return column | ({"type": "rightAligned"} if is_number else {"tooltipField": f"_whole_{name}"})
+
+
+def row_in_focus(scene: Scene, frame: pd.DataFrame) -> int | None:
+    """The row that best matches the selection: its buffer at its step, or else either."""
+    of_buffer = at_step = np.zeros(len(frame), dtype=bool)
+    if scene.selected is not None and (column := next((name for name in _TENSOR_COLUMNS if name in frame), None)):
+        of_buffer = (
+            frame[column].isin((scene.space.ids[scene.selected], *scene.space.tensors[scene.selected])).to_numpy()
+        )
+    if scene.cursor is not None and "step" in frame:
+        at_step = (frame["step"] == scene.cursor).fillna(False).to_numpy(bool)
+    return next((int(hits.argmax()) for hits in (of_buffer & at_step, of_buffer, at_step) if hits.any()), None)
+
+
+def block_of(scene: Scene, frame: pd.DataFrame, start: int) -> list[dict[str, Any]]:
+    """Rows as text, since a browser's numbers lose digits above 2^53, each with what choosing it changes."""
+    rows = []
+    for record in frame.iloc[start : start + _BLOCK_ROWS].to_dict("records"):
+        tensor = next((record[name] for name in _TENSOR_COLUMNS if isinstance(record.get(name), str)), "")
+        step = None if pd.isna(record.get("step", pd.NA)) else int(record["step"])
+        is_selected = scene.selected is not None and scene.space.buffer_of(tensor) == scene.selected
+        is_placed = tensor in scene.plan.homes or scene.space.buffer_of(tensor) is not None
+        changes = scene.select(tensor, step) if is_placed else {} if step is None else scene.go_to(step)
+        cells = {str(name): cell_text(str(name), value) for name, value in record.items()}
+        whole = {f"_whole_{name}": text for name, text in cells.items() if len(text) > _MOST_LETTERS.get(name, 12)}
+        cells |= {
+            name: short_name(scene.index, cells[name], most) for name, most in _MOST_LETTERS.items() if name in cells
+        }
+        rows.append(cells | whole | {"_selected": is_selected, "_changes": changes})
+    return rows
+
+
+def cell_text(column: str, value: Any) -> str:
+    if pd.isna(value):
+        return ""
+    if isinstance(value, bool):
+        return "yes" if value else ""
+    if isinstance(value, int | np.integer):
+        return f"{value:#x}" if column in _ADDRESS_COLUMNS else f"{value:,}"
+    return str(value)

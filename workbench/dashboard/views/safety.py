@@ -1,0 +1,85 @@
+"""Is it safe? The checker's verdict, on our own plan or on another tool's."""
+
+from dash import html
+from dash.development.base_component import Component
+
+from engine import Fault
+from engine.facade import safety_of
+from workbench.dashboard.charts.memory_map import memory_map
+from workbench.dashboard.scene.scene import Scene
+from workbench.dashboard.session.current_plan import CurrentPlan
+from workbench.dashboard.session.plans import BORROWED
+from workbench.dashboard.session.query import Changes, Span, View
+from workbench.dashboard.session.visit import Visit
+from workbench.dashboard.views.explore import legend
+from workbench.dashboard.views.widgets import TONES, Child, action, answer, card, chart, data, slot, table, upload
+
+_LISTED = 50
+
+
+def page(visit: Visit, scene: Scene) -> Component:
+    drawn = chart("safe-map", "Buffers by step and address, with any faults", memory_map(scene, beside="nothing"))
+    parts = [
+        slot("safe-answer", verdict(scene.current)),
+        slot("safe-others", _other_plans(scene.current)),
+        card("Memory map", drawn, slot("safe-legend", legend(scene), "legend")),
+        slot("safe-faults", fault_list(scene)),
+    ]
+    return html.Div(parts, className="stack", **data(drop="given"))
+
+
+def verdict(current: CurrentPlan) -> Component:
+    plan, whose = current.plan, current.whose
+    notes = [*([f"Its variables are held against the store {current.store_file}."] * bool(current.store_file))]
+    notes += plan.notes
+    safety = safety_of(plan, bool(current.stored_faults))
+    rules = "overlaps in any order that the streams allow, alignment, aliases and the other rules"
+    how = f"From the file and the offsets alone, it checks {rules if plan.program else 'overlaps and alignment'}."
+    headline, detail = {
+        True: (f"Yes. {whose} passes the checker", how),
+        None: (f"{whose} has no fault, but {safety.finding}", plan.ram.failure),
+        False: (f"No. {whose} has {safety.finding}", "A runtime that follows it may corrupt data."),
+    }[safety.passed]
+    return answer(TONES[safety.passed], headline, detail, *notes)
+
+
+def _other_plans(current: CurrentPlan) -> Component:
+    plan = current.plan
+    has_own_plan = plan.strategy in BORROWED and not plan.model.overlaps_on_purpose
+    tools = [
+        action("Back to memplan’s plan", {"strategy": None}) if has_own_plan else None,
+        action("Check the stored plan", {"strategy": "stored"})
+        if plan.model.stored and plan.strategy != "stored"
+        else None,
+        upload("Upload a plan…", "given", "button primary"),
+    ]
+    about = "Drop a CSV of offsets for this model here: with the columns id and offset, or like the per-node table."
+    return card("Check another tool’s plan", about=about, tools=tools)
+
+
+def _showing(scene: Scene, fault: Fault) -> Changes | None:
+    """The changes that zoom to a fault, whatever the filters hide."""
+    there = Scene(scene.current, View(space=fault.space or scene.space.name))
+    place = there.space.place_of(fault)
+    if place is None:
+        return None
+    steps = Span(place.lower, place.upper)
+    return {
+        "space": there.space.name,
+        "batch": None,
+        "subgraph": None,
+        "buffer": next(tensor for tensor in fault.tensors if there.space.buffer_of(tensor) is not None),
+        "step": str(place.lower),
+        "steps": steps.widened(max(3, 16 / steps.length)).text(there.all_steps),
+        "bytes": Span(place.start, place.stop).widened(12).text(there.all_bytes),
+    }
+
+
+def fault_list(scene: Scene) -> Child:
+    """No filter hides a fault."""
+    faults = scene.plan.faults
+    if not faults:
+        return None
+    rows = [[fault.rule, fault.message, action("Show", _showing(scene, fault))] for fault in faults[:_LISTED]]
+    about = f"The first {_LISTED}; memplan check lists them all." if len(faults) > _LISTED else None
+    return card("Faults", table(["Rule", "What is wrong", ""], rows, numbers=(2,)), about=about)

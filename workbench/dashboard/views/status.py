@@ -1,0 +1,114 @@
+"""What stands between the toolbar and the plan: progress, errors, warnings, and the form for open sizes."""
+
+from dash import html
+from dash.development.base_component import Component
+
+from engine import UnknownSizeError
+from engine.facade import embedding_objection
+from workbench.dashboard.session.current_plan import CurrentPlan
+from workbench.dashboard.session.errors import message_for
+from workbench.dashboard.session.open_sizes import SizesNeededError
+from workbench.dashboard.session.plans import BORROWED, Planned
+from workbench.dashboard.session.query import Page, Query
+from workbench.dashboard.session.visit import Visit
+from workbench.dashboard.views.widgets import (
+    Child,
+    action,
+    banner,
+    card,
+    download,
+    job_status,
+    lines_field,
+    text_field,
+    upload,
+)
+from workbench.present.wording import counted
+
+_LENGTH_HINTS = {  # by a word in the name of a dimension
+    "past": "tokens already in the cache, such as 511",
+    "total": "cached and new tokens together",
+    "seq": "new tokens in one run, such as 1",
+}
+_CANCELLED = "Cancelled. This is the best plan found until then, and it is checked."
+
+
+def banners(visit: Visit, made: Planned | None, error: Exception | None) -> list[Child]:
+    if error or made is None:
+        return [None if error is None or isinstance(error, SizesNeededError) else _refusal(visit.request, error)]
+    current = made.current
+    return [
+        job_status("plan", made.outcome, "Cancel and keep the best" if current else "Cancel", _CANCELLED),
+        banner("bad", message_for(made.budget_error)) if made.budget_error else None,
+        _stored_plan_warning(current) if current and current.stored_faults else None,
+        _fixed_plan_warning(current) if current else None,
+        _alone_reminder(current, visit.page) if current and visit.page.is_shared else None,
+    ]
+
+
+def _refusal(request: Query, error: Exception) -> Component:
+    """There is no plan then, so it offers the ways back to one."""
+    is_upload = request.get("strategy") == "given"
+    own_plan = action("Back to memplan’s plan", {"strategy": None, "given": None})
+    return banner(
+        "bad",
+        f"{'Nothing was checked. ' * is_upload}{message_for(error)}",
+        upload("Upload another plan…", "given") if is_upload else None,
+        own_plan if request.get("strategy") in BORROWED else None,
+        action("Drop the store", {"store": None}) if "store" in request else None,
+    )
+
+
+def _alone_reminder(current: CurrentPlan, page: Page) -> Component | None:
+    text = f"These figures are for {current.plan.model.name} alone, without the models that share its arena."
+    return None if page.page == "others" else banner("plain", text, action("See all together", {"page": "others"}))
+
+
+def _fixed_plan_warning(current: CurrentPlan) -> Component | None:
+    plan = current.plan
+    if not plan.model.overlaps_on_purpose or plan.strategy == "stored":
+        return None
+    text = "This model can run only with the plan that its compiler stored. The plan below is for comparison alone."
+    return banner("bad", text, action("Show the stored plan", {"strategy": "stored"}))
+
+
+def _stored_plan_warning(current: CurrentPlan) -> Component:
+    plan = current.plan
+    text = f"The plan stored in {plan.model.name} has {counted(current.stored_faults, 'fault')}: do not run this file."
+    if plan.strategy in BORROWED:
+        return banner("bad", text, action("Repair it with memplan’s plan", {"strategy": None}, "button primary"))
+    repair = download("Download a repaired model", f"{current.id}/model", "button primary")
+    return banner(
+        "bad",
+        f"{text} The figures below are for a new plan.",
+        action("Show the faults", {"strategy": "stored", "page": "safe"}),
+        None if embedding_objection(plan) else repair,
+    )
+
+
+def size_field(key: str, request: Query, known: str = "") -> Component:
+    """What is `known` of a dimension is the arithmetic that probably gives it, which fills its field."""
+    kind, _, name = key.partition(".")
+    label, hint = {
+        "dim": (name, next((hint for word, hint in _LENGTH_HINTS.items() if word in name.lower()), "such as 1")),
+        "shape": (f"Shape of {name}", "such as 1x3x224x224"),
+        "bound": (f"Largest shape of {name}", "such as 2x100"),
+    }[kind]
+    return text_field(label, key, request.get(key, known * (kind == "dim")), known or hint)
+
+
+def sizes_form(request: Query, needed: SizesNeededError) -> Component:
+    fields = html.Div(
+        [size_field(key, request, known) for key, known in needed.fields.items()], className="fields wider"
+    )
+    is_about_state = "state" in request or (needed.cause.remedy and needed.cause.remedy.option == "state")
+    state = lines_field("State, as output=input", "state", request.get("state", "")) if is_about_state else None
+    form = html.Form(
+        [
+            fields,
+            html.Div(state, className="fields whole"),
+            html.Button("Plan", type="submit", className="button primary"),
+        ],
+        id="sizes-form",
+    )
+    tone = "about" if isinstance(needed.cause, UnknownSizeError) else "mistake"
+    return card("This model leaves some sizes open", html.P(message_for(needed.cause), className=tone), form)
