@@ -27,8 +27,8 @@ from engine.formats.tflite.schema import (
     OPERATOR_NAMES,
     defaults,
     fields,
+    members,
     options_table,
-    union_members,
 )
 from engine.formats.tflite.tables import Fields, TableWriter
 
@@ -162,7 +162,7 @@ def _options(operator: FileOperator) -> Fields:
     if operator.options_table == "" and operator.options == defaults(table):
         return {}
     for key in OPTION_UNIONS:
-        for number, member in union_members(fields("Operator")[key].type).items():
+        for number, member in members(fields("Operator")[key].type).items():
             if member == table:
                 return {f"{key}_type": number, key: operator.options}
     return {}

@@ -1,78 +1,17 @@
-"""The layout of each table in a .tflite file, taken from the generated code in the `tflite` package.
-
-That code has one function per field and no description of a table. Each function is called once here on a stand-in
-that records what it does, which gives the field's slot, type and default.
-"""
+"""The fields of each table in a .tflite file, and the members of its enums and unions."""
 
 import re
-from collections.abc import Callable, Mapping
-from functools import cache, partial
-from importlib.machinery import PathFinder
-from importlib.util import find_spec, module_from_spec
-from types import SimpleNamespace
+from collections.abc import Mapping
+from functools import cache
 from typing import Any, Literal, NamedTuple
 
-from flatbuffers import number_types
+from engine.formats.tflite import layouts
 
 IDENTIFIER = b"TFL3"
 
 Kind = Literal["scalar", "numbers", "string", "table", "tables", "union"]
 
-
-class SchemaField(NamedTuple):
-    slot: int
-    kind: Kind
-    type: str  # a `struct` code for numbers, or the name of a table, or of a union's enum
-    default: Any = None
-
-
-@cache
-def _generated(name: str) -> Mapping[str, Any]:
-    """What one module of the package defines. Importing the package would load all 190, and a model needs about 20."""
-    package = find_spec("tflite")
-    if package is None:
-        raise ModuleNotFoundError("No module named 'tflite'", name="tflite")
-    spec = PathFinder.find_spec(name, package.submodule_search_locations) if name else None
-    if spec is None or spec.loader is None:
-        return {}
-    module = module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return vars(module)
-
-
-def enum_names(enum: str) -> dict[int, str]:
-    return {number: name for name, number in vars(_generated(enum)[enum]).items() if not name.startswith("_")}
-
-
-# What the schema gained after the package's last release. A schema only grows at the end of a table or an enum.
-_NEWER_FIELDS: dict[str, dict[str, tuple[Kind, str, Any]]] = {
-    "Tensor": {"external_buffer": ("scalar", "I", 0)},
-    "Model": {
-        "external_buffer_groups": ("tables", "ExternalBufferGroup", None),
-        "external_buffers": ("tables", "ExternalBuffer", None),
-    },
-    "ExternalBufferGroup": {"name": ("string", "", None)},
-    "ExternalBuffer": {
-        **dict.fromkeys(("id", "group"), ("scalar", "I", 0)),
-        **dict.fromkeys(("offset", "length"), ("scalar", "Q", 0)),
-        "packing": ("string", "", None),
-    },
-}
-_NEWER_TYPES = ("INT2", "UINT4", "FLOAT8E4M3FN", "FLOAT8E5M2")
-
-_TYPES = dict.fromkeys(
-    name.replace("FLOAT8_", "FLOAT8") for name in (*enum_names("TensorType").values(), *_NEWER_TYPES)
-)
-DTYPES = tuple(name.lower() for name in _TYPES)
-OPERATOR_NAMES = enum_names("BuiltinOperator")
-
-_UNIONS = {
-    "builtin_options": "BuiltinOptions",
-    "builtin_options2": "BuiltinOptions2",
-    "details": "QuantizationDetails",
-    "array_segments": "SparseIndexVector",
-    "array_indices": "SparseIndexVector",
-}
+_CODES = {"bool": "?", "i8": "b", "u8": "B", "u16": "H", "i32": "i", "u32": "I", "i64": "q", "u64": "Q", "f32": "f"}
 # The schema does not say which options belong to an operator. Most are named after it; these are the others.
 _SHARED_OPTIONS = {
     "Pool2DOptions": "AVERAGE_POOL_2D MAX_POOL_2D L2_POOL_2D",
@@ -85,15 +24,65 @@ _SHARED_OPTIONS = {
 }
 
 
+class SchemaField(NamedTuple):
+    slot: int
+    kind: Kind
+    type: str  # a `struct` code for numbers, or the name of a table or of a union
+    default: Any = None
+
+
+def _entries(text: str) -> dict[str, list[str]]:
+    return {name: words for name, *words in map(str.split, re.split(r"\n(?=\w)", text.strip()))}
+
+
+_TABLES, _MEMBERS = _entries(layouts.TABLES), _entries(layouts.MEMBERS)
+
+
 @cache
-def union_members(enum: str) -> dict[int, str]:
-    return {number: name for number, name in enum_names(enum).items() if number}
+def members(enum: str) -> Mapping[int, str]:
+    """Those of an enum or a union, by number."""
+    found, number = {}, 0
+    for word in _MEMBERS[enum]:
+        if word.endswith(":"):
+            number = int(word[:-1])
+        else:
+            found[number] = word
+            number += 1
+    return found
+
+
+DTYPES = tuple(members("TensorType").values())
+OPERATOR_NAMES = members("BuiltinOperator")
+
+
+@cache
+def fields(table: str) -> Mapping[str, SchemaField]:
+    """By name. An unknown table has none."""
+    found: dict[str, SchemaField] = {}
+    for word in _TABLES.get(table, ()):
+        declaration, _, default = word.partition("=")
+        name, _, type_name = declaration.partition(":")
+        if type_name in _MEMBERS:
+            found[f"{name}_type"] = _field(len(found), "u8", 0)
+        found[name] = _field(len(found), type_name or "i32", int(default or 0))
+    return found
+
+
+def _field(slot: int, type_name: str, default: int) -> SchemaField:
+    if type_name.endswith("[]"):
+        element = type_name.removesuffix("[]")
+        return SchemaField(slot, "numbers" if element in _CODES else "tables", _CODES.get(element, element))
+    if type_name in _CODES:
+        return SchemaField(slot, "scalar", _CODES[type_name], {"bool": bool, "f32": float}.get(type_name, int)(default))
+    if type_name == "string":
+        return SchemaField(slot, "string", "")
+    return SchemaField(slot, "union" if type_name in _MEMBERS else "table", type_name)
 
 
 @cache
 def options_table(op: str) -> str:
     """The name of a built-in operator's options table, or "" if it has none."""
-    tables = [*union_members("BuiltinOptions").values(), *union_members("BuiltinOptions2").values()]
+    tables = [*members("BuiltinOptions").values(), *members("BuiltinOptions2").values()]
     named = (table for table in tables if table.upper() == f"{op.replace('_', '')}OPTIONS")
     shared = (table for table, ops in _SHARED_OPTIONS.items() if op in ops.split())
     return next(shared, "") or next(named, "")
@@ -102,49 +91,3 @@ def options_table(op: str) -> str:
 @cache
 def defaults(table: str) -> Mapping[str, Any]:
     return {name: field.default for name, field in fields(table).items()}
-
-
-@cache
-def fields(table: str) -> Mapping[str, SchemaField]:
-    """By the schema's snake_case name. An unknown table has none."""
-    prefix = f"{table}Add"
-    adders = {name.removeprefix(prefix): add for name, add in _generated(table).items() if name.startswith(prefix)}
-    named = {re.sub("(?<=.)(?=[A-Z])", "_", name).lower(): (name, add) for name, add in adders.items()}
-    found = {name: _field(table, name, *generated) for name, generated in named.items()}
-    for name, description in _NEWER_FIELDS.get(table, {}).items():
-        found.setdefault(name, SchemaField(len(found), *description))
-    return found
-
-
-class _BuilderProbe:
-    """Records the one call that an Add function makes, such as PrependInt32Slot(slot, value, default)."""
-
-    def __getattr__(self, method: str) -> Callable[..., None]:
-        return partial(self.record, method.removeprefix("Prepend").removesuffix("Slot"))
-
-    def record(self, number_type: str, slot: int, _value: int, default: Any) -> None:
-        self.call = number_type, slot, default
-
-
-def _field(table: str, name: str, accessor: str, add: Callable[..., None]) -> SchemaField:
-    builder = _BuilderProbe()
-    add(builder, 0)
-    number_type, slot, default = builder.call
-    if number_type != "UOffsetTRelative":
-        flags = getattr(number_types, f"{number_type}Flags")
-        return SchemaField(slot, "scalar", _code(flags), flags.py_type(default))
-    if name in _UNIONS:
-        return SchemaField(slot, "union", _UNIONS[name])
-    reader = _generated(table)[table]()
-    if hasattr(reader, f"{accessor}AsNumpy"):
-        reader._tab = SimpleNamespace(Offset=int, GetVectorAsNumpy=lambda flags, _: flags)
-        return SchemaField(slot, "numbers", _code(getattr(reader, f"{accessor}AsNumpy")()))
-    for used in getattr(reader, accessor).__code__.co_names:  # an accessor imports the table that it gives
-        if used.startswith("tflite."):
-            kind: Kind = "tables" if hasattr(reader, f"{accessor}Length") else "table"
-            return SchemaField(slot, kind, used.removeprefix("tflite."))
-    return SchemaField(slot, "string", "")
-
-
-def _code(flags: Any) -> str:
-    return flags.packer_type.format.lstrip("<")

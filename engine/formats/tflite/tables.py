@@ -15,7 +15,7 @@ import numpy as np
 
 from engine.base.errors import InputError
 from engine.base.limits import MAX_BUFFERS, MAX_NODES, MAX_TEXT_FILE_BYTES, require_at_most
-from engine.formats.tflite.schema import SchemaField, defaults, fields, union_members
+from engine.formats.tflite.schema import SchemaField, defaults, fields, members
 
 Fields = dict[str, Any]
 
@@ -187,7 +187,7 @@ def table_name(key: str, field: SchemaField, siblings: Mapping[str, Any]) -> str
     if field.kind != "union":
         return field.type
     number = siblings[f"{key}_type"]
-    return union_members(field.type).get(number, f"{field.type} {number}")
+    return members(field.type).get(number, f"{field.type} {number}")
 
 
 @cache

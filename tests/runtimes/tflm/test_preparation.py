@@ -7,7 +7,7 @@ import pytest
 from engine.base.errors import InputError
 from engine.formats.tflite.editor import COMPRESSION_METADATA
 from engine.formats.tflite.file import ABSENT, FileOperator, FileTensor, read_file
-from engine.formats.tflite.schema import enum_names
+from engine.formats.tflite.schema import OPERATOR_NAMES
 from engine.runtimes.tflm.arena import arena_for
 from engine.runtimes.tflm.libraries.table import LIBRARIES
 from engine.runtimes.tflm.preparation import prepare
@@ -28,7 +28,7 @@ def custom(*ops):
 
 @pytest.mark.parametrize("kernels", LIBRARIES)
 def test_every_operator_that_can_be_registered_has_an_entry(kernels):
-    built_in = set(enum_names("BuiltinOperator").values())
+    built_in = set(OPERATOR_NAMES.values())
     registered = {op for op in built_in if resolver_method(FileOperator(op, (), ()))}
     library = LIBRARIES[kernels]
     assert registered == built_in & library.kernels.keys() >= set(library.in_place)
