@@ -29,3 +29,10 @@ def c_comment(text: str) -> str:
         character if character in _PLAIN else f"<U+{ord(character):04X}>" for character in text[:_LONGEST_COMMENT]
     )
     return escaped + ("..." if len(text) > _LONGEST_COMMENT else "")
+
+
+def c_string(text: str) -> str:
+    """A literal with the text in UTF-8. C99 promises no more than 4,095 bytes in one."""
+    plain = _PLAIN - {'"'}
+    content = text[:_LONGEST_COMMENT].encode(errors="backslashreplace")
+    return '"' + "".join(chr(byte) if chr(byte) in plain else f"\\{byte:03o}" for byte in content) + '"'

@@ -12,6 +12,8 @@ MAX_STREAMS = 1024
 MAX_CLOCK_ENTRIES = 50_000_000  # steps x streams
 MAX_BATCH_LABELS = 256
 MAX_NESTING = 32
+MAX_COMPILED_BYTES = 2**30  # a tensor or the arena of compiled code, which counts in 32 bits
+MAX_TURNS = 2_000_000  # the rows that compiled code makes in one run
 MAX_RUN_BYTES = 2**31  # the tensors of a run that verifies or measures a model
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from engine.check.occupants import add_kept_nodes, add_loops, add_state, tensor_occupants
 from engine.check.placement import Placement, placement_faults
+from engine.check.rows import row_faults
 from engine.check.runs import CleanRange, Runs
 from engine.check.sharing import sharing_faults
 from engine.check.state import state_faults
@@ -23,6 +24,9 @@ def check_program(
     """`addresses` may leave out tensors that are tied to one that it has; an empty space means the right one."""
     layout = Placement(program, addresses)
     yield from placement_faults(layout)
+    if program.regions:
+        yield from row_faults(layout)
+        return
     yield from state_faults(layout)
     occupant_of = tensor_occupants(layout)
     add_kept_nodes(program, occupant_of)

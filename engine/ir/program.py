@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from engine.ir.rows import Region
 from engine.ir.spaces import MAIN
 from engine.ir.target import Target
 
@@ -88,6 +89,7 @@ class Program:
     staged: Mapping[str, str] = field(default_factory=dict)  # a broadcast's working copy of a variable -> that variable
     notes: tuple[str, ...] = ()  # sentences on memory that no plan of it counts
     state: tuple[State, ...] = ()
+    regions: tuple[Region, ...] = ()  # only compiled code has any, and there they cover every step but the first
 
     def is_preset(self, tensor: str) -> bool:
         """Whether it lies in on-chip memory that another compiler lays out."""

@@ -23,6 +23,7 @@ from engine.lowering.groups import form_groups, require_aligned_runs
 from engine.lowering.lowered import KINDS, Home, Lowered, Space
 from engine.lowering.overwrites import refuse_overwrites
 from engine.lowering.policy import PolicyMaker
+from engine.lowering.regions import link_regions
 from engine.lowering.spaces import assign_spaces
 from engine.lowering.state import link_state, state_notes
 from engine.lowering.updates import examine_updates
@@ -42,6 +43,7 @@ RULES = (
     link_virtual,
     link_runs,
     add_cleans,
+    link_regions,
     link_state,
     align_groups,
 )

@@ -12,6 +12,7 @@ from engine.ir.in_place import InPlaceRule
 from engine.ir.model import Address, Model
 from engine.ir.program import Program
 from engine.ir.spaces import MAIN, VARIABLES, WEIGHTS
+from engine.ir.target import Target
 from engine.runtimes.in_place import OPERATORS
 
 if TYPE_CHECKING:  # a buffer list need not wait for msgspec to load
@@ -31,6 +32,7 @@ class Setup(NamedTuple):
     measure: bool = False  # run the model, and report what that took
     session: tuple[str, ...] = ()  # the settings that differ from the runtime's defaults
     accept: tuple[str, ...] = ()  # the provisos that the user's firmware meets
+    input_by_rows: bool = False  # the first input arrives one row at a time
 
 
 class Placed(NamedTuple):
@@ -191,6 +193,7 @@ class Runtime:
     provisos: ClassVar[Collection[str]] = ()  # the names that `Footprint.provisos` can have
     can_measure = False  # it can run the model on this machine, and report what that took
     stop: Event | None = None  # setting it ends a measurement
+    makes_schedule = False  # it chooses the steps and what they share, so no lever applies
     places_buffers_itself = False  # it has scratch, or plans of its own, which a plan must take into account
 
     def __init__(self, model: Model, setup: Setup) -> None:
@@ -229,6 +232,12 @@ class Runtime:
     def with_state(self, graph: Graph) -> Graph:
         """The graph, whose `state` is set, with the nodes marked that can update their state where it lies."""
         return graph
+
+    def program(self, graph: Graph, target: Target, ram: int | None, capacity: int | None) -> Program:
+        """The steps to plan. Only a runtime that makes its own schedule looks at the budgets."""
+        from engine.program.prepare import prepare
+
+        return prepare(self.with_state(graph), target)
 
     def objection(self, option: str) -> str | None:
         """Why it cannot follow a plan made with this option, named as in `Options`; None if it can."""

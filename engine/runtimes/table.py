@@ -22,6 +22,7 @@ class RuntimeEntry(NamedTuple):
 RUNTIMES = {
     "tflm": RuntimeEntry("TFLite Micro", "tflite", "tflm.runtime:MicroRuntime"),
     "onnxruntime": RuntimeEntry("ONNX Runtime", "onnx", "onnxruntime.runtime:OnnxRuntime"),
+    "compiled": RuntimeEntry("Compiled code", "tflite", "compiled.runtime:CompiledRuntime"),
 }
 
 

@@ -23,7 +23,6 @@ from engine.passes.constraints import Demands, constrain_graph
 from engine.planning.options import Options
 from engine.planning.result import Plan
 from engine.planning.tasks.task import Task, first_faults, target_for
-from engine.program.prepare import prepare
 from engine.runtimes.in_place import require_known_operators
 from engine.runtimes.runtime import Runtime
 from engine.runtimes.table import in_place_rules
@@ -80,5 +79,5 @@ def graph_task(model: Model, graph: Graph, options: Options, runtime: Runtime, p
     if options.in_place_ops:
         require_known_operators(options.in_place_ops, {node.op for node in walk(graph.nodes)})
     graph = constrain_graph(graph, Demands(options.keep, options.pins, options.external, options.state))
-    program = prepare(runtime.with_state(graph), target)
+    program = runtime.program(graph, target, options.ram, options.capacity)
     return GraphTask(model, options, target, runtime, program, pinned, earlier_store=read_store(options.store))

@@ -1,0 +1,1 @@
+"""From a plan to C. The kernels are the files in `kernels/`."""

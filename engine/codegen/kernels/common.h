@@ -1,0 +1,63 @@
+/* What all kernels share.
+ *
+ * The generator copies only the definitions that a model needs, so each stands in a paragraph of its own.
+ * A name that ends in _T is written once and made for each element type: max_pool_T gives max_pool_i8 and max_pool_f32,
+ * with every _T inside it replaced alike. _U is a second type. A #define of such a name only lets a compiler check the
+ * file as it stands. */
+
+#ifndef MEMPLAN_COMMON_H
+#define MEMPLAN_COMMON_H
+
+#include <math.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#define value_T value_i8
+#define value_U value_i8
+
+typedef int8_t value_i8;
+
+typedef uint8_t value_u8;
+
+typedef int16_t value_i16;
+
+typedef int32_t value_i32;
+
+typedef int64_t value_i64;
+
+typedef float value_f32;
+
+/* A tensor, row by row. A ring has room for only its latest rows. */
+struct rows {
+    const uint8_t *start;
+    int32_t row_bytes;
+    int32_t room;
+};
+
+static inline struct rows rows_at(const void *start, int32_t row_bytes, int32_t room)
+{
+    struct rows tensor;
+    tensor.start = (const uint8_t *)start;
+    tensor.row_bytes = row_bytes;
+    tensor.room = room;
+    return tensor;
+}
+
+static inline const value_T *row_of_T(struct rows tensor, int32_t row)
+{
+    const int32_t place = row < tensor.room ? row : row % tensor.room;
+    return (const value_T *)(const void *)(tensor.start + (size_t)place * (size_t)tensor.row_bytes);
+}
+
+static inline int32_t lesser(int32_t a, int32_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline int32_t greater(int32_t a, int32_t b)
+{
+    return a > b ? a : b;
+}
+
+#endif

@@ -1,0 +1,94 @@
+"""What the source and the header of a compiled model are both written from."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from engine.base.c_text import c_comment, c_symbol
+from engine.base.errors import InputError
+from engine.ir.program import Program
+from engine.ir.spaces import MAIN, VARIABLES
+from engine.planning.result import Plan
+from engine.runtimes.compiled.chain import Chain
+from engine.runtimes.compiled.layer import Layer
+from engine.runtimes.compiled.runtime import CompiledRuntime
+
+_NOT_INCLUDABLE = re.compile(r"""["'\\/\x00-\x1f\x7f\ud800-\udfff]|\?\?""")
+_STANDARD_HEADERS = ("math", "stddef", "stdint", "string")
+
+
+def require_usable(name: str) -> None:
+    """The source includes its header by this name."""
+    if not name or _NOT_INCLUDABLE.search(name):
+        raise InputError(f"{name!r} cannot name a C header: leave out quotes, slashes, '??' and control characters")
+    if name.lower() in _STANDARD_HEADERS:
+        raise InputError(f"{name}.h would hide the standard header of that name; choose another")
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    plan: Plan  # for the runtime `compiled`, and without a failure
+    name: str  # of the files, without a suffix
+
+    @cached_property
+    def runtime(self) -> CompiledRuntime:
+        assert isinstance(self.plan.runtime, CompiledRuntime)
+        return self.plan.runtime
+
+    @property
+    def chain(self) -> Chain:
+        return self.runtime.chain
+
+    @cached_property
+    def program(self) -> Program:
+        assert self.plan.program
+        return self.plan.program
+
+    @property
+    def title(self) -> str:
+        """Without its folder, so that the same model gives the same code anywhere."""
+        model = self.plan.model
+        return c_comment(model.path.name if model.path and model.name == str(model.path) else model.name)
+
+    @property
+    def header_name(self) -> str:
+        return f"{self.name}.h"
+
+    @cached_property
+    def macro(self) -> str:
+        """How the names of macros start. Those of functions start the same, in lower case."""
+        symbol = c_symbol(self.name)
+        return f"MODEL_{symbol}" if symbol[0].isdigit() else symbol
+
+    @property
+    def arena_bytes(self) -> int:
+        return self.plan.spaces[MAIN].peak
+
+    @property
+    def state_bytes(self) -> int:
+        return self.plan.spaces[VARIABLES].peak if VARIABLES in self.plan.spaces else 0
+
+    @property
+    def is_by_rows(self) -> bool:
+        return self.runtime.setup.input_by_rows
+
+    @cached_property
+    def signatures(self) -> dict[str, str]:
+        prefix, reader = self.macro.lower(), "void (*read_row)(void *context, int row, void *bytes), void *context"
+        run = f"run_rows(void *arena, void *state, {reader})" if self.is_by_rows else "run(void *arena, void *state)"
+        return {
+            "reset": f"void {prefix}_reset(void *state)",
+            "input": f"void *{prefix}_input(void *arena, int index)",
+            "run": f"void {prefix}_{run}",
+            "output": f"const void *{prefix}_output(const void *arena, int index)",
+        }
+
+    def layer_at(self, step: int) -> Layer:
+        return self.chain.layers[step - self.program.regions[0].first]
+
+    def offset(self, tensor: str) -> int:
+        return self.plan.placed.addresses[tensor].offset
+
+    def room(self, tensor: str, row_bytes: int) -> int:
+        """How many of its rows lie in memory at once."""
+        return self.program.values[tensor].size // row_bytes

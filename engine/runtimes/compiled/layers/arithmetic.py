@@ -1,0 +1,5 @@
+"""Layers: arithmetic."""
+
+from engine.runtimes.compiled.layer import Builder
+
+BUILDERS: dict[str, Builder] = {}

@@ -1,0 +1,5 @@
+"""Layers: reductions."""
+
+from engine.runtimes.compiled.layer import Builder
+
+BUILDERS: dict[str, Builder] = {}

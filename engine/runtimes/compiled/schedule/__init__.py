@@ -1,0 +1,1 @@
+"""Choosing regions, and with them the rings and the overlaps."""

@@ -1,0 +1,79 @@
+"""Which layer needs which row of which tensor, and when."""
+
+from collections import defaultdict
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+
+from engine.base.arrays import Ints
+from engine.base.units import align_up
+from engine.ir.rows import RowRead, RowWork
+from engine.ops.reach import Extent, Reach
+from engine.runtimes.compiled.chain import Chain
+
+NEVER = 2**62  # a byte past every tensor
+
+
+class Link(NamedTuple):
+    """One read of a tensor by a layer."""
+
+    layer: int
+    lowest: Ints  # by turn, and once more after the last: the lowest byte that this or a later turn reads
+    first_turn: Ints  # by row as it is written: the first turn that needs it; the number of turns if none does
+    last_turn: Ints  # likewise the last turn that needs it or a row above it; -1 if none does
+    read: RowRead
+
+
+class Links:
+    """A chain's tensors, without the variables: those lie apart, and no layer that changes one shares a region."""
+
+    def __init__(self, chain: Chain, alignment: int) -> None:
+        self.chain, self.alignment = chain, alignment
+        self.work = [layer.work for layer in chain.layers]
+        self.scratch = [align_up(layer.scratch, alignment) for layer in chain.layers]
+        in_arena = (each for each in chain.tensors.values() if not each.is_variable)
+        self.size = {each.name: align_up(each.size, alignment) for each in in_arena}
+        self.writer = {work.output: index for index, work in enumerate(self.work)}
+        self.readers: defaultdict[str, list[Link]] = defaultdict(list)
+        for index, work in enumerate(self.work):
+            for read in dict.fromkeys(read for read in work.reads if read.tensor in self.size):
+                self.readers[read.tensor].append(self._link(index, read))
+        # The first layer counts as a reader of every input, which the firmware has filled by then.
+        self.last_use = {name: self.writer.get(name, 0) for name in self.size}
+        self.last_use |= {name: links[-1].layer for name, links in self.readers.items()}
+        self.last_use |= {each.name: len(self.work) for each in chain.outputs}
+        self.alive_before = self._alive_before()
+
+    def can_be_ring(self, work: RowWork, end: int) -> bool:
+        """In a region whose last layer is `end`."""
+        is_inside = work.output in self.size and self.last_use[work.output] <= end
+        return is_inside and all(link.read.row_bytes == work.row_bytes for link in self.readers[work.output])
+
+    def _link(self, layer: int, read: RowRead) -> Link:
+        first, stop = _rows_read(read, self.work[layer].turns)
+        is_idle = first >= stop
+        lowest = np.minimum.accumulate(np.append(np.where(is_idle, NEVER, first * read.row_bytes), NEVER)[::-1])[::-1]
+        highest = np.maximum.accumulate(np.where(is_idle, 0, stop * read.row_bytes))
+        written = self.work[self.writer[read.tensor]] if read.tensor in self.writer else None
+        edges = np.arange(written.rows + 1) * written.row_bytes if written else np.zeros(1, np.int64)
+        return Link(layer, lowest, highest.searchsorted(edges[:-1], "right"), lowest.searchsorted(edges[1:]) - 1, read)
+
+    def _alive_before(self) -> list[int]:
+        """By layer, the bytes of the tensors that earlier layers or the firmware have left for it or a later one."""
+        changes = [0] * (len(self.work) + 2)
+        for name, size in self.size.items():
+            changes[self.writer.get(name, -1) + 1] += size
+            changes[self.last_use[name] + 1] -= size
+        return list(accumulate(changes))
+
+
+def _rows_read(read: RowRead, turns: int) -> tuple[Ints, Ints]:
+    """By turn, `[first, stop)`."""
+    height, reach = read.rows // read.images, Reach(0, read.stride, read.window, read.before, read.spread)
+    table = read.table or [
+        reach.needs(Extent(turn, turn + 1), height) or (0, 0) for turn in range(turns // read.images)
+    ]
+    first, stop = np.array(table, np.int64).T
+    tops = np.arange(1 if read.table else read.images)[:, None] * height
+    return (tops + first).ravel(), (tops + stop).ravel()

@@ -1,0 +1,132 @@
+"""What a run of layers needs as one region.
+
+The last layer pulls the rows that it needs, so each row is made just before its first use. A region therefore grows
+backwards: putting a layer in front leaves the order of the others, and their rings, as they are.
+"""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.base.arrays import Ints
+from engine.base.units import align_up
+from engine.ir.rows import Overlap
+from engine.runtimes.compiled.schedule.links import Link, Links
+
+MOST_LAYERS = 64  # in one region; the generated code counts the turns of each on the stack
+
+
+class Candidate(NamedTuple):
+    """A region that a schedule may use."""
+
+    first: int
+    last: int
+    size: int  # of all that lies in the arena while it runs
+    rings: Mapping[str, int]  # the rows that each has room for
+    overlap: Overlap | None = None
+
+
+class Growth:
+    """The region that ends with a given layer."""
+
+    def __init__(self, links: Links, last: int) -> None:
+        self.links, self.last, self.first = links, last, last + 1
+        self.order: NDArray[np.uint8] = np.zeros(0, np.uint8)  # for each turn, how far its layer lies before the last
+        self.rings: dict[str, int] = {}
+        self.own_size = 0  # of what its layers write, and of their scratch
+        self._largest_output: str | None = None  # of those that are whole
+        self._inputs: set[str] = set()  # from outside, and needed by nothing after it
+
+    @property
+    def can_grow(self) -> bool:
+        layers = self.links.chain.layers
+        is_apart = self.first <= self.last and bool(layers[self.first].states or layers[self.first - 1].states)
+        return self.first > 0 and self.last - self.first + 1 < MOST_LAYERS and not is_apart
+
+    def grow(self) -> None:
+        links = self.links
+        self.first -= 1
+        work = links.work[self.first]
+        name = work.output
+        readers = [(link, self._times(link.layer)) for link in links.readers[name] if link.layer <= self.last]
+        due = self._due(work.rows, readers)
+        room = self._room(due, readers) if links.can_be_ring(work, self.last) else work.rows
+        if room < work.rows:
+            self.rings[name] = room
+            self.own_size += align_up(room * work.row_bytes, links.alignment)
+        elif name in links.size:
+            self.own_size += links.size[name]
+            self._largest_output = max(self._largest_output or name, name, key=links.size.__getitem__)
+        self.own_size += links.scratch[self.first]
+        self.order = np.insert(self.order, due.repeat(work.turns_per_row), self.last - self.first)
+        self._inputs.discard(name)
+        self._inputs.update(
+            read.tensor for read in work.reads if links.last_use.get(read.tensor, self.last + 1) <= self.last
+        )
+
+    def candidates(self) -> Iterator[Candidate]:
+        """As it is, and with its largest output over its largest input."""
+        sizes = self.links.size
+        plain = Candidate(self.first, self.last, self.links.alive_before[self.first] + self.own_size, dict(self.rings))
+        yield plain
+        if self._inputs and self._largest_output:
+            source, output = max(sorted(self._inputs), key=sizes.__getitem__), self._largest_output
+            distance = self._distance(source, output)
+            if (saving := min(sizes[output] - distance, sizes[source])) > 0:
+                yield plain._replace(size=plain.size - saving, overlap=Overlap(source, output, distance))
+
+    def _times(self, layer: int) -> Ints:
+        """Where its turns stand in the order."""
+        return (self.order == self.last - layer).nonzero()[0]
+
+    def _due(self, rows: int, readers: list[tuple[Link, Ints]]) -> Ints:
+        """By row, the turn that it must come before. A layer that nothing here reads keeps pace with the others."""
+        end = len(self.order)
+        if not readers:
+            return np.arange(1, rows + 1) * end // rows
+        return np.minimum.reduce([np.append(times, end)[link.first_turn] for link, times in readers])
+
+    def _room(self, due: Ints, readers: list[tuple[Link, Ints]]) -> int:
+        """The most rows that are ever alive together."""
+        if not readers:
+            return 1
+        needed_until = np.maximum.reduce([np.append(times, -1)[link.last_turn] for link, times in readers])
+        return max(1, int((np.arange(1, len(due) + 1) - needed_until.searchsorted(due)).max()))
+
+    def _distance(self, source: str, output: str) -> int:
+        """The least at which no row of the output lands on a byte of the source that is still to be read."""
+        writer = self.links.writer[output]
+        work = self.links.work[writer]
+        written = self._times(writer)[work.turns_per_row - 1 :: work.turns_per_row]
+        ends = np.arange(1, work.rows + 1) * work.row_bytes
+        apart = on_top = 0
+        for link in (link for link in self.links.readers[source] if link.layer >= self.first):
+            distance = int((ends - link.lowest[self._times(link.layer).searchsorted(written)]).max())
+            apart = max(apart, distance)
+            if not (link.layer == writer and link.read.is_elementwise):  # which may write each row exactly on its own
+                on_top = max(on_top, distance)
+        return align_up(apart, self.links.alignment) if on_top else 0
+
+
+def candidates(links: Links, most: int) -> list[list[Candidate]]:
+    """By last layer: the layer alone, and the longer regions that take at most `most` bytes."""
+    found: list[list[Candidate]] = []
+    for last in range(len(links.work)):
+        growth = Growth(links, last)
+        growth.grow()
+        found.append(list(growth.candidates()))
+        while growth.can_grow and growth.own_size <= most:
+            growth.grow()
+            if growth.rings and max(growth.own_size, links.alive_before[growth.first]) <= most:
+                found[-1] += (each for each in growth.candidates() if each.size <= most)
+    return found
+
+
+def order_of(links: Links, region: Candidate) -> bytes:
+    """For `Region.order`."""
+    growth = Growth(links, region.last)
+    while growth.first > region.first:
+        growth.grow()
+    return (region.last - region.first - growth.order).tobytes()

@@ -1,0 +1,1 @@
+"""What vanishes when compiling: work on constants, changes of shape, padding and transposes."""

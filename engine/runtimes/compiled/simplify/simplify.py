@@ -1,0 +1,10 @@
+"""The passes, in their order."""
+
+from collections.abc import Sequence
+
+from engine.ops.operator import Network
+
+
+def simplified(networks: Sequence[Network]) -> Network:
+    """The first of a model's subgraphs, with the same inputs and outputs. What cannot be simplified stays in it."""
+    return networks[0]
