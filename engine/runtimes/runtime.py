@@ -94,6 +94,7 @@ class Footprint:
     certain: int = 0  # of a ceiling, the bytes that are needed for sure
     is_measured: bool = False  # the total is what a run took
     ignores_plan: bool = False  # the plan cannot be written into the file, so this is the file's own figure
+    given_runtime: str = ""  # the runtime that `as_given` is for, if this one never runs the file itself
     is_one_array: bool = False  # the user declares it as one array, the arena, and the file can hold its plan
     is_plan_alone: bool = False  # no runtime is known that would add to the plan's own spaces
     failure: str = ""  # why the runtime cannot load or run this model at all, naming the operator
@@ -155,6 +156,8 @@ class Footprint:
         """For a model whose own bytes lie in RAM."""
         if not size:
             return self
+        if self.given_runtime:
+            return replace(self, as_given=self.as_given + size)
         note = (
             f"The model's array takes {size:,} bytes of RAM, as only a plain const array stays in flash. "
             "Declare it const; embedding the plan in a C file does so."
@@ -238,6 +241,10 @@ class Runtime:
         from engine.program.prepare import prepare
 
         return prepare(self.with_state(graph), target)
+
+    def least_peak(self, target: Target) -> int | None:
+        """No schedule has a lower peak. None if it has only one."""
+        return None
 
     def objection(self, option: str) -> str | None:
         """Why it cannot follow a plan made with this option, named as in `Options`; None if it can."""

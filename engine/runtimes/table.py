@@ -18,11 +18,12 @@ class RuntimeEntry(NamedTuple):
     runtime: str  # module:name within this package
 
 
+COMPILED = "compiled"
 # The first for a format is its default. A format without one gets a runtime that follows any plan.
 RUNTIMES = {
     "tflm": RuntimeEntry("TFLite Micro", "tflite", "tflm.runtime:MicroRuntime"),
     "onnxruntime": RuntimeEntry("ONNX Runtime", "onnx", "onnxruntime.runtime:OnnxRuntime"),
-    "compiled": RuntimeEntry("Compiled code", "tflite", "compiled.runtime:CompiledRuntime"),
+    COMPILED: RuntimeEntry("Compiled code", "tflite", "compiled.runtime:CompiledRuntime"),
 }
 
 

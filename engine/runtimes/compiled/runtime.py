@@ -7,10 +7,12 @@ from threading import Event
 from typing import ClassVar
 
 from engine.base.errors import InputError
+from engine.base.limits import MAX_COMPILED_BYTES, require_at_most
 from engine.base.units import align_up
 from engine.formats.tflite.network import networks
 from engine.formats.tflite.reader import parsed
 from engine.ir.graph import Graph
+from engine.ir.model import Model
 from engine.ir.program import Program
 from engine.ir.spaces import MAIN, VARIABLES
 from engine.ir.target import Target
@@ -18,15 +20,29 @@ from engine.ops.operator import Network
 from engine.runtimes.compiled.chain import Chain, NotCompilableError, chain_of
 from engine.runtimes.compiled.schedule.choice import scheduled
 from engine.runtimes.compiled.simplify.simplify import simplified
-from engine.runtimes.runtime import Footprint, Placed, Runtime
+from engine.runtimes.runtime import Footprint, Placed, Runtime, Setup
+from engine.runtimes.tflm.arena import Arena
+from engine.runtimes.tflm.runtime import arena_of
 
-TITLE = "Compiled code"
+TITLE = "compiled code"
 _WIDEST_ELEMENT = 8
+_NOT_COUNTED = "The stack, which stays below 1 KiB. The code and the weights lie in flash."
+_ONE_ARENA = "compiled code keeps every tensor in its one arena"
+_OWN_CHOICE = "compiled code chooses for itself where each tensor lies"
+_OBJECTIONS = {
+    **dict.fromkeys(("pools", "external", "store"), _ONE_ARENA),
+    **dict.fromkeys(("pins", "keep", "in_place_ops", "target"), _OWN_CHOICE),
+    "state": "compiled code keeps as state only the model's own variables",
+}
 
 
 class CompiledRuntime(Runtime):
     libraries: ClassVar[Mapping[str, str]] = {"portable": "Portable C"}
     makes_schedule = True
+
+    def __init__(self, model: Model, setup: Setup) -> None:
+        """What the file holds for an interpreter, such as a plan, means nothing here."""
+        super().__init__(replace(model, stored=None, stale_plan="", notes=(), not_counted=(_NOT_COUNTED,)), setup)
 
     @cached_property
     def networks(self) -> tuple[Network, ...]:
@@ -60,9 +76,26 @@ class CompiledRuntime(Runtime):
         rooms = [room for room in (capacity, None if ram is None else ram - state) if room is not None]
         return scheduled(self.chain, target, min(rooms, default=None), self.stop or Event())
 
+    def least_peak(self, target: Target) -> int:
+        """The firmware fills all inputs at once, and reads all outputs at once."""
+        if self.failure:
+            return 0
+        chain = self.chain
+        ends = chain.filled_inputs, {each.name for each in chain.outputs}
+        return max(sum(align_up(chain.tensors[name].size, target.alignment) for name in names) for names in ends)
+
+    def objection(self, option: str) -> str | None:
+        return _OBJECTIONS.get(option)
+
     def footprint(self, placed: Placed) -> Footprint:
         parts = {"tensors": placed.peaks[MAIN]}
         if state := placed.peaks.get(VARIABLES):
             parts["state"] = state
-        footprint = Footprint(TITLE, parts, sum(parts.values()), self.setup.kernels or next(iter(self.libraries)))
-        return replace(footprint, failure=self.failure)
+        require_at_most(sum(parts.values()), MAX_COMPILED_BYTES, "bytes of RAM for compiled code")
+        interpreted, kernels = self._interpreted, self.setup.kernels or next(iter(self.libraries))
+        as_given = sum(parts.values()) if interpreted.failure else interpreted.total
+        return Footprint(TITLE, parts, as_given, kernels, given_runtime="TFLite Micro", failure=self.failure)
+
+    @cached_property
+    def _interpreted(self) -> Arena:
+        return arena_of(parsed(self.model.source).file, Setup())
