@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from engine.analysis.dimensions import context_dimension, free_dimensions
     from engine.analysis.excerpt import Excerpt, Filter
     from engine.analysis.explain import Alive, Explainer, Explanation, explain, fullest_arena
-    from engine.analysis.ram import costliest_nodes, plans_by_library
+    from engine.analysis.ram import costliest_nodes
     from engine.analysis.safety import check_plan, safety_of
     from engine.analysis.shrinking import may_shrink_to_fit, shrinking_gain
     from engine.analysis.space_index import Area, SpaceIndex
@@ -28,12 +28,13 @@ if TYPE_CHECKING:
     from engine.base.files import locked, write_files
     from engine.base.limits import MAX_MODEL_FILE_BYTES
     from engine.base.processes import temporary_folder
-    from engine.base.units import exact_size, format_size, parse_percentage, parse_size
+    from engine.base.units import exact_size, format_size
+    from engine.base.values import by_name, byte_count, length, named, read_option, shape, whole_number
     from engine.deploy.results import NotWrittenError
     from engine.deploy.table import embedding_objection, require_passing
     from engine.export.csvs import to_csv
     from engine.export.header import c_header
-    from engine.export.loader.addresses import AddressTable, Patch
+    from engine.export.loader.addresses import AddressTable, Patch, caller_buffers
     from engine.export.loader.parts import LoadedModel
     from engine.export.loader.table import LOADER_TABLES, loader_table
     from engine.export.loader.variables import store_json
@@ -47,8 +48,9 @@ if TYPE_CHECKING:
     from engine.packing.problem import Blocks
     from engine.packing.table import STRATEGIES
     from engine.planning.as_given import faults_in_file, opening_strategy
-    from engine.planning.loading import load_all
-    from engine.planning.planner import may_be_aimed, smallest_plan, with_budgets
+    from engine.planning.loading import dims_of, load_all, shapes_of
+    from engine.planning.option_parts import ALL_KERNELS, Budgets
+    from engine.planning.planner import may_be_aimed, plans_by_library, smallest_plan, with_budgets
     from engine.runtimes.table import runtime_class
     from engine.transforms.result import CutRegion, Origin, ShrinkChoice, ShrinkProgress
     from engine.transforms.table import can_shrink

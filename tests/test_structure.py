@@ -19,14 +19,16 @@ def texts(tree):
 
 
 def test_the_engine_names_no_flag():
-    flags = set(re.findall(r'"(--[a-z][a-z-]+)"', (ROOT / "workbench/cli/arguments.py").read_text()))
+    flags = {
+        text for tree in trees("workbench").values() for text in texts(tree) if re.fullmatch("--[a-z][a-z-]+", text)
+    }
     named = re.compile(rf"(?<![\w-])({'|'.join(flags)})(?![\w=-])")
-    # `Advice.flags`, and the options in an embedded plan, are released as flags. Those are lone words, never sentences.
+    # The options in an embedded ONNX plan are stored as flags, which earlier releases read.
     found = {
         (path, text)
         for path, tree in trees("engine").items()
         for text in texts(tree)
-        if " " in text and named.search(text)
+        if named.search(text) and path != "engine/deploy/onnx/embedding.py"
     }
     assert "--dim" in flags and found == set()
 

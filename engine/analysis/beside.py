@@ -9,6 +9,7 @@ from engine.analysis.differences import Difference, diff
 from engine.formats.in_memory import source_of
 from engine.ir.model import Model
 from engine.planning.loading import load_all
+from engine.planning.option_parts import RuntimeOptions
 from engine.planning.options import Options
 from engine.planning.planner import smallest_plan
 from engine.planning.result import Plan
@@ -26,9 +27,7 @@ def compared_with(plan: Plan, other: Model, stop: threading.Event | None = None)
     """The other is planned with the same options, less those that name the first model's tensors or measure it."""
     options = replace(plan.options, keep=(), pins={}, store=None, measured_ram=None)
     if other.format != plan.model.format:
-        options = replace(
-            options, runtime=None, kernels=None, release=None, accept=(), measure=False, session=(), operator_bytes={}
-        )
+        options = options.without(RuntimeOptions)
     return diff(plan, other, options, stop=stop)
 
 

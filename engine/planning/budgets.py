@@ -1,13 +1,13 @@
 """Holding a plan against each budget that the user gave."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from engine.base.errors import InputError, Remedy
 from engine.ir.program import is_arena
 from engine.ir.spaces import MAIN
 from engine.planning.judgement import BudgetCheck
+from engine.planning.option_parts import Budgets
 from engine.planning.options import Options
 
 if TYPE_CHECKING:
@@ -58,15 +58,15 @@ def ram_check(budget: int, ram: "Footprint", least: int) -> BudgetCheck:
 
 def without_budgets(options: Options) -> Options:
     """Pool sizes stay, since they decide where tensors go."""
-    return replace(options, capacity=None, space_capacities={}, ram=None)
+    return options.without(Budgets)
 
 
 def _exceeds_the_pools(plan: "Plan") -> bool:
     """Whether the tensors need more than all pools together, or one of them more than the largest pool."""
     options = plan.options
-    if options.budget is None:
+    if options.peak_budget is None:
         return False
     in_pools = (space.space.stored for name, space in plan.spaces.items() if name in options.pools)
     # In-place use can join tensors into one buffer that another plan would leave apart.
     largest = 0 if options.in_place else max((int(sizes.max(initial=0)) for sizes in in_pools), default=0)
-    return plan.proved_bound > options.budget or largest > max(size or 0 for size in options.pools.values())
+    return plan.proved_bound > options.peak_budget or largest > max(size or 0 for size in options.pools.values())

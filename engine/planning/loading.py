@@ -1,6 +1,5 @@
 """Opening a model: from a file, from bytes or from an object in memory."""
 
-import operator
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
@@ -9,7 +8,7 @@ from typing import Any
 from engine.base.arithmetic import evaluate, names_in
 from engine.base.collector import collector_paused
 from engine.base.errors import InputError, UnusedSizeError, about
-from engine.base.limits import MAX_BYTES
+from engine.base.values import by_name, length, read_option, shape
 from engine.formats import table
 from engine.formats.in_memory import source_of
 from engine.ir.model import Model, Sizes
@@ -17,15 +16,16 @@ from engine.ir.source import Source
 from engine.runtimes.table import runtime_for
 
 Dims = Mapping[str, int | str]
-Shapes = Mapping[str, Sequence[int]]
+Shapes = Mapping[str, Sequence[int] | str]
+Texts = str | Sequence[str]  # each NAME=VALUE, as on the command line
 
 
 def load(
     path: Any,
     *,
-    dims: Dims | None = None,
-    shapes: Shapes | None = None,
-    bounds: Shapes | None = None,
+    dims: Dims | Texts | None = None,
+    shapes: Shapes | Texts | None = None,
+    bounds: Shapes | Texts | None = None,
     name: str | None = None,
 ) -> Model:
     """Read a path, bytes, an `onnx.ModelProto`, graph JSON as a dict, or a buffer list as a DataFrame.
@@ -37,20 +37,24 @@ def load(
 
 @collector_paused()
 def load_all(
-    paths: Iterable[Any], *, dims: Dims | None = None, shapes: Shapes | None = None, bounds: Shapes | None = None
+    paths: Iterable[Any],
+    *,
+    dims: Dims | Texts | None = None,
+    shapes: Shapes | Texts | None = None,
+    bounds: Shapes | Texts | None = None,
 ) -> list[Model]:
     """Several models with one set of sizes. Each takes those that it has a use for, and none may be left over."""
-    sources, dims = [source_of(path) for path in paths], dict(dims or {})
+    sources, formulas = [source_of(path) for path in paths], dims_of(dims)
     with about(", ".join(source.name for source in sources)):
-        sizes = Sizes(_worked_out(dims), _checked("shapes", shapes or {}), _checked("bounds", bounds or {}))
+        sizes = Sizes(_worked_out(formulas), shapes_of("shapes", shapes), shapes_of("bounds", bounds))
     # A name that only serves the arithmetic of another need not be a dimension of any model.
-    operands = {("dims", name) for value in dims.values() for name in _operands(value, dims)}
+    operands = {("dims", name) for value in formulas.values() for name in _operands(value, formulas)}
     models: list[Model] = []
     left_over: dict[tuple[str, str], UnusedSizeError] = {}
     for source in sources:
         refused: dict[tuple[str, str], UnusedSizeError] = {}
         try:
-            models.append(replace(_read(source, sizes, refused), formulas=dims))
+            models.append(replace(_read(source, sizes, refused), formulas=formulas))
         except InputError:
             if len(sources) == 1 and (typos := [error for key, error in refused.items() if key not in operands]):
                 raise typos[0] from None  # a misspelt name is the cause of the size that is then missing
@@ -60,6 +64,14 @@ def load_all(
         if key not in operands:
             raise error
     return models
+
+
+def dims_of(value: Dims | Texts | None) -> dict[str, int | str]:
+    return read_option("dims", by_name(length), value or {})
+
+
+def shapes_of(option: str, value: Shapes | Texts | None) -> dict[str, tuple[int, ...]]:
+    return read_option(option, by_name(shape), value or {})
 
 
 def _read(source: Source, sizes: Sizes, refused: dict[tuple[str, str], UnusedSizeError]) -> Model:
@@ -96,21 +108,7 @@ def _worked_out(dims: Dims) -> dict[str, int]:
     for name in filter(dims.__contains__, order):
         value = dims[name]
         try:
-            length = evaluate(value, lengths) if isinstance(value, str) else value
+            (lengths[name],) = shape([evaluate(value, lengths) if isinstance(value, str) else value])
         except InputError as error:
             raise InputError(f"{name}: {error}", option="dims") from None
-        (lengths[name],) = _checked("dims", {name: [length]})[name]
     return {name: lengths[name] for name in dims}
-
-
-def _checked(option: str, shapes: Shapes) -> dict[str, tuple[int, ...]]:
-    checked = {}
-    for name, shape in shapes.items():
-        try:
-            checked[name] = tuple(map(operator.index, shape))
-        except TypeError:
-            raise InputError(f"{name}: lengths are whole numbers, not {shape!r}", option=option) from None
-        for length in checked[name]:
-            if not 0 <= length <= MAX_BYTES:
-                raise InputError(f"{name}: a length must be from 0 to {MAX_BYTES:,}, not {length:,}", option=option)
-    return checked

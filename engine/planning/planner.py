@@ -10,12 +10,14 @@ from engine.base.errors import InputError, OverLimitError, Remedy, about, sugges
 from engine.ir.model import Model
 from engine.packing.table import STRATEGIES
 from engine.planning.as_given import beside_the_file, flaw_of_file
-from engine.planning.budgets import require_budgeted_spaces, without_budgets
+from engine.planning.budgets import require_budgeted_spaces
+from engine.planning.option_parts import ALL_KERNELS, Budgets
 from engine.planning.options import DEFAULTS, Options
 from engine.planning.result import Plan
 from engine.planning.solver import Progress, Solver
 from engine.planning.tasks.set_up import set_up
 from engine.planning.together import SharedPlan, plan_together
+from engine.runtimes.table import runtime_class
 
 if TYPE_CHECKING:
     from engine.planning.levers.chooser import Chooser
@@ -30,7 +32,6 @@ def plan(
     *,
     stop: threading.Event | None = None,
     on_progress: Callable[[Progress], None] | None = None,
-    on_compile: object = None,
 ) -> Plan: ...
 
 
@@ -41,7 +42,6 @@ def plan(
     *,
     stop: threading.Event | None = None,
     on_progress: Callable[[Progress], None] | None = None,
-    on_compile: object = None,
 ) -> SharedPlan: ...
 
 
@@ -51,11 +51,10 @@ def plan(
     *,
     stop: threading.Event | None = None,
     on_progress: Callable[[Progress], None] | None = None,
-    on_compile: object = None,
 ) -> Plan | SharedPlan:
     """A checked plan; for a list of models, the plans by which they take turns in one arena.
 
-    Setting `stop` ends the work early, with the best plan so far. `on_compile` is never called.
+    Setting `stop` ends the work early, with the best plan so far.
     """
     if not isinstance(model, Model):
         return plan_together(model, options, lambda each, own: plan(each, own, stop=stop, on_progress=on_progress))
@@ -64,6 +63,10 @@ def plan(
         raise InputError(
             f"unknown strategy {options.strategy!r}, not one of {names}{suggestion(options.strategy, STRATEGIES)}"
         )
+    if options.kernels == ALL_KERNELS:
+        first = _libraries(model, options)[0]
+        result = plan(model, replace(options, kernels=first), stop=stop, on_progress=on_progress)
+        return result.noting(f"This plan is for the {first} kernels; `compare` gives one for each library.")
     with about(model.name), collector_paused():
         result = _within_limits(_solver(model, options, stop, on_progress).solve(options.strategy))
         require_budgeted_spaces(result)
@@ -78,10 +81,13 @@ def plan(
     return result
 
 
-def compare(
-    model: Model, options: Options = DEFAULTS, *, stop: threading.Event | None = None, on_compile: object = None
-) -> list[Plan]:
-    """A plan from every strategy, and the one stored in the file, if any. One above the arena limit has that fault."""
+def compare(model: Model, options: Options = DEFAULTS, *, stop: threading.Event | None = None) -> list[Plan]:
+    """A plan from every strategy, and the one stored in the file, if any. One above the arena limit has that fault.
+
+    With `kernels="all"`, a plan for each kernel library instead.
+    """
+    if options.kernels == ALL_KERNELS:
+        return plans_by_library(model, options, stop)
     with about(model.name), collector_paused():
         solver = _solver(model, options, stop, None)
         plans = [solver.solve(strategy) for strategy in STRATEGIES]
@@ -95,6 +101,22 @@ def compare(
     return [*plans, verify(model, None, options)]
 
 
+def plans_by_library(model: Model, options: Options, stop: threading.Event | None = None) -> list[Plan]:
+    """A plan for each kernel library of the model's runtime. A release and a measurement hold only for their own."""
+    libraries = _libraries(model, options)
+    own = options.kernels if options.kernels in libraries else libraries[0]
+    options = replace(options, time_limit=options.time_limit and options.time_limit / len(libraries))
+    others = replace(options, measured_ram=None, release=None)
+    return [smallest_plan(model, replace(options if name == own else others, kernels=name), stop) for name in libraries]
+
+
+def _libraries(model: Model, options: Options) -> list[str]:
+    with about(model.name):
+        if libraries := runtime_class(model.format, options.runtime).libraries:
+            return list(libraries)
+        raise InputError("applies only to TensorFlow Lite models", option="kernels")
+
+
 def smallest_plan(
     model: Model,
     options: Options,
@@ -102,7 +124,7 @@ def smallest_plan(
     on_progress: Callable[[Progress], None] | None = None,
 ) -> Plan:
     """A plan whose search does not end at the first fit, held against the budgets afterwards."""
-    return with_budgets(plan(model, without_budgets(options), stop=stop, on_progress=on_progress), options, stop)
+    return with_budgets(plan(model, options.without(Budgets), stop=stop, on_progress=on_progress), options, stop)
 
 
 def may_be_aimed(held: Plan) -> bool:
@@ -145,7 +167,7 @@ def _solver(
 ) -> "Solver | Chooser":
     task = set_up(model, options)
     task.runtime.stop = stop
-    if not (options.reorder or options.in_place or options.pools):
+    if not options.leaves_choices:
         return Solver(task, stop, on_progress)
     from engine.planning.levers.chooser import Chooser
 

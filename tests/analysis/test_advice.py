@@ -95,5 +95,5 @@ def test_the_peak_or_any_step_is_explained(memplan):
 def test_all_advice_for_a_runtime_that_follows_the_plan_can_be_embedded():
     model = loaded(residual(length=256))
     advice = engine.advise(model, Options(capacity=1))
-    assert [each.flags for each in advice] == ["--in-place"]
+    assert [each.changes for each in advice] == [{"in_place": True}]
     assert engine.embed(engine.plan(model, Options(in_place=True))).ram.total == advice[0].ram

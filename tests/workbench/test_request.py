@@ -4,13 +4,14 @@ import pytest
 
 from engine import InputError, Options
 from engine.ir.model import Sizes
+from workbench.dashboard.session.errors import message_for
 from workbench.dashboard.session.query import VIEW_KEYS
-from workbench.dashboard.session.request import FIELDS, options_query, read_options, read_sizes, sizes_query
+from workbench.dashboard.session.request import OPTION_KEYS, options_query, read_options, read_sizes, sizes_query
 
 
 def test_every_option_has_a_key_of_its_own():
-    assert {*FIELDS, "store"} == {field.name for field in fields(Options)}
-    assert not set(FIELDS) & VIEW_KEYS
+    assert {*OPTION_KEYS, "store"} == {field.name for field in fields(Options)}
+    assert not set(OPTION_KEYS) & VIEW_KEYS
 
 
 def test_options_and_sizes_survive_the_url():
@@ -40,10 +41,11 @@ def test_options_and_sizes_survive_the_url():
         ({"ram": "much"}, "Budget: 'much' is not a size"),
         ({"effort": "hard"}, "Effort: 'hard' is not a number"),
         ({"pins": "a"}, "Pins: 'a' is not of the form NAME=VALUE"),
-        ({"pools": "a=1\na=2"}, "Pools: .* given twice"),
+        ({"pools": "a=1\na=2"}, "“Pools” a is given twice"),
         ({"shape.x": "1x-3"}, "x: '-3' is not a whole number"),
     ],
 )
 def test_bad_text_is_refused_by_its_label(query, cause):
-    with pytest.raises(InputError, match=cause):
+    with pytest.raises(InputError) as refusal:
         read_options(query), read_sizes(query)
+    assert cause in message_for(refusal.value)

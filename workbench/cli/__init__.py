@@ -31,8 +31,8 @@ def _dispatch(argv: Sequence[str]) -> int:
     from engine import InputError, UnsafePlanError
     from engine.facade import VerdictError
     from workbench.cli.arguments import parse
+    from workbench.cli.errors import error_text
     from workbench.cli.text import printable
-    from workbench.present.flags import error_text
 
     try:
         arguments = parse(argv)

@@ -6,6 +6,7 @@ from argparse import Namespace
 import engine
 from engine import InputError, Model, Options, Plan
 from engine.facade import (
+    ALL_KERNELS,
     ModelOutput,
     NotWrittenError,
     Sizes,
@@ -14,18 +15,19 @@ from engine.facade import (
     check_plan,
     load_all,
     locked,
+    plans_by_library,
     require_writable,
     smallest_plan,
     write_files,
 )
+from workbench.cli.errors import flag_of
+from workbench.cli.options import options_of, sizes_of
 from workbench.cli.outputs import plan_destinations, plan_files
 from workbench.cli.plan_text import comparison_text, plan_text, shared_text
 from workbench.cli.ram_text import exit_status, libraries_text
 from workbench.cli.sections import Section, libraries_section, plan_sections, sweep_section
 from workbench.cli.text import columns, output, show
-from workbench.cli.watch import Watch, watched
-from workbench.present.flags import flag_of
-from workbench.present.values import ALL_KERNELS, by_name, options_of, sizes_of
+from workbench.cli.watch import watched
 
 _FOR_ONE_MODEL = ("csv", "nodes_csv", "report", "table", "explain", "step", "advise", "sweep")
 
@@ -39,19 +41,19 @@ def serve(arguments: Namespace) -> int:
 
 
 def plan(arguments: Namespace) -> int:
-    require_writable(plan_destinations(arguments), [arguments.file, *arguments.others])
     options = options_of(arguments)
+    require_writable(plan_destinations(arguments, options.store), [arguments.file, *arguments.others])
     if arguments.sweep_max is not None and not arguments.sweep:
         raise InputError("--sweep-max has no effect without --sweep")
     if arguments.others:
         return _plan_together(arguments, options)
     # Another command must not hand out the same slots of the store between our reading it and our writing it.
-    with locked(arguments.store):
+    with locked(options.store):
         result, sections = _swept(arguments, options) if arguments.sweep else (_plan(arguments, options), [])
         write_files(plan_files(result, arguments))
     with watched() as watch, about(result.model.name):
         if arguments.kernels == ALL_KERNELS:
-            sections.append(libraries_section(_by_library(result.model, options, watch)))
+            sections.append(libraries_section(plans_by_library(result.model, options, watch.stop)))
         sections += plan_sections(result, arguments, watch)
     data = result.summary() | {section.key: section.data for section in sections}
     show(arguments, data, "\n\n".join([plan_text(result), *(section.text for section in sections)]))
@@ -80,7 +82,7 @@ def compare(arguments: Namespace) -> int:
     model = _load(arguments)
     with watched() as watch:
         if arguments.kernels == ALL_KERNELS:
-            plans = _by_library(model, options, watch)
+            plans = plans_by_library(model, options, watch.stop)
             text = f"{model.name}\n{libraries_text(plans)}"
         else:
             plans = engine.compare(model, options, stop=watch.stop)
@@ -108,7 +110,7 @@ def check(arguments: Namespace) -> int:
 def embed(arguments: Namespace) -> int:
     options = options_of(arguments)
     model = _load(arguments)
-    destination = ModelOutput(model, arguments.output, [arguments.store])
+    destination = ModelOutput(model, arguments.output, [options.store])
     with watched() as watch:
         result = smallest_plan(model, options, watch.stop, watch.on_progress)
     try:
@@ -140,12 +142,13 @@ def diff(arguments: Namespace) -> int:
 
 
 def patch(arguments: Namespace) -> int:
-    from engine.facade import AddressTable, Patch
+    from engine.facade import AddressTable, Patch, caller_buffers
 
+    buffers = caller_buffers(arguments.buffer)
     result = _plan(arguments, options_of(arguments))
     with about(result.model.name):
         table = AddressTable(result, arguments.base)
-        patches, warnings = table.patch(by_name("--buffer", arguments.buffer), arguments.batch)
+        patches, warnings = table.patch(buffers, arguments.batch)
     data = {"patches": [each._asdict() for each in patches], "warnings": warnings}
     show(arguments, data, "\n".join([columns([Patch._fields, *patches]), *(f"warning: {each}" for each in warnings)]))
     return 0
@@ -177,12 +180,6 @@ def _plan(arguments: Namespace, options: Options) -> Plan:
     model = _load(arguments)
     with watched() as watch:
         return engine.plan(model, options, stop=watch.stop, on_progress=watch.on_progress)
-
-
-def _by_library(model: Model, options: Options, watch: Watch) -> list[Plan]:
-    from engine.facade import plans_by_library
-
-    return plans_by_library(model, options, watch.stop)
 
 
 def _swept(arguments: Namespace, options: Options) -> tuple[Plan, list[Section]]:

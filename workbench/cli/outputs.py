@@ -8,26 +8,26 @@ from engine import InputError, Plan
 from engine.facade import LOADER_TABLES, loader_table, suggestion
 
 
-def plan_destinations(arguments: Namespace) -> list[Path | None]:
+def plan_destinations(arguments: Namespace, store: Path | None) -> list[Path | None]:
     for name, _ in arguments.table:
         if name not in LOADER_TABLES:
             raise InputError(f"--table {name}: not one of {', '.join(LOADER_TABLES)}{suggestion(name, LOADER_TABLES)}")
-    tables = [path for _, path in arguments.table]
-    return [arguments.csv, arguments.nodes_csv, arguments.header, arguments.report, arguments.store, *tables]
+    tables = [Path(path) for _, path in arguments.table if path is not None]
+    return [arguments.csv, arguments.nodes_csv, arguments.header, arguments.report, store, *tables]
 
 
 def plan_files(plan: Plan, arguments: Namespace) -> dict[Path, bytes]:
     """The store comes first, so that no plan is on disk before the slots that it relies on."""
     texts = {}
-    if arguments.store and plan.store:
+    if plan.options.store and plan.store:
         from engine.facade import store_json
 
-        texts[arguments.store] = store_json(plan)
+        texts[plan.options.store] = store_json(plan)
     for name, path in arguments.table:
         if path:
             from engine.facade import to_csv
 
-            texts[path] = to_csv(loader_table(name, plan))
+            texts[Path(path)] = to_csv(loader_table(name, plan))
     if arguments.csv:
         texts[arguments.csv] = engine.buffers_csv(plan)
     if arguments.nodes_csv:

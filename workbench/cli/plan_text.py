@@ -1,12 +1,12 @@
 """Plans as text."""
 
-import shlex
 from collections.abc import Iterator, Sequence
 
 from engine import Plan, SharedPlan
 from engine.facade import MAIN, common_bound, safety_of
 from workbench.cli.ram_text import budget_facts, ram_caveats, ram_facts
 from workbench.cli.text import Fact, columns, facts_text, size_text
+from workbench.present.options import flags_of
 
 MOST_FAULTS = 20
 
@@ -45,8 +45,8 @@ def _state_hint(plan: Plan) -> Iterator[Fact]:
     if plan.runtime.likely_state():
         from engine.facade import suggested_state
 
-        if flags := [shlex.join(["--state", f"{output}={name}"]) for output, name in suggested_state(plan).items()]:
-            yield "hint", f"If these outputs are the next run's inputs, keep them in one place: {' '.join(flags)}"
+        if flags := flags_of({"state": suggested_state(plan)}):
+            yield "hint", f"If these outputs are the next run's inputs, keep them in one place: {flags}"
 
 
 def _check_text(plan: Plan) -> str:

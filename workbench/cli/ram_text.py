@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from engine import Footprint, Judgement, Plan, SharedPlan
+from workbench.cli.errors import flag_of
 from workbench.cli.text import Fact, columns, size_text
-from workbench.present.flags import flag_of
 
 _STATUSES = {True: 0, False: 1, None: 3}
 

@@ -13,6 +13,7 @@ from engine import Plan
 from workbench.cli.ram_text import libraries_text
 from workbench.cli.text import columns
 from workbench.cli.watch import Watch
+from workbench.present.options import flags_of
 
 if TYPE_CHECKING:
     from engine import Sweep
@@ -109,10 +110,14 @@ def _advice(plan: Plan, stop: threading.Event) -> Section:
         if plan.ram.is_one_array or plan.options.ram is not None:
             saving = f"{each.ram_saving:,} B, for {each.ram:,} B of {plan.ram.name} and a peak of {each.peak:,} B"
         lines.append(f"  saves {saving}{', and fits' * bool(each.fits)}")
-        lines.append(f"    {each.title}:\n    {each.flags}")
+        lines.append(f"    {each.title}:\n    {flags_of(each.changes)}")
     lines += ["This was cut short; --advise tries every lever."] * stop.is_set()
-    keys = ("title", "flags", "peak", "saving", "fits", "ram", "ram_saving")
-    return Section("advice", [{key: getattr(each, key) for key in keys} for each in found], "\n".join(lines))
+    figures = ("peak", "saving", "fits", "ram", "ram_saving")
+    data = [
+        {"title": each.title, "flags": flags_of(each.changes)} | {key: getattr(each, key) for key in figures}
+        for each in found
+    ]
+    return Section("advice", data, "\n".join(lines))
 
 
 def _shrinking(plan: Plan, stop: threading.Event) -> list[Section]:

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import engine
+from workbench.cli.options import options_of, sizes_of
 from workbench.cli.text import Fact, columns, facts_text, show, size_text
 from workbench.cli.watch import Watch, watched
-from workbench.present import values
 
 if TYPE_CHECKING:
     from engine import Plan, Shrunk
@@ -22,13 +22,6 @@ _MOST_REGIONS = 12
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("-o", "--output", metavar="OUT", type=Path, required=True, help="the model to write; OUT.cc gives a C array")
-    add(
-        "--extra-work",
-        metavar="N%",
-        type=values.fraction,
-        default=engine.Options().extra_work,
-        help="the multiplications that may be added; default: 10%%",
-    )
     add("--inputs", metavar="FILE.npz", type=Path, help="ONNX: an array for each input, to compare and measure on")
 
 
@@ -36,9 +29,9 @@ def run(arguments: Namespace) -> int:
     from engine.facade import ModelOutput, NotWrittenError
     from workbench.cli.ram_text import exit_status
 
-    options = values.options_of(arguments)
-    model = engine.load(arguments.file, **values.sizes_of(arguments))
-    destination = ModelOutput(model, arguments.output, [arguments.store, arguments.inputs])
+    options = options_of(arguments)
+    model = engine.load(arguments.file, **sizes_of(arguments))
+    destination = ModelOutput(model, arguments.output, [options.store, arguments.inputs])
     try:
         with watched() as watch:
             watch.say("Planning the model as it is.")

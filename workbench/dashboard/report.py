@@ -21,7 +21,7 @@ from workbench.dashboard.charts.tradeoffs import tradeoffs
 from workbench.dashboard.scene.scene import Scene
 from workbench.dashboard.session.current_plan import CurrentPlan
 from workbench.dashboard.session.query import View
-from workbench.dashboard.session.request import FIELDS, options_query, sizes_query
+from workbench.dashboard.session.request import options_query, sizes_query
 from workbench.dashboard.session.tables import TABLES
 from workbench.dashboard.views import (
     blocks,
@@ -40,6 +40,7 @@ from workbench.dashboard.views import (
 from workbench.dashboard.views.grid import cell_text, column_title
 from workbench.dashboard.views.table import informative, size_titles
 from workbench.dashboard.views.widgets import Child, card, chart, facts, table
+from workbench.present.options import OPTIONS
 from workbench.present.wording import counted
 
 _STYLE_SHEETS = ("base.css", "controls.css", "tables.css", "views.css", "ram.css", "messages.css")
@@ -67,7 +68,7 @@ def _body(current: CurrentPlan, rivals: Sequence[CurrentPlan]) -> Component:
     shared = current.answers["others"] if isinstance(current.answers.get("others"), SharedPlan) else None
     tables = {name: informative(index, name) for name in index.table_names}
     asked = options_query(plan.options) | sizes_query(plan.model.sizes) | {"strategy": plan.strategy}
-    settings = {FIELDS[key].label if key in FIELDS else key.partition(".")[2]: text for key, text in asked.items()}
+    settings = {OPTIONS[key].label if key in OPTIONS else key.partition(".")[2]: text for key, text in asked.items()}
     curve = card("Bytes in use", chart("curve", "Bytes in use at each step", usage_curve(scene)))
     parts: list[Child] = [
         html.H1(f"Memory plan of {plan.model.name}"),

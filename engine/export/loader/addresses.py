@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from engine.analysis.tables import frame, from_rows, input_address
 from engine.base.errors import InputError, Remedy, suggestion
+from engine.base.values import by_name, byte_count, read_option
 from engine.ir.graph import ADDRESS_BYTES, Graph, Subgraph
 from engine.ir.program import Program, Step
 from engine.planning.result import Plan
@@ -228,3 +229,15 @@ def clean_table(plan: Plan) -> pd.DataFrame:
             rows.append([plan.program.steps[step].name, step, space, offset, clean.size, clean.tensor])
         was_output = is_output
     return frame(from_rows(("node", "step", "space", "offset", "size", "tensors"), rows))
+
+
+def caller_buffers(texts: Iterable[str]) -> dict[str, tuple[int, int]]:
+    """From texts of the form TENSOR=ADDRESS:SIZE."""
+    return read_option("buffers", by_name(_address_and_size), texts)
+
+
+def _address_and_size(text: str) -> tuple[int, int]:
+    address, colon, size = text.partition(":")
+    if not colon:
+        raise InputError(f"{text!r} is not of the form ADDRESS:SIZE")
+    return byte_count(address), byte_count(size)

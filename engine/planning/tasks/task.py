@@ -10,6 +10,7 @@ from engine.ir.model import BufferList, Model
 from engine.ir.program import Program
 from engine.ir.target import Target, find_target
 from engine.lowering.lowered import Lowered
+from engine.planning.option_parts import Layout
 from engine.planning.options import Options
 from engine.planning.result import Plan, SpacePlan
 from engine.runtimes.runtime import Runtime
@@ -64,6 +65,6 @@ def first_faults(faults: Iterable[Fault]) -> tuple[Fault, ...]:
     return tuple(dict.fromkeys(islice(faults, MAX_FAULTS)))
 
 
-def target_for(name: str, alignment: int | None, options: Options) -> Target:
+def target_for(name: str, alignment: int | None, layout: Layout) -> Target:
     target = find_target(name, alignment)
-    return target if options.arena_limit is None else replace(target, arena_limit=options.arena_limit)
+    return target if layout.arena_limit is None else replace(target, arena_limit=layout.arena_limit)

@@ -111,7 +111,7 @@ def _verify_levers(task: GraphTask, claims: ClaimedPlan, strategy: str) -> Plan:
 def _noted(plan: Plan) -> Plan:
     """Another plan may make other choices, of which a check proves nothing."""
     options = plan.options
-    if plan.is_reordered or options.reorder or options.in_place or options.pools:
+    if plan.is_reordered or options.leaves_choices:
         plan = replace(plan, bound_over_choices=0)
     return replace(plan, notes=plan.notes + lever_notes(plan))
 

@@ -14,7 +14,7 @@ from workbench.present.wording import exact
 def _points(scene: Scene, sweep: Sweep) -> dict[int, Mapping[str, int]]:
     """The whole RAM, unless the budget is one for the tensors alone."""
     options = scene.plan.options
-    if options.ram is None and options.budget is not None:
+    if options.ram is None and options.peak_budget is not None:
         return {value: {"tensors": peak} for value, peak in sweep.points}
     return dict(sweep.ram)
 
@@ -25,7 +25,7 @@ def part_names(scene: Scene, sweep: Sweep) -> list[str]:
 
 def growth(scene: Scene, sweep: Sweep) -> Spec:
     theme, options, points = scene.theme, scene.plan.options, _points(scene, sweep)
-    budget = options.budget if options.ram is None else options.ram
+    budget = options.peak_budget if options.ram is None else options.ram
     values, totals = list(points), [sum(parts.values()) for parts in points.values()]
     across, up = Span(0, max(values) * 1.02), Span(0, max(*totals, budget or 1) * 1.1)
     areas = [

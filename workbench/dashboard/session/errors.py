@@ -3,7 +3,7 @@
 import logging
 
 from engine import InputError, UnsafePlanError
-from workbench.dashboard.session.request import FIELDS
+from workbench.present.options import OPTIONS
 
 FORCE = "force"
 # The controls that are not fields of a form, by the engine's name for what they set.
@@ -11,7 +11,6 @@ _OTHER_LABELS = {
     "dims": "The dimension",
     "shapes": "The shape of",
     "bounds": "The largest shape of",
-    "store": "Variable store",
     "buffers": "The caller’s buffers",
     "batch": "Batch",
     FORCE: "“Write it anyway”",
@@ -24,7 +23,7 @@ class ExpiredError(InputError):
 
 def label_of(option: str) -> str | None:
     """What the page calls an option; None if it has no control for it."""
-    return f"“{FIELDS[option].label}”" if option in FIELDS else _OTHER_LABELS.get(option)
+    return _OTHER_LABELS.get(option) or (f"“{OPTIONS[option].label}”" if option in OPTIONS else None)
 
 
 def log_if_defect(error: Exception) -> None:

@@ -43,7 +43,7 @@ class ServerState:
 
     def options(self, request: Query) -> Options:
         """The kernel library outlasts the model that it was chosen for, and is ignored where there is no choice."""
-        if not runtime_class(self.model(request).format).libraries:
+        if not runtime_class(self.model(request).format, request.get("runtime")).libraries:
             request = {**request, "kernels": "", "release": ""}
         store = self.files.find(request["store"]).path if request.get("store") else None
         return replace(read_options(request), store=store)

@@ -10,9 +10,10 @@ import engine
 from engine import Advice, Plan
 from workbench.dashboard.scene.scene import Scene
 from workbench.dashboard.session.jobs import Job
-from workbench.dashboard.session.request import BUDGETS, FIELDS, options_query
+from workbench.dashboard.session.request import BUDGETS, OPTION_KEYS, options_query
 from workbench.dashboard.session.visit import Visit
 from workbench.dashboard.views.widgets import Child, action, card, empty, job_status, size, table
+from workbench.present.options import flags_of
 from workbench.present.wording import percent
 
 _TITLE, _ABOUT = "What would help", "Each change is tried by planning again, and measured against the plan shown."
@@ -47,11 +48,11 @@ def _advice_table(plan: Plan, advice: Sequence[Advice]) -> Component:
         return [size(saved), f" ({percent(saved / (left + saved))})"] if saved > 0 else "nothing"
 
     def row(entry: Advice) -> list[Child]:
-        asked = dict.fromkeys(FIELDS) | options_query(entry.options)
+        asked = dict.fromkeys(OPTION_KEYS) | options_query(entry.options)
         changes = {key: text for key, text in asked.items() if key not in BUDGETS}
         verdict = {True: "fits", False: "still too large", None: ""}[entry.fits]
         ram = [saving(entry.ram_saving, entry.ram), size(entry.ram)] if by_ram else []
-        change = [html.Div(entry.title), html.Code(entry.flags, className="about")]
+        change = [html.Div(entry.title), html.Code(flags_of(entry.changes), className="about")]
         return [change, saving(entry.saving, entry.peak), size(entry.peak), *ram, verdict, action("Apply", changes)]
 
     header = ["Change", "Lowers the peak by", "New peak", *(["Lowers the RAM by", "New RAM"] if by_ram else []), "", ""]

@@ -7,11 +7,11 @@ from dash import html
 from dash.development.base_component import Component
 
 from engine import InputError
-from engine.facade import AddressTable, LoadedModel
+from engine.facade import AddressTable, LoadedModel, byte_count, caller_buffers
 from workbench.dashboard.scene.scene import Scene
 from workbench.dashboard.session.errors import message_for
 from workbench.dashboard.session.query import Page
-from workbench.dashboard.session.request import pairs, read_field
+from workbench.dashboard.session.request import lines, read_field
 from workbench.dashboard.views.widgets import (
     Child,
     banner,
@@ -23,7 +23,6 @@ from workbench.dashboard.views.widgets import (
     table,
     text_field,
 )
-from workbench.present import values
 
 _KINDS = ("model", "graph", "node", "part", "tasks", "variable")
 _LISTED = 100
@@ -55,8 +54,8 @@ def patch_form(scene: Scene, page: Page) -> Component:
 def patches(scene: Scene, page: Page) -> Child:
     if not page.callers:
         return None
-    buffers = read_field("Buffers", pairs(values.caller_buffer), page.callers)
-    base = read_field("Base", values.size, page.base or "0")
+    buffers = read_field("Buffers", caller_buffers, lines(page.callers))
+    base = read_field("Base", byte_count, page.base or "0")
     done, warnings = AddressTable(scene.plan, base).patch(buffers, page.run or None)
     rows = [[patch.action, patch.tensor, patch.node, patch.byte, f"{patch.address:#x}"] for patch in done[:_LISTED]]
     more = [f"These are the first {_LISTED} of {len(done):,}; memplan patch lists all."] * (len(done) > _LISTED)

@@ -11,6 +11,7 @@ from engine.facade import (
     OperatorChange,
     TensorChange,
     compared_with,
+    dims_of,
     embedding_objection,
     format_size,
     load_beside,
@@ -21,7 +22,7 @@ from workbench.dashboard.session.current_plan import CurrentPlan
 from workbench.dashboard.session.errors import message_for
 from workbench.dashboard.session.files import File, samples
 from workbench.dashboard.session.jobs import Job
-from workbench.dashboard.session.request import pairs, read_field
+from workbench.dashboard.session.request import lines, read_field
 from workbench.dashboard.session.visit import Visit
 from workbench.dashboard.views import ram
 from workbench.dashboard.views.budget import verdict
@@ -42,7 +43,6 @@ from workbench.dashboard.views.widgets import (
     table,
     upload,
 )
-from workbench.present import values
 from workbench.present.wording import counted, exact, percent, shortened
 
 Beside = tuple[Difference | SharedPlan, list[CurrentPlan]]
@@ -90,7 +90,7 @@ def findings(result: Difference | SharedPlan, members: Sequence[CurrentPlan] = (
 
 def _work(plan: Plan, files: Sequence[File], dims: str, is_shared: bool, job: Job[Beside]) -> Beside:
     job.doing = f"Planning {', '.join(file.name for file in files)}"
-    given = read_field(_DIMS_LABEL, pairs(values.length), dims)
+    given = read_field(_DIMS_LABEL, dims_of, lines(dims))
     models: list[Model] = [load_beside(plan.model, file.path, file.name, given) for file in files]
     if not is_shared:
         return compared_with(plan, models[0], job.stop), []

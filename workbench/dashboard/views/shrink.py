@@ -14,11 +14,11 @@ from workbench.dashboard.session.current_plan import CurrentPlan, indexed
 from workbench.dashboard.session.exports import exports_of
 from workbench.dashboard.session.files import Shrinkage
 from workbench.dashboard.session.query import Span, View
-from workbench.dashboard.session.request import FIELDS
 from workbench.dashboard.session.shrinking import ShrinkState, opening
 from workbench.dashboard.session.visit import Visit
 from workbench.dashboard.views.budget import tone_of
 from workbench.dashboard.views.ram import declaration
+from workbench.dashboard.views.toolbar import option_control
 from workbench.dashboard.views.widgets import (
     Child,
     action,
@@ -32,7 +32,6 @@ from workbench.dashboard.views.widgets import (
     select,
     slot,
     table,
-    text_field,
 )
 from workbench.present.wording import counted, exact, percent
 
@@ -82,7 +81,7 @@ def cards(visit: Visit, scene: Scene, state: ShrinkState) -> list[Child]:
     status = job_status("shrink", state.search, "Cancel and keep the best" if state.picked else "Cancel", _CANCELLED)
     built = state.build.result if state.build else None
     reason = built.shrinkage.shrunk.reason if built and built.shrinkage else ""
-    limit = text_field(FIELDS["extra_work"].label, "extra_work", visit.request.get("extra_work", ""), "at most 10%")
+    limit = option_control("extra_work", visit.request)
     is_worth_drawing = state.picked and (len(state.choices) > 1 or not state.search.has_ended)
     curve = state.picked and is_worth_drawing and tradeoffs(scene, state.choices, state.picked)
     search = card(

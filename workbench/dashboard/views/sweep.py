@@ -13,7 +13,7 @@ from workbench.dashboard.scene.scene import Scene
 from workbench.dashboard.scene.theme import part_colours
 from workbench.dashboard.session.jobs import Job
 from workbench.dashboard.session.query import Changes
-from workbench.dashboard.session.request import FIELDS, options_query
+from workbench.dashboard.session.request import option_text, options_query
 from workbench.dashboard.session.visit import Visit
 from workbench.dashboard.views.status import size_field
 from workbench.dashboard.views.widgets import Child, action, card, chart, choices, job_status, lines_field, slot, swatch
@@ -30,7 +30,7 @@ def state_card(visit: Visit, plan: Plan) -> Component | None:
     proposed = suggested_state(plan)
     if not (proposed or plan.options.state):
         return None
-    pairs = FIELDS["state"].write({**plan.options.state, **proposed})
+    pairs = option_text("state", {**plan.options.state, **proposed})
     dims = [size_field(f"dim.{name}", visit.request) for name in sorted(plan.model.sizes.dims)]
     rows = [
         html.Div(lines_field("State, as output=input", "state", pairs), className="fields whole"),

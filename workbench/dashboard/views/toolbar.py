@@ -3,12 +3,12 @@
 from dash import html
 from dash.development.base_component import Component
 
-from engine import Options
-from engine.facade import STRATEGIES, TARGETS, format_size
+from engine import Options, Plan
+from engine.facade import STRATEGIES, format_size
 from workbench.dashboard.scene.scene import Scene
 from workbench.dashboard.session.current_plan import CurrentPlan
 from workbench.dashboard.session.query import Query
-from workbench.dashboard.session.request import FIELDS, SIZE_PREFIXES
+from workbench.dashboard.session.request import SIZE_PREFIXES
 from workbench.dashboard.views.status import size_field
 from workbench.dashboard.views.widgets import (
     Child,
@@ -22,42 +22,17 @@ from workbench.dashboard.views.widgets import (
     text_field,
     upload,
 )
+from workbench.present.options import OPTIONS
 
-_LEVERS = {
-    "reorder": "Run the nodes in the legal order with the least peak",
-    "in_place": "Allow views, and operators that overwrite their input",
-}
-_TEXT_HINTS = {
-    "capacity": "space main alone",
-    "align": "as the target",
-    "arena_limit": "as the target",
-    "time_limit": "seconds",
-    "effort": "1",
-    "seed": "0",
-    "measured_ram": "the file’s arena",
-    "accept": "such as ndebug",
-    "session": "no-memory-pattern",
-}
-_LINES_HINTS = {
-    "pools": "fastest first:\nsram=256KiB",
-    "space_capacities": "space=size",
-    "pins": "tensor=offset\ntensor=pool",
-    "keep": "tensors that share nothing, one a line",
-    "external": "inputs, outputs, or names of some: the caller holds them",
-    "state": "output=input of the next run",
-    "in_place_ops": "Op=view, elementwise, concat or none",
-    "operator_bytes": "Op=persistent+scratch",
-}
-_OPTION_KEYS = ("target", "store", "release", "measure", *_LEVERS, *_TEXT_HINTS, *_LINES_HINTS)
+_MENU_KEYS = [key for key, option in OPTIONS.items() if option.control]
 
 
 def toolbar(request: Query, current: CurrentPlan | None) -> Component:
     strategy = html.Div([html.Span("Strategy"), slot("strategies", _strategies(request, current))], className="field")
-    budget = text_field(FIELDS["ram"].label, "ram", request.get("ram", ""), "such as 256KiB")
     parts = [
         strategy,
         slot("kernels", current and _kernels(current)),
-        slot("budget", budget),
+        slot("budget", option_control("ram", request)),
         slot("options", _options_menu(request, current)),
     ]
     return html.Div(parts, className="toolbar")
@@ -77,42 +52,54 @@ def _kernels(current: CurrentPlan) -> Component | None:
     libraries = current.plan.runtime.libraries
     chosen = current.plan.options.kernels or next(iter(libraries), "")
     others = {name: {"release": "", "measured_ram": ""} for name in libraries if name != chosen}
-    return select(FIELDS["kernels"].label, "kernels", libraries, chosen, others) if libraries else None
+    return select(OPTIONS["kernels"].label, "kernels", libraries, chosen, others) if libraries else None
 
 
-def _release(request: Query, current: CurrentPlan | None) -> Component | None:
-    releases = current.plan.runtime.releases(current.plan.options.kernels) if current else {}
-    chosen = request.get("release", "")
-    offered = {"": "any known", **releases, **({chosen: releases.get(chosen, chosen)} if chosen else {})}
-    return select(FIELDS["release"].label, "release", offered, chosen) if len(offered) > 1 else None
+def option_control(key: str, request: Query, plan: Plan | None = None) -> Component:
+    option, text = OPTIONS[key], request.get(key, "")
+    if option.control == "switch":
+        return switch(option.label, key, bool(text), option.help[0].upper() + option.help[1:])
+    if option.control == "lines":
+        return lines_field(option.label, key, text, option.hint)
+    if key == "release":
+        titles = plan.runtime.releases(plan.options.kernels) if plan else {}
+    elif option.choices:
+        titles = {name: name for name in option.choices}
+    else:
+        return text_field(option.label, key, text, option.hint)
+    offered = {"": option.hint, **titles}
+    return select(option.label, key, offered | {text: offered.get(text, text)}, text)
+
+
+def _is_offered(key: str, request: Query, plan: Plan | None) -> bool:
+    """One that is set stays, so that it can be taken back."""
+    applies = OPTIONS[key].applies
+    return key in request or applies is None or (plan is not None and applies(plan))
 
 
 def _options_menu(request: Query, current: CurrentPlan | None) -> Component:
-    targets = {"": "as the file"} | {name: name for name in TARGETS}
-    fields = [
-        *(size_field(key, request) for key in sorted(request) if key.startswith(SIZE_PREFIXES)),
-        select("Target", "target", targets, request.get("target", "")),
-        _release(request, current),
-        *(text_field(FIELDS[key].label, key, request.get(key, ""), hint) for key, hint in _TEXT_HINTS.items()),
-    ]
-    lists = [lines_field(FIELDS[key].label, key, request.get(key, ""), hint) for key, hint in _LINES_HINTS.items()]
+    plan = current.plan if current else None
+    offered = [key for key in _MENU_KEYS if _is_offered(key, request, plan)]
+    switches, fields, lists = (
+        [option_control(key, request, plan) for key in offered if OPTIONS[key].control == control]
+        for control in ("switch", "field", "lines")
+    )
+    sizes = [size_field(key, request) for key in sorted(request) if key.startswith(SIZE_PREFIXES)]
     drop = action(f"Drop {current.store_file}" if current else "Drop the store", {"store": None})
-    changed = sum(key in request for key in _OPTION_KEYS)
+    store = drop if "store" in request else upload(f"{OPTIONS['store'].label}…", "store")
+    resettable = [*_MENU_KEYS, "store"]
+    changed = sum(key in request for key in resettable)
     buttons = [
-        drop if "store" in request else upload("Variable store…", "store"),
-        action("Reset", dict.fromkeys(_OPTION_KEYS) if changed else None),
+        store if _is_offered("store", request, plan) else None,
+        action("Reset", dict.fromkeys(resettable) if changed else None),
         html.Button("Apply", type="submit", className="button primary"),
     ]
     rows = [
-        html.Div(fields, className="fields"),
+        html.Div([*sizes, *fields], className="fields"),
         html.Div(lists, className="fields wide"),
         slot("option-buttons", buttons, "tools"),
     ]
-    levers = [switch(FIELDS[key].label, key, key in request, hint) for key, hint in _LEVERS.items()]
-    if "measure" in request or (current and current.plan.runtime.can_measure):
-        hint = "Run the model in a fresh process, and judge by what that takes"
-        levers.append(switch(FIELDS["measure"].label, "measure", "measure" in request, hint))
-    body = html.Div([*levers, html.Form(rows)], className="popover options")
+    body = html.Div([*switches, html.Form(rows)], className="popover options")
     return menu(f"Options ({changed})" if changed else "Options", body)
 
 

@@ -1,0 +1,123 @@
+"""The options, in the parts that the layers take. Each is declared here, once: its type, its reader and its default."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any
+
+from engine.base.values import (
+    by_name,
+    byte_count,
+    fraction,
+    names,
+    positive_number,
+    switch,
+    text,
+    whole_number,
+    words,
+)
+from engine.runtimes.runtime import Setup
+
+MAX_ALIGNMENT = 2**30
+ALL_KERNELS = "all"  # as a value of `kernels`, it makes `compare` give a plan for each library
+
+
+def _alignment(value: Any) -> int:
+    return whole_number(byte_count(value), 1, MAX_ALIGNMENT)
+
+
+def _pool_size(value: Any) -> int | None:
+    return None if value is None else byte_count(value)
+
+
+def _offset_or_pool(value: Any) -> int | str:
+    return value if isinstance(value, str) and value[:1] not in "-0123456789" else byte_count(value)
+
+
+def _persistent_and_scratch(value: Any) -> tuple[int, int]:
+    """One number is the persistent bytes of an operator without scratch."""
+    if isinstance(value, str):
+        persistent, _, scratch = value.partition("+")
+        value = persistent, scratch or 0
+    first, second = value if isinstance(value, list | tuple) else (value, 0)
+    return byte_count(first), byte_count(second)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Search:
+    """How offsets are looked for, and for how long."""
+
+    strategy: str = "best"
+    time_limit: Annotated[float | None, positive_number] = None
+    effort: Annotated[float, positive_number] = 1.0
+    seed: Annotated[int, whole_number] = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    """The rules that every plan of the model must keep."""
+
+    target: str | None = None  # None follows the file
+    align: Annotated[int | None, _alignment] = None
+    arena_limit: Annotated[int | None, byte_count] = None  # None follows the target
+    store: Annotated[Path | None, Path] = None  # a variable store that earlier graphs have filled
+    # By output, the input that it is in the next run.
+    state: Annotated[Mapping[str, str], by_name(text)] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Budgets:
+    """The user's limits on bytes. They judge a plan, and do not shape it."""
+
+    ram: Annotated[int | None, byte_count] = None  # of all that the runtime needs
+    space_capacities: Annotated[Mapping[str, int], by_name(byte_count)] = field(default_factory=dict)
+    capacity: Annotated[int | None, byte_count] = None  # of space `main`; text with SPACE= adds to those above
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shrinking:
+    """What a rewrite of the model may cost."""
+
+    extra_work: Annotated[float, fraction] = 0.1  # the arithmetic that it may add
+
+
+@dataclass(frozen=True, kw_only=True)
+class RuntimeOptions:
+    """What runs the model. `Setup` says what each means to a runtime."""
+
+    runtime: str | None = None  # None follows the file
+    kernels: str | None = None
+    release: str | None = None
+    accept: Annotated[tuple[str, ...], words] = ()
+    session: Annotated[tuple[str, ...], words] = ()
+    measure: Annotated[bool, switch] = False
+    operator_bytes: Annotated[Mapping[str, tuple[int, int]], by_name(_persistent_and_scratch)] = field(
+        default_factory=dict
+    )
+    measured_ram: Annotated[int | None, byte_count] = None
+    input_by_rows: Annotated[bool, switch] = False
+
+    @property
+    def setup(self) -> Setup:
+        known: dict[str, Any] = vars(self) | {"measured": self.measured_ram}
+        return Setup(*(known[name] for name in Setup._fields))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Levers:
+    """What the planner may change besides the offsets, and what it must leave alone."""
+
+    reorder: Annotated[bool, switch] = False
+    in_place: Annotated[bool, switch] = False
+    # By operator: view, elementwise, concat or none.
+    in_place_ops: Annotated[Mapping[str, str], by_name(text)] = field(default_factory=dict)
+    # From the fastest to the slowest, with their sizes; None is unlimited.
+    pools: Annotated[Mapping[str, int | None], by_name(_pool_size, may_be_bare=True)] = field(default_factory=dict)
+    keep: Annotated[tuple[str, ...], names] = ()
+    pins: Annotated[Mapping[str, int | str], by_name(_offset_or_pool)] = field(default_factory=dict)
+    external: Annotated[tuple[str, ...], names] = ()
+
+    @property
+    def leaves_choices(self) -> bool:
+        """Whether there is more to choose than the offsets."""
+        return bool(self.reorder or self.in_place or self.pools)
