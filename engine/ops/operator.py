@@ -10,9 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.ir.sizes import raw_size
+from engine.ops.shapes import Shape as Shape
 from engine.ops.window import Window
-
-Shape = tuple[int, ...]
 
 
 class Quantization(NamedTuple):
@@ -81,6 +80,27 @@ class Operator:
     @property
     def output(self) -> Operand:
         return self.outputs[0]
+
+    @property
+    def shapes(self) -> dict[int, Shape]:
+        """Of the inputs that are connected, by position."""
+        return {position: operand.shape for position, operand in enumerate(self.inputs) if operand}
+
+    @property
+    def multiplications(self) -> int:
+        """Those of convolutions and matrix products, beside which the other operators hardly count."""
+        shapes = self.shapes
+        if self.is_custom or not self.outputs or 1 not in shapes:
+            return 0
+        if self.kind in ("CONV_2D", "FULLY_CONNECTED"):
+            return self.output.count * prod(shapes[1][1:])
+        if self.kind == "DEPTHWISE_CONV_2D":
+            return self.output.count * prod(shapes[1][:-1])
+        if self.kind == "TRANSPOSE_CONV" and 2 in shapes:
+            return prod(shapes[2]) * prod(shapes[1][:-1])
+        if self.kind == "BATCH_MATMUL" and len(shapes.get(0, ())) > 1:
+            return self.output.count * shapes[0][-2 if self.options.get("adj_x") else -1]
+        return 0
 
     def input(self, position: int) -> Operand | None:
         return self.inputs[position] if position < len(self.inputs) else None

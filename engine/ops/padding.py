@@ -26,7 +26,9 @@ def windows_through(pad: Operator, reader: Operator) -> tuple[Window, ...] | Non
     if pad.is_custom or reader.is_custom or reader.kind not in _READS_ITS_PADDING or not reader.windows:
         return None
     source, paddings = pad.input(0), paddings_of(pad) if _adds_zeros(pad) else None
-    if source is None or paddings is None or source.is_variable or source.quantization != pad.output.quantization:
+    if source is None or paddings is None or source.is_variable:
+        return None
+    if len({each.quantization and each.quantization[:2] for each in (source, pad.output)}) > 1:
         return None
     batches, rows, columns, channels = paddings
     if any(batches + channels):

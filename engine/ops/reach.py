@@ -1,6 +1,10 @@
 """Which part of an input a part of an output needs."""
 
+from collections.abc import Iterable, Mapping
+from itertools import accumulate
 from typing import NamedTuple
+
+from engine.ops.shapes import Shape, remaining_axes
 
 
 class Extent(NamedTuple):
@@ -12,6 +16,14 @@ class Extent(NamedTuple):
     @property
     def length(self) -> int:
         return self.stop - self.start
+
+    def rounded_out(self, grain: int) -> "Extent":
+        return Extent(self.start // grain * grain, -(-self.stop // grain) * grain)
+
+    def widened(self, least: int, length: int) -> "Extent":
+        """With at least that many positions, as far as an axis of this length has them."""
+        stop = min(length, max(self.stop, self.start + least))
+        return Extent(max(0, min(self.start, stop - least)), stop)
 
 
 class Reach(NamedTuple):
@@ -43,3 +55,37 @@ class Reach(NamedTuple):
     def has_halo(self) -> bool:
         """Whether neighbouring pieces of the output read some of the same input."""
         return self.window > self.stride
+
+
+Reaches = dict[int, Reach]  # by the position of an input; the other inputs are needed whole
+
+
+def repeating(axis: int, times: int) -> Reach:
+    """Each position of the input gives that many of the output."""
+    return Reach(axis, window=times, before=times - 1, spread=times)
+
+
+def broadcast(inputs: Mapping[int, Shape], result: Shape, axis: int) -> Reaches:
+    """Shapes line up at their last axis. An input that is repeated along the axis is needed whole."""
+    from_back = axis - len(result)
+    return {
+        position: Reach(len(shape) + from_back)
+        for position, shape in inputs.items()
+        if len(shape) >= -from_back and shape[from_back] == result[axis]
+    }
+
+
+def concatenated(inputs: Mapping[int, Shape], joined: int, axis: int) -> Reaches:
+    """The inputs lie end to end along the axis `joined`."""
+    if axis != joined:
+        return dict.fromkeys(inputs, Reach(axis))
+    starts = accumulate((shape[axis] for shape in inputs.values()), initial=0)
+    return {position: Reach(axis, before=start) for position, start in zip(inputs, starts, strict=False)}
+
+
+def reduced(source: Shape, axes: Iterable[int], result: Shape, axis: int) -> Reach | None:
+    """None along an axis that is reduced. The result has either all of the source's axes or only the others."""
+    remaining = remaining_axes(len(source), axes)
+    if len(result) == len(source):
+        return Reach(axis) if axis in remaining else None
+    return Reach(remaining[axis]) if len(result) == len(remaining) else None

@@ -3,38 +3,30 @@
 from collections.abc import Mapping
 
 from engine.base.errors import InputError, suggestion
-from engine.ir.in_place import CONCAT, ELEMENTWISE, RESHAPING_OPERATORS, VIEW, InPlaceRule
+from engine.ir.in_place import CONCAT, ELEMENTWISE, VIEW, InPlaceRule
+from engine.ops import kinds
 
 NONE = "none"
 
-_ROWS = (
-    (InPlaceRule(VIEW), " ".join(sorted(RESHAPING_OPERATORS))),
-    (
-        InPlaceRule(ELEMENTWISE),
-        "Abs Acos Acosh Asin Asinh Atan Atanh BatchNormalization BitwiseNot Cast Ceil Clip Cos Cosh Dropout Elu Erf "
-        "Exp Floor HardSigmoid HardSwish LeakyRelu Log Neg Not Pow PRelu Reciprocal "
-        "Relu Relu6 Round Selu Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Tan Tanh ThresholdedRelu "
-        "LEAKY_RELU LOGISTIC RELU RELU6 TANH",
-    ),
-    (
-        InPlaceRule(ELEMENTWISE, (0, 1)),
-        "Add And BitwiseAnd BitwiseOr BitwiseXor Div Max Min Mod Mul Or Sub Sum Xor ADD MUL SUB",
-    ),
-    (InPlaceRule(ELEMENTWISE), "com.microsoft.QLinearLeakyRelu com.microsoft.QLinearSigmoid"),
-    (InPlaceRule(ELEMENTWISE, (0, 3)), "com.microsoft.QLinearAdd com.microsoft.QLinearMul"),
-    (InPlaceRule(ELEMENTWISE, (1, 2)), "Where"),
-    (
-        InPlaceRule(ELEMENTWISE),
-        "ABS CAST CEIL COS ELU EXP FLOOR HARD_SWISH LOG LOGICAL_NOT NEG PRELU QUANTIZE RELU_N1_TO_1 ROUND RSQRT SIN "
-        "SQRT SQUARE",
-    ),
-    (
-        InPlaceRule(ELEMENTWISE, (0, 1)),
-        "DIV FLOOR_DIV FLOOR_MOD LOGICAL_AND LOGICAL_OR MAXIMUM MINIMUM SQUARED_DIFFERENCE",
-    ),
-    (InPlaceRule(CONCAT, None), "Concat CONCATENATION"),
+# These work element by element too, but no runtime's kernel for them has been held to that.
+_UNCONFIRMED = (
+    "BitShift Celu Gelu IsInf IsNaN Mean Mish Shrink Swish ADD_N DEQUANTIZE GELU RELU_0_TO_1 SELECT_V2 SIGN "
+    "com.microsoft.BiasGelu com.microsoft.FastGelu com.microsoft.Gelu com.microsoft.QLinearWhere "
+    "com.microsoft.QuickGelu"
 )
-OPERATORS = {name: operator for operator, names in _ROWS for name in names.split()}
+_LEFT_OUT = {*_UNCONFIRMED.split(), *kinds.ONNX_COMPARISONS, *kinds.TFLITE_COMPARISONS}
+_ON_FIRST = (*kinds.ONNX_UNARY, *kinds.TFLITE_UNARY, "BatchNormalization", "Pow", "PRelu", "PRELU", "Relu6")
+# A later row wins.
+_ROWS = (
+    (InPlaceRule(VIEW), kinds.RESHAPING),
+    (InPlaceRule(ELEMENTWISE, (0, 1)), kinds.ONNX_BROADCASTING | kinds.TFLITE_BROADCASTING),
+    (InPlaceRule(ELEMENTWISE, (0, 3)), kinds.ONNX_QUANTISED_BROADCASTING),
+    (InPlaceRule(ELEMENTWISE, (1, 2)), ("Where",)),
+    (InPlaceRule(ELEMENTWISE), _ON_FIRST),
+    (InPlaceRule(CONCAT, None), ("Concat", "CONCATENATION")),
+)
+OPERATORS = {name: rule for rule, names in _ROWS for name in sorted(names) if name not in _LEFT_OUT}
+
 
 _BY_KIND = {
     VIEW: InPlaceRule(VIEW),
@@ -48,9 +40,9 @@ def with_own_rules(rules: Mapping[str, InPlaceRule], own: Mapping[str, str]) -> 
     """The rules with the user's own entries, each an operator's name and a kind."""
     for name, kind in own.items():
         if kind not in _BY_KIND:
-            kinds = ", ".join(_BY_KIND)
+            listed = ", ".join(_BY_KIND)
             raise InputError(
-                f"{name}: {kind!r} is not one of {kinds}{suggestion(kind, _BY_KIND)}", option="in_place_ops"
+                f"{name}: {kind!r} is not one of {listed}{suggestion(kind, _BY_KIND)}", option="in_place_ops"
             )
     table = {**rules, **{name: _BY_KIND[kind] for name, kind in own.items()}}
     return {name: operator for name, operator in table.items() if operator}

@@ -22,9 +22,7 @@ class Cost(NamedTuple):
     overwrites: tuple[int, ...] = ()  # positions of the inputs that output 0 may lie on, if nothing reads them later
 
 
-class Operand(NamedTuple):
-    """A tensor."""
-
+class FlowTensor(NamedTuple):
     name: str
     shape: tuple[int, ...]
     size: int  # bytes of RAM; 0 for a weight, and for whatever else lies outside the arena
@@ -43,7 +41,7 @@ class Operation(NamedTuple):
 class Passage(NamedTuple):
     """How one axis passes through an operation."""
 
-    axes: tuple[int, ...]  # its position in each output; all of them have the same length along it
+    axis: int  # of every output; all of them have the same length along it
     reaches: tuple[Reach | None, ...]  # by input; None for one that is needed whole, broadcast or not connected
 
 
@@ -54,14 +52,14 @@ class Part(NamedTuple):
     needs: tuple[Extent | None, ...]  # by input; None where it has no reach, or where none of it is needed
     cost: Cost
     padded: int = 0  # the bytes of a padded copy of input 0, if the operation must read that instead
-    recipe: object = None  # whatever the format wants to know when it writes this part
+    edit: object = None  # an `Edit`, or whatever else the format wants to know when it writes this part
 
 
 @dataclass(frozen=True, eq=False)
 class Dataflow:
     """The main graph, with its operations in an order in which they can run."""
 
-    tensors: Sequence[Operand]
+    tensors: Sequence[FlowTensor]
     operations: Sequence[Operation]
     outputs: frozenset[int]  # they live to the end; a tensor that nothing writes lives from the start
     alignment: int

@@ -115,10 +115,8 @@ class EdgeFinder:
             _, _, inputs, outputs, cost, _ = flow.operations[index]
             read = {tensor for tensor, reach in zip(inputs, passage.reaches, strict=True) if reach}
             widest = max(widest, sum(map(flow.size, read)) + (0 if cost.overwrites else flow.size(outputs[0])))
-            half = Extent(0, math.ceil(flow.tensors[outputs[0]].shape[passage.axes[0]] / 2))
-            per_stripe += max(
-                0, 2 * self.answers.part(index, passage.axes[0], half, 0).cost.persistent - cost.persistent
-            )
+            half = Extent(0, math.ceil(flow.tensors[outputs[0]].shape[passage.axis] / 2))
+            per_stripe += max(0, 2 * self.answers.part(index, passage.axis, half, 0).cost.persistent - cost.persistent)
         exits = [flow.size(tensor) for tensor in stretch.exits]
         joining = 2 * max(exits) if stretch.after else flow.crossing[stretch.stop] + min(exits)
         return _Minimums(joining, widest, per_stripe)

@@ -64,9 +64,9 @@ def stretch_of(flow: Dataflow, passage_of: PassageOf, start: int, stop: int, axi
     members = dict(reversed(members.items()))
     before, after = _others(flow, range(start, stop), members)
     made = {
-        tensor: along
+        tensor: passage.axis
         for index, passage in members.items()
-        for tensor, along in zip(operations[index].outputs, passage.axes, strict=True)
+        for tensor in operations[index].outputs
         if tensor != NO_TENSOR
     }
 
@@ -92,9 +92,7 @@ def _passages(
         return
     for axis in read_along.get(outputs[0]) or range(len(flow.tensors[outputs[0]].shape)):
         passage = passage_of(index, axis)
-        if passage and all(
-            read_along.get(tensor, {along}) == {along} for tensor, along in zip(outputs, passage.axes, strict=True)
-        ):
+        if passage and all(read_along.get(tensor, {axis}) == {axis} for tensor in outputs):
             yield passage
 
 

@@ -75,13 +75,13 @@ def demand_of(answers: Answers, stretch: Stretch, manner: Manner, extent: Extent
             is_exit = is_exit or tensor in stretch.exits
         start, stop = wanted or (so_far, so_far)
         if is_exit:  # none of its positions may be skipped
-            start, stop = min(start, so_far), tensors[outputs[0]].shape[passage.axes[0]] if is_final else stop
+            start, stop = min(start, so_far), tensors[outputs[0]].shape[passage.axis] if is_final else stop
         if manner.carries:  # no gaps, so that a later stripe finds whatever it reads
             start = so_far
         if start >= stop:
             continue
         wanted = Extent(start, stop)
-        part = answers.part(index, passage.axes[0], wanted, manner.style)
+        part = answers.part(index, passage.axis, wanted, manner.style)
         parts[index], done[index] = (wanted, part), max(so_far, stop)
         for tensor, need in zip(inputs, part.needs, strict=True):
             if need and (both := _hull(need, reads.get(tensor))):
@@ -138,8 +138,8 @@ class StripeWriter:
             cost = self.answers.copy_cost("pad", source.tensor)
             self.actions.append(Action("pad", (source,), (inputs[0],), cost, index, part))
         outputs = tuple(
-            None if tensor == NO_TENSOR else self._piece(tensor, axis, part.makes)
-            for tensor, axis in zip(self.answers.flow.operations[index].outputs, passage.axes, strict=True)
+            None if tensor == NO_TENSOR else self._piece(tensor, passage.axis, part.makes)
+            for tensor in self.answers.flow.operations[index].outputs
         )
         self.actions.append(Action("part", tuple(inputs), outputs, part.cost, index, part))
         return filter(None, outputs)

@@ -10,7 +10,7 @@ import engine
 from engine.ops.reach import Extent, Reach
 from engine.transforms.actions import UNCUT, Tally, loads_within
 from engine.transforms.cuts import Cut, actions_of
-from engine.transforms.dataflow import Cost, Dataflow, Operand, Operation, Part, Passage
+from engine.transforms.dataflow import Cost, Dataflow, FlowTensor, Operation, Part, Passage
 from engine.transforms.rewriter import Methods, Rewriter
 from engine.transforms.search import CutSearch
 from engine.transforms.stretches import stretch_of
@@ -30,7 +30,7 @@ class Toy(Rewriter):
         super().__init__(None, engine.Options(**options), Methods(), threading.Event())
         self.layers = [reaches for reaches, *_ in layers]
         shapes = [first, *(layer[1:] for layer in layers)]
-        tensors = [Operand(f"t{at}", (length,), length * width) for at, (length, width) in enumerate(shapes)]
+        tensors = [FlowTensor(f"t{at}", (length,), length * width) for at, (length, width) in enumerate(shapes)]
         operations = [
             Operation(f"n{at}", "Sum", tuple(reaches), (at + 1,), Cost(work=length, persistent=8))
             for at, (reaches, length, _) in enumerate(layers)
@@ -42,7 +42,7 @@ class Toy(Rewriter):
 
     def passage(self, operation, axis):
         reaches = tuple(self.layers[operation].values())
-        return Passage((0,), reaches) if any(reaches) else None
+        return Passage(0, reaches) if any(reaches) else None
 
     def part(self, operation, axis, extent, style):
         needs = (reach and reach.needs(extent, self.length(tensor)) for tensor, reach in self.layers[operation].items())

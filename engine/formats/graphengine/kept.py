@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from engine.ir.graph import Graph, Node, Workspace, walk
-from engine.ir.in_place import only_renames
+from engine.ops.kinds import only_renames
 from engine.program.order import Nodes, rewrite_subgraphs
 
 

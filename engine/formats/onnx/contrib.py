@@ -9,6 +9,7 @@ from engine.formats.onnx.corrections import INT, Rule, like_input, pooled
 from engine.formats.onnx.facts import Fact, Inputs, Outline, operand
 from engine.formats.onnx.network import Op
 from engine.formats.onnx.schemas import as_standard, from_symbolic_rules, required
+from engine.ops.kinds import ONNX_UNARY
 
 _DOMAIN = "com.microsoft."
 FLOAT = TensorProto.FLOAT
@@ -76,10 +77,6 @@ def _gather_block_quantized(op: Op, inputs: Inputs) -> list[Outline]:
     return [Outline(scales.dtype, tuple(shape))]
 
 
-_ELEMENTWISE = (
-    "BiasGelu BiasSoftmax FastGelu Gelu Inverse QLinearLeakyRelu QLinearSigmoid QLinearSoftmax QuickGelu "
-    "RotaryEmbedding Trilu"
-)
 # Where `onnx_shape_inference` agrees with ONNX Runtime in the tests. Its other answers come with a note.
 _CONFIRMED = "EmbedLayerNormalization QLinearConcat QLinearConv QLinearWhere"
 _RULES: dict[str, Rule] = {
@@ -87,7 +84,7 @@ _RULES: dict[str, Rule] = {
     **dict.fromkeys(_CONFIRMED.split(), from_symbolic_rules),
     **dict.fromkeys(("SkipLayerNormalization", "SkipSimplifiedLayerNormalization"), _skip_normalization),
     "FusedMatMul": _fused_matmul,
-    **dict.fromkeys(_ELEMENTWISE.split(), like_input),
+    **dict.fromkeys(("BiasSoftmax", "Inverse", "QLinearSoftmax", "RotaryEmbedding", "Trilu"), like_input),
     **dict.fromkeys(("MatMulBnb4", "MatMulNBits"), _packed_matmul),
     **dict.fromkeys(("QLinearAdd", "QLinearMul"), _like("Add", 0, 3)),
     "DequantizeLinear": _like("Identity", 0, dtype_of=1),
@@ -109,4 +106,5 @@ _RULES: dict[str, Rule] = {
 _UNOFFICIAL = ("Affine", "ImageScaler", "MemcpyFromHost", "MemcpyToHost", "ParametricSoftplus", "Scale", "ScaledTanh")
 
 CONTRIB_RULES = {_DOMAIN + name: rule for name, rule in _RULES.items()} | dict.fromkeys(_UNOFFICIAL, like_input)
+CONTRIB_RULES |= {name: like_input for name in ONNX_UNARY if name.startswith(_DOMAIN)}
 CONTRIB_RULES["SimplifiedLayerNormalization"] = _simplified_normalization

@@ -7,9 +7,11 @@ from typing import NamedTuple
 from engine.base.errors import Remedy
 from engine.formats.onnx.attention import ATTENTIONS, GROUPED, has_full_size_cache, head_size
 from engine.formats.onnx.corrections import INT, INTS, STRING
-from engine.formats.onnx.facts import Inputs, Shape, operand
+from engine.formats.onnx.facts import Inputs, operand
 from engine.formats.onnx.network import Op
 from engine.formats.onnx.schemas import required
+from engine.formats.onnx.windows import windows_of
+from engine.ops.shapes import broadcasts_to
 
 
 class Requirement(NamedTuple):
@@ -70,19 +72,15 @@ def _normalization(op: Op, inputs: Inputs) -> _Requirements:
     source, scale = required(op, inputs, 0), required(op, inputs, 1)
     together = math.prod(source.shape[op.attribute("axis", INT, -1) :])
     yield Requirement(together > 0, "it cannot work along a length of 0")
-    fits = scale.elements == together or _broadcasts(scale.shape, source.shape)
+    fits = scale.elements == together or broadcasts_to(scale.shape, source.shape)
     yield Requirement(fits, f"its scale {op.input(1)!r} does not match")
-
-
-def _broadcasts(shape: Shape, to: Shape) -> bool:
-    return all(length in (1, wanted) for length, wanted in zip(reversed(shape), reversed(to), strict=False))
 
 
 def _gemm(op: Op, inputs: Inputs) -> _Requirements:
     rows = required(op, inputs, 0).shape[op.attribute("transA", INT, 0)]
     columns = required(op, inputs, 1).shape[1 - op.attribute("transB", INT, 0)]
     if bias := operand(inputs, 2):
-        yield Requirement(_broadcasts(bias.shape, (rows, columns)), f"its bias does not fit {rows:,}x{columns:,}")
+        yield Requirement(broadcasts_to(bias.shape, (rows, columns)), f"its bias does not fit {rows:,}x{columns:,}")
 
 
 def _recurrent(op: Op, inputs: Inputs) -> _Requirements:
@@ -134,10 +132,10 @@ def _convolution(op: Op, inputs: Inputs) -> _Requirements:
     if op.attribute("auto_pad", STRING, b"").startswith(b"SAME"):
         yield from _not_empty(slice(2, None))(op, inputs)
     else:
-        pads, dilations = op.attribute("pads", INTS, []), op.attribute("dilations", INTS, [1] * len(kernel))
-        for axis, (length, window, dilation) in enumerate(zip(lengths, kernel, dilations, strict=True)):
-            padded = length + sum(pads[axis :: len(kernel)])
-            yield Requirement(padded > (window - 1) * dilation, "the input is smaller than its window")
+        for length, window in zip(lengths, windows_of(op, lengths, kernel), strict=True):
+            yield Requirement(
+                window.before + length + window.after >= window.span, "the input is smaller than its window"
+            )
 
 
 def _pad(op: Op, inputs: Inputs) -> _Requirements:

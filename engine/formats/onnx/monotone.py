@@ -15,40 +15,32 @@ from engine.formats.onnx.operators import SHAPE_OPERANDS
 from engine.formats.onnx.ranges import RANGE_RULES, narrowed
 from engine.formats.onnx.schemas import lengths_from_schema
 from engine.formats.onnx.shapes import output_outlines
+from engine.ops.kinds import ONNX_QUANTISED_BROADCASTING, ONNX_REDUCTIONS, ONNX_UNARY, named
 
-
-def _named(standard: str, contrib: str = "") -> frozenset[str]:
-    return frozenset((*standard.split(), *(f"com.microsoft.{name}" for name in contrib.split())))
-
-
-_KEEPS_SHAPE = _named(
-    "Abs Acos Acosh Affine Asin Asinh Atan Atanh BatchNormalization Bernoulli BitwiseNot Cast CastLike Ceil Celu Clip "
-    "Cos Cosh CumProd CumSum DequantizeLinear Dropout DynamicQuantizeLinear Elu Erf Exp Expm1 EyeLike Floor Gelu "
-    "GroupNormalization HardSigmoid HardSwish Hardmax Identity ImageScaler InstanceNormalization IsInf IsNaN LRN "
-    "LayerNormalization LeakyRelu Log Log1p LogSoftmax LpNormalization MeanVarianceNormalization Mish Neg Not "
-    "QuantizeLinear RMSNormalization RandomNormalLike RandomUniformLike Reciprocal Relu ReverseSequence "
-    "RotaryEmbedding Round Scale ScaledTanh Scatter ScatterElements ScatterND Selu Shrink Sigmoid Sign "
-    "SimplifiedLayerNormalization Sin Sinh Softmax Softplus Softsign Sqrt Swish Tan Tanh TensorScatter "
-    "ThresholdedRelu Trilu ai.onnx.ml.Binarizer ai.onnx.ml.Imputer ai.onnx.ml.Normalizer ai.onnx.ml.Scaler",
-    "BiasGelu BiasSoftmax DequantizeLinear FastGelu Gelu Inverse QLinearLeakyRelu QLinearSigmoid QLinearSoftmax "
-    "QuantizeLinear QuickGelu RotaryEmbedding SkipLayerNormalization SkipSimplifiedLayerNormalization Trilu",
+_KEEPS_SHAPE = ONNX_UNARY | named(
+    "Affine BatchNormalization Bernoulli CastLike CumProd CumSum DequantizeLinear DynamicQuantizeLinear Expm1 EyeLike "
+    "GroupNormalization Hardmax Identity ImageScaler InstanceNormalization LRN LayerNormalization Log1p LogSoftmax "
+    "LpNormalization MeanVarianceNormalization QuantizeLinear RMSNormalization RandomNormalLike RandomUniformLike "
+    "ReverseSequence RotaryEmbedding Scale ScaledTanh Scatter ScatterElements ScatterND SimplifiedLayerNormalization "
+    "Softmax TensorScatter Trilu ai.onnx.ml.Binarizer ai.onnx.ml.Imputer ai.onnx.ml.Normalizer ai.onnx.ml.Scaler",
+    "BiasSoftmax DequantizeLinear Inverse QLinearSoftmax QuantizeLinear RotaryEmbedding SkipLayerNormalization "
+    "SkipSimplifiedLayerNormalization Trilu",
 )
-_GROWS_WITH_INPUTS = _named(
+_GROWS_WITH_INPUTS = named(
     "AffineGrid ArgMax ArgMin AveragePool CenterCropPad DFT DepthToSpace Det Einsum Flatten GRU Gather "
     "GatherElements GatherND Gemm GlobalAveragePool GlobalLpPool GlobalMaxPool GridSample LSTM LpPool MatMul "
     "MatMulInteger MaxPool MaxRoiPool MaxUnpool Multinomial NegativeLogLikelihoodLoss OneHot Pad QLinearMatMul RNN "
-    "ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum "
-    "ReduceSumSquare Resize RoiAlign Shape Size SoftmaxCrossEntropyLoss SpaceToDepth Squeeze Tile Transpose Unsqueeze "
+    "Resize RoiAlign Shape Size SoftmaxCrossEntropyLoss SpaceToDepth Squeeze Tile Transpose Unsqueeze "
     "Upsample BlackmanWindow HammingWindow HannWindow ai.onnx.ml.LinearClassifier ai.onnx.ml.LinearRegressor "
     "ai.onnx.ml.TreeEnsembleClassifier ai.onnx.ml.TreeEnsembleRegressor ai.onnx.ml.ZipMap "
     "ai.onnx.ml.SVMClassifier ai.onnx.ml.SVMRegressor ai.onnx.ml.ArrayFeatureExtractor ai.onnx.ml.OneHotEncoder "
     "ai.onnx.ml.FeatureVectorizer ai.onnx.ml.LabelEncoder ai.onnx.ml.CategoryMapper ai.onnx.ml.TreeEnsemble",
     "DynamicQuantizeLSTM DynamicQuantizeMatMul EmbedLayerNormalization FusedGemm FusedMatMul GatherBlockQuantized "
-    "GridSample MatMulBnb4 MatMulInteger16 MatMulIntegerToFloat MatMulNBits NhwcMaxPool QGemm QLinearAdd "
-    "QLinearAveragePool QLinearConcat QLinearGlobalAveragePool QLinearMul QLinearWhere",
-).union(_KEEPS_SHAPE, ATTENTIONS, NCHWC_RULES)
+    "GridSample MatMulBnb4 MatMulInteger16 MatMulIntegerToFloat MatMulNBits NhwcMaxPool QGemm "
+    "QLinearAveragePool QLinearConcat QLinearGlobalAveragePool",
+).union(_KEEPS_SHAPE, ONNX_QUANTISED_BROADCASTING, ONNX_REDUCTIONS, ATTENTIONS, NCHWC_RULES)
 # A longer window gives these a shorter output, so only their first input may vary.
-_GROWS_WITH_FIRST = _named("Conv ConvInteger ConvTranspose DeformConv QLinearConv STFT", "FusedConv QLinearConv")
+_GROWS_WITH_FIRST = named("Conv ConvInteger ConvTranspose DeformConv QLinearConv STFT", "FusedConv QLinearConv")
 # The inputs of which a larger value never gives a shorter output.
 _GROWS_WITH_VALUES = {
     **dict.fromkeys(("BlackmanWindow", "HammingWindow", "HannWindow"), (0,)),

@@ -1,5 +1,7 @@
 """What planning must know about single operators, beyond their schemas."""
 
+from engine.ops.kinds import ONNX_REDUCTIONS
+
 # The inputs whose values, and not only whose shapes, decide the shape of an output.
 SHAPE_OPERANDS: dict[str, tuple[int, ...]] = {
     "AffineGrid": (1,),
@@ -41,10 +43,7 @@ SHAPE_OPERANDS: dict[str, tuple[int, ...]] = {
     "com.microsoft.Range": (0, 1, 2),
     "com.microsoft.RemovePadding": (1,),
     "com.microsoft.Unique": (0,),
-} | {
-    f"Reduce{kind}": (1,)
-    for kind in ("L1", "L2", "LogSum", "LogSumExp", "Max", "Mean", "Min", "Prod", "Sum", "SumSquare")
-}
+} | dict.fromkeys(ONNX_REDUCTIONS, (1,))
 
 # The inputs whose values an operator checks against its other inputs, in `demands.py`.
 CHECKED_OPERANDS = {"Gather": (1,)}

@@ -9,9 +9,10 @@ from onnx import AttributeProto
 from engine.formats.onnx.inference import Inference
 from engine.formats.onnx.network import Op
 from engine.formats.onnx.samples import sample_inputs
+from engine.ops.kinds import ONNX_RESHAPING
 
 # These hand on the values of their first input unchanged.
-_MOVING = ("Cast", "Expand", "Flatten", "Identity", "Reshape", "Slice", "Squeeze", "Transpose", "Unsqueeze")
+_MOVING = (*ONNX_RESHAPING, "Cast", "Expand", "Slice", "Transpose")
 _GATHERING = ("Gather", "com.microsoft.GatherBlockQuantized")
 _EMBEDDING = "com.microsoft.EmbedLayerNormalization"
 _LEAST_DRAWS = 3

@@ -23,6 +23,7 @@ from engine.formats.onnx.schemas import contradiction, required
 from engine.formats.onnx.selections import SELECTION_RULES
 from engine.formats.onnx.shapes import output_outlines
 from engine.formats.onnx.value_ranges import corners, intervals
+from engine.ops.kinds import ONNX_BROADCASTING
 
 INT64 = TensorProto.INT64
 
@@ -160,13 +161,9 @@ def _range(op: Op, inputs: Inputs) -> list[Outline]:
     return [Outline(facts[0].dtype, (between(min(counts), max(counts), limit.label if follows_limit else ""),))]
 
 
-_BROADCASTING = (
-    "Add And BitShift BitwiseAnd BitwiseOr BitwiseXor Div Equal Greater GreaterOrEqual Less LessOrEqual Max Mean Min "
-    "Mod Mul Or PRelu Pow Sub Sum Where Xor"
-)
 RANGE_RULES: dict[str, Rule] = {
     **SELECTION_RULES,
-    **dict.fromkeys(_BROADCASTING.split(), _elementwise),
+    **dict.fromkeys(ONNX_BROADCASTING, _elementwise),
     **dict.fromkeys(("Range", "com.microsoft.Range"), _range),
     "Concat": _concat,
     "ConstantOfShape": _constant_of_shape,

@@ -10,6 +10,7 @@ from engine.formats.onnx.facts import Fact, Inputs, Outline, Shape, between, lea
 from engine.formats.onnx.network import Op
 from engine.formats.onnx.schemas import contradiction, required
 from engine.formats.onnx.value_ranges import Interval, corners, intervals
+from engine.ops.shapes import with_length
 
 INT64 = TensorProto.INT64
 
@@ -55,12 +56,6 @@ def _count(length: int, start: int, end: int, step: int) -> int:
     return len(range(length)[start:end:step])
 
 
-def _replaced(shape: Shape, axis: int, length: int) -> Shape:
-    lengths = list(shape)
-    lengths[axis] = length
-    return tuple(lengths)
-
-
 def _split(op: Op, inputs: Inputs) -> list[Outline]:
     source, given, axis = required(op, inputs, 0), operand(inputs, 1), op.attribute("axis", INT, 0)
     whole, count = source.shape[axis], len(op.outputs)
@@ -72,7 +67,7 @@ def _split(op: Op, inputs: Inputs) -> list[Outline]:
         lengths = range(least_of(whole), whole + 1)
         last = [max(0, n - (count - 1) * -(-n // count)) for n in (*lengths[:count], *lengths[-count:])]
         pieces = [*[between(-(-lengths[0] // count), -(-whole // count))] * (count - 1), between(min(last), max(last))]
-    return [Outline(source.dtype, _replaced(source.shape, axis, piece)) for piece in pieces]
+    return [Outline(source.dtype, with_length(source.shape, axis, piece)) for piece in pieces]
 
 
 def _top_k(op: Op, inputs: Inputs) -> list[Outline]:
@@ -81,7 +76,7 @@ def _top_k(op: Op, inputs: Inputs) -> list[Outline]:
     if count.least > source.shape[axis]:
         raise contradiction(op, inputs, f"it takes at least {count.least:,} elements")
     length = between(*count) if count.most <= source.shape[axis] else between(max(count.least, 0), source.shape[axis])
-    return [Outline(dtype, _replaced(source.shape, axis, length)) for dtype in (source.dtype, INT64)]
+    return [Outline(dtype, with_length(source.shape, axis, length)) for dtype in (source.dtype, INT64)]
 
 
 def _non_zero(op: Op, inputs: Inputs) -> list[Outline]:
@@ -107,7 +102,7 @@ def _compress(op: Op, inputs: Inputs) -> list[Outline]:
     length = between(0, min(shape[axis], condition.elements))
     if chosen is not None:
         length = between(int(chosen[: least_of(shape[axis])].sum()), int(chosen[: shape[axis]].sum()))
-    return [Outline(source.dtype, _replaced(shape, axis, length))]
+    return [Outline(source.dtype, with_length(shape, axis, length))]
 
 
 def _unique(op: Op, inputs: Inputs) -> list[Outline]:
@@ -116,7 +111,7 @@ def _unique(op: Op, inputs: Inputs) -> list[Outline]:
     count = between(0, shape[axis])
     per_value, per_element = Outline(INT64, (count,)), Outline(INT64, (shape[axis],))
     indices = [per_element, per_value] if op.domain else [per_value, per_element, per_value]
-    return [Outline(source.dtype, _replaced(shape, axis, count)), *indices]
+    return [Outline(source.dtype, with_length(shape, axis, count)), *indices]
 
 
 SELECTION_RULES: dict[str, Rule] = {

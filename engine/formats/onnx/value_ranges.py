@@ -11,12 +11,13 @@ from engine.formats.onnx.facts import Fact, Inputs, Outline, Shape, Spread, labe
 from engine.formats.onnx.network import Op
 from engine.formats.onnx.operators import READS_ONLY_SHAPE
 from engine.formats.onnx.values import MAX_ELEMENTS, are_small, measured, run_reference
+from engine.ops.kinds import ONNX_RESHAPING
 
 Ranged = tuple[list[np.ndarray], list[Spread | None]]  # per output, the largest value and how it varies
 
 # These only rearrange the elements of some of their inputs.
-_MOVES_FIRST = "Expand Flatten Gather Identity Reshape Slice Split Squeeze Tile Transpose Unsqueeze"
-_MOVES = dict.fromkeys(_MOVES_FIRST.split(), slice(1)) | {"Concat": slice(None), "Where": slice(1, None)}
+_MOVES_FIRST = (*ONNX_RESHAPING, "Expand", "Gather", "Slice", "Split", "Tile", "Transpose")
+_MOVES = dict.fromkeys(_MOVES_FIRST, slice(1)) | {"Concat": slice(None), "Where": slice(1, None)}
 # These only rise, or only fall, with each input while the others stay, so their extremes lie at the inputs' extremes.
 _MONOTONE_NAMES = (
     "Add Cast Ceil Clip Div Floor Greater GreaterOrEqual Less LessOrEqual Max Min Mul Neg ReduceMax ReduceMin "

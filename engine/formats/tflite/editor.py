@@ -54,7 +54,7 @@ def renumbered(file: ModelFile) -> ModelFile:
     """The model with each tensor in the subgraph that uses it, without unused tensors, and without a stored plan."""
     tensors: list[FileTensor] = []
     subgraphs, signatures = [], list(file.rest.get("signature_defs") or ())
-    uses = [_named_tensors(subgraph) for subgraph in file.subgraphs]
+    uses = [each.used_tensors.union(*(op.intermediates for op in each.operators)) - {ABSENT} for each in file.subgraphs]
     all_used, keeps_numbers = set().union(*uses), _names_tensors_elsewhere(file)
     for index, (subgraph, used) in enumerate(zip(file.subgraphs, uses, strict=True)):
         first = subgraph.first_tensor
@@ -112,14 +112,9 @@ def with_archive(content: bytes, archive: Data) -> bytes:
     return joined.getvalue()
 
 
-def _named_tensors(subgraph: FileSubgraph) -> set[int]:
-    operands = {tensor for each in subgraph.operators for tensor in (*each.inputs, *each.outputs, *each.intermediates)}
-    return operands.union(subgraph.inputs, subgraph.outputs) - {ABSENT}
-
-
 def _names_tensors_elsewhere(file: ModelFile) -> bool:
     """Compression and block-wise quantisation name tensors by number, in tables that are not rewritten."""
-    tables = (each.quantization.rest if each.quantization else each.rest.get("quantization") for each in file.tensors)
+    tables = (each.rest.get("quantization") for each in file.tensors)
     return COMPRESSION_METADATA in file.metadata or any(table and table.get("details") for table in tables)
 
 
@@ -206,7 +201,7 @@ class _Parts:
             "shape_signature": tensor.shape_signature,
         }
         if tensor.quantization:
-            scale, zero_point, axis, rest = tensor.quantization
+            (scale, zero_point, axis), rest = tensor.quantization, table.pop("quantization", None) or {}
             table["quantization"] = {**rest, "scale": scale, "zero_point": zero_point, "quantized_dimension": axis}
         return table
 

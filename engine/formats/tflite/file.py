@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from engine.base.errors import InputError
 from engine.formats.tflite.schema import DTYPES, IDENTIFIER, OPERATOR_NAMES, defaults, fields, options_table
 from engine.formats.tflite.tables import Fields, TableReader, table_name
+from engine.ops.operator import Quantization
 
 PLAN_METADATA = "OfflineMemoryAllocation"
 PLAN_HEADER_WORDS = 3  # version, number of subgraphs, number of offsets
@@ -30,13 +31,6 @@ _CALLEES = {
     "CALL_ONCE": ("init_subgraph_index",),
     "CALL": ("subgraph",),
 }
-
-
-class Quantization(NamedTuple):
-    scale: tuple[float, ...]  # one, or one for each index along `axis`
-    zero_point: tuple[int, ...]
-    axis: int = 0
-    rest: Mapping[str, Any] = _NOTHING
 
 
 class FileTensor(NamedTuple):
@@ -95,6 +89,11 @@ class FileSubgraph(NamedTuple):
     outputs: tuple[int, ...]
     operators: tuple[FileOperator, ...]
     rest: Mapping[str, Any] = _NOTHING
+
+    @property
+    def used_tensors(self) -> set[int]:
+        operands = {tensor for operator in self.operators for tensor in operator.inputs + operator.outputs}
+        return operands.union(self.inputs, self.outputs) - {ABSENT}
 
 
 class ModelFile(NamedTuple):
@@ -181,9 +180,9 @@ class _Parser(TableReader):
             data, is_outside = b"", True
         quantization = None
         if tensor["quantization"] and tensor["quantization"]["scale"]:
-            rest = dict(tensor.pop("quantization"))
+            rest = tensor["quantization"] = dict(tensor["quantization"])  # tensors may share the table
             scale, zero_point, axis = rest.pop("scale"), rest.pop("zero_point"), rest.pop("quantized_dimension")
-            quantization = Quantization(scale, zero_point or (), axis, rest)
+            quantization = Quantization(scale, zero_point or (), axis)
         return FileTensor(
             name=tensor.pop("name") or "",
             shape=tensor.pop("shape") or (),

@@ -154,7 +154,7 @@ class _Builder:
         """Add the tensors that a subgraph uses, and give their names."""
         source = self.file.subgraphs[index]
         names, inputs = {ABSENT: ""}, set(source.inputs)
-        for number in sorted(used_tensors(source)):
+        for number in sorted(source.used_tensors):
             tensor, position = self.file.tensors[number], number - source.first_tensor
             name = names[number] = self.tensor_names.claim(tensor.name or f"tensor_{number}")
             self.tensor_index[name] = number
@@ -188,8 +188,3 @@ class _Builder:
                 copies=bool(subgraphs),
             ),
         )
-
-
-def used_tensors(subgraph: FileSubgraph) -> set[int]:
-    operands = {tensor for operator in subgraph.operators for tensor in operator.inputs + operator.outputs}
-    return (operands | set(subgraph.inputs + subgraph.outputs)) - {ABSENT}

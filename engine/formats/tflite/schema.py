@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any, Literal, NamedTuple
 
 from engine.formats.tflite import layouts
+from engine.ops.kinds import TFLITE_POOLS, TFLITE_REDUCTIONS
 
 IDENTIFIER = b"TFL3"
 
@@ -14,8 +15,8 @@ Kind = Literal["scalar", "numbers", "string", "table", "tables", "union"]
 _CODES = {"bool": "?", "i8": "b", "u8": "B", "u16": "H", "i32": "i", "u32": "I", "i64": "q", "u64": "Q", "f32": "f"}
 # The schema does not say which options belong to an operator. Most are named after it; these are the others.
 _SHARED_OPTIONS = {
-    "Pool2DOptions": "AVERAGE_POOL_2D MAX_POOL_2D L2_POOL_2D",
-    "ReducerOptions": "MEAN SUM REDUCE_MAX REDUCE_MIN REDUCE_PROD REDUCE_ANY REDUCE_ALL",
+    "Pool2DOptions": " ".join(TFLITE_POOLS),
+    "ReducerOptions": " ".join(TFLITE_REDUCTIONS),
     "MaximumMinimumOptions": "MAXIMUM MINIMUM",
     "L2NormOptions": "L2_NORMALIZATION",
     "SequenceRNNOptions": "UNIDIRECTIONAL_SEQUENCE_RNN",

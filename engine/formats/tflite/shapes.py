@@ -5,17 +5,13 @@ Each rule here follows that function in the kernel of the same name.
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
-from itertools import zip_longest
 from typing import Any
 
-from engine.formats.tflite.file import ABSENT, ModelFile
-
-Shape = tuple[int, ...]
-Rule = Callable[[list[Shape], Shape, Mapping[str, Any]], Shape]  # from the inputs, the stored shape and the options
-
-_SAME_PADDING = 0
+from engine.formats.tflite.file import ABSENT, FileOperator, ModelFile
+from engine.formats.tflite.operators import windowed_shape, windows_of
+from engine.ops.shapes import Shape, product_shape
 
 
 def with_prepared_shapes(file: ModelFile) -> ModelFile:
@@ -27,15 +23,15 @@ def with_prepared_shapes(file: ModelFile) -> ModelFile:
         output = tensors[operator.outputs[0]]
         # With operands of another rank, or a block size of 0, the kernel refuses the model and sets no shape.
         with suppress(ValueError, IndexError, ZeroDivisionError):
-            shape = _RULES[operator.op](inputs, output.shape, operator.options)
+            shape = _RULES[operator.op](inputs, output.shape, operator)
             tensors[operator.outputs[0]] = output._replace(shape=shape)
     return file._replace(tensors=tuple(tensors))
 
 
-def _gather(inputs: list[Shape], _: Shape, options: Mapping[str, Any]) -> Shape:
+def _gather(inputs: list[Shape], _: Shape, operator: FileOperator) -> Shape:
     table, indices = inputs
-    axis = range(len(table))[options["axis"]]
-    return table[:axis] + indices[options["batch_dims"] :] + table[axis + 1 :]
+    axis = range(len(table))[operator.options["axis"]]
+    return table[:axis] + indices[operator.options["batch_dims"] :] + table[axis + 1 :]
 
 
 def _gather_nd(inputs: list[Shape], *_: Any) -> Shape:
@@ -48,37 +44,23 @@ def _embedding_lookup(inputs: list[Shape], stored: Shape, _: Any) -> Shape:
     return (indices[0], *table[1:], *stored[len(table) :])
 
 
-def _depth_to_space(inputs: list[Shape], _: Shape, options: Mapping[str, Any]) -> Shape:
-    (batch, height, width, depth), block = inputs[0], options["block_size"]
+def _depth_to_space(inputs: list[Shape], _: Shape, operator: FileOperator) -> Shape:
+    (batch, height, width, depth), block = inputs[0], operator.options["block_size"]
     return batch, height * block, width * block, depth // block**2
 
 
-def _space_to_depth(inputs: list[Shape], _: Shape, options: Mapping[str, Any]) -> Shape:
-    (batch, height, width, depth), block = inputs[0], options["block_size"]
+def _space_to_depth(inputs: list[Shape], _: Shape, operator: FileOperator) -> Shape:
+    (batch, height, width, depth), block = inputs[0], operator.options["block_size"]
     return batch, height // block, width // block, depth * block**2
 
 
-def windows_along(length: int, reach: int, stride: int, padding: int) -> int:
-    """ComputeOutSize."""
-    return (length + stride - (1 if padding == _SAME_PADDING else reach)) // stride
+def _l2_pool(inputs: list[Shape], _: Shape, operator: FileOperator) -> Shape:
+    return windowed_shape(inputs[0], windows_of(operator, lambda _: inputs[0]))
 
 
-def _l2_pool(inputs: list[Shape], _: Shape, options: Mapping[str, Any]) -> Shape:
-    (batch, height, width, depth), padding = inputs[0], options["padding"]
-    rows = windows_along(height, options["filter_height"], options["stride_h"], padding)
-    return batch, rows, windows_along(width, options["filter_width"], options["stride_w"], padding), depth
-
-
-def product_shape(left: Shape, right: Shape, options: Mapping[str, Any]) -> Shape:
-    """The shape of a BATCH_MATMUL's result."""
-    pairs = zip_longest(reversed(left[:-2]), reversed(right[:-2]), fillvalue=1)
-    batch = [theirs if ours == 1 else ours for ours, theirs in pairs][::-1]
-    return (*batch, left[-1 if options.get("adj_x") else -2], right[-2 if options.get("adj_y") else -1])
-
-
-def _batch_matmul(inputs: list[Shape], stored: Shape, options: Mapping[str, Any]) -> Shape:
+def _batch_matmul(inputs: list[Shape], stored: Shape, operator: FileOperator) -> Shape:
     left, right = inputs
-    shape = product_shape(left, right, options)
+    shape = product_shape(left, right, operator.options["adj_x"], operator.options["adj_y"])
     return shape if math.prod(shape) == math.prod(stored) else stored  # it refuses to change the size
 
 
@@ -90,7 +72,8 @@ def _reshape(inputs: list[Shape], stored: Shape, _: Any) -> Shape:
     return tuple(math.prod(inputs[0]) // -math.prod(stored) if length == -1 else length for length in stored)
 
 
-_RULES: dict[str, Rule] = {
+# From the shapes of the inputs, the stored shape of the output, and the operator.
+_RULES: dict[str, Callable[[list[Shape], Shape, FileOperator], Shape]] = {
     "BATCH_MATMUL": _batch_matmul,
     "DEPTH_TO_SPACE": _depth_to_space,
     "EMBEDDING_LOOKUP": _embedding_lookup,

@@ -1,6 +1,10 @@
-"""The operators whose memory in ONNX Runtime is known. Any other makes the figure a floor."""
+"""The operators whose memory in ONNX Runtime is known. With any other, the figure is only a least.
+
+Each is listed here because its kernel was measured, so no family of `engine.ops` stands in for the element-wise ones.
+"""
 
 from engine.formats.onnx import classical, nchwc
+from engine.ops.kinds import ONNX_REDUCTIONS
 from engine.runtimes.onnxruntime import product_scratch, scratch
 from engine.runtimes.onnxruntime.call import Rule
 from engine.runtimes.onnxruntime.scratch import copies, nothing, per_element
@@ -25,8 +29,7 @@ _STANDARD: dict[str, Rule] = {
     "GroupNormalization": scratch.group_normalization,
     "SoftmaxCrossEntropyLoss": copies(tensors=4),
     "AffineGrid": scratch.affine_grid,
-    "ArgMax ArgMin ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum "
-    "ReduceSumSquare": scratch.reduction,
+    " ".join(("ArgMax", "ArgMin", *ONNX_REDUCTIONS)): scratch.reduction,
     "Attention": product_scratch.standard_attention,
     "BatchNormalization": scratch.batch_normalization,
     "Conv": product_scratch.conv,

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from engine.formats.onnx import nchwc
 from engine.ir.graph import Node, reads
-from engine.ir.in_place import RESHAPING_OPERATORS
+from engine.ops.kinds import RESHAPING
 from engine.runtimes.onnxruntime.blocked import CONV_AND_SUM
 
 # These become part of the convolution before them.
@@ -14,7 +14,7 @@ _CONVOLUTIONS = ("Conv", nchwc.CONV, CONV_AND_SUM)
 # The runtime writes these over an input that nothing reads later, if it knows that the two have one shape.
 _OVERWRITING_NAMES = "Celu Dropout Elu Selu Softmax Softplus Softsign ThresholdedRelu"
 _OVERWRITING = _ACTIVATIONS.union(_OVERWRITING_NAMES.split(), [CONV_AND_SUM])
-_VIEWS = RESHAPING_OPERATORS | {f"Quantized{op}" for op in RESHAPING_OPERATORS}
+_VIEWS = RESHAPING | {f"Quantized{op}" for op in RESHAPING}
 
 
 def runtime_order(nodes: Sequence[Node]) -> list[Node]:

@@ -8,6 +8,7 @@ from onnx import TensorProto
 from engine.base.units import align_up
 from engine.formats.onnx.corrections import INT, INTS, STRING
 from engine.formats.onnx.facts import Fact
+from engine.ops.shapes import broadcast_shape
 from engine.runtimes.onnxruntime.call import FLOAT, NO_SCRATCH, POINTER, Call, Rule, Scratch
 from engine.runtimes.onnxruntime.execution import size_of
 
@@ -41,12 +42,7 @@ def variadic(call: Call) -> Scratch:
 def where(call: Call) -> Scratch:
     """It picks from each side apart, and then merges the two."""
     condition, *sides = (call.input(at).shape for at in ((0, 1, 4) if len(call.inputs) > 3 else (0, 1, 2)))
-    return Scratch(tuple(size_of(Fact(call.result.dtype, _broadcast(condition, side))) for side in sides))
-
-
-def _broadcast(first: tuple[int, ...], second: tuple[int, ...]) -> tuple[int, ...]:
-    rank = max(len(first), len(second))
-    return tuple(map(max, (1,) * (rank - len(first)) + first, (1,) * (rank - len(second)) + second))
+    return Scratch(tuple(size_of(Fact(call.result.dtype, broadcast_shape(condition, side))) for side in sides))
 
 
 def softmax(call: Call) -> Scratch:
@@ -102,7 +98,7 @@ def group_normalization(call: Call) -> Scratch:
 
 def crop_and_pad(call: Call) -> Scratch:
     """It pads first."""
-    padded = Fact(call.result.dtype, _broadcast(call.input(0).shape, call.result.shape))
+    padded = Fact(call.result.dtype, broadcast_shape(call.input(0).shape, call.result.shape))
     return Scratch(tensors=(size_of(padded),) * 2)
 
 

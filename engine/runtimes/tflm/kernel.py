@@ -3,11 +3,13 @@
 import struct
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from math import inf, prod
 from typing import Any, NamedTuple
 
 from engine.formats.tflite.file import ABSENT, FileOperator, FileTensor, ModelFile
+from engine.formats.tflite.operators import windows_of
+from engine.ops.window import Window
 from engine.runtimes.tflm.records import byte_count, int_array, is_constant, scale_count
 
 OUT = -1  # an operand is named by its position among the inputs, or by this for the first output
@@ -106,6 +108,10 @@ class KernelCall:
         if len(shape) != rank or min(shape, default=1) < 1:
             raise KernelRefusalError(f"needs {rank} positive dimensions in its {_label(operand)}, not {list(shape)}")
         return shape
+
+    @property
+    def windows(self) -> tuple[Window, ...]:
+        return windows_of(self.operator, lambda index: self.loading.tensors[index].shape)
 
     def option(self, name: str, default: Any = 0) -> Any:
         return self.operator.options.get(name, default)
@@ -268,3 +274,15 @@ class Kernel(NamedTuple):
                     f"gives wrong results, because it reads its sparse {_label(operand)} as if it were dense; "
                     "convert the model without the sparsity optimization"
                 )
+
+
+@cache  # releases share the kernels that did not change, so that each is replayed once
+def followed_by(kernel: Kernel, step: Callable[..., None], *leading: Hashable, **named: Hashable) -> Kernel:
+    """The kernel with one more step of preparation, which gets the call between these arguments."""
+
+    def prepare(call: KernelCall) -> None:
+        if kernel.prepare:
+            kernel.prepare(call)
+        step(*leading, call, **named)
+
+    return kernel._replace(prepare=prepare)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from engine.formats.tflite.file import ONLINE, ModelFile
-from engine.formats.tflite.graph import Translation, used_tensors
+from engine.formats.tflite.graph import Translation
 from engine.ir.graph import MAIN
 from engine.ir.program import Program
 from engine.runtimes.runtime import Placed
@@ -63,7 +63,7 @@ def _activations(translation: Translation) -> Iterator[str]:
 
 def _offsets(file: ModelFile, translation: Translation, placed: Placed) -> tuple[int, ...]:
     assert placed.program is not None
-    used = [used_tensors(subgraph) for subgraph in file.subgraphs]
+    used = [subgraph.used_tensors for subgraph in file.subgraphs]
     touched = set().union(*used)
     # The runtime would stack up the tensors that nothing touches; at offset 0 they disturb nothing.
     offsets = [0 if each.data is None and number not in touched else ONLINE for number, each in enumerate(file.tensors)]

@@ -8,7 +8,9 @@ from collections.abc import Callable
 from itertools import zip_longest
 from math import prod
 
-from engine.formats.tflite.shapes import Shape, windows_along
+from engine.formats.tflite.operators import windowed_shape
+from engine.ops.kinds import TFLITE_BROADCASTING, TFLITE_REDUCTIONS, TFLITE_UNARY
+from engine.ops.shapes import Shape, broadcast_shape, broadcasts_to, remaining_axes
 from engine.runtimes.tflm.kernel import FIXED_SHAPES, OUT, KernelCall, KernelRefusalError, require, shape_refusal
 
 _Rule = Callable[[KernelCall], Shape | None]  # the shape of the whole result; None if only a run can tell
@@ -16,12 +18,11 @@ _Rule = Callable[[KernelCall], Shape | None]  # the shape of the whole result; N
 
 def check_output_size(call: KernelCall) -> None:
     """The kernel's own checks come first, so the operands are as the rules expect them."""
-    op = call.operator.op
-    rule = _BY_SHAPE.get(op) or _BY_COUNT.get(op)
+    rule = _RULES.get(call.operator.op)
     result = rule(call) if rule else None
     if result is None or result == (stored := call[OUT].shape):
         return
-    if op in _BY_SHAPE or prod(result) != prod(stored):
+    if call.operator.op not in _ONLY_COUNT or prod(result) != prod(stored):
         raise shape_refusal(result, stored)
 
 
@@ -37,13 +38,11 @@ def _broadcast(call: KernelCall) -> Shape:
     shapes, stored = _shapes(call), call[OUT].shape
     if shapes.count(stored) == len(shapes):
         return stored
-    result = []
-    for lengths in zip_longest(*map(reversed, shapes), fillvalue=1):
-        if len({1, *lengths}) > 2:
-            listed = " and ".join(str(list(shape)) for shape in shapes)
-            raise KernelRefusalError(f"cannot broadcast the shapes {listed}; {FIXED_SHAPES}")
-        result.append(max(lengths))
-    return tuple(reversed(result))
+    result = broadcast_shape(*shapes)
+    if not all(broadcasts_to(shape, result) for shape in shapes):
+        listed = " and ".join(str(list(shape)) for shape in shapes)
+        raise KernelRefusalError(f"cannot broadcast the shapes {listed}; {FIXED_SHAPES}")
+    return result
 
 
 def _padded_broadcast(call: KernelCall) -> Shape:
@@ -101,27 +100,12 @@ def _batch_to_space(call: KernelCall) -> Shape | None:
     return (batch // prod(blocks), *_with_margins(widened, crops, -1), channels)
 
 
-def _windows(call: KernelCall, image: Shape, window: Shape) -> Shape:
-    """The output's height and width."""
-    return tuple(
-        windows_along(
-            length,
-            (size - 1) * call.option(f"dilation_{letter}_factor", 1) + 1,
-            call.option(f"stride_{letter}"),
-            call.option("padding"),
-        )
-        for length, size, letter in zip(image[1:3], window, "hw", strict=True)
-    )
+def _pooled(call: KernelCall) -> Shape:
+    return windowed_shape(call[0].shape, call.windows)
 
 
 def _convolved(call: KernelCall) -> Shape:
-    image, filters = call[0].shape, call[1].shape
-    return (image[0], *_windows(call, image, filters[1:3]), filters[0 if call.operator.op == "CONV_2D" else 3])
-
-
-def _pooled(call: KernelCall) -> Shape:
-    image, window = call[0].shape, (call.option("filter_height"), call.option("filter_width"))
-    return (image[0], *_windows(call, image, window), image[3])
+    return (*_pooled(call)[:3], call[1].shape[0 if call.operator.op == "CONV_2D" else 3])
 
 
 def _spread(call: KernelCall) -> Shape:
@@ -129,7 +113,7 @@ def _spread(call: KernelCall) -> Shape:
     image, filters, stored = call[2].shape, call[1].shape, call.shape(OUT, 4)
     if wanted := call.values(0):
         return (image[0], *wanted[1:3], filters[0])
-    if _windows(call, stored, filters[1:3]) != image[1:3]:
+    if windowed_shape(stored, call.windows)[1:3] != image[1:3]:
         raise KernelRefusalError(f"cannot give its output's shape {list(stored)} from {list(image)}; {FIXED_SHAPES}")
     return (image[0], *stored[1:3], filters[0])
 
@@ -145,21 +129,18 @@ def _reduced(call: KernelCall) -> Shape | None:
     shape, listed = call[0].shape, call.values(1)
     if listed is None or not shape:
         return None
-    axes = {axis % len(shape) for axis in listed}
+    remaining = remaining_axes(len(shape), listed)
     if call.option("keep_dims"):
-        return tuple(1 if axis in axes else length for axis, length in enumerate(shape))
-    return tuple(length for axis, length in enumerate(shape) if axis not in axes)
+        return tuple(length if axis in remaining else 1 for axis, length in enumerate(shape))
+    return tuple(shape[axis] for axis in remaining)
 
 
-def _table(*entries: tuple[_Rule, str]) -> dict[str, _Rule]:
-    return {op: rule for rule, ops in entries for op in ops.split()}
-
-
-_BY_SHAPE = _table(
-    (_as_input, "RELU RELU6 LEAKY_RELU ELU HARD_SWISH LOGISTIC TANH SOFTMAX LOG_SOFTMAX L2_NORMALIZATION EXP CEIL"),
-    (_as_input, "ROUND FLOOR NEG QUANTIZE DEQUANTIZE CAST CUMSUM ZEROS_LIKE"),
-    (_broadcast, "FLOOR_DIV FLOOR_MOD LOGICAL_AND LOGICAL_OR SELECT_V2 SQUARED_DIFFERENCE"),
-    (_broadcast, "EQUAL NOT_EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL"),
+# A later row wins.
+_ROWS: tuple[tuple[_Rule, str], ...] = (
+    (_as_input, " ".join(TFLITE_UNARY)),
+    (_broadcast, " ".join(TFLITE_BROADCASTING)),
+    (_reduced, " ".join((*TFLITE_REDUCTIONS, "ARG_MAX", "ARG_MIN"))),
+    (_as_input, "ADD_N CUMSUM DYNAMIC_UPDATE_SLICE L2_NORMALIZATION LOG_SOFTMAX REVERSE_V2 SOFTMAX SQUEEZE ZEROS_LIKE"),
     (_padded_broadcast, "ADD SUB MUL DIV MAXIMUM MINIMUM PRELU"),
     (_joined, "CONCATENATION"),
     (_packed, "PACK"),
@@ -172,10 +153,8 @@ _BY_SHAPE = _table(
     (_pooled, "AVERAGE_POOL_2D MAX_POOL_2D"),
     (_spread, "TRANSPOSE_CONV"),
     (_dense, "FULLY_CONNECTED"),
-    (_reduced, "ARG_MAX ARG_MIN"),
 )
+_RULES = {op: rule for rule, ops in _ROWS for op in ops.split()}
 # These kernels never look at the dimensions of their output.
-_BY_COUNT = _table(
-    (_as_input, "ABS RSQRT SIN COS LOG SQRT SQUARE LOGICAL_NOT SQUEEZE REVERSE_V2 DYNAMIC_UPDATE_SLICE ADD_N"),
-    (_reduced, "MEAN SUM REDUCE_MAX REDUCE_MIN REDUCE_ALL"),
-)
+_FLAT = "ABS RSQRT SIN COS LOG SQRT SQUARE LOGICAL_NOT SQUEEZE REVERSE_V2 DYNAMIC_UPDATE_SLICE ADD_N"
+_ONLY_COUNT = TFLITE_REDUCTIONS.union(_FLAT.split())

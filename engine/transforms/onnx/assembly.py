@@ -6,12 +6,13 @@ from onnx import ValueInfoProto, defs, helper
 
 from engine.formats.onnx.network import Op
 from engine.ops.reach import Extent
+from engine.ops.shapes import with_length
 from engine.transforms.actions import UNCUT, Action, Piece
 from engine.transforms.dataflow import Dataflow
 from engine.transforms.onnx.fixed import FixedGraph
 from engine.transforms.onnx.nodes import Additions, NodeList, changed
-from engine.transforms.onnx.routes.site import Edit, with_length
 from engine.transforms.onnx.units import Unit
+from engine.transforms.routes import Edit
 
 
 class GraphAssembly(NodeList):
@@ -83,7 +84,7 @@ class GraphAssembly(NodeList):
 
     def _part(self, unit: Unit, action: Action) -> None:
         assert action.part
-        edits = action.part.recipe
+        edits = action.part.edit
         assert isinstance(edits, dict)
         made = {name: piece for name, piece in zip(unit.outputs, action.outputs, strict=True) if piece}
         label = self.label(next(iter(made.values())))
@@ -105,12 +106,12 @@ class GraphAssembly(NodeList):
 
     def _edited(self, op: Op, edit: Edit, label: str, inputs: Mapping[int, str], outputs: Sequence[str]) -> None:
         name = self.additions.node_names.claim(op.name + label)
-        inputs = {**inputs, **{at: self.additions.constant(values) for at, values in edit.operands.items()}}
+        inputs = {**inputs, **{at: self.additions.constant(values) for at, values in edit.constants.items()}}
         listed = [inputs[position] for position in sorted(inputs)]
         if edit.reshapes:
             self.nodes.append(helper.make_node("Reshape", listed, outputs, name))
         else:
-            self.nodes.append(changed(op, name, listed, outputs, edit.attributes))
+            self.nodes.append(changed(op, name, listed, outputs, edit.options))
 
 
 def is_standard(op: Op) -> bool:

@@ -36,7 +36,7 @@ class GraphCutter:
     def part(self, operation: int, axis: int, extent: Extent) -> Part:
         route, whole = self.route(operation, axis), self.flow.operations[operation]
         assert route is not None
-        makes, needs, edits = route.tailored(extent)
+        makes, needs, _, _, edits = route.part(extent)
         length = self.flow.tensors[whole.outputs[0]].shape[axis]
         work = whole.cost.work * makes.length // length
         # ONNX Runtime copies the slices of a weight when it loads the model, and its resident memory grows by them.
@@ -50,7 +50,7 @@ class GraphCutter:
         scratch = whole.cost.scratch if is_by_channels else whole.cost.scratch * makes.length // length
         price = whole.cost.persistent * (1 + is_by_columns)  # kernels are slower on short rows than on few rows
         cost = whole.cost._replace(work=work, persistent=price + copies, scratch=scratch)
-        return Part(makes, needs, cost, recipe=edits)
+        return Part(makes, needs, cost, edit=edits)
 
     def grain(self, operation: int, axis: int) -> int:
         """The kernels are slow on a few channels of floats, and on a few rows of a large matrix."""

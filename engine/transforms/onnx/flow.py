@@ -8,7 +8,7 @@ from engine.formats.onnx.facts import DTYPE_NAMES, OBJECTS, Fact
 from engine.ir.in_place import ELEMENTWISE, VIEW
 from engine.ir.sizes import DTYPE_BITS, raw_size
 from engine.planning.result import Plan
-from engine.transforms.dataflow import NO_TENSOR, Cost, Dataflow, Operand, Operation
+from engine.transforms.dataflow import NO_TENSOR, Cost, Dataflow, FlowTensor, Operation
 from engine.transforms.onnx.fixed import FixedGraph
 from engine.transforms.onnx.routes.site import Site
 from engine.transforms.onnx.routes.table import is_convolution, multiplications
@@ -36,10 +36,10 @@ def dataflow_of(graph: FixedGraph, given: Plan, images: Container[str], scratch:
     names = [name for name in dict.fromkeys((*graph.network.main.inputs, *used, *sorted(graph.kept))) if name]
     index = {name: position for position, name in enumerate(names)} | {"": NO_TENSOR}
 
-    def operand(name: str) -> Operand:
+    def operand(name: str) -> FlowTensor:
         fact, is_constant = graph.facts[name], name in graph.constants
         size = 0 if is_constant or name in given.options.external else stored_size(fact)
-        return Operand(name, tuple(map(int, fact.shape)), size, is_constant)
+        return FlowTensor(name, tuple(map(int, fact.shape)), size, is_constant)
 
     def operation(unit: Unit) -> Operation:
         work = int(multiplications(Site(unit.op, graph.facts)))

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from onnx import TensorProto, helper
 
+from engine.ops.shapes import with_length
 from engine.transforms.actions import UNCUT, Action, Piece
 from engine.transforms.onnx.assembly import GraphAssembly
 from engine.transforms.onnx.routes.table import is_convolution
@@ -103,7 +104,7 @@ def _described(main: GraphAssembly, actions: Sequence[Action], shared: set[Piece
 def _step(action: Action) -> object:
     """What a part does, or how far into its source a slice starts."""
     if action.part:
-        return action.operation, action.part.recipe
+        return action.operation, action.part.edit
     source, target = filter(None, (*action.inputs, *action.outputs))
     return target.start - source.start
 
@@ -147,6 +148,6 @@ def _merge(main: GraphAssembly, stack: str, pieces: Sequence[Piece]) -> Piece:
         main.add("Transpose", [stack], [stack := main.additions.tensor_names.claim(stack)], perm=order)
     if length == shape[axis]:
         merged = merged._replace(axis=UNCUT)
-    target = main.additions.constant((*shape[:axis], length, *shape[axis + 1 :]))
+    target = main.additions.constant(with_length(shape, axis, length))
     main.add("Reshape", [stack, target], [main.new_name(merged)])
     return merged

@@ -59,7 +59,7 @@ class OnnxRewriter(Rewriter):
 
     def passage(self, operation: int, axis: int) -> Passage | None:
         route = self._cutter.route(operation, axis)
-        return route and Passage((axis,) * len(route.unit.outputs), route.reaches)
+        return route and Passage(axis, route.reaches)
 
     def part(self, operation: int, axis: int, extent: Extent, style: int) -> Part:
         return self._cutter.part(operation, axis, extent)

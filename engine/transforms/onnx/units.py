@@ -8,8 +8,10 @@ from typing import NamedTuple
 from engine.formats.onnx.facts import Fact
 from engine.formats.onnx.network import Op
 from engine.ops.reach import Extent, Reach
-from engine.transforms.onnx.routes.site import Edit, Route, Site
+from engine.transforms.dataflow import Cost, Part
+from engine.transforms.onnx.routes.site import Site
 from engine.transforms.onnx.routes.table import route_of
+from engine.transforms.routes import Edit, Route
 
 
 class UnitInput(NamedTuple):
@@ -47,14 +49,6 @@ class Unit:
         return tuple(name for op in (self.op, *self.after) for name in op.outputs if name and name not in self.inner)
 
 
-class Tailoring(NamedTuple):
-    """How a unit computes one piece."""
-
-    makes: Extent
-    needs: tuple[Extent | None, ...]  # by slot
-    edits: Mapping[Op, Edit]  # by member; none says where the piece lies, so equal pieces have equal edits
-
-
 class UnitRoute(NamedTuple):
     """How one axis of a unit's outputs passes through all its members."""
 
@@ -78,15 +72,10 @@ class UnitRoute(NamedTuple):
 
         return tuple(map(reach_of, self.unit.slots))
 
-    def tailored(self, wanted: Extent) -> Tailoring:
-        op, route, grain = self.unit.op, self.routes[self.unit.op], self.grain
-        wanted = Extent(wanted.start // grain * grain, -(-wanted.stop // grain) * grain)
-        edit = route.edit(wanted)
-        makes = edit.makes or wanted
-        needs = {
-            position: edit.needs.get(position) or reach.needs(makes, self.facts[op.inputs[position]].shape[reach.axis])
-            for position, reach in route.reaches.items()
-        }
+    def part(self, wanted: Extent) -> Part:
+        """Without its cost. It has an edit for each member; none says where the piece lies, so equal pieces match."""
+        op = self.unit.op
+        edit, makes, needs = self.routes[op].piece(wanted, Site(op, self.facts).shapes)
         passed = {op.inputs[position]: need for position, need in needs.items()}
 
         def need_of(slot: UnitInput) -> Extent | None:
@@ -99,7 +88,8 @@ class UnitRoute(NamedTuple):
         unread = {op.inputs[position] for position, need in needs.items() if need is None}
         unread &= self.unit.inner
         edits = {member: Edit() for member in self.unit.members if member.outputs[0] not in unread}
-        return Tailoring(makes, tuple(map(need_of, self.unit.slots)), edits | {op: edit._replace(makes=None, needs={})})
+        edits[op] = edit._replace(makes=None, needs={})
+        return Part(makes, tuple(map(need_of, self.unit.slots)), Cost(), edit=edits)
 
 
 def unit_route(unit: Unit, facts: Mapping[str, Fact], axis: int) -> UnitRoute | None:

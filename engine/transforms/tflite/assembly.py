@@ -8,8 +8,11 @@ import numpy as np
 from engine.base.names import Names
 from engine.formats.tflite.editor import new_operator
 from engine.formats.tflite.file import ABSENT, FileOperator, FileTensor
+from engine.ops.operator import Quantization
+from engine.ops.padding import Paddings, padded_shape
+from engine.ops.shapes import with_length
 from engine.transforms.actions import UNCUT, Action, Piece
-from engine.transforms.tflite.rules import Paddings, Recipe, padded_shape, with_length
+from engine.transforms.routes import Edit
 
 FILL = "DYNAMIC_UPDATE_SLICE"
 # The version that first has the type. TFLite Micro ignores it, but other interpreters choose their kernel by it.
@@ -35,12 +38,8 @@ class Assembly:
     def operator(self, action: Action) -> FileOperator:
         if action.kind == "whole":
             return self.originals[action.operation]
-        if action.part and isinstance(recipe := action.part.recipe, Recipe):
-            return (
-                self._pad(action, recipe.paddings)
-                if action.kind == "pad" and recipe.paddings
-                else self._part(action, recipe)
-            )
+        if action.part and isinstance(edit := action.part.edit, Edit):
+            return self._pad(action, edit.paddings or ()) if action.kind == "pad" else self._part(action, edit)
         pieces, (output,) = list(filter(None, action.inputs)), filter(None, action.outputs)
         if action.kind == "join":
             return self._copy("CONCATENATION", [*map(self._number, pieces)], self._number(output), axis=pieces[0].axis)
@@ -53,15 +52,15 @@ class Assembly:
         inputs = [self._number(pieces[0]), self._constant(starts), self._constant(sizes)]
         return self._copy("SLICE", inputs, self._number(output))
 
-    def _part(self, action: Action, recipe: Recipe) -> FileOperator:
+    def _part(self, action: Action, edit: Edit) -> FileOperator:
         original = self.originals[action.operation]
         inputs = [
-            self._constant(recipe.constants[position]) if position in recipe.constants else self._number(piece)
+            self._constant(edit.constants[position]) if position in edit.constants else self._number(piece)
             for position, piece in enumerate(action.inputs)
             if piece or original.op != "CONCATENATION"
         ]
         outputs = tuple(map(self._number, action.outputs))
-        return original._replace(inputs=tuple(inputs), outputs=outputs, options={**original.options, **recipe.options})
+        return original._replace(inputs=tuple(inputs), outputs=outputs, options={**original.options, **edit.options})
 
     def _pad(self, action: Action, paddings: Paddings) -> FileOperator:
         source, padded = map(self._number, (*action.inputs, *action.outputs))
@@ -103,13 +102,14 @@ class Assembly:
 def _piece_of(tensor: FileTensor, piece: Piece) -> FileTensor:
     """It keeps the tensor's quantisation, so that integer results stay the same."""
     axis, positions = piece.axis, slice(piece.start, piece.stop)
-    data, scales = tensor.data, tensor.quantization
+    data, scales, rest = tensor.data, tensor.quantization, tensor.rest
     if data is not None:
         elements = np.frombuffer(data, np.uint8).reshape(*tensor.shape[: axis + 1], -1)
         data = elements[..., positions, :].tobytes()
     if scales and len(scales.scale) > 1:
-        rest = {key: value for key, value in scales.rest.items() if key not in ("min", "max")}
+        others = {key: value for key, value in (rest.get("quantization") or {}).items() if key not in ("min", "max")}
+        rest = {**rest, "quantization": others}
         zero_point = scales.zero_point[positions] if len(scales.zero_point) > 1 else scales.zero_point
-        scales = scales._replace(scale=scales.scale[positions], zero_point=zero_point, axis=axis, rest=rest)
+        scales = Quantization(scales.scale[positions], zero_point, axis)
     shape = with_length(tensor.shape, axis, piece.stop - piece.start)
-    return tensor._replace(shape=shape, data=data, quantization=scales, shape_signature=None)
+    return tensor._replace(shape=shape, data=data, quantization=scales, shape_signature=None, rest=rest)

@@ -6,7 +6,9 @@ from engine.base.limits import MAX_BYTES
 from engine.base.units import align_up
 from engine.deploy.tflite.embedding import runtime_of
 from engine.formats.tflite.file import ABSENT, FileOperator, FileSubgraph, FileTensor, ModelFile
+from engine.formats.tflite.operators import operator_among
 from engine.ir.in_place import TRIM
+from engine.ops.operator import Operator
 from engine.planning.options import Options
 from engine.planning.result import Plan
 from engine.runtimes.tflm.arena import arena_for
@@ -16,7 +18,6 @@ from engine.runtimes.tflm.planned import with_weights_inside
 from engine.runtimes.tflm.preparation import OperatorNeeds, PreparedModel, prepare, with_library
 from engine.runtimes.tflm.records import ALIGNMENT, EVAL_TENSOR
 from engine.transforms.dataflow import Cost
-from engine.transforms.tflite.rules import Operands
 
 
 def failing_releases(plan: Plan) -> set[str]:
@@ -54,17 +55,17 @@ class KernelCosts:
         """For each operator of the main subgraph."""
         return self._costs(model, _in_each(model, self.running) if self.every_release else ())
 
-    def alone(self, operator: FileOperator, tensors: Sequence[FileTensor], whole: Operands | None = None) -> Cost:
+    def alone(self, operator: FileOperator, tensors: Sequence[FileTensor], whole: FileOperator | None = None) -> Cost:
         """One that a kernel would refuse or get wrong needs more scratch than any budget has.
 
         It must run wherever the original does, and if it is of a new kind in every release. A piece of an operator
-        may have no caveat that the `whole` one lacks.
+        may have no caveat that the `whole` one, among the same tensors, lacks.
         """
         variants = self._variants(operator, tensors)
         (cost,) = self._costs(variants[0], variants if self.every_release else ())
         caveats = _caveats(variants)
         if caveats and whole:
-            caveats -= _caveats(self._variants(whole.operator, whole.tensors))
+            caveats -= _caveats(self._variants(whole, tensors))
         is_wrong = any(each.failure for each in variants) or (caveats and whole)
         return cost._replace(scratch=MAX_BYTES) if is_wrong else cost
 
@@ -80,20 +81,22 @@ class KernelCosts:
     def _costs(self, model: PreparedModel, variants: Iterable[PreparedModel]) -> list[Cost]:
         needs = zip(model.operators, *(each.operators for each in variants), strict=True)
         operators = model.file.subgraphs[0].operators
-        return [self._cost(Operands(each, model.tensors), own) for each, own in zip(operators, needs, strict=False)]
+        return [
+            self._cost(operator_among(each, model.tensors), own) for each, own in zip(operators, needs, strict=False)
+        ]
 
-    def _cost(self, operands: Operands, needs: Sequence[OperatorNeeds]) -> Cost:
+    def _cost(self, operator: Operator, needs: Sequence[OperatorNeeds]) -> Cost:
         """Its outputs' records count as its own."""
-        rule = self.in_place.get(operands.operator.op)
+        rule = self.in_place.get(operator.kind)
         overwrites = [
             position
-            for position, tensor in operands.inputs.items()
-            if rule and rule.inputs and position in rule.inputs and operands.outputs
-            if rule.kind == TRIM or tensor.dtype == operands.outputs[0].dtype
+            for position, tensor in enumerate(operator.inputs)
+            if tensor and rule and rule.inputs and position in rule.inputs and operator.outputs
+            if rule.kind == TRIM or tensor.dtype == operator.output.dtype
         ]
         scratch = max(sum(align_up(size, ALIGNMENT) for size in each.scratch) for each in needs)
-        persistent = max(each.persistent for each in needs) + EVAL_TENSOR * len(operands.outputs)
-        return Cost(operands.multiplications, persistent, scratch, tuple(overwrites))
+        persistent = max(each.persistent for each in needs) + EVAL_TENSOR * len(operator.outputs)
+        return Cost(operator.multiplications, persistent, scratch, tuple(overwrites))
 
 
 def _caveats(models: Iterable[PreparedModel]) -> set[tuple[str, str]]:

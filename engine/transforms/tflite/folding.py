@@ -7,10 +7,11 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 
 from engine.formats.tflite.file import FileOperator, FileTensor
+from engine.formats.tflite.operators import SAME, operator_among, windowed_shape
+from engine.ops.padding import windows_through
 from engine.runtimes.tflm.records import byte_count
 from engine.transforms.tflite.costs import KernelCosts
-from engine.transforms.tflite.rules import COLUMNS, ROWS, SAME, VALID, Operands
-from engine.transforms.tflite.windows import sliding_window
+from engine.transforms.tflite.windows import ROWS
 
 
 def without_pads(
@@ -26,7 +27,7 @@ def without_pads(
     }
     result = dict(operators)
     for name, reader in operators.items():
-        if reader.op in ("CONV_2D", "DEPTHWISE_CONV_2D") and not reader.is_custom and reader.inputs[0] in pads:
+        if reader.inputs and reader.inputs[0] in pads:
             pad = operators[pads[reader.inputs[0]]]
             folded = reader._replace(
                 inputs=(pad.inputs[0], *reader.inputs[1:]), options={**reader.options, "padding": SAME}
@@ -38,15 +39,14 @@ def without_pads(
 
 
 def _is_the_same(pad: FileOperator, reader: FileOperator, folded: FileOperator, tensors: Sequence[FileTensor]) -> bool:
-    source, padded = tensors[pad.inputs[0]], tensors[pad.outputs[0]]
-    amounts, window = Operands(pad, tensors).integers(1), sliding_window(Operands(folded, tensors))
-    if reader.options["padding"] != VALID or not amounts or not window or source.is_variable:
+    wanted = windows_through(operator_among(pad, tensors), operator_among(reader, tensors))
+    if not wanted or reader.options["padding"] == SAME:
         return False
-    scales = {each.quantization and each.quantization[:2] for each in (source, padded)}
-    # The output's shape is the same, so whatever the window reaches after the image is padding both times.
-    is_aligned = all(amounts[2 * axis] == window.padding(axis)[0] for axis in (ROWS, COLUMNS))
+    source, own = tensors[pad.inputs[0]].shape, operator_among(folded, tensors).windows
+    # With the same start and as many results, whatever the window reaches after the image is padding both times.
+    is_aligned = [each.before for each in own] == [each.before for each in wanted]
     # CMSIS-NN's kernel for one row fails on some paddings.
-    return len(scales) == 1 and is_aligned and not any(amounts[:2] + amounts[6:]) and source.shape[ROWS] > 1
+    return is_aligned and windowed_shape(source, own) == windowed_shape(source, wanted) and source[ROWS] > 1
 
 
 def _is_no_larger(

@@ -1,4 +1,4 @@
-"""The answers that the search asks for: how an operator is applied to a piece, and what that costs."""
+"""How an operator is applied to a piece, and what that costs."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -6,51 +6,52 @@ from functools import cache
 from engine.base.limits import MAX_BYTES
 from engine.base.units import align_up
 from engine.formats.tflite.file import ABSENT, FileOperator, FileTensor
+from engine.formats.tflite.operators import operator_among
+from engine.ops.padding import padded_shape
 from engine.ops.reach import Extent
+from engine.ops.shapes import with_length
 from engine.runtimes.tflm.records import ALIGNMENT, EVAL_TENSOR, byte_count, is_constant
 from engine.transforms.actions import Action, ActionKind, Piece
 from engine.transforms.dataflow import Cost, Part, Passage
+from engine.transforms.routes import Edit, Route
 from engine.transforms.tflite.assembly import Assembly
-from engine.transforms.tflite.axes import axis_rule
+from engine.transforms.tflite.axes import route_of
 from engine.transforms.tflite.costs import KernelCosts
-from engine.transforms.tflite.rules import AxisRule, Operands, Recipe, padded_shape, with_length
+from engine.transforms.tflite.windows import PAD_ALWAYS
 
 
 class PartMaker:
     def __init__(self, tensors: Sequence[FileTensor], operators: Sequence[FileOperator], costs: KernelCosts) -> None:
         self.tensors, self.operators, self.costs = tensors, operators, costs
-        self._rule = cache(lambda operation, axis: axis_rule(Operands(operators[operation], tensors), axis))
+        self._described = cache(lambda operation: operator_among(operators[operation], tensors))
+        self._route = cache(lambda operation, axis, style: route_of(self._described(operation), axis, style))
         self._costs_by_shape: dict[object, Cost] = {}
 
     def passage(self, operation: int, axis: int) -> Passage | None:
-        rule, operator = self._rule(operation, axis), self.operators[operation]
-        if rule is None:
-            return None
-        return Passage((axis,) * len(operator.outputs), tuple(map(rule.reaches.get, range(len(operator.inputs)))))
+        operator = self.operators[operation]
+        route = None if ABSENT in operator.outputs else self._route(operation, axis, PAD_ALWAYS)
+        return route and Passage(axis, tuple(map(route.reaches.get, range(len(operator.inputs)))))
 
     def part(self, operation: int, axis: int, extent: Extent, style: int) -> Part:
-        rule, inputs = self._rule(operation, axis), self.operators[operation].inputs
-        assert rule is not None
-        recipe, needs = rule.recipe(extent, style), list[Extent | None]([None] * len(inputs))
-        for at, reach in rule.reaches.items():
-            needs[at] = recipe.source or reach.needs(recipe.makes, self.tensors[inputs[at]].shape[reach.axis])
-        padded = 0
-        if recipe.paddings and (need := needs[0]):
+        route, inputs = self._route(operation, axis, style), self.operators[operation].inputs
+        assert route is not None
+        edit, makes, by_position = route.piece(extent, self._described(operation).shapes)
+        needs, padded = tuple(map(by_position.get, range(len(inputs)))), 0
+        if edit.paddings and (need := needs[0]):
             source = self.tensors[inputs[0]]
-            shape = padded_shape(with_length(source.shape, axis, need.length), recipe.paddings)
+            shape = padded_shape(with_length(source.shape, axis, need.length), edit.paddings)
             padded = align_up(byte_count(source._replace(shape=shape)), ALIGNMENT)
         lengths = tuple(need and need.length for need in needs)
-        key = operation, axis, recipe.makes.length, lengths, padded, recipe.options.get("padding")
+        key = operation, axis, makes.length, lengths, padded, edit.options.get("padding")
         if key not in self._costs_by_shape:
-            part = Part(recipe.makes, tuple(needs), Cost(), padded, recipe)
-            self._costs_by_shape[key] = self._cost(operation, axis, rule, part)
-        return Part(recipe.makes, tuple(needs), self._costs_by_shape[key], padded, recipe)
+            self._costs_by_shape[key] = self._cost(operation, axis, route, Part(makes, needs, Cost(), padded, edit))
+        return Part(makes, needs, self._costs_by_shape[key], padded, edit)
 
-    def _cost(self, operation: int, axis: int, rule: AxisRule, part: Part) -> Cost:
+    def _cost(self, operation: int, axis: int, route: Route, part: Part) -> Cost:
         """Build the operator on its own, and ask its kernel."""
         original, assembly = self.operators[operation], Assembly(self.tensors, self.operators)
         inputs = [None if tensor == ABSENT else Piece(tensor, 0) for tensor in original.inputs]
-        for at, reach in rule.reaches.items():
+        for at, reach in route.reaches.items():
             need = part.needs[at]
             inputs[at] = need and Piece(original.inputs[at], 0, reach.axis, *need)
         if part.padded and (source := inputs[0]):
@@ -58,8 +59,8 @@ class PartMaker:
             assembly.operator(Action("pad", (source,), (inputs[0],), Cost(), operation, part))
         outputs = tuple(Piece(tensor, 0, axis, *part.makes) for tensor in original.outputs)
         operator = assembly.operator(Action("part", tuple(inputs), outputs, Cost(), operation, part))
-        cost = self.costs.alone(operator, assembly.tensors, Operands(original, self.tensors))
-        weights = sum(is_constant(self.tensors[original.inputs[at]]) for at in rule.reaches)
+        cost = self.costs.alone(operator, assembly.tensors, original)
+        weights = sum(is_constant(self.tensors[original.inputs[at]]) for at in route.reaches)
         return cost._replace(persistent=cost.persistent + EVAL_TENSOR * weights)
 
     def has_filling(self) -> bool:
@@ -74,7 +75,7 @@ class PartMaker:
         assembly, shape = Assembly([tensor], ()), tensor.shape
         extent = Extent(0, shape[0])
         source, copy = (Piece(0, 0, 0, *extent, serial) for serial in range(2))
-        padding = Part(extent, (), Cost(), recipe=Recipe(extent, paddings=((0, 0),) * len(shape)))
+        padding = Part(extent, (), Cost(), edit=Edit(paddings=((0, 0),) * len(shape)))
         operator = assembly.operator(
             Action(kind, (source,) * (1 + (kind == "fill")), (copy,), Cost(), part=padding if kind == "pad" else None)
         )

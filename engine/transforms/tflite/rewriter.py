@@ -28,15 +28,14 @@ from engine.runtimes.tflm.preparation import prepare
 from engine.runtimes.tflm.records import ALIGNMENT, byte_count, is_constant
 from engine.runtimes.tflm.stored import has_vela_plan
 from engine.transforms.actions import Action, ActionKind
-from engine.transforms.dataflow import Cost, Dataflow, Operand, Operation, Part, Passage
+from engine.transforms.dataflow import Cost, Dataflow, FlowTensor, Operation, Part, Passage
 from engine.transforms.rewriter import Comparison, Methods, Rewriter, Rewritten, largest_need
 from engine.transforms.tflite.assembly import FILL, Assembly
 from engine.transforms.tflite.comparison import compare_by_running
 from engine.transforms.tflite.costs import KernelCosts, failing_releases
 from engine.transforms.tflite.folding import without_pads
 from engine.transforms.tflite.parts import PartMaker
-from engine.transforms.tflite.rules import CHANNELS
-from engine.transforms.tflite.windows import STYLES
+from engine.transforms.tflite.windows import CHANNELS, STYLES
 
 _IMAGE_AXES = ("batches", "rows", "columns", "channels")
 
@@ -79,7 +78,7 @@ class MicroRewriter(Rewriter):
         self.tensors = prepared.tensors
         self._parts = PartMaker(self.tensors, self.operators, self.costs)
         tensors = [
-            Operand(
+            FlowTensor(
                 names.get(index, ""),
                 each.shape,
                 byte_count(each) if size and not each.is_variable else 0,

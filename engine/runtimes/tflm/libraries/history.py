@@ -9,30 +9,22 @@ from functools import cache
 from math import inf, prod
 from typing import NamedTuple
 
-from engine.runtimes.tflm.kernel import OUT, Kernel, KernelCall, KernelRefusalError, refuse_defect
+from engine.ops.kinds import TFLITE_COMPARISONS
+from engine.runtimes.tflm.kernel import OUT, Kernel, KernelCall, KernelRefusalError, followed_by, refuse_defect
 from engine.runtimes.tflm.libraries.reference import REFERENCE
+from engine.runtimes.tflm.libraries.reference.weights import sums_in_64_bits
 from engine.runtimes.tflm.libraries.snapshots import LAST_DAY
 from engine.runtimes.tflm.library import Library
 from engine.runtimes.tflm.records import WORD, is_constant, scale_count
 
-_INT32, _INT64 = 2, 4  # the schema's TensorType
-_ACTIVATION_RANGES = {1: (0, inf), 2: (-1, 1), 3: (0, 6)}  # RELU, RELU_N1_TO_1, RELU6
-_COMPARISONS = "EQUAL NOT_EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL"
+_INT64 = 4  # the schema's TensorType
+ACTIVATION_RANGES = {1: (0, inf), 2: (-1, 1), 3: (0, 6)}  # RELU, RELU_N1_TO_1, RELU6
 
 
 class Change(NamedTuple):
     day: str  # the first on which the sources had it
     op: str
     undo: Callable[[Kernel], Kernel]  # from the kernel after the change, the one before it
-
-
-def _then(kernel: Kernel, step: Callable[[KernelCall], None]) -> Kernel:
-    def prepare(call: KernelCall) -> None:
-        if kernel.prepare:
-            kernel.prepare(call)
-        step(call)
-
-    return kernel._replace(prepare=prepare)
 
 
 def _added(day: str, op: str) -> Change:
@@ -46,7 +38,7 @@ def _mended(day: str, ops: str, is_hit: Callable[[KernelCall], object], effect: 
     def check(call: KernelCall) -> None:
         refuse_defect(is_hit(call), effect, f"use a release with TFLite Micro of {day} or later")
 
-    return (Change(day, op, lambda kernel: _then(kernel, check)) for op in ops.split())
+    return (Change(day, op, lambda kernel: followed_by(kernel, check)) for op in ops.split())
 
 
 def _type_added(day: str, ops: str, dtype: str) -> Iterator[Change]:
@@ -65,7 +57,7 @@ def _with_indices_on_the_stack(kernel: Kernel) -> Kernel:
     def keep_only_the_sums(call: KernelCall) -> None:
         call.scratch = [] if call[0].dtype == "float32" else [WORD * prod(call[OUT].shape)]
 
-    return _then(kernel, keep_only_the_sums)
+    return followed_by(kernel, keep_only_the_sums)
 
 
 def _overruns_the_stack(call: KernelCall) -> bool:
@@ -77,7 +69,7 @@ def _overruns_the_stack(call: KernelCall) -> bool:
 
 def needs_its_activation(call: KernelCall) -> bool:
     """A converter usually quantizes the output so that it cannot leave the activation's range anyway."""
-    bounds = _ACTIVATION_RANGES.get(call.option("fused_activation_function"))
+    bounds = ACTIVATION_RANGES.get(call.option("fused_activation_function"))
     if call[OUT].dtype == "float32" or not bounds:
         return False
     (scale, zero_point), limit = call.scaling(OUT), 128 if call[OUT].dtype == "int8" else 32768
@@ -91,14 +83,14 @@ def _needs_pixel_centres(call: KernelCall) -> bool:
     return bool(call.option("half_pixel_centers") and is_moved)
 
 
-def _folds_a_transposed_batch(call: KernelCall) -> bool:
+def folds_a_transposed_batch(call: KernelCall) -> bool:
     left, right = call[0].shape, call[1].shape
     return bool(call.option("adj_x")) and min(len(left), len(right)) > 2 and left[-3] > right[-3] == 1
 
 
 def sums_beyond_32_bits(call: KernelCall) -> bool:
     """An int16 layer whose sums are meant to have 64 bits, and that has no bias to tell so."""
-    return call[0].dtype == "int16" and not call.optional(2) and call.option("quantized_bias_type") != _INT32
+    return call[0].dtype == "int16" and not call.optional(2) and sums_in_64_bits(call)
 
 
 def _sums_beyond_32_bits_untold(call: KernelCall) -> bool:
@@ -133,11 +125,13 @@ _CHANGES = (  # the oldest first
     *_mended("2026-01-16", "MEAN SUM", _overruns_the_stack, "overwrites its stack beyond 2 axes or 5 dimensions"),
     *_mended("2026-02-10", "TRANSPOSE_CONV", needs_its_activation, "ignores its fused activation"),
     *_mended("2026-02-10", "RESIZE_NEAREST_NEIGHBOR", _needs_pixel_centres, "ignores half_pixel_centers"),
-    *_mended("2026-04-09", "BATCH_MATMUL", _folds_a_transposed_batch, "gives wrong results for adj_x with a broadcast"),
+    *_mended("2026-04-09", "BATCH_MATMUL", folds_a_transposed_batch, "gives wrong results for adj_x with a broadcast"),
     *_mended("2026-04-09", "FULLY_CONNECTED", sums_beyond_32_bits, OVERFLOW),
     *_mended("2026-05-06", "CONV_2D", sums_beyond_32_bits, OVERFLOW),
     *_mended("2026-06-16", "CONV_2D FULLY_CONNECTED", _sums_beyond_32_bits_untold, OVERFLOW),
-    *_rank_raised("2026-07-01", f"{_COMPARISONS} LOGICAL_AND LOGICAL_OR FLOOR_DIV FLOOR_MOD", 4),
+    *_rank_raised(
+        "2026-07-01", f"{' '.join(sorted(TFLITE_COMPARISONS))} LOGICAL_AND LOGICAL_OR FLOOR_DIV FLOOR_MOD", 4
+    ),
     *_rank_raised("2026-07-01", "DIV MAXIMUM MINIMUM", 5),
     *_mended("2026-07-01", "PRELU", lambda call: len(call[OUT].shape) > 4, "takes at most 4 dimensions"),
     *_rank_raised("2026-08-12", "SELECT_V2", 5),

@@ -2,13 +2,15 @@
 
 import math
 
-from engine.ops.reach import Extent, Reach
-from engine.transforms.onnx.routes.site import Edit, Route, Site, broadcast, with_length
+from engine.ops.reach import Extent, Reach, concatenated, repeating
+from engine.ops.shapes import with_length
+from engine.transforms.onnx.routes.site import Site
+from engine.transforms.routes import Edit, Route, along, in_groups
 
 
 def transpose(site: Site, axis: int) -> Route:
     order = site.integers("perm", range(len(site.result))[::-1])
-    return Route({0: Reach(order[axis] % len(order))})
+    return along(order[axis] % len(order))
 
 
 def reshape(site: Site, axis: int) -> Route | None:
@@ -17,46 +19,34 @@ def reshape(site: Site, axis: int) -> Route | None:
     A piece is always made by a Reshape, since a Squeeze without axes would also drop a piece's axis of length 1.
     """
     source, outer = site.shape(0), math.prod(site.result[:axis])
-    along = next((at for at, length in enumerate(source) if length > 1 and math.prod(source[:at]) == outer), None)
-    if along is None:
+    own = next((at for at, length in enumerate(source) if length > 1 and math.prod(source[:at]) == outer), None)
+    if own is None or (common := math.gcd(site.result[axis], source[own])) == 1:
         return None
-    common = math.gcd(site.result[axis], source[along])
-    made, read = site.result[axis] // common, source[along] // common
-
-    def edit(extent: Extent) -> Edit:
-        need = Extent(extent.start // made * read, extent.stop // made * read)
-        return Edit(operands={1: site.piece_shape(axis, extent)}, needs={0: need}, reshapes=True)
-
-    return Route({0: Reach(along, read, read)}, edit, made) if common > 1 else None
+    read, made = source[own] // common, site.result[axis] // common
+    return in_groups(own, read, made, lambda extent: Edit(constants={1: site.piece_shape(axis, extent)}, reshapes=True))
 
 
 def expand(site: Site, axis: int) -> Route:
-    return Route(broadcast(site, axis, [0]), lambda extent: Edit(operands={1: site.piece_shape(axis, extent)}))
+    return Route(site.broadcast(axis, [0]), lambda extent: Edit(constants={1: site.piece_shape(axis, extent)}))
 
 
 def tile(site: Site, axis: int) -> Route | None:
-    return Route({0: Reach(axis)}) if site.shape(0)[axis] == site.result[axis] else None
+    return along(axis) if site.shape(0)[axis] == site.result[axis] else None
 
 
 def split(site: Site, axis: int) -> Route | None:
-    return None if axis == site.axis(0) else Route({0: Reach(axis)})
+    return None if axis == site.axis(0) else along(axis)
 
 
 def concat(site: Site, axis: int) -> Route:
-    if axis != site.axis(1):
-        return Route({position: Reach(axis) for position in site.given})
-    reaches, start = {}, 0
-    for position in site.given:
-        reaches[position] = Reach(axis, before=start)
-        start += site.shape(position)[axis]
-    return Route(reaches)
+    return Route(concatenated(site.shapes, site.axis(1), axis))
 
 
 def quantised_concat(site: Site, axis: int) -> Route | None:
     """After the output's scale and zero point, each input comes with its own."""
     if axis == site.integer("axis") % len(site.result):
         return None
-    return Route({position: Reach(axis) for position in site.given[2::3]})
+    return Route({position: Reach(axis) for position in list(site.shapes)[2::3]})
 
 
 def slice_(site: Site, axis: int) -> Route | None:
@@ -65,7 +55,7 @@ def slice_(site: Site, axis: int) -> Route | None:
         return None
     listed = [each % len(site.result) for each in axes or range(len(starts))]
     if axis not in listed:
-        return Route({0: Reach(axis)})
+        return along(axis)
     index = listed.index(axis)
     step = steps[index] if steps else 1
     if step < 1:
@@ -76,7 +66,7 @@ def slice_(site: Site, axis: int) -> Route | None:
         bounds = with_length(starts, index, 0), with_length(ends, index, extent.length * step)
         if site.op.input(1):
             # The axes and steps go along, since all four must have one element type.
-            return Edit(operands=dict(enumerate((*bounds, tuple(listed), tuple(steps or [1] * len(listed))), 1)))
+            return Edit(constants=dict(enumerate((*bounds, tuple(listed), tuple(steps or [1] * len(listed))), 1)))
         return Edit({"starts": bounds[0], "ends": bounds[1]})
 
     return Route({0: Reach(axis, step, before=-first)}, edit)
@@ -84,22 +74,22 @@ def slice_(site: Site, axis: int) -> Route | None:
 
 def gather(site: Site, axis: int) -> Route:
     """The axes of the indices take the place of one axis of the data."""
-    along, added = site.axis(0), len(site.shape(1))
-    if along <= axis < along + added:
-        return Route({1: Reach(axis - along)})
-    return Route({0: Reach(axis if axis < along else axis - added + 1)})
+    own, added = site.axis(0), len(site.shape(1))
+    if own <= axis < own + added:
+        return Route({1: Reach(axis - own)})
+    return along(axis if axis < own else axis - added + 1)
 
 
 def quantised_gather(site: Site, axis: int) -> Route | None:
-    along = site.integer("gather_axis") % len(site.shape(0))
-    return Route({1: Reach(axis - along)}) if along <= axis < along + len(site.shape(1)) else None
+    own = site.integer("gather_axis") % len(site.shape(0))
+    return Route({1: Reach(axis - own)}) if own <= axis < own + len(site.shape(1)) else None
 
 
 def depth_to_space(site: Site, axis: int) -> Route | None:
     block = site.integer("blocksize", 1)
     if axis < 2:
-        return None if axis else Route({0: Reach(0)})
-    return Route({0: Reach(axis, window=block, before=block - 1, spread=block)}, grain=block)
+        return None if axis else along(0)
+    return Route({0: repeating(axis, block)}, grain=block)
 
 
 def space_to_depth(site: Site, axis: int) -> Route | None:
@@ -112,9 +102,9 @@ def pad(site: Site, axis: int) -> Route | None:
     if not pads or axes is None:
         return None
     listed = [each % len(site.result) for each in axes or range(len(site.result))]
-    places = [place for place, along in enumerate(listed * 2) if along == axis]
+    places = [place for place, padded in enumerate(listed * 2) if padded == axis]
     if not any(pads[place] for place in places):
-        return Route({0: Reach(axis)})
+        return along(axis)
     length, (before, after) = site.shape(0)[axis], (pads[place] for place in places)
     if min(before, after) < 0 or mode not in ("constant", "edge", "reflect"):
         return None
@@ -126,7 +116,7 @@ def pad(site: Site, axis: int) -> Route | None:
         least = 1 + max(head, tail) * (mode == "reflect")
         need = Extent(max(0, min(start, length - least)), min(length, max(stop, least)))
         own = with_length(with_length(pads, places[0], head), places[1], tail)
-        changed = Edit(operands={1: own}) if site.op.input(1) else Edit({"pads": own})
+        changed = Edit(constants={1: own}) if site.op.input(1) else Edit({"pads": own})
         return changed._replace(makes=Extent(need.start + before - head, need.stop + before + tail), needs={0: need})
 
     return Route({0: Reach(axis, before=before)}, edit)

@@ -1,11 +1,12 @@
 """Operators that work on each element alone, or along some axes and on the others alone."""
 
-from engine.ops.reach import Extent, Reach
-from engine.transforms.onnx.routes.site import Edit, Route, Site, broadcast, per_channel
+from engine.ops.reach import Extent, Reach, reduced
+from engine.transforms.onnx.routes.site import Site, per_channel
+from engine.transforms.routes import Edit, Route, along
 
 
 def elementwise(site: Site, axis: int) -> Route:
-    return Route(broadcast(site, axis, site.given))
+    return Route(site.broadcast(axis, site.shapes))
 
 
 def quantisation(site: Site, axis: int) -> Route | None:
@@ -24,20 +25,20 @@ def batch_normalisation(site: Site, axis: int) -> Route | None:
 
 def per_image_and_channel(site: Site, axis: int) -> Route | None:
     """InstanceNormalization and the global pools."""
-    return None if axis > 1 else Route({0: Reach(axis)} | (per_channel(site, site.given[1:]) if axis else {}))
+    return None if axis > 1 else Route({0: Reach(axis)} | (per_channel(site, list(site.shapes)[1:]) if axis else {}))
 
 
 def quantised_global_pool(site: Site, axis: int) -> Route | None:
     channels = len(site.result) - 1 if site.integer("channels_last") else 1
-    return Route({0: Reach(axis)}) if axis in (0, channels) else None
+    return along(axis) if axis in (0, channels) else None
 
 
 def per_image(site: Site, axis: int) -> Route | None:
-    return None if axis else Route({0: Reach(0)})
+    return None if axis else along(0)
 
 
 def across_channels(site: Site, axis: int) -> Route | None:
-    return None if axis == 1 else Route({0: Reach(axis)})
+    return None if axis == 1 else along(axis)
 
 
 def layer_normalisation(site: Site, axis: int) -> Route | None:
@@ -46,36 +47,25 @@ def layer_normalisation(site: Site, axis: int) -> Route | None:
 
 def along_one_axis(site: Site, axis: int) -> Route | None:
     """LpNormalization and TopK."""
-    return None if axis == site.axis(-1) else Route({0: Reach(axis)})
+    return None if axis == site.axis(-1) else along(axis)
 
 
 def softmax(site: Site, axis: int) -> Route | None:
     """Before operator set 13, it works on all the axes from `axis` on. QLinearSoftmax names the set that it follows."""
     if site.integer("opset", site.op.version) >= 13:
         return along_one_axis(site, axis)
-    return Route({0: Reach(axis)}) if axis < site.axis(-1 if site.op.domain else 1) else None
+    return along(axis) if axis < site.axis(-1 if site.op.domain else 1) else None
 
 
 def cumulative(site: Site, axis: int) -> Route | None:
-    along = site.values(1)
-    return Route({0: Reach(axis)}) if along and along[0] % len(site.result) != axis else None
+    summed = site.values(1)
+    return along(axis) if summed and summed[0] % len(site.result) != axis else None
 
 
 def reduction(site: Site, axis: int) -> Route | None:
-    axes = site.setting("axes", 1)
-    return _reduced(site, axis, axes) if axes else None
-
-
-def position_of_extreme(site: Site, axis: int) -> Route | None:
-    return _reduced(site, axis, [site.axis(0)])
-
-
-def _reduced(site: Site, axis: int, axes: list[int]) -> Route | None:
-    rank = len(site.shape(0))
-    others = sorted(set(range(rank)) - {each % rank for each in axes})
-    if not site.integer("keepdims", 1):
-        return Route({0: Reach(others[axis])})
-    return Route({0: Reach(axis)}) if axis in others else None
+    axes = [site.axis(0)] if site.op.type in ("ArgMax", "ArgMin") else site.setting("axes", 1)
+    reach = reduced(site.shape(0), axes, site.result, axis) if axes else None
+    return reach and Route({0: reach})
 
 
 def triangle(site: Site, axis: int) -> Route | None:
@@ -86,6 +76,6 @@ def triangle(site: Site, axis: int) -> Route | None:
         return None
 
     def edit(extent: Extent) -> Edit:
-        return Edit(operands={1: sum(diagonal) + sign * extent.start})
+        return Edit(constants={1: sum(diagonal) + sign * extent.start})
 
     return Route({0: Reach(axis)}, edit)

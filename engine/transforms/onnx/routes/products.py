@@ -4,7 +4,8 @@ import math
 from dataclasses import dataclass
 
 from engine.ops.reach import Reach
-from engine.transforms.onnx.routes.site import Route, Site, broadcast
+from engine.transforms.onnx.routes.site import Site
+from engine.transforms.routes import Route, along
 
 
 @dataclass(frozen=True)
@@ -21,13 +22,13 @@ class Product:
         is_shuffled = site.integer("transBatchA") or site.integer("transBatchB")
         if min(len(left), len(right)) < 2 or is_shuffled or not self._has_plain_parameters(site):
             return None
-        reaches = broadcast(site, axis, self.addends)
+        reaches = site.broadcast(axis, self.addends)
         if axis == rank - 2:
             return Route(reaches | {0: Reach(len(left) - (1 if site.integer("transA") else 2))})
         if axis == rank - 1:
-            reaches |= broadcast(site, axis, self.right_parameters)
+            reaches |= site.broadcast(axis, self.right_parameters)
             return Route(reaches | {self.right: Reach(len(right) - (2 if site.integer("transB") else 1))})
-        return Route(reaches | broadcast(site, axis, (0, self.right)))
+        return Route(reaches | site.broadcast(axis, (0, self.right)))
 
     def _has_plain_parameters(self, site: Site) -> bool:
         """One value for the left matrix, and at most one for each column of the right."""
@@ -37,7 +38,7 @@ class Product:
 
 def packed_product(site: Site, axis: int) -> Route | None:
     """The right matrix is packed into blocks of a few bits, and stays whole."""
-    return Route({0: Reach(axis)}) if axis < len(site.result) - 1 else None
+    return along(axis) if axis < len(site.result) - 1 else None
 
 
 def einsum(site: Site, axis: int) -> Route | None:

@@ -1,13 +1,15 @@
-"""What a rule sees of a node, and what it answers."""
+"""What a rule sees of a node."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from onnx import AttributeProto
 
 from engine.formats.onnx.facts import Fact, Shape
 from engine.formats.onnx.network import Op
-from engine.ops.reach import Extent, Reach
+from engine.ops.reach import Extent, Reach, Reaches, broadcast
+from engine.ops.shapes import with_length
+from engine.transforms.routes import Route
 
 
 class Site(NamedTuple):
@@ -21,9 +23,9 @@ class Site(NamedTuple):
         return self.facts[self.op.outputs[0]].shape
 
     @property
-    def given(self) -> list[int]:
-        """The positions of the inputs that are connected."""
-        return [position for position, name in enumerate(self.op.inputs) if name]
+    def shapes(self) -> dict[int, Shape]:
+        """Of the inputs that are connected, by position."""
+        return {position: self.facts[name].shape for position, name in enumerate(self.op.inputs) if name}
 
     def shape(self, position: int) -> Shape:
         """An omitted input counts as a scalar."""
@@ -56,41 +58,11 @@ class Site(NamedTuple):
     def piece_shape(self, axis: int, extent: Extent) -> Shape:
         return with_length(self.result, axis, extent.length)
 
-
-class Edit(NamedTuple):
-    """How the node that computes a piece differs from the original."""
-
-    attributes: Mapping[str, Any] = {}  # None removes one
-    operands: Mapping[int, tuple[int, ...] | int] = {}  # by position, int64 constants that replace inputs
-    makes: Extent | None = None  # if that is more than was asked for
-    needs: Mapping[int, Extent] = {}  # by position, where that is not what the reach says
-    reshapes: bool = False  # the node becomes a Reshape of its input 0
-
-
-class Route(NamedTuple):
-    """How one axis of output 0 passes through a node. It is the same axis in the other outputs."""
-
-    reaches: Mapping[int, Reach]  # by position; the other inputs are read whole
-    edit: Callable[[Extent], Edit] = lambda _: Edit()
-    grain: int = 1  # a piece starts and stops at multiples of this
+    def broadcast(self, axis: int, positions: Iterable[int]) -> Reaches:
+        return broadcast({position: self.shape(position) for position in positions}, self.result, axis)
 
 
 Rule = Callable[[Site, int], Route | None]
-
-
-def with_length(shape: Sequence[int], axis: int, length: int) -> Shape:
-    return (*shape[:axis], length, *shape[axis + 1 :])
-
-
-def broadcast(site: Site, axis: int, positions: Sequence[int], rank: int | None = None) -> dict[int, Reach]:
-    """The reaches of inputs that line up with the output from the back. One of length 1 is repeated, so read whole."""
-    from_back = axis - (len(site.result) if rank is None else rank)
-    shapes = {position: site.shape(position) for position in positions}
-    return {
-        position: Reach(len(shape) + from_back)
-        for position, shape in shapes.items()
-        if len(shape) >= -from_back and shape[from_back] > 1
-    }
 
 
 def per_channel(site: Site, positions: Sequence[int]) -> dict[int, Reach]:

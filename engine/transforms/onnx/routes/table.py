@@ -3,28 +3,19 @@
 from collections.abc import Callable
 
 from engine.formats.onnx.network import Op
+from engine.ops import kinds
 from engine.transforms.onnx.routes import layout, pointwise, products, windows
 from engine.transforms.onnx.routes.products import Product
-from engine.transforms.onnx.routes.site import Route, Rule, Site
+from engine.transforms.onnx.routes.site import Rule, Site
 from engine.transforms.onnx.routes.windows import Convolution
+from engine.transforms.routes import Route
 
-_ELEMENTWISE = (
-    "Abs Acos Acosh Add And Asin Asinh Atan Atanh BitShift BitwiseAnd BitwiseNot BitwiseOr BitwiseXor Cast Ceil Celu "
-    "Clip Cos Cosh Div Dropout Elu Equal Erf Exp Floor Gelu Greater GreaterOrEqual HardSigmoid HardSwish Identity "
-    "IsInf IsNaN LeakyRelu Less LessOrEqual Log Max Mean Min Mish Mod Mul Neg Not Or Pow PRelu Reciprocal Relu Round "
-    "Selu Shrink Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Sub Sum Swish Tan Tanh ThresholdedRelu Where Xor "
-    "ms.BiasGelu ms.FastGelu ms.Gelu ms.QLinearAdd ms.QLinearLeakyRelu ms.QLinearMul ms.QLinearSigmoid "
-    "ms.QLinearWhere ms.QuickGelu"
-)
-_REDUCTIONS = (
-    "ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum ReduceSumSquare"
-)
 _LAYER_NORMALISATIONS = (
     "LayerNormalization RMSNormalization SimplifiedLayerNormalization "
     "ms.SkipLayerNormalization ms.SkipSimplifiedLayerNormalization"
 )
 _ROWS: tuple[tuple[Rule, str], ...] = (
-    (pointwise.elementwise, _ELEMENTWISE),
+    (pointwise.elementwise, " ".join((*kinds.ONNX_ELEMENT_WISE, "Identity"))),
     (pointwise.quantisation, "DequantizeLinear QuantizeLinear ms.DequantizeLinear ms.QuantizeLinear"),
     (pointwise.batch_normalisation, "BatchNormalization"),
     (pointwise.per_image_and_channel, "GlobalAveragePool GlobalLpPool GlobalMaxPool InstanceNormalization"),
@@ -35,11 +26,10 @@ _ROWS: tuple[tuple[Rule, str], ...] = (
     (pointwise.along_one_axis, "LpNormalization TopK"),
     (pointwise.softmax, "Hardmax LogSoftmax Softmax ms.QLinearSoftmax"),
     (pointwise.cumulative, "CumSum"),
-    (pointwise.reduction, _REDUCTIONS),
-    (pointwise.position_of_extreme, "ArgMax ArgMin"),
+    (pointwise.reduction, " ".join((*kinds.ONNX_REDUCTIONS, "ArgMax", "ArgMin"))),
     (pointwise.triangle, "Trilu"),
     (layout.transpose, "Transpose"),
-    (layout.reshape, "Flatten Reshape Squeeze Unsqueeze"),
+    (layout.reshape, " ".join(kinds.ONNX_RESHAPING - {"Identity"})),
     (layout.expand, "Expand"),
     (layout.tile, "Tile"),
     (layout.split, "Split"),

@@ -1,13 +1,17 @@
 """Operators that slide a window: convolutions, pools and resizing. Only the outer pieces keep the padding."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from onnx import AttributeProto
 
+from engine.formats.onnx.windows import pads_of, windows_of
 from engine.ops.reach import Extent, Reach
-from engine.transforms.onnx.routes.site import Edit, Route, Site, broadcast, per_channel, with_length
+from engine.ops.shapes import with_length
+from engine.ops.window import Slide, Window
+from engine.transforms.onnx.routes.site import Site, per_channel
+from engine.transforms.routes import Edit, Route, along, in_groups
 
 # Where the scale is a whole number, these place a piece's samples as they do those of the whole.
 _EVEN_COORDINATES = ("asymmetric", "half_pixel", "pytorch_half_pixel", "half_pixel_symmetric")
@@ -17,17 +21,6 @@ _REPEATING = {("asymmetric", "floor")} | {
     for rounding in ("round_prefer_floor", "round_prefer_ceil")
 }
 _RESIZE_HALOS = {"nearest": 1, "linear": 1, "cubic": 2}
-
-
-class _Window(NamedTuple):
-    """Each list has an entry for each spatial axis; `pads` has the beginnings and then the ends."""
-
-    sizes: list[int]  # with dilation
-    strides: list[int]
-    pads: list[int]
-
-    def with_pads(self, index: int, before: int, after: int) -> tuple[int, ...]:
-        return with_length(with_length(self.pads, index, before), index + len(self.sizes), after)
 
 
 @dataclass(frozen=True)
@@ -40,12 +33,12 @@ class Convolution:
 
     def __call__(self, site: Site, axis: int) -> Route | None:
         if axis == 0:
-            route: Route | None = Route({0: Reach(0)})
+            route: Route | None = along(0)
         elif axis == 1:
             route = self._channels(site)
         else:
-            route = _sliding(site, axis, _window(site, site.shape(self.weights)[2:]))
-        return route and route._replace(reaches={**route.reaches, **broadcast(site, axis, self.addends)})
+            route = _sliding(site, axis, site.shape(self.weights)[2:])
+        return route and route._replace(reaches={**route.reaches, **site.broadcast(axis, self.addends)})
 
     def _channels(self, site: Site) -> Route:
         """A piece takes its own filters. With groups, it also reads only its own groups of the image."""
@@ -53,12 +46,8 @@ class Convolution:
         if groups == 1:
             return Route(reaches)
         made, read = site.result[1] // groups, site.shape(0)[1] // groups
-
-        def edit(extent: Extent) -> Edit:
-            need = Extent(extent.start // made * read, extent.stop // made * read)
-            return Edit({"group": extent.length // made}, needs={0: need})
-
-        return Route(reaches | {0: Reach(1, read, read)}, edit, made)
+        route = in_groups(1, read, made, lambda extent: Edit({"group": extent.length // made}))
+        return route._replace(reaches={**reaches, **route.reaches})
 
     def work(self, site: Site) -> int:
         return math.prod(site.result) * math.prod(site.shape(self.weights)[1:])
@@ -68,62 +57,52 @@ def pool(site: Site, axis: int) -> Route | None:
     if any(site.op.outputs[1:]) or site.integer("channels_last"):  # MaxPool's indices count through the whole tensor
         return None
     if axis < 2:
-        return Route({0: Reach(axis)})
+        return along(axis)
     # ONNX Runtime and the standard disagree on the padding that these get.
     is_unusual = site.integer("ceil_mode") or max(site.integers("dilations", [1])) > 1
     if is_unusual and site.text("auto_pad", "NOTSET") != "NOTSET":
         return None
-    return _sliding(site, axis, _window(site, tuple(site.integers("kernel_shape"))))
+    return _sliding(site, axis, site.integers("kernel_shape"))
 
 
-def _window(site: Site, kernel: tuple[int, ...]) -> _Window:
-    ones, mode = [1] * len(kernel), site.text("auto_pad", "NOTSET")
-    sizes = [(size - 1) * step + 1 for size, step in zip(kernel, site.integers("dilations", ones), strict=True)]
-    strides = site.integers("strides", ones)
-    if not mode.startswith("SAME"):
-        none = [0] * 2 * len(kernel)
-        return _Window(sizes, strides, none if mode == "VALID" else site.integers("pads", none))
-    lengths = zip(site.result[2:], strides, sizes, site.shape(0)[2:], strict=True)
-    totals = [(made - 1) * stride + size - read for made, stride, size, read in lengths]
-    totals = [0 if total == -1 else total for total in totals]  # below that, runtimes differ on where windows start
-    heads = [(total + (mode == "SAME_LOWER")) // 2 for total in totals]
-    return _Window(sizes, strides, heads + [total - head for total, head in zip(totals, heads, strict=True)])
-
-
-def _sliding(site: Site, axis: int, window: _Window) -> Route | None:
-    index, length = axis - 2, site.shape(0)[axis]
-    size, stride, (before, after) = window.sizes[index], window.strides[index], window.pads[index :: len(window.sizes)]
-    is_in_padding = before >= size or (site.result[axis] - 1) * stride - before >= length
-    if is_in_padding or min(window.pads) < 0:
+def _sliding(site: Site, axis: int, taps: Sequence[int]) -> Route | None:
+    lengths, windows = site.shape(0)[2:], windows_of(site.op, site.shape(0)[2:], taps)
+    slides = list(map(Slide, windows, lengths, site.result[2:]))
+    window, length, _ = slide = slides[axis - 2]
+    if window.before >= window.span or slide.last_start >= length or min(pads_of(windows)) < 0:
+        return None  # some window lies wholly in the padding
+    # Runtimes differ on where windows start that leave more than one position over.
+    is_same = site.text("auto_pad").startswith("SAME")
+    if is_same and any(each.overshoot < -1 or each.output != each.window.positions(each.input) for each in slides):
         return None
+    return Route({0: window.reach(axis)}, lambda extent: _padded(windows, axis, window.padding_of(extent, length)))
 
-    def edit(extent: Extent) -> Edit:
-        start, stop = extent.start * stride - before, (extent.stop - 1) * stride - before + size
-        pads = window.with_pads(index, max(0, -start), min(after, max(0, stop - length)))
-        return Edit({"auto_pad": None, "pads": pads})
 
-    return Route({0: Reach(axis, stride, size, before)}, edit)
+def _padded(windows: Sequence[Window], axis: int, padding: tuple[int, int], **others: object) -> Edit:
+    """With another padding along this axis."""
+    changed = list(windows)
+    changed[axis - 2] = windows[axis - 2]._replace(before=padding[0], after=padding[1])
+    return Edit({"auto_pad": None, "pads": pads_of(changed), **others})
 
 
 def transposed_convolution(site: Site, axis: int) -> Route | None:
     """Its padding crops the output, so each piece is cropped to the extent that is wanted."""
-    if site.integers("output_shape") or site.text("auto_pad", "NOTSET").startswith("SAME") or axis == 1:
+    if site.integers("output_shape") or site.text("auto_pad").startswith("SAME") or axis == 1:
         return None
     if axis == 0:
-        return Route({0: Reach(0)})
-    window, index = _window(site, site.shape(1)[2:]), axis - 2
-    size, stride, (before, after) = window.sizes[index], window.strides[index], window.pads[index :: len(window.sizes)]
-    extra = site.integers("output_padding", [0] * len(window.sizes))
-    if size < stride or extra[index] > after or min(window.pads) < 0:  # some outputs would depend on no input
-        return None
-    reach = Reach(axis, 1, size, size - 1 - before, stride)
+        return along(0)
+    windows = windows_of(site.op, site.result[2:], site.shape(1)[2:])
+    window, extra = windows[axis - 2], site.integers("output_padding", [0] * len(windows))
+    if window.span < window.stride or extra[axis - 2] > window.after or min(pads_of(windows)) < 0:
+        return None  # some outputs would depend on no input
+    reach = window.transposed_reach(axis)
 
     def edit(extent: Extent) -> Edit:
         need = reach.needs(extent, site.shape(0)[axis])
         assert need
-        start, stop = need.start * stride - before, (need.stop - 1) * stride - before + size
-        pads = window.with_pads(index, extent.start - start, stop - extent.stop)
-        return Edit({"auto_pad": None, "pads": pads, "output_padding": with_length(extra, index, 0)})
+        start, stop = window.covers(need)
+        cropped = extent.start - start, stop - extent.stop
+        return _padded(windows, axis, cropped, output_padding=with_length(extra, axis - 2, 0))
 
     return Route({0: reach}, edit)
 
@@ -159,6 +138,6 @@ def resize(site: Site, axis: int) -> Route | None:
         assert need
         makes = Extent(need.start * factor, need.stop * factor)
         sizes = tuple(site.piece_shape(axis, makes)[each] for each in listed)
-        return Edit(operands={} if scales else {3: sizes}, makes=makes, needs={0: need})
+        return Edit(constants={} if scales else {3: sizes}, makes=makes, needs={0: need})
 
     return Route({0: reach}, edit)

@@ -2,12 +2,13 @@
 
 from functools import partial
 
+from engine.runtimes.tflm.kernel import followed_by
 from engine.runtimes.tflm.libraries import history
 from engine.runtimes.tflm.libraries.cmsis_nn import earlier
 from engine.runtimes.tflm.libraries.cmsis_nn.core import Core
 from engine.runtimes.tflm.libraries.cmsis_nn.dsp import DSP
 from engine.runtimes.tflm.libraries.cmsis_nn.helium import HELIUM
-from engine.runtimes.tflm.libraries.cmsis_nn.kernels import followed_by, replacements
+from engine.runtimes.tflm.libraries.cmsis_nn.kernels import replacements
 from engine.runtimes.tflm.libraries.snapshots import by_date
 from engine.runtimes.tflm.library import Library
 

@@ -1,5 +1,6 @@
 """conv.cc, depthwise_conv.cc and transpose_conv.cc."""
 
+from engine.ops.window import Slide
 from engine.runtimes.tflm.kernel import KernelCall, refuse_defect
 from engine.runtimes.tflm.libraries.cmsis_nn.core import (
     Core,
@@ -9,13 +10,12 @@ from engine.runtimes.tflm.libraries.cmsis_nn.core import (
     is_plain_depthwise,
     request,
 )
-from engine.runtimes.tflm.libraries.history import needs_its_activation
+from engine.runtimes.tflm.libraries.history import needs_its_activation, sums_beyond_32_bits
 from engine.runtimes.tflm.libraries.reference import layers
-from engine.runtimes.tflm.libraries.reference.layers import ConvolutionShape, FilterAxis, convolution_shape
-from engine.runtimes.tflm.libraries.reference.weights import ADD_A_BIAS, sums_in_64_bits
+from engine.runtimes.tflm.libraries.reference.layers import ConvolutionShape, convolution_shape
+from engine.runtimes.tflm.libraries.reference.weights import ADD_A_BIAS
 from engine.runtimes.tflm.records import WORD
 
-_SAME = 0
 _REVERSED_ABOVE_CHANNELS = 16  # REVERSE_TCOL_EFFICIENT_THRESHOLD
 
 
@@ -41,7 +41,7 @@ def convolution(core: Core, call: KernelCall) -> None:
         )
         refuse_defect(not has_bias, "reads the missing bias of its second group from near address 0", ADD_A_BIAS)
     refuse_defect(
-        dtype == "int16" and not has_bias and sums_in_64_bits(call),
+        sums_beyond_32_bits(call),
         "rounds otherwise than the reference kernel, because without a bias it sums int16 products in 32 bits",
         ADD_A_BIAS,
     )
@@ -71,10 +71,7 @@ def depthwise(core: Core, call: KernelCall) -> None:
 
 def _keeps_half_bytes_in_step(shape: ConvolutionShape) -> bool:
     """depthwise_conv_s4_generic takes the low and the high half in turn, whichever weights it skips."""
-    skips_weights = any(
-        (axis.output - 1) * axis.stride + (axis.filter - 1) * axis.dilation >= axis.input
-        for axis in (shape.height, shape.width)
-    )
+    skips_weights = any(axis.before + axis.overshoot > 0 for axis in (shape.height, shape.width))
     return not skips_weights and (shape.input_channels == shape.output_channels or shape.taps == 1)
 
 
@@ -98,10 +95,10 @@ def transposed_convolution(core: Core, call: KernelCall) -> None:
             check_16_bit_shape(shape)
             check_16_bit_lengths(height.input * height.stride, width.input * width.stride)
         else:
-            row = (width.input - 1) * width.stride + max(width.filter, height.stride)  # the height's, as in the library
+            row = (width.input - 1) * width.stride + max(width.taps, height.stride)  # the height's, as in the library
             # The second request is made although it is empty, and so costs its records.
-            call.scratch += [WORD * row * shape.output_channels * max(height.filter, height.stride), 0]
-            _check_row_by_row(height, width, call.option("padding") == _SAME)
+            call.scratch += [WORD * row * shape.output_channels * max(height.taps, height.stride), 0]
+            _check_row_by_row(height, width)
     refuse_defect(
         dtype == "int16" and not call.optional(3), "reads its missing bias through a null pointer", ADD_A_BIAS
     )
@@ -112,14 +109,13 @@ def transposed_convolution(core: Core, call: KernelCall) -> None:
     )
 
 
-def _check_row_by_row(height: FilterAxis, width: FilterAxis, is_padded: bool) -> None:
+def _check_row_by_row(height: Slide, width: Slide) -> None:
     """arm_transpose_conv_s8 adds up in a ring of rows, and gives out `stride` of them for each row of the input."""
     way_out = "give it more than 16 input channels and strides of at most 2, or resize and use CONV_2D"
-    top, left = (_cropped(axis) if is_padded else 0 for axis in (height, width))
-    streamed = height.input * height.stride
+    top, left, streamed = height.before, width.before, height.input * height.stride
     faults = {
         "writes past the scratch that it asks for, because its stride is wider than its filter": (
-            width.stride > max(width.filter, height.stride)
+            width.stride > max(width.taps, height.stride)
         ),
         "gives wrong results, because its padding is not a multiple of its stride": top % height.stride,
         "gives wrong results, because its input has too few rows for its padding": top > streamed,
@@ -134,10 +130,5 @@ def _check_row_by_row(height: FilterAxis, width: FilterAxis, is_padded: bool) ->
         refuse_defect(is_hit, effect, way_out)
 
 
-def _cropped(axis: FilterAxis) -> int:
-    """SAME padding, which is that of the convolution from the output back to the input."""
-    return max(0, axis.filter - 1 - (axis.output - 1) % axis.stride) // 2
-
-
-def _reach(axis: FilterAxis) -> int:
-    return (axis.input - 1) * axis.stride + max(axis.filter, axis.stride)
+def _reach(axis: Slide) -> int:
+    return (axis.input - 1) * axis.stride + max(axis.taps, axis.stride)

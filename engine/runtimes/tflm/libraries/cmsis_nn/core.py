@@ -54,13 +54,13 @@ def check_16_bit_lengths(*lengths: int) -> None:
 
 def check_16_bit_shape(shape: ConvolutionShape) -> None:
     """For the methods that keep every length in a uint16_t."""
-    height, width = shape.height, shape.width
-    check_16_bit_lengths(*height, *width, shape.input_channels, shape.output_channels)
+    lengths = (length for axis in (shape.height, shape.width) for length in (*axis.window[:4], axis.input, axis.output))
+    check_16_bit_lengths(*lengths, shape.input_channels, shape.output_channels)
 
 
 def check_16_bit_positions(shape: ConvolutionShape) -> None:
     """For the depthwise methods that keep the filter's position in an int16_t."""
-    last = max((axis.output - 1) * axis.stride - axis.padding for axis in (shape.height, shape.width))
+    last = max(shape.height.last_start, shape.width.last_start)
     refuse_defect(
         last > MOST_INT16,
         f"reads outside its input, because it counts the filter's position, up to {last:,}, in 16 bits",

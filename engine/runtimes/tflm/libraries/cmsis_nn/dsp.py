@@ -29,7 +29,7 @@ def _depthwise_patch(shape: ConvolutionShape) -> int:
 
 def _is_3x3(shape: ConvolutionShape) -> bool:
     """Whether arm_depthwise_conv_3x3_s8 takes a plain depthwise convolution."""
-    return all(axis.filter == 3 and axis.padding <= 1 for axis in (shape.height, shape.width))
+    return all(axis.taps == 3 and axis.before <= 1 for axis in (shape.height, shape.width))
 
 
 def _check_convolution(call: KernelCall, shape: ConvolutionShape) -> None:

@@ -7,6 +7,7 @@ from engine.runtimes.tflm.kernel import OUT, KernelCall, refuse_defect
 from engine.runtimes.tflm.libraries.cmsis_nn.core import Core
 from engine.runtimes.tflm.libraries.cmsis_nn.kernels import Step
 from engine.runtimes.tflm.libraries.cmsis_nn.matrices import runs_as_convolution
+from engine.runtimes.tflm.libraries.history import folds_a_transposed_batch
 from engine.runtimes.tflm.libraries.reference.layers import convolution_shape
 from engine.runtimes.tflm.records import is_constant
 
@@ -35,9 +36,8 @@ def _computed_bias(core: Core, call: KernelCall) -> None:
 
 
 def _flipped_batches(core: Core, call: KernelCall) -> None:
-    left, right = call[0].shape, call[1].shape
     refuse_defect(
-        call.option("adj_x") and min(len(left), len(right)) > 2 and right[-3] == 1 < left[-3],
+        folds_a_transposed_batch(call),
         "gives wrong results, because it merges the batches of its first input before it transposes them",
         _UPDATE,
     )

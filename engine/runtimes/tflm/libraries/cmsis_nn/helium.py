@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from engine.base.units import align_up
+from engine.ops.window import Slide
 from engine.runtimes.tflm.kernel import KernelCall, refuse_defect
 from engine.runtimes.tflm.libraries.cmsis_nn.convolutions import check_general_depthwise
 from engine.runtimes.tflm.libraries.cmsis_nn.core import (
@@ -15,7 +16,7 @@ from engine.runtimes.tflm.libraries.cmsis_nn.core import (
     pixels,
 )
 from engine.runtimes.tflm.libraries.cmsis_nn.movement import check_swap
-from engine.runtimes.tflm.libraries.reference.layers import ConvolutionShape, FilterAxis
+from engine.runtimes.tflm.libraries.reference.layers import ConvolutionShape
 from engine.runtimes.tflm.libraries.reference.weights import ADD_A_BIAS
 from engine.runtimes.tflm.records import WORD
 
@@ -30,7 +31,7 @@ def _columns(shape: ConvolutionShape) -> int:
 def _is_one_row(shape: ConvolutionShape) -> bool:
     """Whether the wrapper chooses the 1xN method: arm_nn_is_convolve_1_x_n."""
     height, width, channels = shape.height, shape.width, shape.input_channels
-    is_flat = height.input == height.filter == width.dilation == 1 and channels == shape.filter_channels
+    is_flat = height.input == height.taps == width.window.dilation == 1 and channels == shape.filter_channels
     return is_flat and width.stride * channels % 4 == 0 and not is_pointwise(shape)
 
 
@@ -43,15 +44,15 @@ class _RowEnds(NamedTuple):
     right_padding: int  # the columns of padding in the right end's copy
 
 
-def _row_ends(width: FilterAxis) -> _RowEnds:
-    total_padding = (width.output - 1) * width.stride + width.filter - width.input
+def _row_ends(width: Slide) -> _RowEnds:
+    total_padding = width.before + width.overshoot
     uneven = total_padding % 2 * (-1 if total_padding < 0 else 1)  # C's remainder has the sign of the dividend
 
     def outputs_over(padding: int) -> int:
         return max(1, -(-padding // width.stride)) if padding else 0
 
-    left, right = outputs_over(width.padding), outputs_over(width.padding + uneven)
-    return _RowEnds(total_padding, left, right, right if uneven else width.padding)
+    left, right = outputs_over(width.before), outputs_over(width.before + uneven)
+    return _RowEnds(total_padding, left, right, right if uneven else width.before)
 
 
 def _convolution(shape: ConvolutionShape) -> int:
@@ -60,7 +61,7 @@ def _convolution(shape: ConvolutionShape) -> int:
     width, ends = shape.width, _row_ends(shape.width)  # arm_convolve_1_x_n_s8_get_buffer_size_mve
     if ends.left + ends.right > width.output:
         return _columns(shape)
-    return shape.input_channels * (width.filter + max(width.padding, ends.right_padding - 1))
+    return shape.input_channels * (width.taps + max(width.before, ends.right_padding - 1))
 
 
 def _runs_as_convolution(depthwise: ConvolutionShape) -> bool:
@@ -101,17 +102,17 @@ def _check_one_row(shape: ConvolutionShape, weights: str) -> None:
     if is_short or weights == "int4":
         check_16_bit_shape(shape)
     if weights == "int4":  # at the row's ends, each filter is taken to start on a whole byte
-        splits_a_byte = shape.output_channels > 1 and width.filter * shape.input_channels % 2
+        splits_a_byte = shape.output_channels > 1 and width.taps * shape.input_channels % 2
         refuse_defect(
-            (ends.left + ends.right and splits_a_byte) or width.padding * shape.input_channels % 2,
+            (ends.left + ends.right and splits_a_byte) or width.before * shape.input_channels % 2,
             "gives wrong results at the ends of its row, because the method for a single row misreads int4 weights",
             "quantize its weights to int8, or give it an even number of input channels",
         )
     elif ends.right and not is_short:
         # The right end's copy always takes one column fewer than the filter has, whatever the row has left.
-        columns_left = width.input + width.padding - (width.output - ends.right) * width.stride
+        columns_left = width.input + width.before - (width.output - ends.right) * width.stride
         refuse_defect(
-            columns_left != width.filter - 1 or (ends.right - 1) * width.stride >= ends.right_padding,
+            columns_left != width.taps - 1 or (ends.right - 1) * width.stride >= ends.right_padding,
             "gives wrong results at the end of its row, because the method for a single row misreads this width",
             way_out,
         )
@@ -122,7 +123,7 @@ def _check_depthwise(call: KernelCall, shape: ConvolutionShape) -> None:
         shape = shape._replace(filter_channels=1)
         # The kernel asks for scratch without setting the stride, on which the choice of the 1xN method depends.
         refuse_defect(
-            _is_one_row(shape._replace(width=shape.width._replace(stride=4))),
+            _is_one_row(shape._replace(width=shape.width._replace(window=shape.width.window._replace(stride=4)))),
             "may give wrong results, because for a single row of one channel it sizes its scratch by an unset stride",
             "use CONV_2D, or lay the row along the height",
         )

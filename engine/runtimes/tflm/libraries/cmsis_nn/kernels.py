@@ -1,10 +1,9 @@
 """The kernels in tensorflow/lite/micro/kernels/cmsis_nn. They are the same for every core."""
 
 from collections.abc import Callable, Mapping
-from functools import cache
 from typing import NamedTuple
 
-from engine.runtimes.tflm.kernel import OUT, Kernel, KernelCall
+from engine.runtimes.tflm.kernel import OUT, Kernel, KernelCall, followed_by
 from engine.runtimes.tflm.libraries.cmsis_nn import convolutions, matrices, movement
 from engine.runtimes.tflm.libraries.cmsis_nn.core import Core, request
 
@@ -52,19 +51,8 @@ def replacements(core: Core, reference: Mapping[str, Kernel]) -> dict[str, Kerne
     return {op: _replacement(core, entry, reference[op]) for op, entry in _ENTRIES.items()}
 
 
-@cache  # releases share the kernels that did not change, so that each is replayed once
 def _replacement(core: Core, entry: _Entry, reference: Kernel) -> Kernel:
     kernel = reference._replace(follows=f"cmsis_nn/{entry.follows}", state=reference.state + entry.more_state)
     if entry.instead:
         return followed_by(kernel._replace(prepare=None), entry.instead, core)
     return followed_by(kernel, entry.after, core) if entry.after else kernel
-
-
-@cache
-def followed_by(kernel: Kernel, step: Step, core: Core) -> Kernel:
-    def prepare(call: KernelCall) -> None:
-        if kernel.prepare:
-            kernel.prepare(call)
-        step(core, call)
-
-    return kernel._replace(prepare=prepare)

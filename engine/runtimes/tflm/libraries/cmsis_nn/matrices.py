@@ -1,7 +1,7 @@
 """fully_connected.cc, batch_matmul.cc, softmax.cc, svdf.cc and unidirectional_sequence_lstm.cc."""
 
 from collections.abc import Iterator
-from math import expm1, hypot, prod
+from math import hypot, prod
 
 from engine.runtimes.tflm.kernel import FORGETS_STATE, OUT, KernelCall, refuse_defect, require
 from engine.runtimes.tflm.libraries.cmsis_nn.core import Core, request
@@ -58,15 +58,9 @@ def batch_matmul(core: Core, call: KernelCall) -> None:
 
 def softmax(core: Core, call: KernelCall) -> None:
     arithmetic.softmax(call)
-    length, span = call[0].shape[-1], 256 * call.scaling(0)[0] * call.option("beta")
-    limit = 512 if call[OUT].dtype == "int8" else 4096  # beyond it, it shifts by 32 bits or its sum overflows
+    arithmetic.check_softmax_sum(call, "gives wrong results")
     refuse_defect(
-        call[0].dtype == "int8" and span > 0 and length * -expm1(-span) / span >= limit,
-        f"gives wrong results, because the sum over {length:,} evenly spread inputs overflows at this scale",
-        "leave it out of the model, or compute it in float32",
-    )
-    refuse_defect(
-        call[0].dtype == "int16" and length == 1,
+        call[0].dtype == "int16" and call[0].shape[-1] == 1,
         "gives -1 for 1, because the result for a row of one value overflows int16",
         "remove the operator, whose result is constant",
     )

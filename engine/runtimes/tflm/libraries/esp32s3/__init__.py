@@ -4,9 +4,8 @@ The two components are released apart, and each esp-tflite-micro accepts any lat
 """
 
 from collections.abc import Callable
-from functools import cache, partial
 
-from engine.runtimes.tflm.kernel import Kernel, KernelCall
+from engine.runtimes.tflm.kernel import followed_by
 from engine.runtimes.tflm.libraries.esp32s3 import others
 from engine.runtimes.tflm.libraries.esp32s3.convolution import convolution
 from engine.runtimes.tflm.libraries.esp32s3.depthwise import depthwise
@@ -44,25 +43,15 @@ _ESP_NN: dict[Version, Version] = {
 _KNOWN = ("1.4.0", "1.3.7", "1.3.5+1.2.3", "1.3.5+1.2.2", "1.3.5+1.2.0", "1.3.5", "1.3.4", "1.3.3")
 
 
-@cache
-def _own(op: str, file: str, more_state: int, check: Callable[..., None], **facts: object) -> Kernel:
-    """Espressif's kernels prepare as the reference kernels do, and then ask for more. They share no history."""
-    reference, own = REFERENCE.kernels[op], partial(check, **facts)
-
-    def prepare(call: KernelCall) -> None:
-        if reference.prepare:
-            reference.prepare(call)
-        own(call)
-
-    return reference._replace(follows=f"esp_nn/{file}: Prepare", state=reference.state + more_state, prepare=prepare)
-
-
 def _library(component: Version, esp_nn: Version) -> Library:
     reference = reference_on(_COMPONENTS[component][0])
     kernels = dict(reference.kernels)
 
     def replace(op: str, file: str, more_state: int, check: Callable[..., None], **facts: object) -> None:
-        kernels[op] = _own(op, file, more_state, check, **facts)
+        """Espressif's kernels prepare as the reference kernels do, and then ask for more. They share no history."""
+        kernel = REFERENCE.kernels[op]
+        own = kernel._replace(follows=f"esp_nn/{file}: Prepare", state=kernel.state + more_state)
+        kernels[op] = followed_by(own, check, **facts)
 
     def since(*changes: Version) -> Version:
         """Releases between two changes share a kernel, which is then replayed once."""

@@ -1,6 +1,7 @@
 """CONV_2D: esp_nn/conv.cc, and esp_nn_conv_esp32s3.c."""
 
 from engine.base.units import align_up
+from engine.ops.window import Slide
 from engine.runtimes.tflm.kernel import KernelCall, refuse_defect
 from engine.runtimes.tflm.libraries.esp32s3.versions import (
     NN_MENDED,
@@ -11,29 +12,19 @@ from engine.runtimes.tflm.libraries.esp32s3.versions import (
     require_bias,
 )
 from engine.runtimes.tflm.libraries.history import OVERFLOW, sums_beyond_32_bits
-from engine.runtimes.tflm.libraries.reference.layers import ConvolutionShape, FilterAxis, convolution_shape
+from engine.runtimes.tflm.libraries.reference.layers import ConvolutionShape, convolution_shape
 from engine.runtimes.tflm.records import WORD
 
 PAD_FIRST = "pad its input with a PAD operator, and give it VALID padding"
 
 
-def overhang(axis: FilterAxis) -> int:
+def overhang(axis: Slide) -> int:
     """What ESP-NN adds after the input. With a stride above 1, that is more than the last window needs."""
-    return axis.output * axis.stride + axis.filter - 1 - axis.input
+    return axis.output * axis.stride + axis.taps - 1 - axis.input
 
 
-def last_start(axis: FilterAxis) -> int:
-    """Where in the input the last window begins."""
-    return (axis.output - 1) * axis.stride - axis.padding
-
-
-def padding_after(axis: FilterAxis) -> int:
-    """Negative if the last window ends before the input does."""
-    return last_start(axis) + axis.filter - axis.input
-
-
-def padded_length(axis: FilterAxis) -> int:
-    return axis.input + max(2 * axis.padding, overhang(axis))
+def padded_length(axis: Slide) -> int:
+    return axis.input + max(2 * axis.before, overhang(axis))
 
 
 def lengths(shape: ConvolutionShape) -> tuple[int, ...]:
@@ -75,7 +66,7 @@ def _is_pointwise(shape: ConvolutionShape) -> bool:
 
 def _gathers(shape: ConvolutionShape, nn: Version) -> bool:
     """Whether each window is gathered into one run, because its rows are shorter than a vector."""
-    return nn >= NN_REWRITTEN and shape.width.filter * shape.input_channels < 16 <= shape.taps * shape.input_channels
+    return nn >= NN_REWRITTEN and shape.width.taps * shape.input_channels < 16 <= shape.taps * shape.input_channels
 
 
 def _scratch(shape: ConvolutionShape, nn: Version) -> int:
@@ -89,10 +80,10 @@ def _scratch(shape: ConvolutionShape, nn: Version) -> int:
     if _gathers(shape, nn):
         return WORD * filters + (filters + 1) * align_up(shape.taps * channels, 16) + 32 + margin
     size = (shape.taps * align_up(channels, 16) + WORD) * filters + margin
-    if height.padding or width.padding:
-        size += (height.input + 2 * height.padding) * (width.input + 2 * width.padding) * channels
+    if height.before or width.before:
+        size += (height.input + 2 * height.before) * (width.input + 2 * width.before) * channels
     if nn >= NN_REWRITTEN:
-        size += height.filter * align_up(width.filter * channels, 16) * filters
+        size += height.taps * align_up(width.taps * channels, 16) * filters
         below, beside = max(overhang(height), 0), max(overhang(width), 0)
         if below or beside:
             size += (height.input + below) * (width.input + beside) * channels
@@ -111,12 +102,12 @@ def _check_gathered(shape: ConvolutionShape) -> None:
     """The end of the windows that need no padding comes from a division that rounds towards zero."""
     axes = shape.height, shape.width
 
-    def is_misjudged(axis: FilterAxis) -> bool:
-        return not axis.padding and 0 < axis.filter - axis.input < axis.stride
+    def is_misjudged(axis: Slide) -> bool:
+        return not axis.before and 0 < axis.taps - axis.input < axis.stride
 
-    def has_inner_window(axis: FilterAxis) -> bool:
-        first = -(-axis.padding // axis.stride)
-        return first < axis.output and first * axis.stride - axis.padding + axis.filter <= axis.input
+    def has_inner_window(axis: Slide) -> bool:
+        first = -(-axis.before // axis.stride)
+        return first < axis.output and first * axis.stride - axis.before + axis.taps <= axis.input
 
     refuse_defect(
         any(map(is_misjudged, axes)) and all(is_misjudged(axis) or has_inner_window(axis) for axis in axes),
@@ -128,10 +119,10 @@ def _check_gathered(shape: ConvolutionShape) -> None:
 def _check_padded(shape: ConvolutionShape, nn: Version) -> None:
     """The copy of the input gets as much padding after it as before it, where SAME may need one more."""
     height, width = shape.height, shape.width
-    lacks_row, lacks_column = (padding_after(axis) > axis.padding for axis in (height, width))
+    lacks_row, lacks_column = (axis.overshoot > axis.before for axis in (height, width))
     # Past the end of a row lies the padding before the next one, if there is such padding and such a row.
-    is_saved = width.padding and padding_after(height) < height.padding
+    is_saved = width.before and height.overshoot < height.before
     is_wrong = lacks_row or (lacks_column and not is_saved)
     effect = "lacks the last row or column of its uneven SAME padding, and gives wrong results at that edge"
-    refuse_defect(is_wrong and (height.padding or width.padding) and not _gathers(shape, NN_MENDED), effect, PAD_FIRST)
+    refuse_defect(is_wrong and (height.before or width.before) and not _gathers(shape, NN_MENDED), effect, PAD_FIRST)
     refuse_before(NN_REWRITTEN, nn, is_wrong, effect)

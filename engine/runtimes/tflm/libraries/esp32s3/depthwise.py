@@ -9,11 +9,9 @@ from engine.base.units import align_up
 from engine.runtimes.tflm.kernel import KernelCall, refuse_defect
 from engine.runtimes.tflm.libraries.esp32s3.convolution import (
     PAD_FIRST,
-    last_start,
     lengths,
     overhang,
     padded_length,
-    padding_after,
 )
 from engine.runtimes.tflm.libraries.esp32s3.versions import (
     NN_REWRITTEN,
@@ -62,7 +60,7 @@ def depthwise(call: KernelCall, nn: Version) -> None:
 
 
 def _is_3x3(shape: ConvolutionShape) -> bool:
-    return shape.height.filter == shape.width.filter == 3
+    return shape.height.taps == shape.width.taps == 3
 
 
 def _image(shape: ConvolutionShape) -> int:
@@ -80,27 +78,27 @@ def _scratch(shape: ConvolutionShape, multiplier: int, nn: Version) -> int:
     if multiplier != 1:
         return 32 if multiplier % 4 else widened
     if _is_3x3(shape) and channels % 16 == 0:
-        is_padded = height.padding or width.padding
-        more_rows, more_columns = (2 * axis.padding if is_padded else overhang(axis) for axis in (height, width))
+        is_padded = height.before or width.before
+        more_rows, more_columns = (2 * axis.before if is_padded else overhang(axis) for axis in (height, width))
         row = (width.input + more_columns) * channels
         copy = row * (height.input + more_rows) if more_rows or more_columns else 0
         return 9 * channels + (3 * row if nn >= NN_REWRITTEN and copy > _LARGEST_PADDED_COPY else copy) + 16
     method = _method(shape, multiplier, nn)
     if method is _Method.CHANNELS_TO_16:
-        rows, columns = (axis.input + 2 * axis.padding + max(overhang(axis), 0) for axis in (height, width))
+        rows, columns = (axis.input + 2 * axis.before + max(overhang(axis), 0) for axis in (height, width))
         return (9 + rows * columns + height.output * width.output) * align_up(channels, 16) + 64
     if method is _Method.CHANNELS_TO_8:  # weights, input, output, biases, shifts and multipliers
         padded = align_up(channels, 8)
         output = align_up(height.output * width.output * padded, 16)
         return 2 * (shape.taps + height.input * width.input) * padded + output + 3 * WORD * padded + 16
     if method is _Method.WIDENED_STRIPS:
-        return 2 * (shape.taps + height.filter * width.input) * channels + 32
+        return 2 * (shape.taps + height.taps * width.input) * channels + 32
     return widened if method is _Method.WIDENED else 32
 
 
 def _method(shape: ConvolutionShape, multiplier: int, nn: Version) -> _Method:
     """esp_nn_depthwise_conv_s8_esp32s3."""
-    channels, paddings = shape.input_channels, (shape.height.padding, shape.width.padding)
+    channels, paddings = shape.input_channels, (shape.height.before, shape.width.before)
     if multiplier != 1:
         return _Method.PLAIN if multiplier % 4 else _Method.WIDENED
     if _is_3x3(shape) and channels % 8 == 0:
@@ -141,7 +139,7 @@ def _check_results(shape: ConvolutionShape, multiplier: int, method: _Method, *,
     height, width = shape.height, shape.width
     if method is _Method.WIDENED_STRIPS:
         refuse_defect(
-            has_zero_point and (height.padding or padding_after(height) > 0),
+            has_zero_point and (height.before or height.overshoot > 0),
             "pads the top and bottom of a large input with the wrong value, and gives wrong results there",
             PAD_FIRST,
         )
@@ -152,7 +150,7 @@ def _check_results(shape: ConvolutionShape, multiplier: int, method: _Method, *,
             "convert the model with a batch of 1",
         )
     if not (_is_3x3(shape) and (multiplier % 8 == 0 or (multiplier == 1 and shape.input_channels % 8 == 0))):
-        farthest = max(last_start(width), 0 if method is _Method.WIDENED_STRIPS else last_start(height))
+        farthest = max(width.last_start, 0 if method is _Method.WIDENED_STRIPS else height.last_start)
         refuse_defect(
             farthest > _LAST_POSITION,
             f"gives wrong results beyond row or column {_LAST_POSITION:,}",

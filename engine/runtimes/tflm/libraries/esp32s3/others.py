@@ -14,10 +14,9 @@ from engine.runtimes.tflm.libraries.esp32s3.versions import (
     refuse_before,
     refuse_long,
 )
+from engine.runtimes.tflm.libraries.history import ACTIVATION_RANGES
 from engine.runtimes.tflm.libraries.reference.weights import check_wide_multipliers, sums_in_64_bits
 from engine.runtimes.tflm.records import ALIGNMENT, WORD, is_constant, scale_count
-
-_LOWEST = {1: 0, 2: -1, 3: 0}  # what RELU, RELU_N1_TO_1 and RELU6 clamp to, by the schema's ActivationFunctionType
 
 
 def fully_connected(call: KernelCall, nn: Version, *, takes_per_channel: bool) -> None:
@@ -90,11 +89,11 @@ def average_pooling(call: KernelCall) -> None:
 
 def max_pooling(call: KernelCall) -> None:
     """esp_nn_max_pool_s8_esp32s3.S, where it takes four channels at a time, overwrites the activation's lower limit."""
-    lowest = _LOWEST.get(call.option("fused_activation_function"))
-    if _pools_in_assembly(call) and call[0].shape[3] % 8 and lowest is not None:
+    limits = ACTIVATION_RANGES.get(call.option("fused_activation_function"))
+    if _pools_in_assembly(call) and call[0].shape[3] % 8 and limits:
         scale, zero_point = call.scaling(OUT)
         refuse_defect(
-            scale > 0 and zero_point + lowest / scale > -127.5,
+            scale > 0 and zero_point + limits[0] / scale > -127.5,
             "loses the lower limit of its activation, and gives wrong results",
             "make the activation an operator of its own, or use a multiple of 8 channels",
         )

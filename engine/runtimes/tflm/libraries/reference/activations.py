@@ -1,7 +1,7 @@
 """Activations, and the other functions of one element or one row."""
 
 from functools import partial
-from math import expm1, log2
+from math import log2
 from typing import Any
 
 from engine.runtimes.tflm.kernel import MOST_DIMENSIONS, OUT, Kernel, KernelCall, Step, refuse_defect, require
@@ -13,6 +13,7 @@ from engine.runtimes.tflm.libraries.reference.arithmetic import (
     FLOAT_INT8,
     OWN_ACTIVATION,
     UNARY,
+    check_softmax_sum,
     softmax,
     symmetric,
 )
@@ -48,15 +49,9 @@ def _saturating(steps: int, zero_point: int, call: KernelCall) -> None:
 
 
 def _reference_softmax(call: KernelCall) -> None:
-    """For int8 it adds up each element's exp(element - largest), and has only so many bits for the sum."""
     softmax(call)
-    limit, length = 512 if call[OUT].dtype == "int8" else 4096, call[0].shape[-1]
-    if call[0].dtype == "int8" and length >= limit and (step := call.scaling(0)[0] * call.option("beta")) > 0:
-        refuse_defect(
-            length * -expm1(-256 * step) / (256 * step) >= limit,
-            f"stops the program, because the sum over {length:,} evenly spread inputs overflows at this scale",
-            "leave it out of the model, or compute it in float32",
-        )
+    limit = check_softmax_sum(call, "stops the program")
+    if call[0].dtype == "int8" and call[0].shape[-1] >= limit and call.scaling(0)[0] * call.option("beta") > 0:
         call.caveats.append(f"stops the program if some {limit:,} of its inputs are all close to the largest")
 
 

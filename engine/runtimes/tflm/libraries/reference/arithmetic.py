@@ -1,6 +1,6 @@
 """Element-wise arithmetic, comparisons, conversions and reductions."""
 
-from math import isclose, prod
+from math import expm1, isclose, prod
 
 from engine.runtimes.tflm.kernel import MOST_DIMENSIONS, OUT, Kernel, KernelCall, Step, refuse_defect, require
 from engine.runtimes.tflm.libraries.reference import scales
@@ -92,6 +92,18 @@ def softmax(call: KernelCall) -> None:
     scale, zero_point = call.scaling(OUT)
     is_near = isclose(scale * steps, 1, rel_tol=0 if call[OUT].dtype == "int8" else 1e-3)
     require(is_near and zero_point == zero, f"needs the output scale 1/{steps} and zero point {zero}")
+
+
+def check_softmax_sum(call: KernelCall, effect: str) -> int:
+    """For int8 it adds up each element's exp(element - largest). Gives the sum at which it runs out of bits."""
+    length, span = call[0].shape[-1], 256 * call.scaling(0)[0] * call.option("beta")
+    limit = 512 if call[OUT].dtype == "int8" else 4096
+    refuse_defect(
+        call[0].dtype == "int8" and span > 0 and length * -expm1(-span) / span >= limit,
+        f"{effect}, because the sum over {length:,} evenly spread inputs overflows at this scale",
+        "leave it out of the model, or compute it in float32",
+    )
+    return limit
 
 
 def _compare(call: KernelCall) -> None:

@@ -3,57 +3,40 @@
 from math import prod
 from typing import NamedTuple
 
-from engine.formats.tflite.shapes import product_shape
+from engine.ops.shapes import broadcast_shape, broadcasts_to, product_shape
+from engine.ops.window import Slide
 from engine.runtimes.tflm.kernel import OUT, Kernel, KernelCall, require, shape_refusal
 from engine.runtimes.tflm.libraries.reference import weights
 from engine.runtimes.tflm.libraries.reference.arithmetic import BINARY, COMMON, FLOAT, check_activation
 from engine.runtimes.tflm.records import EVAL_TENSOR, WORD, byte_count, int_array, scale_count
 
-_SAME = 0  # the schema's Padding
 _WEIGHT_TYPES = {"float32": "float32", "int8": "int8 int4", "int16": "int8"}  # by the input's type
 _CONVOLUTION_OPENS = (0, 1, OUT, 0, 1, 2, OUT)  # Prepare and CalculateOpDataConv each open their own
 
 
-class FilterAxis(NamedTuple):
-    """How a filter moves along the height or the width."""
-
-    input: int
-    filter: int
-    output: int
-    stride: int
-    dilation: int
-    padding: int  # before the first element
-
-
 class ConvolutionShape(NamedTuple):
     batch: int
-    height: FilterAxis
-    width: FilterAxis
+    height: Slide
+    width: Slide
     input_channels: int
     filter_channels: int
     output_channels: int
 
     @property
     def taps(self) -> int:
-        return self.height.filter * self.width.filter
+        return self.height.taps * self.width.taps
 
     @property
     def is_dilated(self) -> bool:
-        return self.height.dilation != 1 or self.width.dilation != 1
+        return self.height.window.dilation != 1 or self.width.window.dilation != 1
 
 
 def convolution_shape(call: KernelCall, source: int = 0) -> ConvolutionShape:
-    """`source` is the operand that the filter moves over. The padding follows ComputePaddingHeightWidth."""
-    image, filters, result = call.shape(source, 4), call.shape(1, 4), call.shape(OUT, 4)
-
-    def along(axis: int, letter: str) -> FilterAxis:
-        stride, dilation = call.option(f"stride_{letter}"), call.option(f"dilation_{letter}_factor", 1)
-        require(stride > 0 and dilation > 0, "needs positive strides and dilations")
-        overhang = (filters[axis] - 1) * dilation - (image[axis] - 1) % stride
-        padding = max(overhang, 0) // 2 if call.option("padding") == _SAME else 0
-        return FilterAxis(image[axis], filters[axis], result[axis], stride, dilation, padding)
-
-    return ConvolutionShape(image[0], along(1, "h"), along(2, "w"), image[3], filters[3], result[3])
+    """`source` is the operand that holds the image."""
+    image, filters, result, windows = call.shape(source, 4), call.shape(1, 4), call.shape(OUT, 4), call.windows
+    require(windows, "needs positive strides and dilations")
+    height, width = map(Slide, windows, image[1:3], result[1:3])
+    return ConvolutionShape(image[0], height, width, image[3], filters[3], result[3])
 
 
 def keep_multipliers(call: KernelCall, channel_axis: int, source: int = 0) -> None:
@@ -133,7 +116,7 @@ def batch_matmul(call: KernelCall, most_dimensions: int = 5) -> None:
         call.persistent.append(28)
     left, right = call[0], call[1]
     flips_left, flips_right = call.option("adj_x"), call.option("adj_y")
-    product = product_shape(left.shape, right.shape, call.operator.options)
+    product = product_shape(left.shape, right.shape, flips_left, flips_right)
     if prod(product) != prod(call.stored_shape) or len(product) > len(call.stored_shape):
         raise shape_refusal(product, call.stored_shape)
     for tensor, is_transposed in ((left, flips_left), (right, not flips_right)):
@@ -150,15 +133,14 @@ def _reference_batch_matmul(call: KernelCall) -> None:
 def _check_product(call: KernelCall) -> None:
     left, right = call[0].shape, call[1].shape
     depths = left[-2 if call.option("adj_x") else -1], right[-1 if call.option("adj_y") else -2]
-    batches = zip(reversed(left[:-2]), reversed(right[:-2]), strict=False)
-    is_sound = depths[0] == depths[1] and all(ours == theirs or 1 in (ours, theirs) for ours, theirs in batches)
+    batch = broadcast_shape(left[:-2], right[:-2])
+    is_sound = depths[0] == depths[1] and broadcasts_to(left[:-2], batch) and broadcasts_to(right[:-2], batch)
     require(is_sound, f"cannot multiply the shapes {list(left)} and {list(right)}")
 
 
 def _check_window(call: KernelCall) -> None:
     call.shape(0, 4)
-    for option in ("stride_h", "stride_w", "filter_height", "filter_width"):
-        require(call.option(option) > 0, "needs a positive filter size and strides")
+    require(call.windows, "needs a positive filter size and strides")
     check_activation(call)
 
 

@@ -3,6 +3,7 @@
 from functools import partial
 from math import prod
 
+from engine.ops.shapes import broadcasts_to
 from engine.runtimes.tflm.kernel import OUT, Kernel, KernelCall, refuse_defect, require
 from engine.runtimes.tflm.libraries.reference.arithmetic import (
     BINARY,
@@ -124,8 +125,10 @@ def _broadcast_to(call: KernelCall) -> None:
     call.require_rank(1, 1, 1)
     call.require_output_shape(call.values(1) or ())
     source, result = call[0].shape, call[OUT].shape
-    is_sound = all(length in (1, wanted) for length, wanted in zip(reversed(source), reversed(result), strict=False))
-    require(is_sound and len(source) <= len(result), f"cannot broadcast {list(source)} to {list(result)}")
+    require(
+        broadcasts_to(source, result) and len(source) <= len(result),
+        f"cannot broadcast {list(source)} to {list(result)}",
+    )
 
 
 def _broadcast_args(call: KernelCall) -> None:

@@ -48,13 +48,13 @@ def require_depthwise_bias(call: KernelCall) -> None:
 
 def check_transposed_convolution(call: KernelCall) -> None:
     require(call.shape(2, 4)[3] == call.shape(1, 4)[3], "needs as many channels in its filters as in its input")
+    call.shape(OUT, 4)
     _check_filters(call, 2, 0, 3, "int64 int16")
 
 
 def _check_filters(call: KernelCall, source: int, channel_axis: int, bias: int, wide_biases: str) -> None:
     channels = call[1].shape[channel_axis]
-    for option in ("stride_h", "stride_w", "dilation_h_factor", "dilation_w_factor"):
-        require(call.option(option, 1) > 0, "needs positive strides and dilations")
+    require(call.windows, "needs positive strides and dilations")
     call.require_symmetric(source, OUT)
     _check_weights(call, source, channels)
     _check_bias(call, source, bias, channels, wide_biases)
