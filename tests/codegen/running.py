@@ -1,17 +1,15 @@
 """Compiling a model, and running the result beside TFLite Micro's interpreter."""
 
-import ctypes
-import subprocess
-import tempfile
-from pathlib import Path
-
 import numpy as np
 from tflite_micro import runtime
 
 import engine
+from engine.base.processes import temporary_folder
 from engine.codegen.header import header_of
 from engine.codegen.source import source_of
 from engine.codegen.subject import Subject
+from engine.deploy.compiled.executable import Executable
+from engine.deploy.compiled.inputs import Run
 from engine.formats.tflite.editor import write_file
 
 STRICT = ["-std=c99", "-Wall", "-Wextra", "-Werror", "-pedantic", "-ffp-contract=off"]
@@ -36,31 +34,19 @@ def noise(random, tensor):
     return random.integers(limits.min, limits.max, tensor.shape, endpoint=True).astype(tensor.dtype)
 
 
-def outputs_of(plan, feeds):
-    """For each run's list of inputs, the list of outputs. The arena is full of noise before each."""
+def code_of(plan, name="model"):
+    """The name, the source and the header."""
     assert not plan.ram.failure, plan.ram.failure
-    subject, random = Subject(plan, "model"), np.random.default_rng(0)
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "model.c").write_text(source_of(subject))
-        Path(folder, "model.h").write_text(header_of(subject))
-        subprocess.run(
-            ["gcc", *STRICT, "-O1", "-shared", "-fPIC", "model.c", "-o", "model.so", "-lm"], cwd=folder, check=True
-        )
-        code = ctypes.CDLL(f"{folder}/model.so")
-    code.model_input.restype = code.model_output.restype = ctypes.c_void_p
-    arena, state = (ctypes.create_string_buffer(size + 1) for size in (subject.arena_bytes, subject.state_bytes))
-    code.model_reset(state)
-    results = []
-    for feed in feeds:
-        arena.raw = random.bytes(len(arena))
-        for index, values in enumerate(feed):
-            ctypes.memmove(code.model_input(arena, index), values.tobytes(), values.nbytes)
-        code.model_run(arena, state)
-        ends = enumerate(subject.runtime.networks[0].outputs)
-        results.append(
-            [np.frombuffer(ctypes.string_at(code.model_output(arena, at), end.size), end.dtype) for at, end in ends]
-        )
-    return results
+    subject = Subject(plan, name)
+    return name, source_of(subject), header_of(subject)
+
+
+def outputs_of(plan, feeds):
+    """For each run's list of inputs, the list of outputs. The arena is full of noise before each, and has guards."""
+    with temporary_folder() as folder:
+        executable = Executable(plan, *code_of(plan), folder, is_traced=False)
+        executable.build(["gcc", *STRICT, "-O1"])
+        return [trace.outputs for trace in executable.run([Run(feed, not run) for run, feed in enumerate(feeds)])]
 
 
 def assert_exact(file, feeds=None, runs=3, **options):

@@ -1,10 +1,11 @@
-"""What `interpreter.py` runs in a process of its own. Nothing else imports the interpreter."""
+"""What `interpreter.py` runs in a process of its own."""
 
 import hashlib
 
 import numpy as np
-import tflite
 from tflite_micro import runtime
+
+from engine.formats.tflite.file import read_file
 
 _ELEMENTS_AT_ONCE = 2**20  # the generator's numbers take 8 bytes each
 
@@ -32,15 +33,15 @@ def _noise(count: int, dtype: np.dtype, invocation: int, random: np.random.Gener
 
 def digests(content: bytes, arena: int, invocations: int, seed: int) -> list[list[str]]:
     """Per invocation, a digest of every output."""
-    subgraph = tflite.Model.GetRootAs(content).Subgraphs(0)
+    subgraph = read_file(content).subgraphs[0]
     interpreter = runtime.Interpreter.from_bytes(content, arena_size=arena)
     random = np.random.default_rng(seed)
     found = []
     for invocation in range(invocations):
-        for index in range(subgraph.InputsLength()):
+        for index in range(len(subgraph.inputs)):
             details = interpreter.get_input_details(index)
             interpreter.set_input(seeded_input(details["shape"], np.dtype(details["dtype"]), invocation, random), index)
         interpreter.invoke()
-        outputs = map(interpreter.get_output, range(subgraph.OutputsLength()))
+        outputs = map(interpreter.get_output, range(len(subgraph.outputs)))
         found.append([hashlib.sha256(output.tobytes()).hexdigest() for output in outputs])
     return found

@@ -1,0 +1,1 @@
+"""Proof by running: generated code beside an interpreter, on this computer."""

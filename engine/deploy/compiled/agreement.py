@@ -1,0 +1,126 @@
+"""Whether the tensors of compiled code are the reference's.
+
+Compiled code goes on from the reference's value of each tensor, once its own is traced. So every layer is judged alone:
+rounding cannot grow with depth, nor tip a later QUANTIZE or ARG_MAX, and one tight tolerance serves any network.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.deploy.compiled.executable import Tensors, Trace, runtime_of, traced_layers
+from engine.deploy.compiled.inputs import Run
+from engine.deploy.compiled.work import PRODUCTS, terms
+from engine.ops.operator import Operand
+from engine.planning.result import Plan
+from engine.runtimes.compiled.layer import Layer
+
+_OF_VALUE, _OF_LARGEST = 1e-4, 1e-6  # a float's tolerance: a share of itself, plus one of its tensor's largest
+_OF_LARGEST_WITH_STATE = 1e-4  # nothing replaces the state, so there rounding does add up
+_OF_TERM = 2**-22  # a sum whose terms cancel is only as exact as they are
+_SMALLEST = 1e-30  # a kernel may flush less than this to zero
+_SUMS = (*PRODUCTS, "AVERAGE_POOL_2D", "MEAN", "SUM", "CUMSUM", "ADD_N")
+
+
+class DifferenceError(Exception):
+    """The message is a clause that names the tensor."""
+
+
+@dataclass
+class Agreement:
+    tensors: set[str] = field(default_factory=set)  # all that were compared
+    rounded: set[str] = field(default_factory=set)  # the floats among them that are not identical
+    steps: int = 0  # the largest difference of an integer
+    undefined: set[str] = field(default_factory=set)  # they differ, but only where computed from NaN or the like
+
+
+def agreement(
+    plan: Plan, runs: Sequence[Run], traces: Sequence[Trace], due: Sequence[Tensors], *, rounds_alike: bool
+) -> Agreement:
+    """Raises a `DifferenceError` for the first tensor that differs."""
+    model, layers, result = runtime_of(plan).networks[0], traced_layers(plan).values(), Agreement()
+    for number, (run, trace, expected) in enumerate(zip(runs, traces, due, strict=True), start=1):
+        settled = {each.name: values for each, values in zip(model.inputs, run.inputs, strict=True)} | dict(expected)
+        known = {**trace.made, **settled}
+        for layer in (each for each in layers if each.output.name in expected):
+            name = layer.output.name
+            result.tensors.add(name)
+            if trace.made[name].tobytes() != expected[name].tobytes():
+                is_settled = all(each.name in settled for each in _computed_floats(layer))
+                tolerance = _tolerance(layer, expected[name], known, is_exact=rounds_alike and is_settled)
+                if place := _difference(trace.made[name], expected[name], tolerance):
+                    if not _is_undefined(layer, known):
+                        where = f"tensor {name!r} of node {layer.operator.name!r}"
+                        raise DifferenceError(f"{where} differs in run {number}: {place}")
+                    result.undefined.add(name)
+                elif expected[name].dtype.kind == "f":
+                    result.rounded.add(name)
+                else:
+                    result.steps = max(result.steps, int(_distance(trace.made[name], expected[name]).max()))
+        for output, found in zip(model.outputs, trace.outputs, strict=True):
+            values = expected[output.name]
+            result.tensors.add(output.name)
+            if found.tobytes() != values.tobytes():
+                # One that a layer makes under this name has been judged and replaced. Another is a view or a constant.
+                is_rounded = values.dtype.kind == "f" and output.name not in trace.made
+                if place := _difference(found, values, _rounding(values, _OF_LARGEST) if is_rounded else 0):
+                    raise DifferenceError(f"the output {output.name!r} differs after run {number}: {place}")
+                result.rounded.add(output.name)
+    return result
+
+
+def _difference(found: NDArray[Any], due: NDArray[Any], tolerance: float | NDArray[Any]) -> str:
+    agrees = found == due
+    if due.dtype.kind == "f":
+        agrees |= np.isnan(found) & np.isnan(due)
+    if np.any(tolerance):
+        agrees |= _distance(found, due) <= tolerance
+    wrong = np.flatnonzero(~agrees)
+    if not wrong.size:
+        return ""
+    first = wrong[0]
+    return f"element {first:,} is {found[first]!s} and not {due[first]!s} ({wrong.size:,} of {due.size:,} differ)"
+
+
+def _distance(found: NDArray[Any], due: NDArray[Any]) -> NDArray[np.float64]:
+    with np.errstate(invalid="ignore"):
+        return np.asarray(np.abs(found.astype(np.float64) - due))
+
+
+def _tolerance(layer: Layer, due: NDArray[Any], known: Tensors, *, is_exact: bool) -> float | NDArray[Any]:
+    if due.dtype.kind != "f":
+        return 0 if is_exact or not layer.output.quantization else 1
+    tolerance, operator = _rounding(due, _OF_LARGEST_WITH_STATE if layer.states else _OF_LARGEST), layer.operator
+    if operator.kind not in _SUMS:
+        return tolerance
+    largest = [_largest(known[each.name]) for each in _computed_floats(layer) if each.name in known]
+    term = max(largest, default=0.0)
+    if operator.kind in PRODUCTS and (weights := operator.input(1)):
+        values = known.get(weights.name, weights.values)
+        term *= (
+            1 if values is None else _largest(values) * max(weights.quantization.scale if weights.quantization else [1])
+        )
+    return tolerance + _OF_TERM * term * terms(operator) ** 0.5
+
+
+def _rounding(due: NDArray[Any], of_largest: float) -> NDArray[np.float64]:
+    sizes = np.where(np.isfinite(due), np.abs(due), 0).astype(np.float64)
+    return np.asarray(_OF_VALUE * sizes + of_largest * sizes.max(initial=0) + _SMALLEST)
+
+
+def _largest(values: NDArray[Any]) -> float:
+    return float(np.abs(values[np.isfinite(values)].astype(np.float64)).max(initial=0))
+
+
+def _computed_floats(layer: Layer) -> list[Operand]:
+    return [read.tensor for read in layer.reads if read.tensor.dtype == "float32" and not read.tensor.is_constant]
+
+
+def _is_undefined(layer: Layer, known: Tensors) -> bool:
+    """Interpreters differ among themselves on NaN, and on a float that no 32-bit integer holds."""
+    limit = np.inf if layer.output.dtype == "float32" else 2.0**31 * (layer.output.scale or 1)
+    read = (known[each.name] for each in _computed_floats(layer) if each.name in known)
+    return any(not (np.abs(values, dtype=np.float64) < limit).all() for values in read)
