@@ -6,7 +6,7 @@ const memplan = ((window.dash_clientside ??= {}).memplan ??= {});
 const TAB = crypto.getRandomValues(new BigUint64Array(1))[0].toString(16);
 // What describes the user's chip or taste, and so still holds once another model is open.
 const KEPT_FOR_NEXT_FILE = "page ram capacity kernels release extra_work strategy effort time_limit seed".split(" ");
-const BORROWED_STRATEGIES = ["stored", "given"];
+const PLANS_FROM_ELSEWHERE = ["stored", "given"]; // values of the key `strategy` that name no strategy
 
 let settings;
 let onTrial = null; // a query that names a new file, and is taken back if the server refuses that file
@@ -24,7 +24,7 @@ function changed(search, changes) {
   if (changes.file && changes.file !== before.file) {
     for (const key in query) if (!KEPT_FOR_NEXT_FILE.includes(key)) delete query[key];
     if (query.ram === before.sample_ram) delete query.ram;
-    if (BORROWED_STRATEGIES.includes(query.strategy)) delete query.strategy;
+    if (PLANS_FROM_ELSEWHERE.includes(query.strategy)) delete query.strategy;
   }
   // A budget that the user typed outranks the one that comes with a sample.
   if (changes.sample_ram && query.ram) changes = { ...changes, ram: query.ram, sample_ram: null };
@@ -50,8 +50,8 @@ function attempt(changes) {
   if (location.search !== before) onTrial = { search: location.search, before };
 }
 
-memplan.start = (given) => {
-  settings = given;
+memplan.start = (fromServer) => {
+  settings = fromServer;
   redraw();
   addEventListener("popstate", () => {
     dismissNotice();

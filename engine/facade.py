@@ -47,10 +47,11 @@ if TYPE_CHECKING:
     from engine.ir.target import TARGETS
     from engine.packing.problem import Blocks
     from engine.packing.table import STRATEGIES
-    from engine.planning.as_given import faults_in_file, opening_strategy
+    from engine.planning.as_given import faults_in_file
     from engine.planning.loading import dims_of, load_all, shapes_of
     from engine.planning.option_parts import ALL_KERNELS, Budgets
     from engine.planning.planner import may_be_aimed, plans_by_library, smallest_plan, with_budgets
+    from engine.planning.result import PlanOrigin
     from engine.runtimes.table import runtime_class
     from engine.transforms.result import CutRegion, Origin, ShrinkChoice, ShrinkProgress
     from engine.transforms.table import can_shrink

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from engine.ir.fault import Fault
 from engine.ir.model import Model
-from engine.planning.options import DEFAULTS, Options
+from engine.planning.options import Options
 from engine.planning.result import Plan
 
 # With one of these the user asks for a particular plan, so the runtime's own is no substitute.
@@ -23,18 +23,13 @@ def faults_in_file(model: Model, options: Options) -> tuple[Fault, ...]:
 def judged_as_it_is(made: Plan) -> Plan:
     """The same plan, with the budgets held against the file as it is, for a user who will not embed it."""
     follows_stored_plan = made.ram.follows_plan or made.ram.ignores_plan
-    if made.model.stored and made.strategy != "stored" and follows_stored_plan:
+    if made.model.stored and not made.is_stored and follows_stored_plan:
         from engine.planning.verify.verifier import verify
 
         return replace(made, as_it_is=verify(made.model, None, made.options))
     if made.runtime.places_buffers_itself and not made.placed.is_stored:
         return replace(made, as_it_is=replace(made, is_left_to_runtime=True, faults=(), file_flaw=""))
     return made
-
-
-def opening_strategy(model: Model) -> str:
-    """The plan to show first. A model whose compiler overlaps tensors on purpose can run with no other."""
-    return "stored" if model.overlaps_on_purpose else DEFAULTS.strategy
 
 
 def flaw_of_file(made: Plan) -> str:

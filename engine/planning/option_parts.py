@@ -67,7 +67,7 @@ class Layout:
 
 @dataclass(frozen=True, kw_only=True)
 class Budgets:
-    """The user's limits on bytes. They judge a plan, and do not shape it."""
+    """The user's limits on bytes."""
 
     ram: Annotated[int | None, byte_count] = None  # of all that the runtime needs
     space_capacities: Annotated[Mapping[str, int], by_name(byte_count)] = field(default_factory=dict)

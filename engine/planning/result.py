@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from enum import StrEnum
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +24,14 @@ from engine.runtimes.runtime import Footprint, Placed, Runtime
 
 if TYPE_CHECKING:  # a buffer list need not wait for msgspec to load
     from engine.ir.store import VariableStore
+
+
+class PlanOrigin(StrEnum):
+    """Where a plan's offsets come from. For a plan from elsewhere, users see this word in place of a strategy."""
+
+    MADE = "made"  # by a strategy
+    STORED = "stored"  # in the model's own file
+    SUPPLIED = "given"  # by the user, in a file of its own
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,10 +64,11 @@ class Plan:
     options: Options
     target: Target
     runtime: Runtime
-    strategy: str  # `stored` or `given` for a plan from elsewhere
+    strategy: str  # for a plan from elsewhere, only a label
     program: Program | None  # None for a buffer list
     homes: Mapping[str, Home]
     spaces: Mapping[str, SpacePlan]
+    origin: PlanOrigin = PlanOrigin.MADE
     cleans: tuple[Clean, ...] = ()
     store: VariableStore | None = None
     seconds: float = 0.0
@@ -72,6 +82,14 @@ class Plan:
     is_left_to_runtime: bool = False  # the runtime's own planner needs less, so the file is best left as it is
     file_flaw: str = ""  # what goes wrong until this plan is embedded, as in "the file ... is unsafe"
     as_it_is: Plan | None = None  # the file without this plan, where that is what the budgets are held against
+
+    @property
+    def is_stored(self) -> bool:
+        return self.origin is PlanOrigin.STORED
+
+    @property
+    def is_from_elsewhere(self) -> bool:
+        return self.origin is not PlanOrigin.MADE
 
     @property
     def peak(self) -> int:
@@ -97,10 +115,10 @@ class Plan:
     @property
     def optimal(self) -> bool:
         """True only when proved, and never for an empty arena beside other spaces that had to be packed."""
-        is_beside_the_point = not self.peak and any(
+        is_empty_beside_others = not self.peak and any(
             each.peak and each.space.laid_out is None for each in self.spaces.values()
         )
-        return not self.faults and self.peak == self.proved_bound and not is_beside_the_point
+        return not self.faults and self.peak == self.proved_bound and not is_empty_beside_others
 
     @cached_property
     def placed(self) -> Placed:
@@ -109,7 +127,7 @@ class Plan:
             self.program,
             _Addresses(self.homes, self.spaces),
             peaks,
-            is_stored=self.strategy == "stored" or self.is_left_to_runtime,
+            is_stored=self.is_stored or self.is_left_to_runtime,
         )
 
     @cached_property
@@ -122,7 +140,7 @@ class Plan:
     @property
     def peak_as_run(self) -> int:
         """The peak, or the one on the device if that is higher because the runtime will not be given this plan."""
-        is_unused = self.is_left_to_runtime or (self.model.overlaps_on_purpose and self.strategy != "stored")
+        is_unused = self.is_left_to_runtime or (self.model.overlaps_on_purpose and not self.is_stored)
         return max(self.peak, self.ram.parts["tensors"]) if is_unused else self.peak
 
     @property
@@ -144,7 +162,7 @@ class Plan:
     @property
     def has_unverified_overlaps(self) -> bool:
         """Whether its maker overlaps tensors on purpose, by knowledge that the file does not hold."""
-        return self.strategy == "stored" and self.model.overlaps_on_purpose
+        return self.is_stored and self.model.overlaps_on_purpose
 
     @property
     def pool_peaks(self) -> dict[str, int]:

@@ -1,10 +1,13 @@
 """A plan from elsewhere is shown and exported as it is, not as memplan would have made it."""
 
 import json
+from dataclasses import replace
 
+import engine
 import memplan
 from engine.export.header import c_header
 from engine.export.loader.variables import store_json
+from engine.planning.result import PlanOrigin
 from memplan import Options
 from tests.graphs import chain, graph, node
 
@@ -35,3 +38,12 @@ def test_the_header_warns_of_the_order_that_the_plan_claims(tmp_path):
     document = graph(nodes, "x", "c d", "generic", x=64, a=640, b=640, c=64, d=64)
     reordered = memplan.plan(memplan.load(document), Options(reorder=True))
     assert "must run in the planned order" in c_header(checked(tmp_path, document, memplan.nodes_csv(reordered)))
+
+
+def test_a_plan_knows_where_it_comes_from(tmp_path):
+    (tmp_path / "list.csv").write_text("id,lower,upper,size,offset\na,0,2,8,0\nb,1,3,8,8\n")
+    model = engine.load(tmp_path / "list.csv")
+    plans = engine.plan(model), engine.verify(model), engine.verify(model, tmp_path / "list.csv")
+    assert [plan.origin for plan in plans] == [PlanOrigin.MADE, PlanOrigin.STORED, PlanOrigin.SUPPLIED]
+    assert [repr(plan.summary()["strategy"]) for plan in plans] == ["'best'", "'stored'", "'given'"]
+    assert not replace(plans[0], strategy="stored").is_stored

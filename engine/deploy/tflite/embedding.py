@@ -8,7 +8,7 @@ from engine.deploy.results import FORCE, Embedded
 from engine.formats.tflite.editor import write_file
 from engine.formats.tflite.writer import with_order, with_plan
 from engine.planning.as_given import DEMANDS, faults_in_file
-from engine.planning.result import Plan
+from engine.planning.result import Plan, PlanOrigin
 from engine.runtimes.runtime import Footprint
 from engine.runtimes.tflm.planned import PlannedFile, obstacles
 from engine.runtimes.tflm.runtime import MicroRuntime
@@ -30,7 +30,7 @@ def embed(plan: Plan, force: bool) -> Embedded:
     losses = list(_overwritten_kept_tensors(plan, ram))
     if ram.total > ram.as_given and not flaw:
         loss = f"this plan needs an arena of {ram.total:,} bytes, and the file as it is only {ram.as_given:,}"
-        if not force and plan.strategy != "given" and DEMANDS.isdisjoint(plan.options.changed):
+        if not force and plan.origin is not PlanOrigin.SUPPLIED and DEMANDS.isdisjoint(plan.options.changed):
             return _unchanged(plan, force, f"The file stays as it is: {loss}.")
         losses.append(loss)
     if losses and not force:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from engine.ir.in_place import VIEW
 from engine.ir.program import Program
-from engine.packing.table import STRATEGIES
 from engine.passes.reorder.precedence import is_fixed
 from engine.planning.result import Plan
 from engine.runtimes.table import in_place_rules
@@ -17,7 +16,7 @@ def lever_notes(plan: Plan) -> tuple[str, ...]:
 def _order(plan: Plan) -> Iterator[str]:
     if plan.is_reordered:
         yield "The nodes must run in this plan's order, which differs from the file's; both CSVs give it."
-    elif plan.options.reorder and plan.program and plan.strategy in STRATEGIES:
+    elif plan.options.reorder and plan.program and not plan.is_from_elsewhere:
         if is_fixed(plan.program.graph.nodes):
             yield "The file's order stays: nodes on several streams, or around a back edge, rely on their positions."
         else:

@@ -12,7 +12,7 @@ from engine.ir.target import Target, find_target
 from engine.lowering.lowered import Lowered
 from engine.planning.option_parts import Layout
 from engine.planning.options import Options
-from engine.planning.result import Plan, SpacePlan
+from engine.planning.result import Plan, PlanOrigin, SpacePlan
 from engine.runtimes.runtime import Runtime
 
 
@@ -59,6 +59,9 @@ class Task(ABC):
             original=self.original,
             traffic=self.traffic,
         )
+
+    def plan_from_elsewhere(self, origin: PlanOrigin, spaces: Mapping[str, SpacePlan]) -> Plan:
+        return replace(self.plan_from(origin.value, spaces), origin=origin)
 
 
 def first_faults(faults: Iterable[Fault]) -> tuple[Fault, ...]:

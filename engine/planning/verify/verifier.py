@@ -30,7 +30,7 @@ from engine.passes.state import with_claimed_state
 from engine.planning.budgets import require_budgeted_spaces
 from engine.planning.levers.notes import lever_notes
 from engine.planning.options import DEFAULTS, Options
-from engine.planning.result import Plan, SpacePlan
+from engine.planning.result import Plan, PlanOrigin, SpacePlan
 from engine.planning.tasks.graphs import GraphTask
 from engine.planning.tasks.lists import ListTask
 from engine.planning.tasks.set_up import set_up
@@ -85,17 +85,17 @@ def _verify(task: Task, rows: list[PlanRow] | None) -> Plan:
         raise InputError(f"the plan in the file does not apply: {task.model.stale_plan}")
     stored = task.model.stored or _pins_as_plan(task.subject)
     claims = ClaimedPlan(dict(stored.addresses), faults=list(stored.faults))
-    return _as_stored(_verify_levers(task, claims, "stored"), stored)
+    return _as_stored(_verify_levers(task, claims, PlanOrigin.STORED), stored)
 
 
 def _verify_rows(task: GraphTask, rows: list[PlanRow]) -> Plan:
     """Under an order that cannot run, the offsets have no meaning, and only the order's faults are given."""
     task, faults = with_claimed_order(task, rows)
-    result = _verify_levers(task, claims_of(unsplit(task).homes, task.subject, rows), "given")
+    result = _verify_levers(task, claims_of(unsplit(task).homes, task.subject, rows), PlanOrigin.SUPPLIED)
     return replace(result, faults=faults or result.faults)
 
 
-def _verify_levers(task: GraphTask, claims: ClaimedPlan, strategy: str) -> Plan:
+def _verify_levers(task: GraphTask, claims: ClaimedPlan, origin: PlanOrigin) -> Plan:
     """While one in-place use is unsound, none is granted, so the overlaps of the others are not worth listing."""
     faults: tuple[Fault, ...] = ()
     if task.options.in_place:
@@ -104,7 +104,7 @@ def _verify_levers(task: GraphTask, claims: ClaimedPlan, strategy: str) -> Plan:
         task = with_claimed_pools(task, {name: address.space for name, address in claims.addresses.items()})
     if task.subject.state:
         task = replace(task, subject=with_claimed_state(task.subject, claims.addresses))
-    result = _verify_graph(task, claims, strategy)
+    result = _verify_graph(task, claims, origin)
     return replace(result, faults=faults) if faults else _noted(result)
 
 
@@ -164,12 +164,14 @@ def _verify_list(task: ListTask, rows: list[PlanRow] | None) -> Plan:
     unplaced = (buffers.ids[index] for index in np.flatnonzero(offsets == UNSET).tolist())
     missing = (Fault("missing", f"the plan gives buffer {name!r} no offset", (name,)) for name in unplaced)
     by_space = {name: offsets[members] for name, members in rows_by_space(buffers).items()}
-    plan = task.plan_from("stored" if rows is None else "given", _space_plans(task, by_space))
+    plan = task.plan_from_elsewhere(
+        PlanOrigin.STORED if rows is None else PlanOrigin.SUPPLIED, _space_plans(task, by_space)
+    )
     found = chain(faults, missing, check_list(buffers, offsets, task.target.alignment), task.limit_faults(plan))
     return replace(plan, faults=first_faults(found))
 
 
-def _verify_graph(task: GraphTask, claims: ClaimedPlan, strategy: str) -> Plan:
+def _verify_graph(task: GraphTask, claims: ClaimedPlan, origin: PlanOrigin) -> Plan:
     program, spaces = task.subject, task.lowered.spaces
     addresses = _with_unmentioned(task, claims)
     faults = first_faults(chain(claims.faults, check_program(program, addresses, claims.ranges, task.earlier_store)))
@@ -183,7 +185,7 @@ def _verify_graph(task: GraphTask, claims: ClaimedPlan, strategy: str) -> Plan:
         base[problem.group[given]] = (own - problem.shift)[given]
         follows = np.isin(problem.group, problem.group[given]) | (problem.size == 0)
         offsets[name] = np.where(given, own, np.where(follows, base[problem.group] + problem.shift, UNSET))
-    plan = task.plan_from(strategy, _space_plans(task, offsets))
+    plan = task.plan_from_elsewhere(origin, _space_plans(task, offsets))
     return replace(plan, faults=faults, store=_claimed_store(plan, program))
 
 

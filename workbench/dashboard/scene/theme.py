@@ -25,6 +25,9 @@ BY_KIND = {
     "constant": "#c9b79c",
     "guard": GREY,
     "state": ORANGE,
+    "ring": VIOLET,
+    "overlapping": CYAN,
+    "rest": "#d5dae1",
 }
 BY_PART = {  # of the RAM
     "tensors": BLUE,

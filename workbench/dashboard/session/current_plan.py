@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 from engine import Plan
-from engine.facade import with_budgets
+from engine.facade import PlanOrigin, with_budgets
 from workbench.dashboard.indexes.plan_index import PlanIndex
 from workbench.dashboard.session.files import Shrinkage
 from workbench.dashboard.session.query import Query
@@ -51,9 +51,11 @@ class CurrentPlan:
     @property
     def whose(self) -> str:
         """What to call it at the start of a sentence."""
-        model = self.plan.model.name
-        others = {"stored": f"The plan stored in {model}", "given": f"The plan in {self.plan_file or 'the upload'}"}
-        return others.get(self.plan.strategy, f"memplan’s plan for {model}")
+        return {
+            PlanOrigin.MADE: f"memplan’s plan for {self.plan.model.name}",
+            PlanOrigin.STORED: f"The plan stored in {self.plan.model.name}",
+            PlanOrigin.SUPPLIED: f"The plan in {self.plan_file or 'the upload'}",
+        }[self.plan.origin]
 
 
 @lru_cache(maxsize=4)

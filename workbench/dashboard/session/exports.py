@@ -52,7 +52,7 @@ def exports_of(current: CurrentPlan, report: Callable[[], str] = str) -> dict[st
 def _is_in_its_file(current: CurrentPlan) -> bool:
     """Whether it is a shrunk model's own plan, so that the file needs no embedding."""
     plan, shrinkage = current.plan, current.shrinkage
-    return shrinkage is not None and not plan.faults and (plan.strategy == "stored" or plan is shrinkage.shrunk.plan)
+    return shrinkage is not None and not plan.faults and (plan.is_stored or plan is shrinkage.shrunk.plan)
 
 
 def _model_exports(current: CurrentPlan) -> dict[str, Export]:

@@ -5,22 +5,19 @@ discards a search. Where a missed budget may be within reach, a second search ai
 """
 
 from collections.abc import Callable, Hashable
-from dataclasses import replace
 from functools import cache, partial
 from typing import NamedTuple
 
 import engine
 from engine import InputError, Model, Options, Plan, Progress
-from engine.facade import STRATEGIES, faults_in_file, format_size, may_be_aimed, with_budgets
+from engine.facade import STRATEGIES, PlanOrigin, faults_in_file, format_size, may_be_aimed, with_budgets
 from workbench.dashboard.session.current_plan import CurrentPlan
 from workbench.dashboard.session.jobs import Job, JobOutcome
 from workbench.dashboard.session.open_sizes import asking_for_sizes
 from workbench.dashboard.session.query import Query
-from workbench.dashboard.session.request import BUDGETS, budgets_in, read_budgets
+from workbench.dashboard.session.request import BUDGETS, PLAN_FILE, budgets_in, origin_in, read_budgets
 from workbench.dashboard.session.server_state import ServerState
 from workbench.dashboard.session.visit import Visit
-
-BORROWED = ("stored", "given")  # the strategies that stand for a plan from elsewhere
 
 # Building and checking a plan costs time, so a search leaves only recipes, and a page follows the latest one.
 Recipe = Callable[[], CurrentPlan]
@@ -35,9 +32,9 @@ class Planned(NamedTuple):
 def key_of(state: ServerState, request: Query) -> Hashable:
     """All that a plan depends on before a budget judges it."""
     asked = {"strategy": Options().strategy, **request}
-    unused = {*BUDGETS, *(() if asked["strategy"] == "given" else ("given",))}
+    unused = {*BUDGETS, *(() if origin_in(request) is PlanOrigin.SUPPLIED else (PLAN_FILE,))}
     asked = {key: text for key, text in asked.items() if text and key not in unused}
-    files = tuple(state.version(asked[key]) for key in ("file", "store", "given") if key in asked)
+    files = tuple(state.version(asked[key]) for key in ("file", "store", PLAN_FILE) if key in asked)
     return "plan", files, frozenset(asked.items())
 
 
@@ -60,7 +57,7 @@ def planned(visit: Visit, request: Query, purpose: str = "plan") -> Planned:
 def rivals(state: ServerState, current: CurrentPlan) -> list[CurrentPlan]:
     """The plans that other strategies have already made for the same request."""
     found = []
-    for name in (*STRATEGIES, "stored"):
+    for name in (*STRATEGIES, PlanOrigin.STORED):
         job = state.jobs.ended(key_of(state, {**current.request, "strategy": name}))
         if job and job.result and name != current.plan.strategy:
             judged = job.result().judged_by(budgets_in(current.plan.options))
@@ -73,11 +70,11 @@ def _make(state: ServerState, request: Query, job: Job[Recipe]) -> Recipe:
     job.doing = f"Reading {state.files.find(request['file']).name}"
     with state.files.called_by_name(), asking_for_sizes(state, request):
         model, options = state.model(request), state.options(request)
-        names = {key: state.files.find(request[key]).name for key in ("given", "store") if key in request}
+        names = {key: state.files.find(request[key]).name for key in (PLAN_FILE, "store") if key in request}
         current = partial(
             CurrentPlan.of,
             request=request,
-            plan_file=names.get("given", ""),
+            plan_file=names.get(PLAN_FILE, ""),
             store_file=names.get("store", ""),
             shrinkage=state.files.find(request["file"]).shrinkage,
             stored_faults=len(faults_in_file(model, options)),
@@ -89,22 +86,21 @@ def _make(state: ServerState, request: Query, job: Job[Recipe]) -> Recipe:
             job.result = cache(lambda: current(progress.plan()))
 
         job.doing = "Planning"
-        if options.strategy in BORROWED:
-            made = current(_borrowed(state, request, model, options))
+        if origin_in(request) is not PlanOrigin.MADE:
+            made = current(_from_elsewhere(state, request, model, options))
         else:
             made = current(engine.plan(model, options, stop=job.stop, on_progress=improved))
     job.weight = made.index.buffer_count
     return lambda: made
 
 
-def _borrowed(state: ServerState, request: Query, model: Model, options: Options) -> Plan:
-    own = replace(options, strategy=Options().strategy)
-    if options.strategy == "stored":
-        return engine.verify(model, None, own)
-    if "given" not in request:
+def _from_elsewhere(state: ServerState, request: Query, model: Model, options: Options) -> Plan:
+    if origin_in(request) is PlanOrigin.STORED:
+        return engine.verify(model, None, options)
+    if PLAN_FILE not in request:
         raise InputError("Upload a plan to check first.")
-    file = state.files.find(request["given"])
-    return engine.verify(model, file.path, own, name=file.name)
+    file = state.files.find(request[PLAN_FILE])
+    return engine.verify(model, file.path, options, name=file.name)
 
 
 def _aim(current: CurrentPlan, job: Job[Recipe]) -> Recipe:

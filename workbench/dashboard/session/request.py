@@ -5,7 +5,7 @@ from dataclasses import fields
 from typing import Any
 
 from engine import InputError, Options
-from engine.facade import Budgets, Sizes, length, shape
+from engine.facade import Budgets, PlanOrigin, Sizes, length, shape
 from workbench.dashboard.session.query import Query
 from workbench.present.options import OPTIONS, SIZES, texts_of
 
@@ -13,7 +13,14 @@ SIZE_PREFIXES = ("dim.", "shape.", "bound.")
 BUDGETS = [field.name for field in fields(Budgets)]
 # A size has a key of its own, and a variable store is a file, which the caller looks up.
 OPTION_KEYS = [name for name in OPTIONS if name not in (*SIZES, "store")]
+PLAN_FILE = "given"  # the key of an uploaded plan
 _SCALAR = "scalar"  # the empty shape, since an empty value leaves the URL
+
+
+def origin_in(request: Query) -> PlanOrigin:
+    """The key `strategy` names a strategy, or else where a plan from elsewhere is found."""
+    elsewhere = (PlanOrigin.STORED, PlanOrigin.SUPPLIED)
+    return next((origin for origin in elsewhere if origin == request.get("strategy")), PlanOrigin.MADE)
 
 
 def lines(text: str) -> list[str]:
@@ -34,6 +41,8 @@ def _argument(key: str, text: str) -> Any:
 
 
 def read_options(query: Query, keys: Iterable[str] = OPTION_KEYS) -> Options:
+    if origin_in(query) is not PlanOrigin.MADE:
+        query = {**query, "strategy": ""}
     try:
         return Options(**{key: _argument(key, query[key]) for key in keys if query.get(key)})
     except InputError as error:

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import engine
 from engine import Options, Plan, Shrunk
-from engine.facade import ShrinkChoice, ShrinkProgress
+from engine.facade import PlanOrigin, ShrinkChoice, ShrinkProgress
 from workbench.dashboard.session.current_plan import CurrentPlan
 from workbench.dashboard.session.files import Shrinkage
 from workbench.dashboard.session.jobs import Job, JobOutcome
 from workbench.dashboard.session.query import Changes, Query
-from workbench.dashboard.session.request import options_query, sizes_query
+from workbench.dashboard.session.request import PLAN_FILE, options_query, sizes_query
 from workbench.dashboard.session.visit import Visit
 from workbench.present.wording import exact
 
@@ -35,7 +35,7 @@ class ShrinkState(NamedTuple):
 
 def shrink_state(visit: Visit, plan: Plan) -> ShrinkState:
     """The search depends on the model and the options, and not on the strategy whose plan is shown."""
-    request = {key: text for key, text in visit.request.items() if key not in ("strategy", "given")}
+    request = {key: text for key, text in visit.request.items() if key not in ("strategy", PLAN_FILE)}
     asked = "shrink", visit.state.version(request["file"]), frozenset(request.items())
     search = visit.outcome("shrink/search", asked, partial(_search, plan))
     if search.result is None:
@@ -81,7 +81,7 @@ def opening(visit: Visit, shrinkage: Shrinkage) -> Changes:
         **sizes_query(shrunk.plan.model.sizes),  # those that are still open
         "session": options_query(shrunk.plan.options).get("session"),
         "file": visit.state.files.adopt(shrinkage),
-        "strategy": "stored" if shrunk.plan.model.stored else None,
+        "strategy": PlanOrigin.STORED if shrunk.plan.model.stored else None,
         "measured_ram": str(shrunk.after) if "measured_ram" in original else None,  # what the board would now need
         "page": "explore",
     }

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from dash import html
 from dash.development.base_component import Component
 
-from engine import InputError, Options
-from engine.facade import opening_strategy
+from engine import InputError
+from engine.facade import PlanOrigin
 from workbench.dashboard.scene.scene import Scene
 from workbench.dashboard.session.errors import log_if_defect, message_for
 from workbench.dashboard.session.open_sizes import SizesNeededError
@@ -60,9 +60,9 @@ def frame(visit: Visit) -> dict[str, Any]:
 def _planned(visit: Visit) -> tuple[Planned | None, Exception | None]:
     try:
         made = planned(visit, visit.request)
-        opening = made.current and opening_strategy(made.current.plan.model)
-        if opening and opening != Options().strategy and "strategy" not in visit.request:
-            visit.request = {**visit.request, "strategy": opening}
+        # Such a model can run with no plan but its own, so that is the one to show first.
+        if made.current and made.current.plan.model.overlaps_on_purpose and "strategy" not in visit.request:
+            visit.request = {**visit.request, "strategy": PlanOrigin.STORED}
             made = planned(visit, visit.request)
     except InputError as error:  # a file that the request names is gone
         return None, error

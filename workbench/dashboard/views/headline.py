@@ -4,7 +4,7 @@ from dash import html
 from dash.development.base_component import Component
 
 from engine import Judgement, Plan
-from engine.facade import format_size, safety_of
+from engine.facade import PlanOrigin, format_size, safety_of
 from workbench.dashboard.indexes.plan_index import size_without_reuse
 from workbench.dashboard.session.current_plan import CurrentPlan
 from workbench.dashboard.views.budget import tone_of
@@ -14,7 +14,8 @@ from workbench.present.wording import percent
 
 def headline(current: CurrentPlan, is_one_of_several: bool = False) -> Component:
     plan = current.plan
-    origin = {"stored": "as stored", "given": "as uploaded"}.get(plan.strategy, f"by {plan.strategy}")
+    elsewhere = {PlanOrigin.STORED: "as stored", PlanOrigin.SUPPLIED: "as uploaded"}
+    origin = elsewhere.get(plan.origin, f"by {plan.strategy}")
     label, peak, bound = "Peak memory", plan.peak, plan.lower_bound
     if not peak and (space := current.index.space()).planned_peak:  # all its buffers lie in spaces other than main
         label, peak, bound = f"Peak of {space.name}", space.planned_peak, space.lower_bound

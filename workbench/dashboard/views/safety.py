@@ -4,12 +4,12 @@ from dash import html
 from dash.development.base_component import Component
 
 from engine import Fault
-from engine.facade import safety_of
+from engine.facade import PlanOrigin, safety_of
 from workbench.dashboard.charts.memory_map import memory_map
 from workbench.dashboard.scene.scene import Scene
 from workbench.dashboard.session.current_plan import CurrentPlan
-from workbench.dashboard.session.plans import BORROWED
 from workbench.dashboard.session.query import Changes, Span, View
+from workbench.dashboard.session.request import PLAN_FILE
 from workbench.dashboard.session.visit import Visit
 from workbench.dashboard.views.explore import legend
 from workbench.dashboard.views.widgets import TONES, Child, action, answer, card, chart, data, slot, table, upload
@@ -25,7 +25,7 @@ def page(visit: Visit, scene: Scene) -> Component:
         card("Memory map", drawn, slot("safe-legend", legend(scene), "legend")),
         slot("safe-faults", fault_list(scene)),
     ]
-    return html.Div(parts, className="stack", **data(drop="given"))
+    return html.Div(parts, className="stack", **data(drop=PLAN_FILE))
 
 
 def verdict(current: CurrentPlan) -> Component:
@@ -45,13 +45,13 @@ def verdict(current: CurrentPlan) -> Component:
 
 def _other_plans(current: CurrentPlan) -> Component:
     plan = current.plan
-    has_own_plan = plan.strategy in BORROWED and not plan.model.overlaps_on_purpose
+    has_own_plan = plan.is_from_elsewhere and not plan.model.overlaps_on_purpose
     tools = [
         action("Back to memplan’s plan", {"strategy": None}) if has_own_plan else None,
-        action("Check the stored plan", {"strategy": "stored"})
-        if plan.model.stored and plan.strategy != "stored"
+        action("Check the stored plan", {"strategy": PlanOrigin.STORED})
+        if plan.model.stored and not plan.is_stored
         else None,
-        upload("Upload a plan…", "given", "button primary"),
+        upload("Upload a plan…", PLAN_FILE, "button primary"),
     ]
     about = "Drop a CSV of offsets for this model here: with the columns id and offset, or like the per-node table."
     return card("Check another tool’s plan", about=about, tools=tools)

@@ -4,12 +4,13 @@ from dash import html
 from dash.development.base_component import Component
 
 from engine import UnknownSizeError
-from engine.facade import embedding_objection
+from engine.facade import PlanOrigin, embedding_objection
 from workbench.dashboard.session.current_plan import CurrentPlan
 from workbench.dashboard.session.errors import message_for
 from workbench.dashboard.session.open_sizes import SizesNeededError
-from workbench.dashboard.session.plans import BORROWED, Planned
+from workbench.dashboard.session.plans import Planned
 from workbench.dashboard.session.query import Page, Query
+from workbench.dashboard.session.request import PLAN_FILE, origin_in
 from workbench.dashboard.session.visit import Visit
 from workbench.dashboard.views.widgets import (
     Child,
@@ -47,13 +48,13 @@ def banners(visit: Visit, made: Planned | None, error: Exception | None) -> list
 
 def _refusal(request: Query, error: Exception) -> Component:
     """There is no plan then, so it offers the ways back to one."""
-    is_upload = request.get("strategy") == "given"
-    own_plan = action("Back to memplan’s plan", {"strategy": None, "given": None})
+    is_upload = origin_in(request) is PlanOrigin.SUPPLIED
+    own_plan = action("Back to memplan’s plan", {"strategy": None, PLAN_FILE: None})
     return banner(
         "bad",
         f"{'Nothing was checked. ' * is_upload}{message_for(error)}",
-        upload("Upload another plan…", "given") if is_upload else None,
-        own_plan if request.get("strategy") in BORROWED else None,
+        upload("Upload another plan…", PLAN_FILE) if is_upload else None,
+        own_plan if origin_in(request) is not PlanOrigin.MADE else None,
         action("Drop the store", {"store": None}) if "store" in request else None,
     )
 
@@ -65,22 +66,22 @@ def _alone_reminder(current: CurrentPlan, page: Page) -> Component | None:
 
 def _fixed_plan_warning(current: CurrentPlan) -> Component | None:
     plan = current.plan
-    if not plan.model.overlaps_on_purpose or plan.strategy == "stored":
+    if not plan.model.overlaps_on_purpose or plan.is_stored:
         return None
     text = "This model can run only with the plan that its compiler stored. The plan below is for comparison alone."
-    return banner("bad", text, action("Show the stored plan", {"strategy": "stored"}))
+    return banner("bad", text, action("Show the stored plan", {"strategy": PlanOrigin.STORED}))
 
 
 def _stored_plan_warning(current: CurrentPlan) -> Component:
     plan = current.plan
     text = f"The plan stored in {plan.model.name} has {counted(current.stored_faults, 'fault')}: do not run this file."
-    if plan.strategy in BORROWED:
+    if plan.is_from_elsewhere:
         return banner("bad", text, action("Repair it with memplan’s plan", {"strategy": None}, "button primary"))
     repair = download("Download a repaired model", f"{current.id}/model", "button primary")
     return banner(
         "bad",
         f"{text} The figures below are for a new plan.",
-        action("Show the faults", {"strategy": "stored", "page": "safe"}),
+        action("Show the faults", {"strategy": PlanOrigin.STORED, "page": "safe"}),
         None if embedding_objection(plan) else repair,
     )
 

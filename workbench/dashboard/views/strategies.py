@@ -7,11 +7,12 @@ from dash import html
 from dash.development.base_component import Component
 
 from engine import Plan
-from engine.facade import STRATEGIES, common_bound
+from engine.facade import STRATEGIES, PlanOrigin, common_bound
 from workbench.dashboard.session.current_plan import CurrentPlan
 from workbench.dashboard.session.errors import message_for
 from workbench.dashboard.session.plans import planned
 from workbench.dashboard.session.query import Query
+from workbench.dashboard.session.request import PLAN_FILE
 from workbench.dashboard.session.visit import Visit
 from workbench.dashboard.views.widgets import Child, action, job_status, meter, size, table
 from workbench.present.wording import counted, percent
@@ -26,8 +27,8 @@ class Compared:
 
 
 def run_all(visit: Visit, current: CurrentPlan) -> Compared:
-    borrowed = {"stored": current.plan.model.stored, "given": visit.request.get("given")}
-    names = [*(name for name, is_there in borrowed.items() if is_there), *STRATEGIES]
+    elsewhere = {PlanOrigin.STORED: current.plan.model.stored, PlanOrigin.SUPPLIED: visit.request.get(PLAN_FILE)}
+    names = [*(origin.value for origin, is_there in elsewhere.items() if is_there), *STRATEGIES]
     requests = {name: {**visit.request, "strategy": name} for name in names}
     return run_each(visit, "compare", requests, {current.plan.strategy: current})
 
@@ -61,7 +62,7 @@ def strategy_table(
     with_ram = ram.follows_plan and (adds_differ or ram.is_one_array or not least)
 
     def row(plan: Plan) -> list[Child]:
-        summary = STRATEGIES[plan.strategy].summary if plan.strategy in STRATEGIES else "made by another tool"
+        summary = "made by another tool" if plan.is_from_elsewhere else STRATEGIES[plan.strategy].summary
         tone = "bad" if plan.judgement.passed is False else "good" if plan.peak == least else ""
         is_current = plan.strategy == current
         return [
@@ -70,7 +71,7 @@ def strategy_table(
             size(plan.peak),
             percent(plan.peak / bound - 1) if 0 < bound <= plan.peak else "",
             size(plan.ram.total) if with_ram else "",
-            _duration(plan.seconds) if plan.strategy in STRATEGIES else "",
+            "" if plan.is_from_elsewhere else _duration(plan.seconds),
             "so far" if plan.strategy in cut_short else _remark(plan, max(each.proved_bound for each in plans)),
             action("Shown" if is_current else "Show", None if is_current else {"strategy": plan.strategy}),
         ]

@@ -4,11 +4,11 @@ from dash import html
 from dash.development.base_component import Component
 
 from engine import Options, Plan
-from engine.facade import STRATEGIES, format_size
+from engine.facade import STRATEGIES, PlanOrigin, format_size
 from workbench.dashboard.scene.scene import Scene
 from workbench.dashboard.session.current_plan import CurrentPlan
 from workbench.dashboard.session.query import Query
-from workbench.dashboard.session.request import SIZE_PREFIXES
+from workbench.dashboard.session.request import PLAN_FILE, SIZE_PREFIXES, origin_in
 from workbench.dashboard.views.status import size_field
 from workbench.dashboard.views.widgets import (
     Child,
@@ -41,11 +41,12 @@ def toolbar(request: Query, current: CurrentPlan | None) -> Component:
 def _strategies(request: Query, current: CurrentPlan | None) -> Component:
     hints = {name: strategy.summary for name, strategy in STRATEGIES.items()}
     chosen = request.get("strategy", Options().strategy)
-    if chosen == "stored" or (current and current.plan.model.stored):
-        hints["stored"] = "The offsets that the file itself holds"
-    if "given" in request:
-        hints["given"] = "The plan that you uploaded"
-    return choices("Strategy", "strategy", {name: name.replace("given", "uploaded") for name in hints}, chosen, hints)
+    titles = {name: name for name in hints}
+    if origin_in(request) is PlanOrigin.STORED or (current and current.plan.model.stored):
+        titles[PlanOrigin.STORED], hints[PlanOrigin.STORED] = "stored", "The offsets that the file itself holds"
+    if PLAN_FILE in request:
+        titles[PlanOrigin.SUPPLIED], hints[PlanOrigin.SUPPLIED] = "uploaded", "The plan that you uploaded"
+    return choices("Strategy", "strategy", titles, chosen, hints)
 
 
 def _kernels(current: CurrentPlan) -> Component | None:
