@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from engine.packing.bounds import lower_bound
-from engine.packing.problem import Budget, Problem, Solution
+from engine.packing.problem import Problem, SearchLimits, Solution
 from engine.packing.table import load_strategy
 
 Row = dict[str, str]
@@ -46,7 +46,7 @@ class Finished(NamedTuple):
     processor_seconds: float
 
 
-def solve(problem: Problem, strategy: str = "best", time_limit: float | None = None, **wishes: Any) -> Solved:
+def solve(problem: Problem, strategy: str = "best", time_limit: float | None = None, **asked: Any) -> Solved:
     """The time includes the lower bound, and leaves out importing the strategy."""
     solver = load_strategy(strategy)
     history = []
@@ -55,11 +55,11 @@ def solve(problem: Problem, strategy: str = "best", time_limit: float | None = N
     def note(solution: Solution) -> None:
         history.append((time.monotonic() - started, problem.peak(solution.offsets)))
 
-    budget = Budget(lower_bound=lower_bound(problem), on_improved=note, **wishes)
-    solution = solver(problem, replace(budget, deadline=started + time_limit) if time_limit else budget)
+    limits = SearchLimits(lower_bound=lower_bound(problem), on_improved=note, **asked)
+    solution = solver(problem, replace(limits, deadline=started + time_limit) if time_limit else limits)
     seconds, used = time.monotonic() - started, time.process_time() - used
-    bound = max(budget.lower_bound, solution.lower_bound)
-    return Solved(problem.peak(solution.offsets), budget.lower_bound, bound, seconds, history, used)
+    bound = max(limits.lower_bound, solution.lower_bound)
+    return Solved(problem.peak(solution.offsets), limits.lower_bound, bound, seconds, history, used)
 
 
 def run_program(*command: str | Path) -> Finished:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchmarks import generate
 from benchmarks.harness import Row, plan_command, write_list
-from engine.packing.problem import Budget, Problem
+from engine.packing.problem import Problem, SearchLimits
 from engine.packing.table import load_strategy
 
 COUNTS = (100_000, 1_000_000)
@@ -49,16 +49,16 @@ def control(data: Path) -> Iterator[Row]:
 def _work_after(problem: Problem, seconds: float, is_limit: bool) -> float:
     """The processor time that `best` uses after a time limit, or else a stop, that comes after so many seconds."""
     solver, used = load_strategy("best"), []
-    budget = Budget(deadline=time.monotonic() + seconds if is_limit else None)
+    limits = SearchLimits(deadline=time.monotonic() + seconds if is_limit else None)
 
     def ring() -> None:
         used.append(time.process_time())
         if not is_limit:
-            budget.stop.set()
+            limits.stop.set()
 
     timer = threading.Timer(seconds, ring)
     timer.start()
-    solver(problem, budget)
+    solver(problem, limits)
     timer.cancel()
     return time.process_time() - used[0] if used else 0
 

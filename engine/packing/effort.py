@@ -20,10 +20,10 @@ def patience(scores: Scoreboard) -> float:
 
     There is no such limit while a capacity is neither met nor proved impossible, or when the user has set the time.
     """
-    budget = scores.budget
-    if budget.deadline is not None or (budget.capacity or 0) >= scores.bound:
+    limits = scores.limits
+    if limits.deadline is not None or (limits.capacity or 0) >= scores.bound:
         return inf
-    return SPEED * budget.effort * max(LEAST_PATIENCE, PATIENCE_PER_PERCENT * 100 * scores.gap)
+    return SPEED * limits.effort * max(LEAST_PATIENCE, PATIENCE_PER_PERCENT * 100 * scores.gap)
 
 
 class Allowance:
@@ -31,8 +31,8 @@ class Allowance:
 
     def __init__(self, scores: Scoreboard, usual_work: float, open_ended: bool) -> None:
         self.scores = scores
-        has_deadline = scores.budget.deadline is not None
-        self.most = inf if open_ended and has_deadline else SPEED * scores.budget.effort * usual_work
+        has_deadline = scores.limits.deadline is not None
+        self.most = inf if open_ended and has_deadline else SPEED * scores.limits.effort * usual_work
         self.gap_at_last_gain, self.work_at_last_gain = scores.gap, 0.0
 
     def is_spent(self, work: float) -> bool:

@@ -44,14 +44,14 @@ def pack(
     """
     started = time.monotonic()
     buffers = buffer_lists(lower, upper, size, alignment)
-    wishes = _Wishes(
+    asked = _Limits(
         capacity=None if capacity is None else whole_number("capacity", capacity, 0),
         deadline=None if time_limit is None else started + positive_number("time_limit", time_limit),
         effort=1 if effort is None else positive_number("effort", effort),
         seed=whole_number("seed", seed, 0),
         tolerance=CLOSE_ENOUGH if capacity is None and time_limit is None and effort is None else 0,
     )
-    packed = _solve(buffers, wishes)
+    packed = _solve(buffers, asked)
     if fault := first_fault(buffers, packed.offsets):
         raise UnsafePlanError(f"pack made offsets that fail the check: {fault}")
     if packed.lower_bound > packed.peak:
@@ -59,8 +59,8 @@ def pack(
     return packed
 
 
-class _Wishes(NamedTuple):
-    """The fields of a `Budget`, whose module imports numpy."""
+class _Limits(NamedTuple):
+    """The fields of `SearchLimits`, whose module imports numpy."""
 
     capacity: int | None
     deadline: float | None
@@ -69,20 +69,20 @@ class _Wishes(NamedTuple):
     tolerance: float
 
 
-def _solve(buffers: BufferLists, wishes: _Wishes) -> Packed:
+def _solve(buffers: BufferLists, asked: _Limits) -> Packed:
     if not is_short(buffers):
-        return _search(buffers, wishes)
+        return _search(buffers, asked)
     short = ShortList(buffers)
-    offsets = short.best_offsets(CLOSE_ENOUGH, wishes.seed)
+    offsets = short.best_offsets(CLOSE_ENOUGH, asked.seed)
     quick = Packed(offsets, buffers.peak(offsets), short.bound)
-    if quick.peak - quick.lower_bound <= wishes.tolerance * quick.lower_bound:
+    if quick.peak - quick.lower_bound <= asked.tolerance * quick.lower_bound:
         return quick
-    searched = _search(buffers, wishes)
+    searched = _search(buffers, asked)
     better = min(quick, searched, key=lambda packed: packed.peak)
     return better._replace(lower_bound=max(quick.lower_bound, searched.lower_bound))
 
 
-def _search(buffers: BufferLists, wishes: _Wishes) -> Packed:
+def _search(buffers: BufferLists, asked: _Limits) -> Packed:
     """The default strategy of `plan`."""
     from dataclasses import replace
 
@@ -90,21 +90,21 @@ def _search(buffers: BufferLists, wishes: _Wishes) -> Packed:
 
     from engine.packing.best import best
     from engine.packing.bounds import lower_bound
-    from engine.packing.problem import Budget, plain_problem
+    from engine.packing.problem import SearchLimits, plain_problem
     from engine.packing.quick.greedy import greedy
 
     problem = plain_problem(buffers.lower, buffers.upper, buffers.size)
     problem = replace(problem, alignment=np.array(buffers.alignment, dtype=np.int64))
-    budget = Budget(lower_bound=lower_bound(problem), **wishes._asdict())
+    limits = SearchLimits(lower_bound=lower_bound(problem), **asked._asdict())
     alignments = set(buffers.alignment)
-    if wishes.tolerance and len(alignments) == 1 and 1 < max(alignments) < SLIGHT_PADDING * budget.lower_bound:
+    if asked.tolerance and len(alignments) == 1 and 1 < max(alignments) < SLIGHT_PADDING * limits.lower_bound:
         # Sizes rounded up to the one alignment need no other care, which makes the search many times quicker.
         # That costs only the padding of the topmost buffer.
         padded = replace(problem, size=problem.size + -problem.size % problem.alignment)
-        solution = best(padded, replace(budget, tolerance=wishes.tolerance - SLIGHT_PADDING))
-        offsets = min(solution.offsets, greedy(problem, budget).offsets, key=problem.peak)
+        solution = best(padded, replace(limits, tolerance=asked.tolerance - SLIGHT_PADDING))
+        offsets = min(solution.offsets, greedy(problem, limits).offsets, key=problem.peak)
         bound = solution.lower_bound - max(alignments) + 1
     else:
-        solution = best(problem, budget)
+        solution = best(problem, limits)
         offsets, bound = solution.offsets, solution.lower_bound
-    return Packed(offsets.tolist(), problem.peak(offsets), max(budget.lower_bound, bound))
+    return Packed(offsets.tolist(), problem.peak(offsets), max(limits.lower_bound, bound))

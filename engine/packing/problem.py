@@ -107,8 +107,8 @@ class Solution:
 
 
 @dataclass(frozen=True)
-class Budget:
-    """How long a strategy may search, and whom it tells. The quick methods finish whatever it says."""
+class SearchLimits:
+    """How long a strategy may search, and whom it tells. The quick methods finish whatever these say."""
 
     capacity: int | None = None  # the long search stops at the first plan that fits
     tolerance: float = 0  # or at the first that is no further above the bound, as a fraction of it
@@ -120,4 +120,4 @@ class Budget:
     on_improved: Callable[[Solution], None] = lambda solution: None  # called with each better plan
 
 
-Strategy = Callable[[Problem, Budget], Solution]
+Strategy = Callable[[Problem, SearchLimits], Solution]

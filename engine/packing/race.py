@@ -59,7 +59,7 @@ def _laps(scores: Scoreboard, allowance: Allowance) -> Iterator[float]:
 
 class _Lane:
     def __init__(self, shared: Scoreboard, make_worker: Callable[[Scoreboard, int], Worker], number: int) -> None:
-        self.scores = Scoreboard(shared.geometry, shared.budget, reports=False)
+        self.scores = Scoreboard(shared.geometry, shared.limits, reports=False)
         self.worker = make_worker(self.scores, number)
 
     def run_to(self, finish_line: float, news: WorkDone) -> WorkDone:

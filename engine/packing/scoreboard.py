@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from engine.base.arrays import Ints
 from engine.packing.geometry import Geometry
-from engine.packing.problem import Budget, Solution
+from engine.packing.problem import SearchLimits, Solution
 
 NO_PLAN = 2**63
 
@@ -27,29 +27,29 @@ Worker = Iterator[WorkDone]
 
 
 class Scoreboard:
-    """The best plan and the best bound so far. `budget.on_improved` hears of each better plan if it `reports`."""
+    """The best plan and the best bound so far. `limits.on_improved` hears of each better plan if it `reports`."""
 
     def __init__(
-        self, geometry: Geometry, budget: Budget, reports: bool = True, parent: "Scoreboard | None" = None
+        self, geometry: Geometry, limits: SearchLimits, reports: bool = True, parent: "Scoreboard | None" = None
     ) -> None:
-        self.geometry, self.budget, self.reports, self.parent = geometry, budget, reports, parent
+        self.geometry, self.limits, self.reports, self.parent = geometry, limits, reports, parent
         self.work = 0
         self.placement: Ints | None = None
         self.peak = NO_PLAN  # of the placement
         self.other_offsets: Ints | None = None  # from a strategy that gives each buffer's offset, not a placement
         self.other_peak = NO_PLAN
-        self.bound = max(budget.lower_bound, geometry.least_peak)
+        self.bound = max(limits.lower_bound, geometry.least_peak)
         if geometry.exact:
             self.bound = max(self.bound, geometry.base + int(geometry.load.max(initial=0)))
 
     def branch(self) -> "Scoreboard":
         """A scoreboard for one method alone. All that is entered there is entered here too."""
-        return Scoreboard(self.geometry, self.budget, reports=False, parent=self)
+        return Scoreboard(self.geometry, self.limits, reports=False, parent=self)
 
     @property
     def goal(self) -> int:
         """The peak that the search aims for."""
-        return max(self.bound, self.budget.capacity or 0)
+        return max(self.bound, self.limits.capacity or 0)
 
     @property
     def gap(self) -> float:
@@ -63,8 +63,8 @@ class Scoreboard:
     @property
     def finished(self) -> bool:
         """Whether the search should end: its plan is good enough, its time is up, or it was told to stop."""
-        good_enough = min(self.peak, self.other_peak) <= self.goal or self.gap <= self.budget.tolerance
-        return good_enough or expired(self.budget) or bool(self.parent and self.parent.finished)
+        good_enough = min(self.peak, self.other_peak) <= self.goal or self.gap <= self.limits.tolerance
+        return good_enough or expired(self.limits) or bool(self.parent and self.parent.finished)
 
     def room(self, peak: int) -> int:
         """The highest address that a placement may reach in a plan with at most this peak."""
@@ -89,15 +89,15 @@ class Scoreboard:
         if (peak := self.geometry.peak(done.placement)) < self.peak:
             self.placement, self.peak = done.placement, peak
             if self.reports and peak < self.other_peak:
-                self.budget.on_improved(self.solution())
+                self.limits.on_improved(self.solution())
 
     def enter_offsets(self, offsets: Ints) -> None:
         if (peak := self.geometry.problem.peak(offsets)) < min(self.peak, self.other_peak):
             self.other_offsets, self.other_peak = offsets, peak
-            self.budget.on_improved(self.solution())
+            self.limits.on_improved(self.solution())
 
     def finish(self, worker: Worker) -> None:
-        """Run a quick method to its end, whatever the budget says. Only an optimal plan cuts it short."""
+        """Run a quick method to its end, whatever the limits say. Only an optimal plan cuts it short."""
         while not self.optimal and (done := next(worker, None)) is not None:
             self.enter(done)
 
@@ -107,5 +107,5 @@ class Scoreboard:
         return Solution(self.geometry.offsets(self.plan()), self.bound)
 
 
-def expired(budget: Budget) -> bool:
-    return budget.stop.is_set() or (budget.deadline is not None and time.monotonic() >= budget.deadline)
+def expired(limits: SearchLimits) -> bool:
+    return limits.stop.is_set() or (limits.deadline is not None and time.monotonic() >= limits.deadline)

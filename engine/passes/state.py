@@ -15,27 +15,27 @@ def state_pairs(graph: Graph, patterns: Mapping[str, str]) -> dict[str, str]:
     pairs = dict(graph.state)
     source_of = {input_: output for output, input_ in pairs.items()}
     for output_pattern, input_pattern in patterns.items():
-        given = f"{output_pattern}={input_pattern}"
+        pair_text = f"{output_pattern}={input_pattern}"
         for output, input_ in _expanded(graph, output_pattern, input_pattern).items():
             if input_ not in graph.inputs:
-                raise _refusal(given, f"the model has no input {input_!r}{suggestion(input_, graph.inputs)}")
+                raise _refusal(pair_text, f"the model has no input {input_!r}{suggestion(input_, graph.inputs)}")
             if pairs.setdefault(output, input_) != input_:
-                raise _refusal(given, f"output {output!r} already feeds {pairs[output]!r}")
+                raise _refusal(pair_text, f"output {output!r} already feeds {pairs[output]!r}")
             if source_of.setdefault(input_, output) != output:
-                raise _refusal(given, f"input {input_!r} is already fed by {source_of[input_]!r}")
+                raise _refusal(pair_text, f"input {input_!r} is already fed by {source_of[input_]!r}")
     return pairs
 
 
 def _expanded(graph: Graph, output: str, input_: str) -> dict[str, str]:
     if output in graph.outputs:
         return {output: input_}
-    given, fixed_parts = f"{output}={input_}", input_.split("*")
+    pair_text, fixed_parts = f"{output}={input_}", input_.split("*")
     if output in graph.inputs and input_ in graph.outputs:
-        raise _refusal(given, f"the output comes first, as in {input_}={output}")
+        raise _refusal(pair_text, f"the output comes first, as in {input_}={output}")
     if "*" not in output:
-        raise _refusal(given, f"the model has no output {output!r}{suggestion(output, graph.outputs)}")
+        raise _refusal(pair_text, f"the model has no output {output!r}{suggestion(output, graph.outputs)}")
     if output.count("*") != input_.count("*"):
-        raise _refusal(given, "both sides need the same number of *")
+        raise _refusal(pair_text, "both sides need the same number of *")
     pattern = wildcard(output)
     pairs = {
         name: "".join(fixed + matched for fixed, matched in zip(fixed_parts, (*match.groups(), ""), strict=True))
@@ -45,12 +45,12 @@ def _expanded(graph: Graph, output: str, input_: str) -> dict[str, str]:
     if not pairs:
         is_reversed = any(map(pattern.fullmatch, graph.inputs))
         hint = "; the output comes first" if is_reversed else suggestion(output, graph.outputs)
-        raise _refusal(given, f"no output of the model matches {output!r}{hint}")
+        raise _refusal(pair_text, f"no output of the model matches {output!r}{hint}")
     return pairs
 
 
-def _refusal(given: str, cause: str) -> InputError:
-    return InputError(f"{given}: {cause}", option="state")
+def _refusal(pair_text: str, cause: str) -> InputError:
+    return InputError(f"{pair_text}: {cause}", option="state")
 
 
 def with_claimed_state(program: Program, addresses: Mapping[str, Address]) -> Program:

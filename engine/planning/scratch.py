@@ -14,7 +14,7 @@ from engine.base.units import align_up
 from engine.ir.graph import MAIN
 from engine.ir.model import Address
 from engine.packing.bounds import lower_bound
-from engine.packing.problem import Budget, Problem, Strategy
+from engine.packing.problem import Problem, SearchLimits, Strategy
 from engine.planning.result import Plan
 from engine.planning.tasks.task import Task
 
@@ -22,7 +22,7 @@ from engine.planning.tasks.task import Task
 BONUS_EFFORT = 0.1
 
 
-def with_room_for_scratch(task: Task, plan: Plan, pack: Strategy, budget: Budget) -> Plan:
+def with_room_for_scratch(task: Task, plan: Plan, pack: Strategy, limits: SearchLimits) -> Plan:
     """`plan` packs the tensors alone. The result has not been checked yet."""
     program, problem = plan.program, plan.spaces[MAIN].space.problem
     if program is None or problem.clocks is not None:
@@ -48,7 +48,7 @@ def with_room_for_scratch(task: Task, plan: Plan, pack: Strategy, budget: Budget
         for attempt, effort in attempts:
             if best.peak_with_scratch <= bound:
                 break
-            aim = replace(budget, capacity=None, lower_bound=lower_bound(attempt), effort=budget.effort * effort)
+            aim = replace(limits, capacity=None, lower_bound=lower_bound(attempt), effort=limits.effort * effort)
             best = min(best, _at(plan, pack(attempt, aim).offsets[: len(problem)]), key=_cost)
     for own in _own_plans(task, plan):
         if _cost(own) < _cost(best) and not task.faults_of(own):
@@ -84,8 +84,8 @@ def _with_scratch(problem: Problem, scratch: Mapping[int, Sequence[int]], alignm
 def _under_scratch(problem: Problem, scratch: Mapping[int, Sequence[int]], peak: int, top: int) -> Problem:
     """All scratch at the top of the arena, and nothing else above `peak`."""
     last = int(problem.upper.max(initial=0))
-    floors = [max(0, min(peak, top - sum(scratch.get(step, ())))) for step in range(last)]
-    return _extended(problem, [(step, step + 1, top - at, at) for step, at in enumerate(floors) if at < top], 1)
+    starts = [max(0, min(peak, top - sum(scratch.get(step, ())))) for step in range(last)]
+    return _extended(problem, [(step, step + 1, top - at, at) for step, at in enumerate(starts) if at < top], 1)
 
 
 def _extended(problem: Problem, rows: Sequence[tuple[int, int, int, int]], alignment: int) -> Problem:

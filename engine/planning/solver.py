@@ -11,7 +11,7 @@ from engine.base.errors import InputError, UnsafePlanError
 from engine.ir.program import is_arena
 from engine.ir.spaces import MAIN
 from engine.packing.bounds import lower_bound
-from engine.packing.problem import Budget, Solution
+from engine.packing.problem import SearchLimits, Solution
 from engine.packing.table import load_strategy
 from engine.planning.result import Plan, SpacePlan
 from engine.planning.tasks.task import Task
@@ -63,28 +63,28 @@ class Solver:
         done = dict(self.fixed)
         started = time.monotonic()
         for position, name in enumerate(self.free):
-            budget = replace(
-                self._budget(started, time_limit, len(self.free) - position),
+            limits = replace(
+                self._limits(started, time_limit, len(self.free) - position),
                 capacity=options.capacity if is_arena(name) else options.space_capacities.get(name),
                 lower_bound=self.bounds[name],
             )
             if self.on_progress and name == self.free[-1]:
-                budget = replace(budget, on_improved=partial(self._report, strategy, dict(done), started))
-            done[name] = self._space_plan(name, pack(spaces[name].problem, budget))
+                limits = replace(limits, on_improved=partial(self._report, strategy, dict(done), started))
+            done[name] = self._space_plan(name, pack(spaces[name].problem, limits))
         if strategy == "priority":
             self._follow_main(done)
         draft = self.task.plan_from(strategy, done, time.monotonic() - started)
         if self.task.runtime.places_buffers_itself and MAIN in self.free and strategy not in WHOLE_BLOCKS:
             from engine.planning.scratch import with_room_for_scratch
 
-            draft = with_room_for_scratch(self.task, draft, pack, self._budget(started, time_limit, 1))
+            draft = with_room_for_scratch(self.task, draft, pack, self._limits(started, time_limit, 1))
             draft = replace(draft, seconds=time.monotonic() - started)
         return self._checked(draft)
 
-    def _budget(self, started: float, limit: float | None, spaces_left: int) -> Budget:
+    def _limits(self, started: float, limit: float | None, spaces_left: int) -> SearchLimits:
         now, options = time.monotonic(), self.task.options
         deadline = None if limit is None else now + (started + limit - now) / spaces_left
-        return Budget(deadline=deadline, seed=options.seed, effort=options.effort, stop=self.stop)
+        return SearchLimits(deadline=deadline, seed=options.seed, effort=options.effort, stop=self.stop)
 
     def _follow_main(self, done: dict[str, SpacePlan]) -> None:
         """Only the main arena decides between the two block strategies; the other spaces go with the winner."""
@@ -93,7 +93,7 @@ class Solver:
             own, problem = done[name].blocks, done[name].space.problem
             if own and main.blocks and own.strategy != main.blocks.strategy:
                 pack = load_strategy(main.blocks.strategy)
-                done[name] = self._space_plan(name, pack(problem, Budget(stop=self.stop)))
+                done[name] = self._space_plan(name, pack(problem, SearchLimits(stop=self.stop)))
 
     def _space_plan(self, name: str, solution: Solution) -> SpacePlan:
         space, bound = self.task.lowered.spaces[name], max(self.bounds[name], solution.lower_bound)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from engine.packing.bounds import lower_bound
-from engine.packing.problem import Budget, Problem, plain_problem
+from engine.packing.problem import Problem, SearchLimits, plain_problem
 from engine.packing.search.strategy import search
 from engine.transforms.actions import UNCUT, Action, Piece, loads_within
 from engine.transforms.dataflow import Dataflow
@@ -17,8 +17,8 @@ PACKING_EFFORT = 0.002
 def packed_peak(flow: Dataflow, actions: Sequence[Action], replaced: range, goal: int) -> int:
     """As far as a short search can tell, which ends at `goal`. The actions stand for the operations in `replaced`."""
     problem, idle = _problem(flow, _sparing(flow, actions, replaced, goal), replaced)
-    budget = Budget(capacity=goal - idle, effort=PACKING_EFFORT, lower_bound=lower_bound(problem))
-    return idle + problem.peak(search(problem, budget).offsets)
+    limits = SearchLimits(capacity=goal - idle, effort=PACKING_EFFORT, lower_bound=lower_bound(problem))
+    return idle + problem.peak(search(problem, limits).offsets)
 
 
 def _sparing(flow: Dataflow, actions: Sequence[Action], replaced: range, goal: int) -> list[Action]:

@@ -3,7 +3,7 @@ import pytest
 from engine.base.arrays import UNSET
 from engine.packing.blocks.classes import binary_classes
 from engine.packing.blocks.strategies import binary
-from engine.packing.problem import Budget, plain_problem
+from engine.packing.problem import SearchLimits, plain_problem
 from tests.graphs import chain, graph, node, offsets, planned
 
 MIB = 2**20
@@ -82,7 +82,7 @@ def test_a_block_read_on_another_stream_is_never_freed():
 
 def test_a_block_nests_between_the_tenants_of_another():
     problem = plain_problem([0, 2, 4], [1, 3, 5], [4096, 600, 4096])
-    assert binary(problem, Budget()).offsets.tolist() == [0, 0, 0]
+    assert binary(problem, SearchLimits()).offsets.tolist() == [0, 0, 0]
 
 
 def test_an_unread_output_beside_a_read_one_is_freed():

@@ -32,7 +32,7 @@ def test_the_plan_does_not_depend_on_the_threads_timing(family, count, monkeypat
     undisturbed = solve("best", problem, effort=0.03)
     assert problem.peak(undisturbed.offsets) > undisturbed.lower_bound  # so all the effort was spent
 
-    def dawdle(budget):
+    def dawdle(limits):
         time.sleep(0.002 * (random.random() < 0.05))
         return False
 

@@ -16,8 +16,8 @@ from tests.packing.problems import above_its_bound, changed, random_problem
 from tests.packing.solving import peak
 
 
-def packed(problem, **wishes):
-    result = pack(problem.lower, problem.upper, problem.size, problem.alignment, **wishes)
+def packed(problem, **asked):
+    result = pack(problem.lower, problem.upper, problem.size, problem.alignment, **asked)
     assert_safe(problem, np.array(result.offsets))
     assert result.peak == problem.peak(np.array(result.offsets, dtype=np.int64))
     return result

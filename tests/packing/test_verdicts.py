@@ -9,7 +9,7 @@ import pytest
 from benchmarks.generate import FAMILIES
 from engine.packing.bounds import lower_bound
 from engine.packing.geometry import geometry_of
-from engine.packing.problem import Budget, Clocks
+from engine.packing.problem import Clocks, SearchLimits
 from engine.packing.quick.first_fit import FirstFit
 from engine.packing.quick.greedy import by_size
 from engine.packing.scoreboard import Scoreboard
@@ -58,7 +58,7 @@ def test_each_complete_search_alone_is_sound_and_mostly_finishes(method):
     proved = 0
     for seed in range(120):
         problem = random_problem(seed, count=6, largest=3, features=["alignment", "pins"][: seed % 3])
-        scores = Scoreboard(geometry_of(problem), Budget())
+        scores = Scoreboard(geometry_of(problem), SearchLimits())
         first_fit = FirstFit(scores.geometry)
         scores.finish(by_size(first_fit))
         scores.finish(islice(method(scores, first_fit, np.random.default_rng(seed)), 300))

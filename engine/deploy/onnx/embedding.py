@@ -68,7 +68,7 @@ def _is_external(weight: object) -> bool:
 def _options(plan: Plan) -> str:
     """What `check` needs to be told to see the same tensors under the same rules."""
     sizes, options = plan.model.sizes, plan.options
-    given = [
+    settings = [
         *(("dim", f"{name}={length}") for name, length in sizes.dims.items()),
         *(("shape", f"{name}={format_shape(shape)}") for name, shape in sizes.shapes.items()),
         *(("bound", f"{name}={format_shape(shape)}") for name, shape in sizes.bounds.items()),
@@ -77,7 +77,7 @@ def _options(plan: Plan) -> str:
         ("target", options.target),
         ("align", options.align),
     ]
-    return stored.encode_settings(given)
+    return stored.encode_settings(settings)
 
 
 def _steps(program: Program) -> dict[str, int]:

@@ -6,16 +6,16 @@ import numpy as np
 
 from engine.base.arrays import Ints
 from engine.packing.blocks.walk import Block, Tenants
-from engine.packing.problem import Budget
+from engine.packing.problem import SearchLimits
 
 Lives = list[tuple[int, int]]  # (first step, last step), ascending
 
 
-def nest(blocks: list[Block], tenants: Tenants, budget: Budget) -> None:
+def nest(blocks: list[Block], tenants: Tenants, limits: SearchLimits) -> None:
     """Examine each pair by the earlier block, then by the later one. Stopping early only leaves the plan larger."""
     nesting = _Nesting(blocks, tenants)
     for early in blocks:
-        if budget.stop.is_set():
+        if limits.stop.is_set():
             return
         if not (early.exclusive or early.parent or early.tier) and tenants.gives[early.tenants[-1]]:
             nesting.pair_up(early)

@@ -15,21 +15,21 @@ from engine.base.units import align_up
 from engine.packing.blocks.classes import binary_classes, class_sample
 from engine.packing.blocks.nesting import nest
 from engine.packing.blocks.walk import Block, Tenants, assign_blocks
-from engine.packing.problem import LAST_TIER, Blocks, Budget, Problem, Solution
+from engine.packing.problem import LAST_TIER, Blocks, Problem, SearchLimits, Solution
 from engine.packing.quick.naive import naive
 
 
-def binary(problem: Problem, budget: Budget) -> Solution:
-    return _solve(problem, budget, "binary", binary_classes(class_sample(problem)))
+def binary(problem: Problem, limits: SearchLimits) -> Solution:
+    return _solve(problem, limits, "binary", binary_classes(class_sample(problem)))
 
 
-def max_size(problem: Problem, budget: Budget) -> Solution:
-    return _solve(problem, budget, "max", tuple(class_sample(problem)[-1:]))
+def max_size(problem: Problem, limits: SearchLimits) -> Solution:
+    return _solve(problem, limits, "max", tuple(class_sample(problem)[-1:]))
 
 
-def priority(problem: Problem, budget: Budget) -> Solution:
+def priority(problem: Problem, limits: SearchLimits) -> Solution:
     """The one whose blocks end lower, not counting those of the last tier. `binary` wins a tie."""
-    first, second = binary(problem, budget), max_size(problem, budget)
+    first, second = binary(problem, limits), max_size(problem, limits)
     if first.blocks is None or second.blocks is None:
         return first  # stopped early
     cursors = {**first.blocks.cursors, **second.blocks.cursors}
@@ -37,13 +37,13 @@ def priority(problem: Problem, budget: Budget) -> Solution:
     return replace(winner, blocks=replace(blocks, cursors=cursors))
 
 
-def _solve(problem: Problem, budget: Budget, name: str, classes: tuple[int, ...]) -> Solution:
+def _solve(problem: Problem, limits: SearchLimits, name: str, classes: tuple[int, ...]) -> Solution:
     tenants = Tenants(problem)
-    blocks = assign_blocks(tenants, classes, budget)
+    blocks = assign_blocks(tenants, classes, limits)
     if blocks is None:
-        return naive(problem, budget)
+        return naive(problem, limits)
     if len(classes) > 1:
-        nest(blocks, tenants, budget)
+        nest(blocks, tenants, limits)
     roots = sorted((block for block in blocks if block.parent is None), key=lambda block: (block.tier, block.label))
     arena = _Arena(tenants.pinned_ranges)
     cursor = arena.append([block for block in roots if block.tier < LAST_TIER], 0)

@@ -8,9 +8,9 @@ from heapq import heappop, heappush
 import numpy as np
 
 from engine.base.arrays import UNSET, Ints
-from engine.packing.problem import BlockPolicy, Budget, Problem
+from engine.packing.problem import BlockPolicy, Problem, SearchLimits
 
-TENANTS_BETWEEN_LOOKS = 4096  # at the budget
+TENANTS_BETWEEN_LOOKS = 4096  # at the clock and the signal to stop
 
 
 class Tenants:
@@ -75,7 +75,7 @@ class Block:
     final_size: int = 0
 
 
-def assign_blocks(tenants: Tenants, classes: tuple[int, ...], budget: Budget) -> list[Block] | None:
+def assign_blocks(tenants: Tenants, classes: tuple[int, ...], limits: SearchLimits) -> list[Block] | None:
     """Each tenant takes the most recently freed block of its stream, class and label, or else opens one."""
     blocks: list[Block] = []
     free: defaultdict[tuple[int, int, int, int], list[Block]] = defaultdict(list)
@@ -86,7 +86,7 @@ def assign_blocks(tenants: Tenants, classes: tuple[int, ...], budget: Budget) ->
     columns = (tenants.opened, tenants.request, tenants.alignment, tenants.label, tenants.tier, tenants.stream)
     table = np.stack([order, *(column[order] for column in columns)], axis=1)
     for count, row in enumerate(table, start=1):
-        if count % TENANTS_BETWEEN_LOOKS == 0 and budget.stop.is_set():
+        if count % TENANTS_BETWEEN_LOOKS == 0 and limits.stop.is_set():
             return None
         tenant, opened, request, alignment, label, tier, stream = row.tolist()
         while busy and busy[0][0] <= opened:

@@ -12,7 +12,7 @@ import numpy as np
 from engine.base.arrays import UNSET, Ints
 from engine.packing.geometry import Geometry, geometry_of
 from engine.packing.groups import MAX_ADDRESS, group_offsets, restricted
-from engine.packing.problem import Budget, Clocks, Problem
+from engine.packing.problem import Clocks, Problem, SearchLimits
 from engine.packing.quick import skyline
 from engine.packing.quick.first_fit import FirstFit
 from engine.packing.scoreboard import Scoreboard, WorkDone, Worker
@@ -30,7 +30,7 @@ def in_bands(geometry: Geometry) -> Worker:
         shapes = np.flatnonzero(band_of == band)
         shapes = shapes[np.argsort(geometry.group[shapes])]
         problem = _on_stream(restricted(geometry.problem, geometry.group[shapes]), band)
-        packed = Scoreboard(geometry_of(problem), Budget(), reports=False)
+        packed = Scoreboard(geometry_of(problem), SearchLimits(), reports=False)
         for done in skyline.opening(FirstFit(packed.geometry)):
             packed.enter(done)
             yield WorkDone(done.work)

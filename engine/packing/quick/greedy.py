@@ -5,7 +5,7 @@ import numpy as np
 from engine.base.arrays import UNSET
 from engine.packing.geometry import geometry_of
 from engine.packing.groups import group_offsets
-from engine.packing.problem import Budget, Problem, Solution
+from engine.packing.problem import Problem, SearchLimits, Solution
 from engine.packing.quick.first_fit import FirstFit
 from engine.packing.scoreboard import NO_PLAN, Scoreboard, WorkDone, Worker
 
@@ -13,8 +13,8 @@ MAX_TRIES = 4  # per tie-break
 TRYING_SIZE = 12_000  # the tries of one tie-break together go over no more pieces and pairs than this
 
 
-def greedy(problem: Problem, budget: Budget) -> Solution:
-    scores = Scoreboard(geometry_of(problem), budget)
+def greedy(problem: Problem, limits: SearchLimits) -> Solution:
+    scores = Scoreboard(geometry_of(problem), limits)
     scores.finish(by_size(FirstFit(scores.geometry)))
     return scores.solution()
 

@@ -4,10 +4,10 @@ import numpy as np
 
 from engine.base.arrays import UNSET, Ints
 from engine.packing.groups import groups_of
-from engine.packing.problem import Budget, Problem, Solution
+from engine.packing.problem import Problem, SearchLimits, Solution
 
 
-def naive(problem: Problem, budget: Budget) -> Solution:
+def naive(problem: Problem, limits: SearchLimits) -> Solution:
     """Every group gets bytes of its own, in the listed order and above all pins."""
     groups = groups_of(problem)
     free = (groups.pin == UNSET) & (groups.extent > 0)

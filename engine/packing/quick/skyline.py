@@ -13,7 +13,7 @@ from engine.base.arrays import Ints
 from engine.packing.effort import SECOND, Allowance
 from engine.packing.geometry import Floats, geometry_of
 from engine.packing.kernels.sweep import OPENING_EXPONENTS, ROUNDS_PER_START, Skyline
-from engine.packing.problem import Budget, Problem, Solution
+from engine.packing.problem import Problem, SearchLimits, Solution
 from engine.packing.quick.first_fit import FirstFit, Placing
 from engine.packing.quick.greedy import by_size
 from engine.packing.race import race
@@ -27,12 +27,12 @@ WORK_PER_BOX = 120
 WORK_PER_CALL = 40_000
 
 
-def skyline(problem: Problem, budget: Budget) -> Solution:
-    scores = Scoreboard(geometry_of(problem), budget)
+def skyline(problem: Problem, limits: SearchLimits) -> Solution:
+    scores = Scoreboard(geometry_of(problem), limits)
     first_fit = FirstFit(scores.geometry)
     scores.finish(opening(first_fit))
     improve(scores, first_fit)
-    if expired(budget):  # a search that is cut short is still no worse than `greedy`
+    if expired(limits):  # a search that is cut short is still no worse than `greedy`
         scores.finish(by_size(first_fit, ceiling=scores.peak))
     return scores.solution()
 
@@ -55,8 +55,8 @@ def improve(scores: Scoreboard, first_fit: FirstFit, open_ended: bool = True) ->
         return
 
     def make_worker(_: Scoreboard, lane: int) -> Worker:
-        random = np.random.default_rng([scores.budget.seed, lane])
-        return feedback(Scoreboard(scores.geometry, scores.budget), first_fit, random)
+        random = np.random.default_rng([scores.limits.seed, lane])
+        return feedback(Scoreboard(scores.geometry, scores.limits), first_fit, random)
 
     work = min(MOST_WORK, MOST_ROUNDS * scores.work // len(OPENING_EXPONENTS))
     race(scores, make_worker, Allowance(scores, work, open_ended))

@@ -14,7 +14,7 @@ from engine.base.arrays import UNSET, Ints
 from engine.packing.effort import MILLISECOND
 from engine.packing.geometry import Geometry, geometry_of
 from engine.packing.groups import group_offsets, restricted
-from engine.packing.problem import Budget
+from engine.packing.problem import SearchLimits
 from engine.packing.quick import skyline
 from engine.packing.quick.first_fit import FirstFit
 from engine.packing.scoreboard import Scoreboard, WorkDone, Worker
@@ -52,8 +52,8 @@ def cores(method: Method, scores: Scoreboard, first_fit: FirstFit, random: np.ra
         core = geometry_of(restricted(geometry.problem, geometry.group[chosen]))
         yield WorkDone(WORK_PER_BUFFER * len(geometry.problem) + MILLISECOND)
 
-        budget = Budget(capacity=scores.goal - geometry.base)
-        of_core = Scoreboard(core, budget, reports=False)
+        limits = SearchLimits(capacity=scores.goal - geometry.base)
+        of_core = Scoreboard(core, limits, reports=False)
         for done in _solve(method, of_core, random):
             yield WorkDone(done.work, bound=geometry.base + of_core.bound)
         if geometry.base + of_core.peak < scores.peak:

@@ -44,7 +44,7 @@ def restarts(scores: Scoreboard, first_fit: FirstFit, random: np.random.Generato
     work = {runs.for_goal: 0, runs.for_any_peak: 0, runs.repair: 0}
     while True:
         total = sum(work.values())
-        for_goal = SHARE_FOR_CAPACITY if scores.goal == scores.budget.capacity else SHARE_FOR_BOUND
+        for_goal = SHARE_FOR_CAPACITY if scores.goal == scores.limits.capacity else SHARE_FOR_BOUND
         for_goal += EXTRA_EARLY_SHARE if total < EARLY_WORK else 0
         if runs.out_of_reach <= scores.goal and work[runs.for_goal] <= for_goal * total:
             kind = runs.for_goal

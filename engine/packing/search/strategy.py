@@ -8,7 +8,7 @@ import numpy as np
 
 from engine.packing.effort import SECOND, Allowance
 from engine.packing.geometry import geometry_of
-from engine.packing.problem import Budget, Problem, Solution
+from engine.packing.problem import Problem, SearchLimits, Solution
 from engine.packing.quick.first_fit import FirstFit
 from engine.packing.quick.opening import quick_plans
 from engine.packing.quick.skyline import feedback
@@ -24,8 +24,8 @@ MAX_SIZE = 1_000_000  # pieces and pairs
 MAX_PROBING_SIZE = 200_000
 
 
-def search(problem: Problem, budget: Budget) -> Solution:
-    scores = Scoreboard(geometry_of(problem), budget)
+def search(problem: Problem, limits: SearchLimits) -> Solution:
+    scores = Scoreboard(geometry_of(problem), limits)
     first_fit = FirstFit(scores.geometry)
     deepen(scores, first_fit, quick_plans(scores, first_fit).work)
     return scores.solution()
@@ -45,7 +45,7 @@ def deepen(
         methods = _methods(first_fit, lane)
         if has_core(first_fit.geometry):
             methods.insert(0, partial(cores, partial(_on_core, lane)))
-        return _together(methods, own, first_fit, np.random.default_rng([scores.budget.seed, first_lane + lane]))
+        return _together(methods, own, first_fit, np.random.default_rng([scores.limits.seed, first_lane + lane]))
 
     race(scores, make_worker, Allowance(scores, MOST_WORK + opening_work, open_ended))
 

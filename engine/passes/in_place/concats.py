@@ -11,7 +11,7 @@ from engine.lowering.buffers import Buffer
 from engine.passes.reorder.ledger import life, load_profile
 
 
-class _Region(NamedTuple):
+class _Box(NamedTuple):
     start: int
     stop: int
     size: int
@@ -24,18 +24,18 @@ def paying_concats(program: Program, concats: Mapping[str, Node], buffers: Seque
     trimmed = {buffer_of.get(step.outputs[0]) for step in program.steps if step.node.trims}  # these cannot move
     steps = len(program.steps)
     load = load_profile(buffers, steps)
-    grown: dict[Buffer, _Region] = {}  # the outputs of the concats chosen so far, with their longer lives
+    grown: dict[Buffer, _Box] = {}  # the outputs of the concats chosen so far, with their longer lives
 
-    def region(buffer: Buffer) -> _Region:
+    def box(buffer: Buffer) -> _Box:
         alive = life(buffer, steps)
-        return grown.get(buffer, _Region(alive.start, alive.stop, buffer.size, buffer.alignment))
+        return grown.get(buffer, _Box(alive.start, alive.stop, buffer.size, buffer.alignment))
 
     chosen = {}
     for name, node in concats.items():
         whole = buffer_of.get(node.outputs[0])
         if whole is None or any(buffer_of[piece] in trimmed for piece in node.inputs):
             continue
-        apart = [region(whole), *(region(buffer_of[piece]) for piece in node.inputs)]
+        apart = [box(whole), *(box(buffer_of[piece]) for piece in node.inputs)]
         positions = accumulate((each.size for each in apart[1:]), initial=0)
         if any(position % piece.alignment for position, piece in zip(positions, apart[1:], strict=False)):
             continue
@@ -45,6 +45,6 @@ def paying_concats(program: Program, concats: Mapping[str, Node], buffers: Seque
             joined[each.start - start : each.stop - start] -= each.size
         if joined.max() <= load[start:stop].max():
             load[start:stop] = joined
-            grown[whole] = _Region(start, stop, whole.size, math.lcm(*(each.alignment for each in apart)))
+            grown[whole] = _Box(start, stop, whole.size, math.lcm(*(each.alignment for each in apart)))
             chosen[name] = node
     return chosen

@@ -11,7 +11,7 @@ from engine.base.arrays import UNSET, Bools, Ints
 from engine.packing.bounds import lower_bound
 from engine.packing.groups import group_offsets, groups_of
 from engine.packing.lives import held_spans, widened
-from engine.packing.problem import BlockPolicy, Budget, Clocks, Problem, Solution, Strategy
+from engine.packing.problem import BlockPolicy, Clocks, Problem, SearchLimits, Solution, Strategy
 from engine.passes.pools.knapsack import Contenders, Floats, choose, density
 
 ATTEMPTS = 4  # per pool; each leaves more room for the bytes that packing wastes
@@ -34,12 +34,14 @@ class _Load(NamedTuple):
 
 
 class Filler:
-    def __init__(self, problem: Problem, bound_to: Ints, strategy: Strategy, budget: Budget, fills_gaps: bool) -> None:
+    def __init__(
+        self, problem: Problem, bound_to: Ints, strategy: Strategy, limits: SearchLimits, fills_gaps: bool
+    ) -> None:
         """`bound_to` is each group's pool, or UNSET. `fills_gaps` is for strategies that may put a buffer anywhere."""
         self.problem = problem
         self.bound_to = bound_to
         self.strategy = strategy
-        self.budget = budget
+        self.limits = limits
         self.fills_gaps = fills_gaps
         self.groups = groups_of(problem)
         self.lives = _group_lives(problem, self.groups.extent)
@@ -83,18 +85,18 @@ class Filler:
         return min(loads, key=lambda load: (load.overflow, -worth[load.groups].sum()))
 
     def _must_stop(self) -> bool:
-        deadline = self.budget.deadline
-        return self.budget.stop.is_set() or (deadline is not None and time.monotonic() > deadline)
+        deadline = self.limits.deadline
+        return self.limits.stop.is_set() or (deadline is not None and time.monotonic() > deadline)
 
     def _part(self, groups: Bools) -> Problem:
         return _some_buffers(self.problem, np.flatnonzero(groups[self.problem.group]))
 
     def _packed(self, groups: Bools, size: int | None, effort: float) -> _Load:
         part = self._part(groups)
-        budget = replace(self.budget, capacity=size, effort=self.budget.effort * effort, lower_bound=lower_bound(part))
-        if budget.deadline is not None:  # more packing follows
-            budget = replace(budget, deadline=(time.monotonic() + budget.deadline) / 2)
-        solution = self.strategy(part, budget)
+        limits = replace(self.limits, capacity=size, effort=self.limits.effort * effort, lower_bound=lower_bound(part))
+        if limits.deadline is not None:  # more packing follows
+            limits = replace(limits, deadline=(time.monotonic() + limits.deadline) / 2)
+        solution = self.strategy(part, limits)
         return _Load(groups, solution, 0 if size is None else max(0, part.peak(solution.offsets) - size))
 
     def _mended(self, load: _Load, offered: Bools, forced: Bools, size: int, worth: Floats) -> _Load:

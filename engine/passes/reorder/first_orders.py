@@ -11,13 +11,13 @@ Order = list[int]
 
 
 def first_orders(ledger: Ledger) -> Iterator[Order]:
-    given = list(range(len(ledger)))
+    original = list(range(len(ledger)))
     deep = _depth_first(ledger)
     yield deep
-    for guide in (given, deep):
+    for guide in (original, deep):
         yield from _tightened(ledger, guide)
-    yield _listed(ledger, given, _least_growth)
-    yield _listed(ledger.mirror, given[::-1], _least_growth)[::-1]
+    yield _listed(ledger, original, _least_growth)
+    yield _listed(ledger.mirror, original[::-1], _least_growth)[::-1]
 
 
 def _tightened(ledger: Ledger, order: Order) -> Iterator[Order]:

@@ -2,7 +2,7 @@
 
 Nodes that every order passes at the same position cut the list into parts. Each part starts from the best of a few
 quick orders. Then the highest step is lowered again and again: by a beam search of windows around it, and where that
-fails by annealing. This ends when the peak meets a proved floor, or when nothing helps.
+fails by annealing. This ends when the peak meets a proved bound, or when nothing helps.
 """
 
 import math
@@ -15,9 +15,9 @@ import numpy as np
 from engine.base.arrays import Ints
 from engine.packing.kernels.common import HIGHEST
 from engine.passes.reorder.beam import Beam
-from engine.passes.reorder.budget import SearchBudget
 from engine.passes.reorder.first_orders import Order, first_orders
 from engine.passes.reorder.ledger import Ledger
+from engine.passes.reorder.limits import OrderLimits
 from engine.passes.reorder.schedule import Schedule
 from engine.passes.reorder.sifting import Sifter
 
@@ -33,7 +33,7 @@ EXHAUSTIVE = Attempt(15, 100_000)  # on a small part, this proves that its order
 SMALL_PART = 64  # nodes
 ANNEALED_NODES = 600  # at a time
 NOISES = (1.0, 0.5, 0.25, 0.12, 0.06, 0.03, 0.01, 0.0)  # in units of the cost of one step at the peak
-SECOND_CHANCE = 0.01  # a peak this much above the floor is worth annealing twice
+SECOND_CHANCE = 0.01  # a peak this much above the bound is worth annealing twice
 
 # In units of work.
 ANNEALING_WORK = 4000  # per node
@@ -43,20 +43,22 @@ WORK_AT_ONCE = 1_000_000  # between two looks at the clock
 
 
 class Found(NamedTuple):
-    order: Order  # the given one, unless another has a lower peak
-    floor: int  # no order has a lower peak
+    order: Order  # the original one, unless another has a lower peak
+    bound: int  # no order has a lower peak
 
 
-def best_order(ledger: Ledger, budget: SearchBudget) -> Found:
+def best_order(ledger: Ledger, limits: OrderLimits) -> Found:
     idle = _idle(ledger)
     busy = [node for node in range(len(ledger)) if node not in idle]
-    given = list(range(len(ledger)))
+    original = list(range(len(ledger)))
     if not busy:
-        return Found(given, ledger.base)
-    search = _Search(ledger.without(idle) if idle else ledger, budget)
+        return Found(original, ledger.base)
+    search = _Search(ledger.without(idle) if idle else ledger, limits)
     search.run()
     order = sorted(idle) + [busy[node] for node in search.order.tolist()]
-    return Found(order if ledger.loads(order).during.max() < ledger.loads(given).during.max() else given, search.floor)
+    return Found(
+        order if ledger.loads(order).during.max() < ledger.loads(original).during.max() else original, search.bound
+    )
 
 
 def _idle(ledger: Ledger) -> set[int]:
@@ -84,9 +86,9 @@ def _crowding(loads: Ints, peak: int) -> float:
 
 
 class _Search:
-    def __init__(self, ledger: Ledger, budget: SearchBudget) -> None:
+    def __init__(self, ledger: Ledger, limits: OrderLimits) -> None:
         self.ledger = ledger
-        self.budget = budget
+        self.limits = limits
         self.cuts = _cuts(ledger)
         self.cut_set = set(self.cuts)
         self.schedule = schedule = Schedule(ledger, range(len(ledger)))
@@ -95,7 +97,7 @@ class _Search:
         self.before, self.during = np.asarray(schedule.before), np.asarray(schedule.during)
         self.annealings = 0
         self.enough = 0  # no order has a lower peak in the ledger
-        self.floor = 0  # the same for the real graph: the ledger only estimates control nodes
+        self.bound = 0  # the same for the real graph: the ledger only estimates control nodes
 
     @property
     def peak(self) -> int:
@@ -104,16 +106,16 @@ class _Search:
     def run(self) -> None:
         own = [sum(self.ledger.items[item].size for item in items) for items in self.ledger.used_by]
         for at in {int(self.during.argmax()), own.index(max(own))}:
-            self._raise_floor_at(at)
+            self._raise_bound_at(at)
         if self.peak > self.enough:
             self._start_well()
-        while self.peak > self.enough and not self.budget.is_spent() and self._improve(int(self.during.argmax())):
+        while self.peak > self.enough and not self.limits.is_spent() and self._improve(int(self.during.argmax())):
             pass
 
     def _start_well(self) -> None:
         """Take over each part in which a quick order does better."""
         for order in first_orders(self.ledger):
-            if self.budget.must_stop():
+            if self.limits.must_stop():
                 break
             before, during = self.ledger.loads(order)
             peaks, known = (np.maximum.reduceat(loads, self.cuts[:-1]) for loads in (during, self.during))
@@ -129,7 +131,7 @@ class _Search:
         part = slice(self.cuts[index - 1], self.cuts[index])
         if any(self._try(attempt, at, part) for attempt in QUICK):
             return True
-        self._raise_floor_at(at)
+        self._raise_bound_at(at)
         is_small = part.stop - part.start <= SMALL_PART
         return (
             (not is_small and self._anneal(at, part))
@@ -140,7 +142,7 @@ class _Search:
         )
 
     def _is_over(self, at: int) -> bool:
-        return int(self.during[at]) <= self.enough or self.budget.is_spent()
+        return int(self.during[at]) <= self.enough or self.limits.is_spent()
 
     def _try(self, attempt: Attempt, at: int, bounds: slice, most_work: float = math.inf) -> bool:
         """Whether a beam search of a window within these bounds lowers the load at this position."""
@@ -148,16 +150,16 @@ class _Search:
             return False
         window = self._window(at, attempt.reach, bounds)
         beam = Beam(self.schedule, window.start, window.stop, attempt.width, int(self.during[at]), self.enough)
-        work_left = self.budget.work - most_work
-        self.budget.work -= SETUP_WORK
+        work_left = self.limits.work - most_work
+        self.limits.work -= SETUP_WORK
         while not beam.advance(WORK_AT_ONCE):
-            self.budget.work -= beam.work
-            if self.budget.is_spent() or self.budget.work < work_left:
+            self.limits.work -= beam.work
+            if self.limits.is_spent() or self.limits.work < work_left:
                 return False
-        self.budget.work -= beam.work
+        self.limits.work -= beam.work
         is_lowered = beam.apply()
         if beam.is_exact and self.cut_set.issuperset((window.start, window.stop)):
-            self._raise_floor(int(self.during[window].max()), self.order[window].tolist())
+            self._raise_bound(int(self.during[window].max()), self.order[window].tolist())
         return is_lowered
 
     def _window(self, at: int, reach: int, bounds: slice) -> slice:
@@ -181,7 +183,7 @@ class _Search:
         self.annealings += 1
         sifter = Sifter(self.schedule, window.start, window.stop, peak, self.annealings)
         for noise in NOISES:
-            self.budget.work -= sifter.sift(noise, ANNEALING_WORK * len(kept) // len(NOISES), ceiling)
+            self.limits.work -= sifter.sift(noise, ANNEALING_WORK * len(kept) // len(NOISES), ceiling)
         self.schedule.recount(window.start, window.stop)
         while any(self._try(attempt, start + int(self.during[window].argmax()), window) for attempt in QUICK):
             pass
@@ -192,13 +194,13 @@ class _Search:
             self.schedule.recount(window.start, window.stop)
         return False
 
-    def _raise_floor_at(self, at: int) -> None:
-        self.budget.work -= len(self.ledger)
+    def _raise_bound_at(self, at: int) -> None:
+        self.limits.work -= len(self.ledger)
         node = int(self.order[at])
-        self._raise_floor(self.schedule.least_load(node), [node])
+        self._raise_bound(self.schedule.least_load(node), [node])
 
-    def _raise_floor(self, load: int, nodes: list[int]) -> None:
+    def _raise_bound(self, load: int, nodes: list[int]) -> None:
         if load > self.enough:
             self.enough = load
             if self.ledger.estimated.isdisjoint(nodes):
-                self.floor = load
+                self.bound = load

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from engine.ir.program import Program
 from engine.lowering.buffers import Buffer
-from engine.passes.reorder.budget import SearchBudget
 from engine.passes.reorder.ledger import Bookkeeper, Takers
+from engine.passes.reorder.limits import OrderLimits
 from engine.passes.reorder.order_search import best_order
 from engine.passes.reorder.precedence import Precedence, is_fixed
 from engine.passes.rewrite import buffers_of, node_lists
@@ -15,13 +15,13 @@ from engine.passes.rewrite import buffers_of, node_lists
 
 class Ranking(NamedTuple):
     rank: dict[str, int]  # the new position of each node whose list changes
-    floor: int | None  # no order has a lower peak; None if no order but the given one matters
+    bound: int | None  # no order has a lower peak; None if no order but the original one matters
 
 
 def rank_nodes(
     program: Program,
     counts: Callable[[Buffer], bool],
-    budget: SearchBudget,
+    limits: OrderLimits,
     takers: Takers | None = None,
 ) -> Ranking:
     """`counts` says which buffers matter."""
@@ -33,15 +33,15 @@ def rank_nodes(
     bookkeeper = Bookkeeper(program, list(filter(counts, buffers)), takers or {})
     total = sum(map(len, lists))
     rank: dict[str, int] = {}
-    floor = 0
+    bound = 0
     for nodes in lists:
-        share = replace(budget, work=budget.work * len(nodes) / total)
+        share = replace(limits, work=limits.work * len(nodes) / total)
         found = best_order(bookkeeper.ledger(nodes, precedence.needs(nodes)), share)
         if found.order != sorted(found.order):
             rank |= {nodes[node].name: position for position, node in enumerate(found.order)}
         if nodes is program.graph.nodes and _adds_up(program):
-            floor = found.floor
-    return Ranking(rank, floor)
+            bound = found.bound
+    return Ranking(rank, bound)
 
 
 def _adds_up(program: Program) -> bool:

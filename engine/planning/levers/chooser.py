@@ -13,10 +13,10 @@ from engine.base.arrays import UNSET
 from engine.base.errors import InputError
 from engine.ir.program import is_arena
 from engine.packing.bounds import lower_bound
-from engine.packing.problem import Budget
+from engine.packing.problem import SearchLimits
 from engine.packing.table import load_strategy
 from engine.passes.pools.filling import Filler
-from engine.passes.variants import Freedom, variants
+from engine.passes.variants import AllowedChanges, variants
 from engine.planning.levers.notes import lever_notes
 from engine.planning.levers.pooling import Pooling
 from engine.planning.result import Plan
@@ -61,24 +61,24 @@ class Chooser:
             return [plain], plain.bound
         options = self.options
         in_place = task.in_place_rules if options.in_place else {}
-        freedom = Freedom(options.reorder, in_place, options.pools, options.effort, options.time_limit)
-        programs, floor = variants(task.subject, freedom, self.stop)
+        allowed = AllowedChanges(options.reorder, in_place, options.pools, options.effort, options.time_limit)
+        programs, bound = variants(task.subject, allowed, self.stop)
         candidates = []
         for program in programs:
-            with suppress(InputError):  # pins or overlapping layouts may hold under the given order alone
+            with suppress(InputError):  # pins or overlapping layouts may hold under the original order alone
                 changed = replace(task, subject=program, original=task.subject)
                 candidates.append(plain if program is task.subject else _Candidate(self, changed))
         candidates.sort(key=lambda candidate: candidate.bound)
-        if floor is None and len(programs) == 1 and not self.options.pools:
+        if bound is None and len(programs) == 1 and not self.options.pools:
             return candidates, None
-        return candidates, candidates[0].bound if floor is None else min(floor, candidates[0].bound)
+        return candidates, candidates[0].bound if bound is None else min(bound, candidates[0].bound)
 
     def report(self, progress: Progress) -> None:
         if self.on_progress and (self.reported is None or progress.peak < self.reported):
             self.reported = progress.peak
-            self.on_progress(progress._replace(plan=lambda: self.with_floor(progress.plan())))
+            self.on_progress(progress._replace(plan=lambda: self.with_proved_bound(progress.plan())))
 
-    def with_floor(self, plan: Plan) -> Plan:
+    def with_proved_bound(self, plan: Plan) -> Plan:
         return (
             plan
             if self.bound_over_choices is None
@@ -121,16 +121,16 @@ class _Candidate:
 
     def solve(self, strategy: str, time_limit: float | None) -> Plan:
         if self.pooling is None:
-            return self.chooser.with_floor(self.solver.solve(strategy, time_limit))
-        return self.chooser.with_floor(self._solve_pools(self.pooling, strategy, time_limit))
+            return self.chooser.with_proved_bound(self.solver.solve(strategy, time_limit))
+        return self.chooser.with_proved_bound(self._solve_pools(self.pooling, strategy, time_limit))
 
     def _solve_pools(self, pooling: Pooling[Task], strategy: str, time_limit: float | None) -> Plan:
         options, chooser, problem = self.task.options, self.chooser, pooling.space.problem
         pack = load_strategy(strategy)
         started = time.monotonic()
         deadline = None if time_limit is None else started + time_limit
-        budget = Budget(deadline=deadline, seed=options.seed, effort=options.effort, stop=chooser.stop)
-        filler = Filler(problem, pooling.bound_to, pack, budget, fills_gaps=strategy not in WHOLE_BLOCKS)
+        limits = SearchLimits(deadline=deadline, seed=options.seed, effort=options.effort, stop=chooser.stop)
+        filler = Filler(problem, pooling.bound_to, pack, limits, fills_gaps=strategy not in WHOLE_BLOCKS)
         filling = filler.fill(list(options.pools.values()), pooling.traffic)
         seconds = time.monotonic() - started
         solver = Solver(pooling.split(filling.pool_of), chooser.stop)

@@ -35,10 +35,10 @@ def _in_place(plan: Plan) -> Iterator[str]:
         yield "No node works in place."
 
 
-def _count_uses(plan: Plan, program: Program, given: Program) -> tuple[int, int, int]:
+def _count_uses(plan: Plan, program: Program, original: Program) -> tuple[int, int, int]:
     operators = in_place_rules(plan.runtime, plan.target.name, plan.options.in_place_ops)
     kernels = (step.node for step in program.steps if step.role == "kernel")
-    changed = [node for node in kernels if node != given.steps[given.step_of[node.name]].node]
+    changed = [node for node in kernels if node != original.steps[original.step_of[node.name]].node]
     concats = sum(node.arrangement.virtual is not None for node in changed)
     views = sum(operators[node.op].kind == VIEW for node in changed)
     return views, len(changed) - views - concats, concats

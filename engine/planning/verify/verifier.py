@@ -180,11 +180,11 @@ def _verify_graph(task: GraphTask, claims: ClaimedPlan, origin: PlanOrigin) -> P
     for name, space in spaces.items():
         problem = space.problem
         own = np.array([placed.get(buffer, UNSET) for buffer in problem.ids], dtype=np.int64)
-        given = own != UNSET
+        is_placed = own != UNSET
         base = np.zeros(len(own), dtype=np.int64)
-        base[problem.group[given]] = (own - problem.shift)[given]
-        follows = np.isin(problem.group, problem.group[given]) | (problem.size == 0)
-        offsets[name] = np.where(given, own, np.where(follows, base[problem.group] + problem.shift, UNSET))
+        base[problem.group[is_placed]] = (own - problem.shift)[is_placed]
+        follows = np.isin(problem.group, problem.group[is_placed]) | (problem.size == 0)
+        offsets[name] = np.where(is_placed, own, np.where(follows, base[problem.group] + problem.shift, UNSET))
     plan = task.plan_from_elsewhere(origin, _space_plans(task, offsets))
     return replace(plan, faults=faults, store=_claimed_store(plan, program))
 

@@ -24,11 +24,11 @@ def asking_for_sizes(state: ServerState, request: Query) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        given = [key for key in request if key.startswith(SIZE_PREFIXES)]
-        if not isinstance(error, UnknownSizeError) and (not given or _refusal(state, request) is None):
+        typed = [key for key in request if key.startswith(SIZE_PREFIXES)]
+        if not isinstance(error, UnknownSizeError) and (not typed or _refusal(state, request) is None):
             raise
-        first = _asked(_refusal(state, {"file": request["file"]}) if given else error)
-        fields = dict.fromkeys(given, "") | _asked(error) | first
+        first = _asked(_refusal(state, {"file": request["file"]}) if typed else error)
+        fields = dict.fromkeys(typed, "") | _asked(error) | first
         raise SizesNeededError(error, dict(sorted(fields.items()))) from error
 
 

@@ -90,8 +90,8 @@ def findings(result: Difference | SharedPlan, members: Sequence[CurrentPlan] = (
 
 def _work(plan: Plan, files: Sequence[File], dims: str, is_shared: bool, job: Job[Beside]) -> Beside:
     job.doing = f"Planning {', '.join(file.name for file in files)}"
-    given = read_field(_DIMS_LABEL, dims_of, lines(dims))
-    models: list[Model] = [load_beside(plan.model, file.path, file.name, given) for file in files]
+    lengths = read_field(_DIMS_LABEL, dims_of, lines(dims))
+    models: list[Model] = [load_beside(plan.model, file.path, file.name, lengths) for file in files]
     if not is_shared:
         return compared_with(plan, models[0], job.stop), []
     shared = shared_with(plan, models, job.stop)

@@ -137,8 +137,8 @@ def bullets(sentences: Iterable[Child]) -> Component:
 
 def facts(pairs: Mapping[str, Child]) -> Component:
     """Names with their values, less the empty ones."""
-    given = ((name, value) for name, value in pairs.items() if value not in (None, "", []))
-    return html.Dl([part for name, value in given for part in (html.Dt(name), html.Dd(value))], className="facts")
+    filled = ((name, value) for name, value in pairs.items() if value not in (None, "", []))
+    return html.Dl([part for name, value in filled for part in (html.Dt(name), html.Dd(value))], className="facts")
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[Child]], numbers: Container[int] = ()) -> Component:

@@ -9,7 +9,7 @@ from engine.ir.target import Target
 from engine.lowering.lower import lower
 from engine.packing.best import best
 from engine.packing.bounds import lower_bound
-from engine.packing.problem import Budget
+from engine.packing.problem import SearchLimits
 from engine.runtimes.compiled.chain import Chain
 from engine.runtimes.compiled.schedule.links import Links
 from engine.runtimes.compiled.schedule.paths import shortest
@@ -63,5 +63,5 @@ def _within(regions: Sequence[Sequence[Candidate]], links: Links, allowed: int) 
 def _packed(program: Program, stop: Event) -> int:
     problem = lower(program).spaces[MAIN].problem
     return problem.peak(
-        best(problem, Budget(effort=_TRIAL_EFFORT, lower_bound=lower_bound(problem), stop=stop)).offsets
+        best(problem, SearchLimits(effort=_TRIAL_EFFORT, lower_bound=lower_bound(problem), stop=stop)).offsets
     )

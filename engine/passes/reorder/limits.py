@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 
 @dataclass
-class SearchBudget:
+class OrderLimits:
     """A unit of work is one node tried after one set of nodes."""
 
     work: float
