@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from engine.base.limits import MAX_MODEL_FILE_BYTES
     from engine.base.processes import temporary_folder
     from engine.base.units import exact_size, format_size
-    from engine.base.values import by_name, byte_count, length, named, read_option, shape, whole_number
+    from engine.base.values import byte_count, length, named, shape, whole_number
     from engine.deploy.results import NotWrittenError
     from engine.deploy.table import embedding_objection, require_passing
     from engine.export.csvs import to_csv

@@ -6,6 +6,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import grimp
+import networkx as nx
+
+from engine import facade
+
 ROOT = Path(__file__).parents[1]
 
 
@@ -31,6 +36,27 @@ def test_the_engine_names_no_flag():
         if named.search(text) and path != "engine/deploy/onnx/embedding.py"
     }
     assert "--dim" in flags and found == set()
+
+
+def test_no_files_import_each_other_in_a_circle():
+    """Imports inside functions and for type checking count too."""
+    graph = grimp.build_graph("engine", "workbench", cache_dir=None)
+    imports = nx.DiGraph(
+        (name, other) for name in graph.modules for other in graph.find_modules_directly_imported_by(name)
+    )
+    assert len(imports) > 400
+    assert [sorted(circle) for circle in nx.strongly_connected_components(imports) if len(circle) > 1] == []
+
+
+def test_every_name_of_the_facade_loads_and_is_used():
+    used = {
+        alias.name
+        for tree in trees("workbench").values()
+        for node in ast.walk(tree)
+        if isinstance(node, ast.ImportFrom) and node.module == "engine.facade"
+        for alias in node.names
+    }
+    assert {name for name in facade.__all__ if hasattr(facade, name)} == used
 
 
 def test_importing_the_package_loads_no_library():

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 from engine.base.arrays import UNSET, Gap
 from engine.ir.program import Program, Step
 from engine.ir.spaces import EXTERNAL
-from engine.planning.result import Plan, SpacePlan
+from engine.planning.result import Plan
+from engine.planning.spaces import SpacePlan
 
 if TYPE_CHECKING:
     import pandas as pd

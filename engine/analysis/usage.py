@@ -8,7 +8,7 @@ import numpy as np
 from engine.base.arrays import UNSET, Bools, Ints
 from engine.packing.kernels.coverage import Coverage
 from engine.packing.lives import held_spans
-from engine.planning.result import SpacePlan
+from engine.planning.spaces import SpacePlan
 
 
 class Rectangles(NamedTuple):

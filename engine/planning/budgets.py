@@ -1,7 +1,6 @@
 """Holding a plan against each budget that the user gave."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
 
 from engine.base.errors import InputError, Remedy
 from engine.ir.program import is_arena
@@ -9,36 +8,16 @@ from engine.ir.spaces import MAIN
 from engine.planning.judgement import BudgetCheck
 from engine.planning.option_parts import Budgets
 from engine.planning.options import Options
-
-if TYPE_CHECKING:
-    from engine.planning.result import Plan
-    from engine.runtimes.runtime import Footprint
+from engine.planning.spaces import SpacePlan
+from engine.runtimes.runtime import Footprint
 
 
-def budget_checks(plan: "Plan") -> Iterator[BudgetCheck]:
-    options = plan.options
-    if options.ram is not None:
-        yield ram_check(options.ram, plan.ram, plan.least_ram)
-    if options.capacity is not None:
-        yield BudgetCheck("capacity", "main", options.capacity, plan.peak_as_run, plan.proved_bound)
-    for name, capacity in options.space_capacities.items():
-        space = plan.spaces[name]
-        least = space.lower_bound if plan.bound_over_choices is None else 0
-        yield BudgetCheck("space_capacities", name, capacity, space.peak, least)
-    for name, size in options.pools.items():
-        if size is not None:
-            # If no split into the pools can work, this pool's excess is there to stay.
-            least = plan.pool_peaks[name] if _exceeds_the_pools(plan) else 0
-            yield BudgetCheck("pools", name, size, plan.pool_peaks[name], least)
-
-
-def require_budgeted_spaces(plan: "Plan") -> None:
+def require_budgeted_spaces(budgets: Budgets, spaces: Mapping[str, SpacePlan]) -> None:
     """A budget for a space that holds nothing would always be met, and say nothing about the others."""
-    options = plan.options
-    used = [name for name, each in plan.spaces.items() if len(each.offsets)]
-    packed = [name for name in used if plan.spaces[name].space.laid_out is None]
-    missing = [name for name in options.space_capacities if name not in used]
-    if options.capacity is not None and packed and not any(map(is_arena, packed)):
+    used = [name for name, each in spaces.items() if len(each.offsets)]
+    packed = [name for name in used if spaces[name].space.laid_out is None]
+    missing = [name for name in budgets.space_capacities if name not in used]
+    if budgets.capacity is not None and packed and not any(map(is_arena, packed)):
         missing.append(MAIN)
     if missing:
         example = f"{(packed or used or [MAIN])[0]}=SIZE"
@@ -48,7 +27,7 @@ def require_budgeted_spaces(plan: "Plan") -> None:
         )
 
 
-def ram_check(budget: int, ram: "Footprint", least: int) -> BudgetCheck:
+def ram_check(budget: int, ram: Footprint, least: int) -> BudgetCheck:
     if ram.errs_high:
         least = max(ram.lasting, ram.certain)
     elif not ram.follows_plan:
@@ -61,12 +40,11 @@ def without_budgets(options: Options) -> Options:
     return options.without(Budgets)
 
 
-def _exceeds_the_pools(plan: "Plan") -> bool:
+def exceeds_the_pools(options: Options, spaces: Mapping[str, SpacePlan], bound: int) -> bool:
     """Whether the tensors need more than all pools together, or one of them more than the largest pool."""
-    options = plan.options
     if options.peak_budget is None:
         return False
-    in_pools = (space.space.stored for name, space in plan.spaces.items() if name in options.pools)
+    in_pools = (space.space.stored for name, space in spaces.items() if name in options.pools)
     # In-place use can join tensors into one buffer that another plan would leave apart.
     largest = 0 if options.in_place else max((int(sizes.max(initial=0)) for sizes in in_pools), default=0)
-    return plan.proved_bound > options.peak_budget or largest > max(size or 0 for size in options.pools.values())
+    return bound > options.peak_budget or largest > max(size or 0 for size in options.pools.values())

@@ -69,7 +69,7 @@ def plan(
         return result.noting(f"This plan is for the {first} kernels; `compare` gives one for each library.")
     with about(model.name), collector_paused():
         result = _within_limits(_solver(model, options, stop, on_progress).solve(options.strategy))
-        require_budgeted_spaces(result)
+        require_budgeted_spaces(options, result.spaces)
     if options.measure:
         _ = result.ram  # now, while the caller is waiting and can stop it
     if result.runtime.places_buffers_itself:
@@ -91,7 +91,7 @@ def compare(model: Model, options: Options = DEFAULTS, *, stop: threading.Event 
     with about(model.name), collector_paused():
         solver = _solver(model, options, stop, None)
         plans = [solver.solve(strategy) for strategy in STRATEGIES]
-        require_budgeted_spaces(_within_limits(min(plans, key=lambda each: len(each.faults))))
+        require_budgeted_spaces(options, _within_limits(min(plans, key=lambda each: len(each.faults))).spaces)
     if plans[0].runtime.places_buffers_itself and (flaw := flaw_of_file(plans[0])):
         plans = [replace(each, file_flaw=flaw) for each in plans]
     if not model.stored:
@@ -143,7 +143,7 @@ def with_budgets(made: Plan, options: Options, stop: threading.Event | None = No
     """
     held = replace(made, options=options)
     with about(made.model.name):
-        require_budgeted_spaces(held)
+        require_budgeted_spaces(options, held.spaces)
     if not may_be_aimed(held) or (stop and stop.is_set()):
         return held
     time_left = options.time_limit and options.time_limit - made.seconds

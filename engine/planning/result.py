@@ -8,18 +8,16 @@ from enum import StrEnum
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from engine.base.arrays import Ints
 from engine.base.errors import about
 from engine.ir.fault import Fault
 from engine.ir.model import Address, Model
 from engine.ir.program import Program, is_arena
 from engine.ir.target import Target
-from engine.lowering.lowered import Clean, Home, Space
-from engine.packing.lives import held_spans, in_sections, loads
-from engine.packing.problem import Blocks
-from engine.planning.budgets import budget_checks
+from engine.lowering.lowered import Clean, Home
+from engine.planning.budgets import exceeds_the_pools, ram_check
 from engine.planning.judgement import BudgetCheck, Judgement, judge, of_the_file
 from engine.planning.options import Options
+from engine.planning.spaces import Addresses, SpacePlan
 from engine.runtimes.runtime import Footprint, Placed, Runtime
 
 if TYPE_CHECKING:  # a buffer list need not wait for msgspec to load
@@ -32,28 +30,6 @@ class PlanOrigin(StrEnum):
     MADE = "made"  # by a strategy
     STORED = "stored"  # in the model's own file
     SUPPLIED = "given"  # by the user, in a file of its own
-
-
-@dataclass(frozen=True, eq=False)
-class SpacePlan:
-    """The offsets of one memory space."""
-
-    space: Space
-    offsets: Ints
-    peak: int
-    lower_bound: int
-    blocks: Blocks | None = None
-    unplaced: frozenset[int] = frozenset()  # buffers that a plan from elsewhere leaves out; their offsets mean nothing
-
-    def fullest_buffers(self) -> list[int]:
-        """The buffers that are alive at the fullest step, the largest first."""
-        spans = held_spans(self.space.problem)
-        if not len(spans.buffer):
-            return []
-        spans = in_sections(spans)
-        fullest = loads(spans).argmax()
-        alive = spans.take((spans.lower <= fullest) & (fullest < spans.upper))
-        return list(alive.buffer[(-alive.size).argsort(kind="stable")].tolist())
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,7 +101,7 @@ class Plan:
         peaks = {name: space.peak for name, space in self.spaces.items()}
         return Placed(
             self.program,
-            _Addresses(self.homes, self.spaces),
+            Addresses(self.homes, self.spaces),
             peaks,
             is_stored=self.is_stored or self.is_left_to_runtime,
         )
@@ -170,7 +146,22 @@ class Plan:
 
     @cached_property
     def budgets(self) -> tuple[BudgetCheck, ...]:
-        return tuple(budget_checks(self.as_it_is or self))
+        return tuple((self.as_it_is or self)._budget_checks())
+
+    def _budget_checks(self) -> Iterator[BudgetCheck]:
+        options = self.options
+        if options.ram is not None:
+            yield ram_check(options.ram, self.ram, self.least_ram)
+        if options.capacity is not None:
+            yield BudgetCheck("capacity", "main", options.capacity, self.peak_as_run, self.proved_bound)
+        for name, capacity in options.space_capacities.items():
+            least = self.spaces[name].lower_bound if self.bound_over_choices is None else 0
+            yield BudgetCheck("space_capacities", name, capacity, self.spaces[name].peak, least)
+        for name, size in options.pools.items():
+            if size is not None:
+                # If no split into the pools can work, this pool's excess is there to stay.
+                least = self.pool_peaks[name] if exceeds_the_pools(options, self.spaces, self.proved_bound) else 0
+                yield BudgetCheck("pools", name, size, self.pool_peaks[name], least)
 
     @property
     def overflow(self) -> int:
@@ -194,7 +185,7 @@ class Plan:
 
     @cached_property
     def judgement(self) -> Judgement:
-        own = judge(self.runtime, self.ram, tuple(budget_checks(self)), self.faults, self.file_flaw)
+        own = judge(self.runtime, self.ram, tuple(self._budget_checks()), self.faults, self.file_flaw)
         return of_the_file(self.as_it_is.judgement, own) if self.as_it_is else own
 
     @property
@@ -252,23 +243,3 @@ class Plan:
             }
             summary["fast_share"] = next(iter(shares.values()))
         return summary
-
-
-class _Addresses(Mapping[str, Address]):
-    """Looked up only when asked, because a list can hold millions of buffers."""
-
-    def __init__(self, homes: Mapping[str, Home], spaces: Mapping[str, SpacePlan]) -> None:
-        self._homes, self._spaces = homes, spaces
-
-    def __getitem__(self, tensor: str) -> Address:
-        home = self._homes[tensor]
-        space = self._spaces[home.space]
-        if home.buffer in space.unplaced:
-            raise KeyError(tensor)
-        return Address(home.space, int(space.offsets[home.buffer]) + home.shift)
-
-    def __iter__(self) -> Iterator[str]:
-        return filter(self.__contains__, self._homes)
-
-    def __len__(self) -> int:
-        return sum(1 for _ in self)

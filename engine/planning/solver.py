@@ -13,7 +13,8 @@ from engine.ir.spaces import MAIN
 from engine.packing.bounds import lower_bound
 from engine.packing.problem import SearchLimits, Solution
 from engine.packing.table import load_strategy
-from engine.planning.result import Plan, SpacePlan
+from engine.planning.result import Plan
+from engine.planning.spaces import SpacePlan
 from engine.planning.tasks.task import Task
 
 WHOLE_BLOCKS = ("naive", "binary", "max", "priority")  # these strategies put nothing into gaps

@@ -7,7 +7,6 @@ import os
 import sys
 from collections.abc import Sequence
 
-BAD_INPUT = 2
 INTERRUPTED = 130
 
 
@@ -31,7 +30,7 @@ def _dispatch(argv: Sequence[str]) -> int:
     from engine import InputError, UnsafePlanError
     from engine.facade import VerdictError
     from workbench.cli.arguments import parse
-    from workbench.cli.errors import error_text
+    from workbench.cli.errors import BAD_INPUT, error_text
     from workbench.cli.text import printable
 
     try:

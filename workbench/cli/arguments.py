@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import NoReturn
 
 from engine.facade import LOADER_TABLES, byte_count, named, whole_number
-from workbench.cli import BAD_INPUT, commands, shrink
+from workbench.cli import commands, shrink
+from workbench.cli.errors import BAD_INPUT
 from workbench.cli.options import add_options, argument_type
 from workbench.cli.text import output
 

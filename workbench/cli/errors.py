@@ -3,6 +3,7 @@
 from engine import InputError, UnknownSizeError
 from workbench.present.options import OPTIONS, flags_of
 
+BAD_INPUT = 2  # the exit status
 MOST_SIZES_ASKED = 8
 # Those of single commands that are not spelled like their names in Python.
 _OTHER_FLAGS = {"buffers": "--buffer", "most": "--sweep-max"}

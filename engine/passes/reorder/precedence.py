@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from engine.ir.graph import walk
-from engine.ir.in_place import only_renames
 from engine.ir.program import Program
 from engine.lowering.buffers import Buffer
+from engine.ops.kinds import only_renames
 from engine.passes.rewrite import steps_of
 from engine.program.aliases import aliases
 from engine.program.links import Links

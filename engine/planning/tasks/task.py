@@ -12,7 +12,8 @@ from engine.ir.target import Target, find_target
 from engine.lowering.lowered import Lowered
 from engine.planning.option_parts import Layout
 from engine.planning.options import Options
-from engine.planning.result import Plan, PlanOrigin, SpacePlan
+from engine.planning.result import Plan, PlanOrigin
+from engine.planning.spaces import SpacePlan
 from engine.runtimes.runtime import Runtime
 
 

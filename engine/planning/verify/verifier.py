@@ -30,7 +30,8 @@ from engine.passes.state import with_claimed_state
 from engine.planning.budgets import require_budgeted_spaces
 from engine.planning.levers.notes import lever_notes
 from engine.planning.options import DEFAULTS, Options
-from engine.planning.result import Plan, PlanOrigin, SpacePlan
+from engine.planning.result import Plan, PlanOrigin
+from engine.planning.spaces import SpacePlan
 from engine.planning.tasks.graphs import GraphTask
 from engine.planning.tasks.lists import ListTask
 from engine.planning.tasks.set_up import set_up
@@ -57,7 +58,7 @@ def verify(
         result = _verify(set_up(model, options, pinned=False), rows)
         if result.faults:
             result = min([result, *_other_readings(result, rows)], key=lambda each: len(each.faults))
-        require_budgeted_spaces(result)
+        require_budgeted_spaces(options, result.spaces)
     return result
 
 
