@@ -2,22 +2,25 @@
 
 import argparse
 import re
+import sys
 from collections.abc import Callable, Iterable
 from importlib import import_module
 from pathlib import Path
 from pkgutil import iter_modules
 
-from benchmarks.harness import DOCS, Row
+from benchmarks.harness import DOCS, Detail, MissingInputError, Row
+
+Part = Callable[[Path], Iterable[Row]]
 
 
-def find_parts() -> dict[str, Callable[[Path], Iterable[Row]]]:
+def find_parts() -> dict[str, Part]:
     """A part is a function from the data folder to table rows. Each module lists its own in `PARTS`."""
     names = (module.name for module in iter_modules([str(Path(__file__).parent)]) if module.name != "__main__")
     modules = (import_module(f"benchmarks.{name}") for name in names)
     return {name: part for module in modules for name, part in getattr(module, "PARTS", {}).items()}
 
 
-def main() -> None:
+def main() -> int:
     parts = find_parts()
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(parts)}; by default all")
@@ -28,15 +31,31 @@ def main() -> None:
         parser.error(f"no part is named {min(unknown)!r}")
     if not arguments.data.is_dir():
         parser.error(f"{arguments.data} is not a folder; --data gives the place of the public data")
-    for part in arguments.parts or parts:
-        table = _markdown(list(parts[part](arguments.data)))
-        print(f"## {part}\n\n{table}\n", flush=True)
-        if arguments.write:
-            _write(part, table)
+    pages = DOCS / "benchmarks" if arguments.write else None
+    complete = [run(name, parts[name], arguments.data, pages) for name in arguments.parts or parts]
+    return 0 if all(complete) else 1
+
+
+def run(name: str, part: Part, data: Path, pages: Path | None) -> bool:
+    """Prints the part's table and says whether it is complete. Only a complete one is written into `pages`."""
+    rows, lack = [], ""
+    try:
+        for row in part(data):
+            rows.append(row)
+    except (MissingInputError, ModuleNotFoundError) as error:  # the peers are optional packages
+        lack = str(error)
+    if rows:
+        print(f"## {name}\n\n{_markdown(rows)}\n", flush=True)
+    if lack or not rows:
+        print(f"{name} is incomplete, and is not written: {lack or f'{data} has no input for it'}", file=sys.stderr)
+        return False
+    if pages:
+        _write(name, _markdown([row for row in rows if not isinstance(row, Detail)]), pages)
+    return True
 
 
 def _markdown(rows: list[Row]) -> str:
-    columns = list(rows[0])
+    columns = list(dict.fromkeys(name for row in rows for name in row))
     lines = [
         columns,
         ["---"] + ["---:"] * (len(columns) - 1),
@@ -45,15 +64,15 @@ def _markdown(rows: list[Row]) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def _write(part: str, table: str) -> None:
-    marked = re.compile(f"<!-- {part} -->.*<!-- /{part} -->", re.DOTALL)
-    for page in (DOCS / "benchmarks").glob("*.md"):
-        text, found = marked.subn(lambda _: f"<!-- {part} -->\n{table}\n<!-- /{part} -->", page.read_text("utf-8"))
+def _write(name: str, table: str, pages: Path) -> None:
+    marked = re.compile(f"<!-- {name} -->.*<!-- /{name} -->", re.DOTALL)
+    for page in pages.glob("*.md"):
+        text, found = marked.subn(lambda _: f"<!-- {name} -->\n{table}\n<!-- /{name} -->", page.read_text("utf-8"))
         if found:
             page.write_text(text, "utf-8")
             return
-    raise SystemExit(f"no page in docs/benchmarks/ has the markers <!-- {part} --> and <!-- /{part} -->")
+    print(f"{name} is only printed: no page has the markers <!-- {name} --> and <!-- /{name} -->", file=sys.stderr)
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.harness import Row
+from benchmarks.harness import Detail, Row
 from tests.board import KERNELS, Board
 
 VARIANTS = {"Embedded": (), "With --reorder --in-place": ("--reorder", "--in-place")}
@@ -15,11 +15,17 @@ RUNS = 2  # so that state carries over
 
 
 def rows(data: Path) -> Iterator[Row]:
-    board = Board(data.parent)
+    """The manual gets the cases in which the plan saves bytes, and any that is not exact."""
+    board, verdicts = Board(data.parent), []
     for path in sorted(data.glob("tflite/*.tflite")):
         for kernels in KERNELS:
             if given := board.run(kernels, path.read_bytes(), runs=RUNS):
-                yield _row(board, path, kernels, given["outputs"])
+                row = _row(board, path, kernels, given["outputs"])
+                verdicts.append(row["On the board"])
+                is_same = all(row[column] == row["As given"] for column in VARIANTS)
+                yield Detail(row) if is_same and verdicts[-1] == "exact" else row
+    if verdicts:
+        yield {"Model": f"All {len(verdicts)} cases", "On the board": f"{verdicts.count('exact')} exact"}
 
 
 def _row(board: Board, path: Path, kernels: str, outputs: list[str]) -> Row:

@@ -1,4 +1,4 @@
-"""Timing a strategy by itself, and the whole command."""
+"""What the parts share: their rows, and timing a strategy or a whole command."""
 
 import json
 import os
@@ -23,9 +23,16 @@ DOCS = Path(__file__).parents[1] / "docs"
 MEMPLAN = "import sys, workbench.cli; workbench.cli.main(); print(open('/proc/self/status').read(), file=sys.stderr)"
 
 
+class Detail(Row):
+    """A row that is printed, and left out of the manual."""
+
+
+class MissingInputError(Exception):
+    """A part lacks a model or a program. The rows that it has given are printed, and its page stays as it is."""
+
+
 class Solved(NamedTuple):
     peak: int
-    first_bound: int  # known before any strategy runs
     bound: int  # with the strategy's proofs
     seconds: float
     history: list[tuple[float, int]]  # when each better peak was found
@@ -59,7 +66,7 @@ def solve(problem: Problem, strategy: str = "best", time_limit: float | None = N
     solution = solver(problem, replace(limits, deadline=started + time_limit) if time_limit else limits)
     seconds, used = time.monotonic() - started, time.process_time() - used
     bound = max(limits.lower_bound, solution.lower_bound)
-    return Solved(problem.peak(solution.offsets), limits.lower_bound, bound, seconds, history, used)
+    return Solved(problem.peak(solution.offsets), bound, seconds, history, used)
 
 
 def run_program(*command: str | Path) -> Finished:

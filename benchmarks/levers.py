@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import mean
 
 import engine
-from benchmarks.harness import Row
+from benchmarks.harness import Detail, Row
 from benchmarks.models import light_files, load, public_files
 from engine import Model, Options
 from engine.ir.graph import Graph, Node, Tensor
@@ -33,8 +33,8 @@ def savings(data: Path) -> Iterator[Row]:
                 saved[lever].append(1 - plan.peak / greedy)
             shares = {lever: f"{values[-1]:.1%}" for lever, values in saved.items()}
             limit = f"{1 - plans['Both'].proved_bound / greedy:.1%}" if plans["Both"].proved_bound else ""
-            yield {"Model": path.name, "Greedy": f"{greedy:,}", **shares, "Most that both can save": limit}
-        yield {"Model": f"**Mean of {len(paths)} {title}**", **{k: f"**{mean(v):.1%}**" for k, v in saved.items()}}
+            yield Detail({"Model": path.name, "Greedy": f"{greedy:,}", **shares, "Most that both can save": limit})
+        yield {"Model": f"Mean of {len(paths)} {title}", **{k: f"{mean(v):.1%}" for k, v in saved.items()}}
 
 
 def orders(_data: Path) -> Iterator[Row]:

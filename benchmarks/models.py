@@ -1,6 +1,6 @@
 """Real models: the default plan's peak against the lower bound, and against largest-first placement."""
 
-import sys
+import os
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import Any
 import onnx
 
 import engine
+from benchmarks.harness import Detail, Row
 
 
 def decoder_dims(past: int, new: int, total: int) -> dict[str, int]:
@@ -28,6 +29,7 @@ SIZES: dict[str, dict[str, Any]] = {
     "tiny_gpt2_past.onnx": {"dims": {"batch_size": 1, "seq_len": 8, "past_seq_len": 24, "total_seq_len": 32}},
     "yunet_n_dynamic.onnx": {"dims": {"batch": 1, "height": 320, "width": 320}},
 }
+NO_MINILM = "the variable MINILM must name the folder `onnx` of Xenova/all-MiniLM-L6-v2"
 
 
 def public_files(data: Path) -> list[Path]:
@@ -40,31 +42,34 @@ def light_files() -> list[Path]:
     return sorted(Path(onnx.__file__).parent.glob("backend/test/data/light/light_*.onnx"))
 
 
+def minilm_folder() -> Path | None:
+    folder = os.environ.get("MINILM")
+    return Path(folder) if folder and Path(folder, "model.onnx").is_file() else None
+
+
 def load(path: Path) -> engine.Model:
     return engine.load(path, **SIZES.get(path.name, {}))
 
 
-def rows(data: Path) -> Iterator[dict[str, str]]:
-    for path in [*public_files(data), *light_files()]:
+def rows(data: Path) -> Iterator[Row]:
+    """The manual gets the models on which `best` or `greedy` misses the bound."""
+    paths, at_bound, slowest = [*public_files(data), *light_files()], {"best": 0, "greedy": 0}, 0.0
+    for path in paths:
         started = time.process_time()
         model = load(path)
         best = engine.plan(model)
-        seconds = time.process_time() - started
-        greedy = engine.plan(model, engine.Options(strategy="greedy"))
-        yield {
+        slowest = max(slowest, seconds := time.process_time() - started)
+        peaks = {"best": best.peak, "greedy": engine.plan(model, engine.Options(strategy="greedy")).peak}
+        at_bound = {name: at_bound[name] + (peak == best.lower_bound) for name, peak in peaks.items()}
+        row = {
             "Model": path.name,
             "Bound": f"{best.lower_bound:,}",
-            "Peak": f"{best.peak:,}",
-            "Over the bound": f"{best.overhead:.2%}",
-            "Greedy": f"{greedy.peak:,}",
-            "Greedy over the bound": f"{greedy.peak / best.lower_bound - 1:.2%}",
-            "Processor seconds to read and plan": f"{seconds:.2f}",
+            **{f"`{name}`": f"{peak:,}" for name, peak in peaks.items()},
+            "Seconds": f"{seconds:.2f}",
         }
-
-
-if __name__ == "__main__":
-    for row in rows(Path(sys.argv[1] if len(sys.argv) > 1 else "../shared/data")):
-        print(*row.values(), sep=" | ")
+        yield Detail(row) if max(peaks.values()) == best.lower_bound else row
+    counts = {f"`{name}`": f"{count} at the bound" for name, count in at_bound.items()}
+    yield {"Model": f"All {len(paths)}", **counts, "Seconds": f"at most {slowest:.2f}"}
 
 
 PARTS = {"models": rows}

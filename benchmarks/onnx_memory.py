@@ -1,6 +1,5 @@
 """The `ram` of ONNX models against the resident memory that ONNX Runtime takes for them."""
 
-import os
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
@@ -11,8 +10,8 @@ import numpy as np
 import onnx
 
 import engine
-from benchmarks.harness import Row
-from benchmarks.models import SIZES, decoder_dims, light_files
+from benchmarks.harness import Detail, MissingInputError, Row
+from benchmarks.models import NO_MINILM, SIZES, decoder_dims, light_files, minilm_folder
 from benchmarks.onnx_networks import generate
 from engine.runtimes.onnxruntime.measuring import measure
 
@@ -36,7 +35,7 @@ def known(data: Path, folder: Path) -> Iterator[Scenario]:
     yield Scenario("SmolLM2, token 2,048", decoder, {"dims": decoder_dims(2047, 1, 2048)})
     yield Scenario("SmolLM2, token 2,048, shared cache", decoder, {"dims": decoder_dims(2048, 1, 2048)}, CACHE)
     yield Scenario("SmolLM2, a prompt of 512", decoder, {"dims": decoder_dims(0, 512, 512)})
-    if minilm := os.environ.get("MINILM"):
+    if minilm := minilm_folder():
         sizes = {"dims": {"batch_size": 1, "sequence_length": 512}}
         for title, name in (("MiniLM", "model.onnx"), ("MiniLM in 8 bits", "model_quantized.onnx")):
             yield Scenario(f"{title}, 512 tokens", Path(minilm, name), sizes)
@@ -65,6 +64,8 @@ def write_random_weights(path: Path, folder: Path) -> None:
 
 
 def compared(scenarios: Iterable[Scenario]) -> Iterator[Row]:
+    """The manual gets the language models, and the range of all."""
+    ratios = []
     for title, path, sizes, state in scenarios:
         model = engine.load(path, **sizes)
         plan = engine.plan(model, engine.Options(strategy="greedy", state=state))
@@ -78,12 +79,17 @@ def compared(scenarios: Iterable[Scenario]) -> Iterator[Row]:
             "Stated": plan.ram.total,
         }
         cells = {name: f"{size / 2**20:.1f}" for name, size in figures.items()}
-        yield {"Model": title, **cells, "Stated over measured": f"{plan.ram.total / found.peak:.2f}"}
+        ratios.append(plan.ram.total / found.peak)
+        row = {"Model": title, **cells, "Stated over measured": f"{ratios[-1]:.2f}"}
+        yield row if title.startswith(("SmolLM2", "MiniLM,")) else Detail(row)
+    yield {"Model": f"All {len(ratios)}", "Stated over measured": f"{min(ratios):.2f} to {max(ratios):.2f}"}
 
 
 def known_rows(data: Path) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         yield from compared(known(data, Path(folder)))
+    if not minilm_folder():
+        raise MissingInputError(NO_MINILM)
 
 
 def unseen_rows(data: Path) -> Iterator[Row]:

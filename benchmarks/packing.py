@@ -4,15 +4,14 @@ import os
 import sys
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 
 import numpy as np
-import omnimalloc
-from matplotlib.figure import Figure
 
-from benchmarks.harness import DOCS, Finished, Row, Solved, run_program, solve
+from benchmarks.harness import DOCS, Detail, Finished, MissingInputError, Row, Solved, run_program, solve
 from engine.packing.problem import Problem, plain_problem
 
 CAPACITY = 1_048_576
@@ -39,38 +38,40 @@ def hard_lists(data: Path) -> Iterator[Row]:
         fitting = sum(run.peak <= CAPACITY for run in given) + sum(run.peak <= SCALE * CAPACITY for run in disguised)
         fits += fitting
         medians = {column: f"{np.median(each):.3f}" for column, each in seconds.items()}
-        yield {"List": letter, "Runs that fit": f"{fitting} of {2 * len(SEEDS)}", **medians}
+        yield Detail({"List": letter, "Runs that fit": f"{fitting} of {2 * len(SEEDS)}", **medians})
     total = {column: np.median(each) for column, each in totals.items()}
     all_fits = f"{fits} of {2 * len(SEEDS) * len(HARD_LISTS)}"
     yield {"List": "All", "Runs that fit": all_fits, **{column: f"{each:.2f}" for column, each in total.items()}}
-    if peer:
-        yield {"List": "Speed-up", **{column: f"{total['MiniMalloc'] / each:.1f}×" for column, each in total.items()}}
+    if not peer:
+        raise MissingInputError("the variable MINIMALLOC must name that program")
+    yield {"List": "Speed-up", **{column: f"{total['MiniMalloc'] / each:.1f}×" for column, each in total.items()}}
 
 
 def lowest_peaks(data: Path) -> Iterator[Row]:
-    """Also draws the page's plot."""
-    runs = {}
+    """Also draws the page's plot. The manual gets the lists that miss their bound, and the sums."""
+    runs, sums = {}, Counter[str]()
     for letter in HARD_LISTS:
         problem = _read(_hard_file(data, letter))
         run = runs[letter] = solve(problem, time_limit=10)
-        usual = solve(problem)
-        yield {
-            "List": letter,
-            "Bound": f"{run.bound:,}",
-            "In 10 s": f"{run.peak:,}",
-            "Found after": f"{run.history[-1][0]:.2f} s",
-            "Default effort": f"{usual.peak:,}",
-            "Taking": f"{usual.processor_seconds:.2f} s",
-            "OmniMalloc": f"{_omnimalloc(problem)[0]:,}",
-            "Greedy": f"{solve(problem, 'greedy').peak:,}",
+        peaks = {
+            "Bound": run.bound,
+            "In 10 s": run.peak,
+            "Default effort": solve(problem).peak,
+            "OmniMalloc": _omnimalloc(problem)[0],
+            "Greedy": solve(problem, "greedy").peak,
         }
+        sums.update(peaks)
+        row = {"List": letter} | {column: f"{peak:,}" for column, peak in peaks.items()}
+        yield Detail(row) if run.peak == peaks["Default effort"] == run.bound else row
+    yield {"List": "All"} | {column: f"{total:,}" for column, total in sums.items()}
     _plot(runs)
 
 
 def large_lists(data: Path) -> Iterator[Row]:
+    missing = []
     for name in LARGE_LISTS:
         if not (file := data / "buffers" / f"{name}.csv").exists():
-            print(f"{file} is missing, and is left out", file=sys.stderr)
+            missing.append(str(file))
             continue
         problem = _read(file)
         given = [solve(problem, seed=seed) for seed in SEEDS[:5]]
@@ -85,8 +86,9 @@ def large_lists(data: Path) -> Iterator[Row]:
             "Solver": f"{seconds:.3f} s",
             "OmniMalloc": f"{peer_seconds:.3f} s",
             "Its peak / bound": f"{peer_peak / given[0].bound:.4f}",
-            "Speed-up": f"{peer_seconds / seconds:.1f}×",
         }
+    if missing:
+        raise MissingInputError(f"it lacks {', '.join(missing)}")
 
 
 def _hard_file(data: Path, letter: str) -> Path:
@@ -111,6 +113,8 @@ def _minimalloc(program: str, file: Path) -> Finished:
 
 def _omnimalloc(problem: Problem) -> tuple[int, float]:
     """The peak and the processor seconds of its default allocator."""
+    import omnimalloc
+
     rows = np.column_stack([problem.size, problem.lower, problem.upper]).tolist()
     pool = omnimalloc.Pool.from_allocations([omnimalloc.Allocation(index, *row) for index, row in enumerate(rows)])
     started = time.process_time()
@@ -120,6 +124,8 @@ def _omnimalloc(problem: Problem) -> tuple[int, float]:
 
 
 def _plot(runs: dict[str, Solved]) -> None:
+    from matplotlib.figure import Figure
+
     figure = Figure(figsize=(8, 4), layout="constrained")
     axes = figure.subplots()
     for letter, run in runs.items():

@@ -1,4 +1,4 @@
-"""The first call of `pack` in a new process, beside the time that Python takes to start."""
+"""The first call of `pack` in a new process."""
 
 import json
 import sys
@@ -42,16 +42,12 @@ KINDS: dict[str, Callable[[int], Problem]] = {
 def first_calls(data: Path) -> Iterator[Row]:
     for kind, make in KINDS.items():
         first, again, excess = zip(*(_call(make(seed)) for seed in SEEDS), strict=True)
-        python = median(run_program(sys.executable, "-c", "pass").processor_seconds for _ in SEEDS)
         yield {
             "Lists": kind,
             "Worst peak over the bound": f"{max(excess):.2%}",
             "First call": f"{1000 * median(first):.1f} ms",
-            "Within 20 ms": f"{sum(seconds <= 0.02 for seconds in first)} of {len(first)}",
             "Slowest first call": f"{1000 * max(first):.0f} ms",
             "Second call": f"{1000 * median(again):.1f} ms",
-            "Slowest second call": f"{1000 * max(again):.0f} ms",
-            "Starting Python": f"{1000 * python:.1f} ms",
         }
 
 

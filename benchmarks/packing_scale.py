@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks import generate
-from benchmarks.harness import Row, plan_command, write_list
+from benchmarks.harness import Detail, Row, plan_command, write_list
 from engine.packing.problem import Problem, SearchLimits
 from engine.packing.table import load_strategy
 
@@ -23,7 +23,7 @@ def growth(data: Path) -> Iterator[Row]:
         for name, make in {"network": generate.network, "training": generate.training, "tilings": _tiling}.items():
             small, large = (plan_command(write_list(make(0, count), Path(folder, "list.csv"))) for count in COUNTS)
             for count, run in zip(COUNTS, (small, large), strict=True):
-                yield {
+                row = {
                     "List": name,
                     "Buffers": f"{count:,}",
                     "Over the bound": f"{run.summary['peak'] / run.summary['lower_bound'] - 1:.2%}",
@@ -31,6 +31,7 @@ def growth(data: Path) -> Iterator[Row]:
                     "Growth": f"{run.processor_seconds / small.processor_seconds:.1f}×",
                     "Memory": f"{run.peak_memory / 2**20:,.0f} MiB",
                 }
+                yield row if run is large else Detail(row)
 
 
 def control(data: Path) -> Iterator[Row]:

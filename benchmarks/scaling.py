@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import chdir
 from pathlib import Path
 
-from benchmarks.harness import run_command
+from benchmarks.harness import Detail, Row, run_command
 from engine.packing.table import STRATEGIES
 from tests.formats.graphengine import dumps
 from tests.formats.onnx import models as onnx_models
@@ -67,6 +67,7 @@ CASES = {
     "`check`": (_graph, "check nodes.csv"),
     "HTML report": (_graph, f"{READ} --report report.html"),
 }
+IN_THE_MANUAL = ("Read graph JSON", "Read ONNX", "Read TFLite", "`best`", "`check`")
 
 
 def _measure(command: str, file: Path) -> tuple[float, int]:
@@ -77,17 +78,18 @@ def _measure(command: str, file: Path) -> tuple[float, int]:
     return result.seconds, result.peak_memory // 2**20
 
 
-def rows(_data: Path) -> Iterator[dict[str, str]]:
+def rows(_data: Path) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as small, tempfile.TemporaryDirectory() as large:
         for name, (write, command) in CASES.items():
             usual = _measure(command, write(Path(small), USUAL))
             tenfold = _measure(command, write(Path(large), 10 * USUAL))
-            yield {
+            row = {
                 "Command": name,
                 f"{USUAL:,} nodes": "{:.1f} s, {} MiB".format(*usual),
                 f"{10 * USUAL:,} nodes": "{:.1f} s, {} MiB".format(*tenfold),
                 "Time ratio": f"{tenfold[0] / usual[0]:.1f}",
             }
+            yield row if name in IN_THE_MANUAL else Detail(row)
 
 
 PARTS = {"scaling": rows}

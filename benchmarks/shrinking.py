@@ -9,7 +9,7 @@ from itertools import count, islice
 from pathlib import Path
 
 import engine
-from benchmarks.harness import Row
+from benchmarks.harness import Detail, Row
 from engine.formats.tflite.file import read_file
 from engine.planning.result import Plan
 from engine.runtimes.tflm.libraries.table import RELEASES
@@ -42,9 +42,10 @@ def _on_the_board(board: Board, kernels: str, original: bytes, shrunk: bytes, ar
 
 
 def by_library(data: Path) -> Iterator[Row]:
+    """The manual gets the models that gain or have a flaw."""
     board = Board(data.parent)
     for path in sorted(data.glob("tflite/*.tflite")):
-        model, row = engine.load(path), {"Model": path.stem}
+        model, row, is_notable = engine.load(path), {"Model": path.stem}, False
         for kernels in KERNELS:
             options = engine.Options(kernels=kernels)
             before = engine.plan(model, options).ram
@@ -54,8 +55,9 @@ def by_library(data: Path) -> Iterator[Row]:
             flaw = _on_the_board(board, kernels, path.read_bytes(), choice.plan.model.source.content[:], choice.ram)
             work = f", {choice.extra_work:.1%}" if choice.regions else ""
             row[kernels] = f"{before.as_given:,} to {choice.ram:,}{work}{flaw}"
+            is_notable |= bool(flaw) or choice.ram != before.as_given
         else:
-            yield row
+            yield row if is_notable else Detail(row)
 
 
 def _run_time_ratio(board: Board, kernels: str, contents: Sequence[bytes], runs: int) -> float:

@@ -11,8 +11,8 @@ import numpy as np
 import onnx
 
 import engine
-from benchmarks.harness import Row
-from benchmarks.models import load
+from benchmarks.harness import Detail, MissingInputError, Row
+from benchmarks.models import NO_MINILM, load, minilm_folder
 from engine.ir.source import read_source
 from engine.runtimes.onnxruntime.measuring import Measured, measure
 from engine.runtimes.onnxruntime.settings import Settings
@@ -33,20 +33,20 @@ def _processor_seconds() -> float:
 
 
 def public_models(data: Path) -> Iterator[Row]:
+    """The manual gets the models that were measured and gain."""
     for path in sorted(data.glob("onnx/*.onnx")):
         started = _processor_seconds()
         small = engine.shrink(load(path))
         old, new = small.measured_before, small.measured
-        yield {
+        row = {
             "Model": path.stem,
             "Stated, MiB": _mebibytes(small.before, small.after),
             "Measured, MiB": _mebibytes(old.peak, new.peak) if old and new else "no weights",
-            "Share": f"{new.peak / old.peak:.2f}" if old and new else "",
             "Time": f"{new.seconds / old.seconds:.2f}" if old and new else "",
             "Regions": str(len(small.regions)),
-            "Other means": ", ".join(small.usage.means),
             "Seconds to shrink": f"{_processor_seconds() - started:.0f}",
         }
+        yield row if old and new and small.after < small.before else Detail(row)
 
 
 def _run(small: engine.Shrunk, ids: np.ndarray) -> Measured:
@@ -60,37 +60,31 @@ def _run(small: engine.Shrunk, ids: np.ndarray) -> Measured:
 
 
 def minilm(_data: Path) -> Iterator[Row]:
-    """$MINILM is the folder `onnx` of Xenova/all-MiniLM-L6-v2."""
-    if not os.environ.get("MINILM"):
-        yield {"Model": "not measured: MINILM names no folder"}
-        return
+    """The manual gets the model with float weights."""
+    if not (folder := minilm_folder()):
+        raise MissingInputError(NO_MINILM)
     numbers = np.random.default_rng(0)
     texts = {
         "Few rows, MiB": numbers.integers(2000, 3000, (1, TOKENS)),
         "All rows, MiB": numbers.integers(VOCABULARY, size=(1, TOKENS)),
     }
     for name in ("model.onnx", "model_quantized.onnx"):
-        small = engine.shrink(
-            engine.load(Path(os.environ["MINILM"], name), dims={"batch_size": 1, "sequence_length": TOKENS})
-        )
-        first: dict[str, Measured] = {}
+        small = engine.shrink(engine.load(folder / name, dims={"batch_size": 1, "sequence_length": TOKENS}))
         for choice in sorted((small.choice, *small.choices), key=lambda each: -each.ram):
             built = small if choice is small.choice else choice.build()
             runs = {title: _run(built, ids) for title, ids in texts.items()}
-            first = first or runs
             short = runs["Few rows, MiB"] if choice.usage.fixes_sizes else _run(built, texts["Few rows, MiB"][:, :16])
             means = ", ".join(choice.usage.means) or "as given"
-            yield {
+            row = {
                 "Model": name,
                 "Means": f"**{means}**" if built is small else means,
                 "Regions": str(len(choice.regions)),
                 "Stated, MiB": _mebibytes(choice.ram),
-                **{
-                    title: f"{_mebibytes(run.peak)} ({run.peak / first[title].peak:.2f})" for title, run in runs.items()
-                },
+                **{title: _mebibytes(run.peak) for title, run in runs.items()},
                 f"{TOKENS} tokens, ms": f"{1000 * min(run.seconds for run in runs.values()):.0f}",
                 "16 tokens, ms": f"{1000 * short.seconds:.0f}",
             }
+            yield row if name == "model.onnx" else Detail(row)
 
 
 def random_networks(_data: Path) -> Iterator[Row]:

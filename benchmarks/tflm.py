@@ -38,7 +38,7 @@ def public_models(data: Path) -> Iterator[Row]:
                 report, in_less = (board.run(kernels, content, arena=arena.total - less) for less in (0, answers.STEP))
                 is_exact = report and report["tail"] == arena.tail and not in_less
                 row[kernels] = f"{arena.total:,}" if is_exact else f"{arena.total:,} (not exact)"
-        yield row | {"ms": f"{max(_milliseconds(file, kernels) for kernels in KERNELS):.1f}"}
+        yield row
 
 
 def _is_wrong(file: ModelFile, outputs: bytes) -> bool:
