@@ -1,6 +1,7 @@
 """Retakes the manual's screenshots. From the project's folder: python -m docs.images.retake"""
 
 import tempfile
+from base64 import b64encode
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -16,23 +17,48 @@ SHOTS = {  # the query, and the first and last card to show; without cards, the 
     "shrink": (f"{_CAMERA}&page=smaller", ("#smaller-answer", "#regions")),
     "workbench": (f"file={DEFAULT_SAMPLE}&kernels=esp32s3&buffer=block1/pointwise&step=3", None),
     "context": (_DECODER, ("#fit-answer", "#growth")),
-    "reuse": ("file=transformer.json&strategy=priority", ("#gantt", "#heatmap")),
     "why": (f"file={DEFAULT_SAMPLE}&kernels=esp32s3&page=why", ("#why-answer", "#why-costs")),
     "smaller": ("file=transformer.json&page=smaller&strategy=priority&right=best", ("#smaller-answer", "#right-map")),
 }
+_PAINTING = 3000  # milliseconds for the charts to finish
+_SHEET = """<main style="display: flex; flex-wrap: wrap; gap: 12px; width: 1240px; padding: 10px; background: #f4f6fa">
+    <img src="data:image/png;base64,{}">
+    <img src="data:image/png;base64,{}">
+    <img src="data:image/png;base64,{}" style="width: 100%; height: 450px; object-fit: cover; object-position: top">
+</main>"""
 
 
-def save(dashboard: Dashboard, name: str, between: tuple[str, str] | None) -> None:
+def photograph(dashboard: Dashboard, between: tuple[str, str] | None) -> bytes:
     page, area = dashboard.page, {}
     dashboard.wait_for_frame()
-    page.wait_for_timeout(3000)  # for the charts to finish painting
+    page.wait_for_timeout(_PAINTING)
     if between:
         edges = "(element) => (element.closest('.card') ?? element).getBoundingClientRect().toJSON()"
         top, bottom = (page.locator(selector).evaluate(edges) for selector in between)
         width = max(top["right"], bottom["right"])
         clip = {"x": 10, "y": top["top"] - 10, "width": width, "height": bottom["bottom"] - top["top"] + 20}
         area = {"full_page": True, "clip": clip}
-    page.screenshot(path=FOLDER / f"{name}.png", **area)
+    return page.screenshot(**area)
+
+
+def overview(dashboard: Dashboard) -> bytes:
+    """Three cards of the dashboard in one picture: lifetimes and reuse, above the maps of two strategies."""
+    page, query = dashboard.page, "?file=transformer.json&strategy=priority"
+    dashboard.show(query)
+    dashboard.wait_for("heatmap")
+    page.add_style_tag(content=".card:has(#gantt, #heatmap) { width: 614px; height: 465px }")
+    cards = [_card(dashboard, "#gantt"), _card(dashboard, "#heatmap")]
+    dashboard.show(f"{query}&page=smaller&right=best")
+    dashboard.wait_for("right-map")
+    cards.append(_card(dashboard, "#right-map"))
+    sheet = page.context.new_page()
+    sheet.set_content(_SHEET.format(*(b64encode(card).decode() for card in cards)))
+    return sheet.locator("main").screenshot()
+
+
+def _card(dashboard: Dashboard, chart: str) -> bytes:
+    dashboard.page.wait_for_timeout(_PAINTING)
+    return dashboard.page.locator(f".card:has({chart})").screenshot()
 
 
 def damaged_plan(folder: Path) -> Path:
@@ -51,12 +77,13 @@ def main() -> None:
         dashboard.wait_for("fit-curve")
         for name, (query, between) in SHOTS.items():
             dashboard.show(f"?{query}")
-            save(dashboard, name, between)
+            (FOLDER / f"{name}.png").write_bytes(photograph(dashboard, between))
+        (FOLDER / "overview.png").write_bytes(overview(dashboard))
         dashboard.page.emulate_media(color_scheme="dark")
         dashboard.show("?file=unet.json&page=safe")
         dashboard.choose_file(damaged_plan(Path(scratch)), "Upload a plan…")
         dashboard.page.locator("#safe-faults table").wait_for()
-        save(dashboard, "safe", ("#safe-answer", "#safe-faults"))
+        (FOLDER / "safe.png").write_bytes(photograph(dashboard, ("#safe-answer", "#safe-faults")))
 
 
 if __name__ == "__main__":
