@@ -101,14 +101,14 @@ def _all_gaps(
     gaps, cut_lines = {}, []
     for row, cell in enumerate(sheet.columns.get("gaps", ())):
         if cell.strip():
-            given = _gaps(sheet, row, inclusive, int(size[row]))
+            listed = _gaps(sheet, row, inclusive, int(size[row]))
             cut = [
                 gap._replace(lower=max(gap.lower, int(lower[row])), upper=min(gap.upper, int(upper[row])))
-                for gap in given
+                for gap in listed
             ]
             if inside := tuple(gap for gap in cut if gap.lower < gap.upper):
                 gaps[row] = inside
-            if cut != given:
+            if cut != listed:
                 cut_lines.append(sheet.lines[row])
     more = f" and {len(cut_lines) - 1:,} more" if len(cut_lines) > 1 else ""
     return gaps, [

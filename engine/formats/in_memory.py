@@ -12,29 +12,29 @@ from engine.formats.table import most_bytes
 from engine.ir.source import Source, read_source
 
 
-def source_of(given: Any, name: str | None = None) -> Source:
+def source_of(model: Any, name: str | None = None) -> Source:
     """From a path, bytes, an `onnx.ModelProto`, graph JSON as a dict, or a buffer list as a DataFrame."""
-    if isinstance(given, Source):
-        return given
-    if isinstance(given, str | os.PathLike):
-        return read_source(given, name, most_bytes(name or os.fspath(given)))
-    if isinstance(given, bytes | bytearray | memoryview):
-        require_at_most(len(given), MAX_MODEL_FILE_BYTES, "bytes")
-        return Source(name or "model", bytes(given))
-    if isinstance(given, Mapping):
-        return Source(name or "graph.json", _json(given), format="graph")
-    if _is_a(given, "onnx", "ModelProto"):
-        return Source(name or "model.onnx", _serialised(given), format="onnx")
-    if _is_a(given, "pandas", "DataFrame"):
-        return Source(name or "buffers.csv", _csv(given), format="buffers")
+    if isinstance(model, Source):
+        return model
+    if isinstance(model, str | os.PathLike):
+        return read_source(model, name, most_bytes(name or os.fspath(model)))
+    if isinstance(model, bytes | bytearray | memoryview):
+        require_at_most(len(model), MAX_MODEL_FILE_BYTES, "bytes")
+        return Source(name or "model", bytes(model))
+    if isinstance(model, Mapping):
+        return Source(name or "graph.json", _json(model), format="graph")
+    if _is_a(model, "onnx", "ModelProto"):
+        return Source(name or "model.onnx", _serialised(model), format="onnx")
+    if _is_a(model, "pandas", "DataFrame"):
+        return Source(name or "buffers.csv", _csv(model), format="buffers")
     raise InputError(
-        f"a {type(given).__name__} is not a model; give a path, bytes, an onnx.ModelProto, a dict or a DataFrame"
+        f"a {type(model).__name__} is not a model; give a path, bytes, an onnx.ModelProto, a dict or a DataFrame"
     )
 
 
-def _is_a(given: object, module: str, kind: str) -> bool:
+def _is_a(model: object, module: str, kind: str) -> bool:
     """Whoever holds such an object has imported its library, so the others need not be loaded."""
-    return module in sys.modules and isinstance(given, getattr(sys.modules[module], kind))
+    return module in sys.modules and isinstance(model, getattr(sys.modules[module], kind))
 
 
 def _json(graph: Mapping[str, Any]) -> bytes:

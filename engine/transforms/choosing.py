@@ -22,7 +22,7 @@ def staircase(entries: Iterable[T], figures: Callable[[T], tuple[float, int, int
     return steps
 
 
-def spread(frontier: list[Proposal]) -> list[Proposal]:
+def well_apart(frontier: list[Proposal]) -> list[Proposal]:
     """A few that show the whole range: the smallest without extra work, and others that lie well apart."""
     apart = frontier[-1:]
     for proposal in reversed(frontier):

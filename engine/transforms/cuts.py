@@ -1,4 +1,4 @@
-"""Choosing where to cut one stretch so that no moment needs more than a cap, and what that costs."""
+"""Choosing where to cut one region so that no moment needs more than a cap, and what that costs."""
 
 import math
 from collections import defaultdict
@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 from engine.ops.reach import Extent
 from engine.transforms.actions import UNCUT, Action, Piece, Tally, loads, tally, whole_action
-from engine.transforms.stretches import Stretch
+from engine.transforms.regions import Region
+from engine.transforms.rewriter import Rewriter
 from engine.transforms.stripes import (
-    Answers,
-    Manner,
+    HeldPieces,
     MissingPieceError,
-    Stock,
+    StripeMode,
     StripeWriter,
     demand_of,
-    opening_stock,
+    held_at_first,
     striped_actions,
 )
 
@@ -24,15 +24,15 @@ MOST_POSITIONS = 256  # a longer axis is cut only at this many places
 
 
 class Cut(NamedTuple):
-    stretch: Stretch
-    manner: Manner
+    region: Region
+    mode: StripeMode
     bounds: tuple[int, ...]  # from 0 to the length of the axis
-    added: Tally  # the peak, and what the stretch costs beyond running whole
+    added: Tally  # the peak, and what the region costs beyond running whole
 
     @property
     def joined(self) -> list[int]:
         """The tensors that it puts together again."""
-        return list(self.stretch.exits)
+        return list(self.region.outputs)
 
 
 class _State(NamedTuple):
@@ -40,7 +40,7 @@ class _State(NamedTuple):
 
     position: int
     alive: int
-    stock: Stock
+    held: HeldPieces
     done: Mapping[int, int]
 
 
@@ -51,17 +51,17 @@ class _Stripe(NamedTuple):
 
 
 class StripeCutter:
-    """Cuts one stretch in one manner. `spend` hears of the effort, counted in actions."""
+    """Cuts one region in one mode. `spend` hears of the effort, counted in actions."""
 
-    def __init__(self, answers: Answers, stretch: Stretch, manner: Manner, spend: Callable[[int], None]) -> None:
-        self.answers, self.stretch, self.manner, self.spend = answers, stretch, manner, spend
-        flow, last = answers.flow, stretch.stop - 1
-        self.length = flow.tensors[flow.operations[last].outputs[0]].shape[stretch.axis]
-        grain = answers.rewriter.grain(last, stretch.axis)
+    def __init__(self, rewriter: Rewriter, region: Region, mode: StripeMode, spend: Callable[[int], None]) -> None:
+        self.rewriter, self.region, self.mode, self.spend = rewriter, region, mode, spend
+        flow, last = rewriter.flow, region.stop - 1
+        self.length = flow.tensors[flow.operations[last].outputs[0]].shape[region.axis]
+        grain = rewriter.grain(last, region.axis)
         self.grain = grain * math.ceil(self.length / grain / MOST_POSITIONS)
         # A stripe's cost hardly depends on how the positions before it were cut, so its ends identify it.
         self._stripes: dict[tuple[int, int], _Stripe | None] = {}
-        self._laters: dict[int, Mapping[int, int]] = {}
+        self._later_reads: dict[int, Mapping[int, int]] = {}
 
     def cut(self, cap: int) -> Cut | None:
         """The fewest stripes that stay within the cap; None if none do."""
@@ -69,7 +69,7 @@ class StripeCutter:
         shortest = self._stripe(state, min(self.grain, self.length))  # most hopeless cuts show in this alone
         if cost.peak > cap or shortest is None or shortest.cost.peak > cap:
             return None
-        stripes = (self._uneven if self.answers.rewriter.methods.uneven else self._even)(state, cap)
+        stripes = (self._uneven if self.rewriter.methods.uneven else self._even)(state, cap)
         if stripes is None:
             return None
         shares = defaultdict(list)
@@ -77,19 +77,19 @@ class StripeCutter:
             cost = cost.then(stripe.cost)
             for piece in stripe.shares:
                 shares[piece.tensor].append(piece)
-        closing = closing_actions(self.answers, self.stretch, {} if self.manner.fills else shares)
+        closing = closing_actions(self.rewriter, self.region, {} if self.mode.fills else shares)
         cost = cost.then(tally(closing, loads(closing, stripes[-1].after.alive, self._outlives)[0]))
         if cost.peak > cap:
             return None
-        added = self.stretch.beyond_whole(self.answers.flow, cost)
-        return Cut(self.stretch, self.manner, (0, *(stripe.after.position for stripe in stripes)), added)
+        added = self.region.beyond_whole(self.rewriter.flow, cost)
+        return Cut(self.region, self.mode, (0, *(stripe.after.position for stripe in stripes)), added)
 
     def _uneven(self, state: _State, cap: int) -> list[_Stripe] | None:
         stripes: list[_Stripe] = []
         grains = math.ceil(self.length / self.grain / 4)
         while state.position < self.length:
             stripe = self._longest(state, cap, grains)
-            if stripe is None or len(stripes) == self.answers.rewriter.most_pieces:
+            if stripe is None or len(stripes) == self.rewriter.most_pieces:
                 return None
             stripes.append(stripe)
             grains, state = (stripe.after.position - state.position) // self.grain, stripe.after
@@ -127,26 +127,26 @@ class StripeCutter:
 
     def _even_lengths(self) -> Iterator[int]:
         grains = math.ceil(self.length / self.grain)
-        counts = range(2, min(grains, self.answers.rewriter.most_pieces) + 1)
+        counts = range(2, min(grains, self.rewriter.most_pieces) + 1)
         return iter(dict.fromkeys(math.ceil(grains / count) * self.grain for count in counts))
 
     @cached_property
     def _opening(self) -> tuple[Tally, _State]:
-        flow, stretch = self.answers.flow, self.stretch
-        actions = [whole_action(flow, index) for index in stretch.before]
-        read_later = {tensor for index in stretch.members for tensor in flow.operations[index].inputs}
+        flow, region = self.rewriter.flow, self.region
+        actions = [whole_action(flow, index) for index in region.before]
+        read_later = {tensor for index in region.members for tensor in flow.operations[index].inputs}
         during, alive = loads(
-            actions, flow.crossing[stretch.start], lambda piece: piece.tensor in read_later or self._waits(piece)
+            actions, flow.crossing[region.start], lambda piece: piece.tensor in read_later or self._waits(piece)
         )
-        return tally(actions, during), _State(0, alive, opening_stock(self.answers, stretch, self.manner), {})
+        return tally(actions, during), _State(0, alive, held_at_first(self.rewriter, region, self.mode), {})
 
     def _outlives(self, piece: Piece) -> bool:
-        return piece.axis == UNCUT and self.answers.flow.last_read[piece.tensor] >= self.stretch.stop
+        return piece.axis == UNCUT and self.rewriter.flow.last_read[piece.tensor] >= self.region.stop
 
     def _waits(self, piece: Piece) -> bool:
         """Whether something needs it after the last stripe."""
-        readers = self.answers.flow.readers[piece.tensor]
-        return self._outlives(piece) or (piece.axis == UNCUT and any(each in readers for each in self.stretch.after))
+        readers = self.rewriter.flow.readers[piece.tensor]
+        return self._outlives(piece) or (piece.axis == UNCUT and any(each in readers for each in self.region.after))
 
     def _stripe(self, state: _State, stop: int) -> _Stripe | None:
         key = state.position, stop
@@ -158,55 +158,55 @@ class StripeCutter:
         return self._stripes[key]
 
     def _simulate(self, state: _State, stop: int) -> _Stripe:
-        answers, stretch, manner = self.answers, self.stretch, self.manner
-        demand = demand_of(answers, stretch, manner, Extent(state.position, stop), state.done)
-        writer = StripeWriter(answers, stretch, manner, state.stock, state.position)
+        rewriter, region, mode = self.rewriter, self.region, self.mode
+        demand = demand_of(rewriter, region, mode, Extent(state.position, stop), state.done)
+        writer = StripeWriter(rewriter, region, mode, state.held, state.position)
         writer.write(demand, state.done, self._later(stop, demand.done))
         self.spend(len(writer.actions))
-        kept = {*writer.shares, *(piece for pieces in writer.stock.values() for piece in pieces)}
+        kept = {*writer.shares, *(piece for pieces in writer.held.values() for piece in pieces)}
 
         def is_kept(piece: Piece) -> bool:
-            if piece.axis != UNCUT or piece.tensor in state.stock:
+            if piece.axis != UNCUT or piece.tensor in state.held:
                 return piece in kept
             return stop < self.length or self._waits(piece)
 
         during, alive = loads(writer.actions, state.alive, is_kept)
         touched = {piece for action in writer.actions for piece in action.inputs}
-        alive -= sum(piece.size for pieces in state.stock.values() for piece in set(pieces) - kept - touched)
-        return _Stripe(tally(writer.actions, during), writer.shares, _State(stop, alive, writer.stock, demand.done))
+        alive -= sum(piece.size for pieces in state.held.values() for piece in set(pieces) - kept - touched)
+        return _Stripe(tally(writer.actions, during), writer.shares, _State(stop, alive, writer.held, demand.done))
 
     def _later(self, position: int, done: Mapping[int, int]) -> Mapping[int, int]:
-        if position == self.length or not (self.manner.trims or self.manner.carries):
+        if position == self.length or not (self.mode.trims or self.mode.carries):
             return {}
-        if position not in self._laters:
-            rest = demand_of(self.answers, self.stretch, self.manner, Extent(position, self.length), done)
-            self._laters[position] = {tensor: extent.start for tensor, extent in rest.reads.items()}
-        return self._laters[position]
+        if position not in self._later_reads:
+            rest = demand_of(self.rewriter, self.region, self.mode, Extent(position, self.length), done)
+            self._later_reads[position] = {tensor: extent.start for tensor, extent in rest.reads.items()}
+        return self._later_reads[position]
 
 
-def closing_actions(answers: Answers, stretch: Stretch, shares: Mapping[int, Sequence[Piece]]) -> list[Action]:
-    """Join the exits, and run what waits for them."""
-    writer = StripeWriter(answers, stretch, Manner(), {}, -1)
+def closing_actions(rewriter: Rewriter, region: Region, shares: Mapping[int, Sequence[Piece]]) -> list[Action]:
+    """Join the outputs, and run what waits for them."""
+    writer = StripeWriter(rewriter, region, StripeMode(), {}, -1)
     for tensor, pieces in shares.items():
         writer.join(tensor, pieces)
-    return writer.actions + [whole_action(answers.flow, index) for index in stretch.after]
+    return writer.actions + [whole_action(rewriter.flow, index) for index in region.after]
 
 
-def cut_actions(answers: Answers, cut: Cut) -> list[Action]:
-    """All that takes the place of the cut's stretch."""
-    stretch, manner, bounds, _ = cut
-    opening = [whole_action(answers.flow, index) for index in stretch.before]
-    striped, shares = striped_actions(answers, stretch, manner, bounds, opening_stock(answers, stretch, manner))
-    return opening + striped + closing_actions(answers, stretch, {} if manner.fills else shares)
+def cut_actions(rewriter: Rewriter, cut: Cut) -> list[Action]:
+    """All that takes the place of the cut's region."""
+    region, mode, bounds, _ = cut
+    opening = [whole_action(rewriter.flow, index) for index in region.before]
+    striped, shares = striped_actions(rewriter, region, mode, bounds, held_at_first(rewriter, region, mode))
+    return opening + striped + closing_actions(rewriter, region, {} if mode.fills else shares)
 
 
-def actions_of(answers: Answers, cuts: Sequence[Cut], operations: range | None = None) -> list[Action]:
+def actions_of(rewriter: Rewriter, cuts: Sequence[Cut], operations: range | None = None) -> list[Action]:
     """The whole model or some of its operations, with these cuts, which are in running order."""
-    operations = range(len(answers.flow.operations)) if operations is None else operations
+    operations = range(len(rewriter.flow.operations)) if operations is None else operations
     actions: list[Action] = []
     position = operations.start
     for cut in cuts:
-        actions += [whole_action(answers.flow, index) for index in range(position, cut.stretch.start)]
-        actions += cut_actions(answers, cut)
-        position = cut.stretch.stop
-    return actions + [whole_action(answers.flow, index) for index in range(position, operations.stop)]
+        actions += [whole_action(rewriter.flow, index) for index in range(position, cut.region.start)]
+        actions += cut_actions(rewriter, cut)
+        position = cut.region.stop
+    return actions + [whole_action(rewriter.flow, index) for index in range(position, operations.stop)]

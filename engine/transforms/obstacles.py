@@ -58,7 +58,7 @@ def _why(search: CutSearch, action: Action, peak: int) -> str:
     end, size = max(ends.items(), key=lambda entry: entry[1])
     whole = f"The model's {end} must exist whole, and take {size:,} bytes. " if 2 * size >= peak else ""
     if search.is_bound_by_work:
-        allowed = search.answers.rewriter.options.extra_work
+        allowed = search.rewriter.options.extra_work
         return f"{whole}Smaller pieces would cost more bytes than they save, or over {100 * allowed:g}% extra work."
     return f"{whole}Smaller pieces would cost more bytes, in copies and added operators, than they save."
 
@@ -68,4 +68,4 @@ def _can_be_cut(search: CutSearch, index: int) -> bool:
     if operation.is_barrier or not operation.outputs or operation.outputs[0] == NO_TENSOR:
         return False
     shape = search.flow.tensors[operation.outputs[0]].shape
-    return any(length > 1 and search.answers.passage(index, axis) for axis, length in enumerate(shape))
+    return any(length > 1 and search.rewriter.passage(index, axis) for axis, length in enumerate(shape))

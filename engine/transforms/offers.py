@@ -20,7 +20,7 @@ class DifferentResultsError(UnsafePlanError):
     """A rewrite failed its comparison with the original."""
 
 
-class _Making(NamedTuple):
+class _Derivation(NamedTuple):
     rewritten: Rewritten
     cuts: tuple[Cut, ...]
     cost: Tally
@@ -28,8 +28,8 @@ class _Making(NamedTuple):
 
 class Offers:
     def __init__(self, search: CutSearch, original: Rewritten) -> None:
-        self._search, self._rewriter = search, search.answers.rewriter
-        self._makings: dict[ShrinkChoice, _Making] = {}
+        self._search, self._rewriter = search, search.rewriter
+        self._derivations: dict[ShrinkChoice, _Derivation] = {}
         self._withheld: list[str] = []
         # From cheap to dear, the original first.
         self.choices: tuple[ShrinkChoice, ...] = (self.choice_of(original, (), Tally(work=self._rewriter.flow.work)),)
@@ -53,12 +53,12 @@ class Offers:
             usage=rewritten.usage,
             measured=rewritten.measured,
         )
-        self._makings[choice] = _Making(rewritten, cuts, cost)
+        self._derivations[choice] = _Derivation(rewritten, cuts, cost)
         return choice
 
     def weigh(self, planned: Iterable[ShrinkChoice], *, may_run: bool) -> None:
         """Once the search has ended, the format has the last word on what is offered."""
-        drafts = [self._makings[choice] for choice in (self.choices[0], *sorted(planned, key=cost_and_ram))]
+        drafts = [self._derivations[choice] for choice in (self.choices[0], *sorted(planned, key=cost_and_ram))]
         if weighed := self._rewriter.weigh([each.rewritten for each in drafts], may_run=may_run):
             self.choices = tuple(self.choice_of(file, drafts[at].cuts, drafts[at].cost) for at, file in weighed)
 
@@ -75,19 +75,19 @@ class Offers:
                 self.choices = tuple(each for each in self.choices if each is not best)
 
     def _region(self, cut: Cut) -> CutRegion:
-        flow, stretch = self._rewriter.flow, cut.stretch
-        tensor = flow.operations[stretch.stop - 1].outputs[0]
+        flow, region = self._rewriter.flow, cut.region
+        tensor = flow.operations[region.stop - 1].outputs[0]
         return CutRegion(
-            nodes=tuple(flow.operations[index].name for index in stretch.members),
+            nodes=tuple(flow.operations[index].name for index in region.members),
             tensor=flow.tensors[tensor].name,
-            axis=stretch.axis,
-            axis_name=self._rewriter.axis_name(tensor, stretch.axis),
+            axis=region.axis,
+            axis_name=self._rewriter.axis_name(tensor, region.axis),
             bounds=cut.bounds,
-            methods=cut.manner.phrases,
+            methods=cut.mode.phrases,
         )
 
     def _result(self, choice: ShrinkChoice) -> Shrunk:
-        rewriter, (rewritten, cuts, _) = self._rewriter, self._makings[choice]
+        rewriter, (rewritten, cuts, _) = self._rewriter, self._derivations[choice]
         model, tensors, original = rewriter.model, rewriter.flow.tensors, self.choices[0]
         with about(model.name):
             rewritten = rewriter.finish(rewritten)
@@ -124,4 +124,4 @@ class Offers:
         if self._withheld:
             return "The smaller models that were found did not give the original's results."
         stated = self._rewriter.objection or self._rewriter.passed_over
-        return stated or obstacle(self._search, actions_of(self._search.answers, cuts), choice.plan)
+        return stated or obstacle(self._search, actions_of(self._search.rewriter, cuts), choice.plan)

@@ -11,7 +11,7 @@ from itertools import count
 
 from engine.transforms.actions import Action, Tally, loads_within, tally
 from engine.transforms.cuts import Cut, actions_of, cut_actions
-from engine.transforms.room import packed_peak
+from engine.transforms.packed_peak import packed_peak
 from engine.transforms.search import CutSearch, Proposal
 
 EFFORT = 80_000  # actions listed
@@ -22,8 +22,8 @@ CLOSE_ENOUGH = 1.0005
 
 class Polisher:
     def __init__(self, search: CutSearch) -> None:
-        self.search, self.answers, self.flow = search, search.answers, search.flow
-        self.effort = EFFORT * self.answers.rewriter.options.effort
+        self.search, self.rewriter, self.flow = search, search.rewriter, search.flow
+        self.effort = EFFORT * self.rewriter.options.effort
         self._settled: dict[tuple[Cut | None, Cut], tuple[Cut, int]] = {}
 
     @property
@@ -43,39 +43,39 @@ class Polisher:
             if proposal.cuts in seen:
                 continue
             seen.add(proposal.cuts)
-            polished, awkward = self.polished(proposal)
+            polished, hard_to_pack = self.polished(proposal)
             results.append(polished)
-            for cut in awkward:
+            for cut in hard_to_pack:
                 if other := self.search.avoiding(avoided | {cut}, proposal.added.peak):
                     heapq.heappush(waiting, (other.estimate, next(order), other, avoided | {cut}))
         return sorted(results, key=lambda each: each.estimate)
 
     def polished(self, proposal: Proposal) -> tuple[Proposal, Sequence[Cut]]:
         """The proposal with the peak at which it packs, and the cuts that make that higher than the search assumed."""
-        spare_work, peak = self.answers.most_work - proposal.added.work, proposal.added.peak
+        spare_work, peak = self.rewriter.most_work - proposal.added.work, proposal.added.peak
         cuts: list[Cut] = []
-        awkward: Sequence[Cut] = ()
+        hard_to_pack: Sequence[Cut] = ()
         for position, cut in enumerate(proposal.cuts):
             moved, packed = self._settle(cuts[-1] if cuts else None, cut, peak, cut.added.work + spare_work)
             spare_work -= moved.added.work - cut.added.work
             cuts.append(moved)
             if packed > peak:
-                peak, awkward = packed, proposal.cuts[max(0, position - 1) : position + 1]
-        return Proposal(tuple(cuts), reduce(Tally.then, (cut.added for cut in cuts), Tally(peak))), awkward
+                peak, hard_to_pack = packed, proposal.cuts[max(0, position - 1) : position + 1]
+        return Proposal(tuple(cuts), reduce(Tally.then, (cut.added for cut in cuts), Tally(peak))), hard_to_pack
 
     def _settle(self, previous: Cut | None, cut: Cut, goal: int, most_work: int) -> tuple[Cut, int]:
         """Take each move that packs lower together with the cut before, which decides where this one's input lies."""
         known, least = self._settled.get((previous, cut), (None, 0))
         if known and known.added.work <= most_work:
             return known, least
-        replaced = range(previous.stretch.start if previous else cut.stretch.start, cut.stretch.stop)
-        opening = actions_of(self.answers, [previous] if previous else [], range(replaced.start, cut.stretch.start))
+        replaced = range(previous.region.start if previous else cut.region.start, cut.region.stop)
+        opening = actions_of(self.rewriter, [previous] if previous else [], range(replaced.start, cut.region.start))
 
         def packed(actions: list[Action]) -> int:
             self.effort -= PACKING_COST * (len(opening) + len(actions))
             return packed_peak(self.flow, opening + actions, replaced, goal)
 
-        best, least, last_effort = cut, packed(cut_actions(self.answers, cut)), self.effort - EFFORT_PER_CUT
+        best, least, last_effort = cut, packed(cut_actions(self.rewriter, cut)), self.effort - EFFORT_PER_CUT
         moves, tried = self._moves(cut), {cut.bounds}
         while least > goal and self.effort > last_effort and not self.is_done and (bounds := next(moves, None)):
             if bounds not in tried:
@@ -89,7 +89,7 @@ class Polisher:
     def _moves(self, cut: Cut) -> Iterator[tuple[int, ...]]:
         """One bound moves, or all from that one on; short moves come first."""
         bounds = cut.bounds
-        grain = self.answers.rewriter.grain(cut.stretch.stop - 1, cut.stretch.axis)
+        grain = self.rewriter.grain(cut.region.stop - 1, cut.region.axis)
         for distance in range(grain, 2 * bounds[-1] // (len(bounds) - 1), grain):
             for shift in (-distance, distance):
                 for first in range(1, len(bounds) - 1):
@@ -99,8 +99,8 @@ class Polisher:
                             yield moved
 
     def _with_bounds(self, cut: Cut, bounds: tuple[int, ...]) -> tuple[Cut, list[Action]]:
-        flow, stretch = self.flow, cut.stretch
-        actions = cut_actions(self.answers, cut._replace(bounds=bounds))
+        flow, region = self.flow, cut.region
+        actions = cut_actions(self.rewriter, cut._replace(bounds=bounds))
         self.effort -= len(actions)
-        during = loads_within(flow, actions, range(stretch.start, stretch.stop))
-        return cut._replace(bounds=bounds, added=stretch.beyond_whole(flow, tally(actions, during))), actions
+        during = loads_within(flow, actions, range(region.start, region.stop))
+        return cut._replace(bounds=bounds, added=region.beyond_whole(flow, tally(actions, during))), actions

@@ -5,6 +5,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any, NamedTuple
 
 from engine.base.errors import InputError
@@ -12,11 +13,11 @@ from engine.ir.model import Model
 from engine.ops.reach import Extent
 from engine.planning.options import Options
 from engine.planning.result import Plan
-from engine.transforms.actions import Action, ActionKind, Piece
+from engine.transforms.actions import Action, ActionKind, Piece, uncut
 from engine.transforms.dataflow import Cost, Dataflow, Part, Passage
 from engine.transforms.result import FileUsage, Observation, ShrinkChoice
 
-GivenInputs = str | os.PathLike[str] | Mapping[str, Any]  # a .npz file, or an array for each of the model's inputs
+UserInputs = str | os.PathLike[str] | Mapping[str, Any]  # a .npz file, or an array for each of the model's inputs
 
 
 class Methods(NamedTuple):
@@ -58,7 +59,7 @@ def largest_need(plan: Plan) -> int:
 
 
 class Rewriter(ABC):
-    """One model in one format. The search calls `passage`, `part` and `copy_cost`, and remembers the answers."""
+    """One model in one format."""
 
     flow: Dataflow  # set by the subclass; it may simplify the model first, such as by folding shape arithmetic
     is_simplified = False  # `flow` may need less than the original even with no cut
@@ -78,17 +79,28 @@ class Rewriter(ABC):
         self.options = options
         self.methods = methods  # a subclass may turn off those that do not suit its format
         self.stop = stop  # once it is set, every method still gives a checked result, as soon as it can
+        # The search asks the same questions many times.
+        self.passage = cache(self.find_passage)
+        self.part = cache(self.find_part)
+        self.copy_cost = cache(self.find_copy_cost)
+        self.size = cache(lambda tensor, axis, length: self.flow.size(tensor, axis, length))
+        self.uncut = cache(lambda tensor: uncut(self.flow, tensor))
+
+    @property
+    def most_work(self) -> int:
+        """The multiplications that may be added."""
+        return int(self.options.extra_work * self.flow.work)
 
     @abstractmethod
-    def passage(self, operation: int, axis: int) -> Passage | None:
+    def find_passage(self, operation: int, axis: int) -> Passage | None:
         """How `axis` of output 0 passes through the operation; None unless cutting it leaves the results the same."""
 
     @abstractmethod
-    def part(self, operation: int, axis: int, extent: Extent, style: int) -> Part:
+    def find_part(self, operation: int, axis: int, extent: Extent, style: int) -> Part:
         """How to compute that extent of the outputs, along an axis that has a passage."""
 
     @abstractmethod
-    def copy_cost(self, kind: ActionKind, tensor: int) -> Cost:
+    def find_copy_cost(self, kind: ActionKind, tensor: int) -> Cost:
         """The cost of an action that only copies pieces of this tensor."""
 
     def grain(self, operation: int, axis: int) -> int:
@@ -143,7 +155,7 @@ class Rewriter(ABC):
         """With its `weights` inside."""
         return rewritten.content
 
-    def use_inputs(self, inputs: GivenInputs) -> None:
+    def use_inputs(self, inputs: UserInputs) -> None:
         """Run the models on these."""
         raise InputError("is not used for this format, whose models are compared bit for bit", option="inputs")
 

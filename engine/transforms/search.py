@@ -1,10 +1,10 @@
-"""Choosing the stretches to cut.
+"""Choosing the regions to cut.
 
 Under a cap on the tensors and scratch alive at once, this is a shortest path from the first operation to the last:
-each step is an operation that fits whole, or a stretch cut so that it fits. The length of a path is the persistent
+each step is an operation that fits whole, or a region cut so that it fits. The length of a path is the persistent
 bytes that it adds, plus a price on its extra work. The search lowers the cap until the total stops falling.
 
-Cutting a stretch is the slow part, so each starts with an optimistic guess, and is cut only once it lies on the
+Cutting a region is the slow part, so each starts with an optimistic guess, and is cut only once it lies on the
 shortest path.
 """
 
@@ -18,7 +18,7 @@ from typing import NamedTuple
 from engine.transforms.actions import Tally, loads_within, whole_action
 from engine.transforms.cuts import Cut
 from engine.transforms.edges import EdgeFinder, PathEdge
-from engine.transforms.stripes import Answers
+from engine.transforms.rewriter import Rewriter
 
 EFFORT = 1_200_000  # actions simulated
 COARSE, FINE = 0.9, 0.993  # from one cap to the next
@@ -44,10 +44,10 @@ class _OutOfEffortError(Exception):
 
 
 class CutSearch:
-    def __init__(self, answers: Answers, stop: threading.Event) -> None:
-        self.answers, self.flow, self.stop = answers, answers.flow, stop
-        options = answers.rewriter.options
-        self.most_work = answers.most_work
+    def __init__(self, rewriter: Rewriter, stop: threading.Event) -> None:
+        self.rewriter, self.flow, self.stop = rewriter, rewriter.flow, stop
+        options = rewriter.options
+        self.most_work = rewriter.most_work
         self.deadline = None if options.time_limit is None else time.monotonic() + options.time_limit
         self.effort = EFFORT * options.effort if self.deadline is None else math.inf
         self.is_cut_short = False
@@ -55,7 +55,7 @@ class CutSearch:
         whole = [whole_action(self.flow, index) for index in range(len(self.flow.operations))]
         self.loads = loads_within(self.flow, whole)
         self.best = Proposal((), Tally(max(self.loads, default=0)))
-        self._edges = EdgeFinder(answers, self.loads, self._spend)
+        self._edges = EdgeFinder(rewriter, self.loads, self._spend)
 
     @property
     def must_end(self) -> bool:
@@ -83,8 +83,8 @@ class CutSearch:
             cap = min(int(cap * FINE), max(each.added.peak for each in found) - 1)
 
     def avoiding(self, cuts: Collection[Cut], cap: int) -> Proposal | None:
-        """The smallest proposal that cuts none of these stretches in the same manner."""
-        return next(self._under(cap, PRICES[:1], {(cut.stretch, cut.manner) for cut in cuts}), None)
+        """The smallest proposal that cuts none of these regions in the same mode."""
+        return next(self._under(cap, PRICES[:1], {(cut.region, cut.mode) for cut in cuts}), None)
 
     def _under(
         self, cap: int, prices: Sequence[float] = PRICES, avoided: Collection[object] = ()
@@ -92,14 +92,12 @@ class CutSearch:
         """The shortest path at each price, and at higher ones until one keeps to the limit on extra work."""
         has_found = False
         try:
-            edges = (
-                each for each in self._edges.useful(cap) if (each.cutter.stretch, each.cutter.manner) not in avoided
-            )
-            outlooks = {edge: outlook for edge in edges if (outlook := edge.outlook(cap))}
+            edges = (each for each in self._edges.useful(cap) if (each.cutter.region, each.cutter.mode) not in avoided)
+            by_edge = {edge: known for edge in edges if (known := edge.best_known(cap))}
             for price in PRICES:
                 if has_found and price not in prices:
                     return
-                found = self._shortest(cap, price * cap / max(self.most_work, 1), outlooks)
+                found = self._shortest(cap, price * cap / max(self.most_work, 1), by_edge)
                 if found is None:
                     return
                 if found.added.work > self.most_work:
@@ -113,27 +111,27 @@ class CutSearch:
         except _OutOfEffortError:
             self.is_cut_short = True
 
-    def _shortest(self, cap: int, price: float, outlooks: dict[PathEdge, Cut | Tally]) -> Proposal | None:
-        while (path := self._path(cap, price, outlooks)) is not None:
-            cuts = [known for edge in path if isinstance(known := outlooks[edge], Cut)]
+    def _shortest(self, cap: int, price: float, by_edge: dict[PathEdge, Cut | Tally]) -> Proposal | None:
+        while (path := self._path(cap, price, by_edge)) is not None:
+            cuts = [known for edge in path if isinstance(known := by_edge[edge], Cut)]
             if len(cuts) == len(path):
-                inside = {index for cut in cuts for index in range(cut.stretch.start, cut.stretch.stop)}
+                inside = {index for cut in cuts for index in range(cut.region.start, cut.region.stop)}
                 whole = max((load for index, load in enumerate(self.loads) if index not in inside), default=0)
                 return Proposal(tuple(cuts), reduce(Tally.then, (cut.added for cut in cuts), Tally(whole)))
-            for edge in (edge for edge in path if not isinstance(outlooks[edge], Cut)):
+            for edge in (edge for edge in path if not isinstance(by_edge[edge], Cut)):
                 cut = edge.cutter.cut(cap)
                 if cut and cut.added.work > self.most_work:
                     cut, self.is_bound_by_work = None, True
                 edge.results[cap] = cut
                 if cut:
-                    outlooks[edge] = cut
+                    by_edge[edge] = cut
                 else:
-                    del outlooks[edge]
+                    del by_edge[edge]
         return None
 
-    def _path(self, cap: int, price: float, outlooks: dict[PathEdge, Cut | Tally]) -> list[PathEdge] | None:
-        """`outlooks` is in the order of the stretches' starts."""
-        self._spend((len(outlooks) + len(self.loads)) // 16)
+    def _path(self, cap: int, price: float, by_edge: dict[PathEdge, Cut | Tally]) -> list[PathEdge] | None:
+        """`by_edge` is in the order of the regions' starts."""
+        self._spend((len(by_edge) + len(self.loads)) // 16)
         distance = [0.0] + [math.inf] * len(self.loads)
         via: list[PathEdge | None] = [None] * len(distance)
         reached = 0
@@ -143,15 +141,15 @@ class CutSearch:
                 if self.loads[index] <= cap and distance[index] <= distance[index + 1]:
                     distance[index + 1], via[index + 1] = distance[index], None
 
-        for edge, outlook in outlooks.items():
-            stretch = edge.cutter.stretch
-            if stretch.start > reached:
-                walk_to(stretch.start)
-                reached = stretch.start
-            added = outlook.added if isinstance(outlook, Cut) else outlook
+        for edge, known in by_edge.items():
+            region = edge.cutter.region
+            if region.start > reached:
+                walk_to(region.start)
+                reached = region.start
+            added = known.added if isinstance(known, Cut) else known
             length = distance[reached] + added.persistent + price * added.work + COPY_PRICE * added.copied
-            if length < distance[stretch.stop]:
-                distance[stretch.stop], via[stretch.stop] = length, edge
+            if length < distance[region.stop]:
+                distance[region.stop], via[region.stop] = length, edge
         walk_to(len(self.loads))
         if distance[-1] == math.inf:
             return None
@@ -159,7 +157,7 @@ class CutSearch:
         while position:
             step = via[position]
             path += [step] if step else []
-            position = step.cutter.stretch.start if step else position - 1
+            position = step.cutter.region.start if step else position - 1
         return path[::-1]
 
     def _spend(self, effort: int) -> None:

@@ -8,14 +8,13 @@ from engine.base.errors import about
 from engine.ir.model import Model
 from engine.planning.options import DEFAULTS, Options
 from engine.transforms.actions import tally
-from engine.transforms.choosing import MOST_CHOICES, spread, staircase, worth_offering
+from engine.transforms.choosing import MOST_CHOICES, staircase, well_apart, worth_offering
 from engine.transforms.cuts import Cut, actions_of
 from engine.transforms.offers import Offers
 from engine.transforms.polishing import Polisher
 from engine.transforms.result import ShrinkChoice, ShrinkProgress, Shrunk
-from engine.transforms.rewriter import GivenInputs, Methods, largest_need
+from engine.transforms.rewriter import Methods, UserInputs, largest_need
 from engine.transforms.search import COARSE, CutSearch, Proposal
-from engine.transforms.stripes import Answers
 from engine.transforms.table import rewriter_type
 
 ALL_METHODS = Methods()
@@ -26,7 +25,7 @@ def shrink(
     model: Model,
     options: Options = DEFAULTS,
     *,
-    inputs: GivenInputs | None = None,
+    inputs: UserInputs | None = None,
     stop: threading.Event | None = None,
     on_progress: Callable[[ShrinkProgress], None] | None = None,
 ) -> Shrunk:
@@ -62,8 +61,7 @@ class Shrinker:
         self.stop = stop or threading.Event()
         self.rewriter = rewriter_type(model)(model, options, methods, self.stop)
         original = self.rewriter.original()
-        self.answers = Answers(self.rewriter)
-        self.search = CutSearch(self.answers, self.stop)
+        self.search = CutSearch(self.rewriter, self.stop)
         self.polisher = Polisher(self.search)
         self.proposals: dict[tuple[Cut, ...], Proposal] = {}
         self.planned: dict[tuple[Cut, ...], ShrinkChoice] = {}
@@ -83,7 +81,7 @@ class Shrinker:
 
     def explore(self) -> ShrinkChoice:
         self._descend(REPORT_STEP)
-        for proposal in self._until_stopped(spread(self._frontier())):
+        for proposal in self._until_stopped(well_apart(self._frontier())):
             self._plan(proposal)
         if self.options.has_budget:  # last, so that every choice of a run without a budget is still on offer
             self._aim()
@@ -171,7 +169,7 @@ class Shrinker:
     def _plan(self, proposal: Proposal) -> ShrinkChoice:
         if proposal.cuts not in self.planned:
             self.proposals[proposal.cuts] = proposal
-            actions = actions_of(self.answers, proposal.cuts)
+            actions = actions_of(self.rewriter, proposal.cuts)
             rewritten = self.rewriter.write(actions)
             self.planned[proposal.cuts] = self.offers.choice_of(rewritten, proposal.cuts, tally(actions, ()))
             gaining = (each for each in self._allowed() if self.rewriter.is_gain(each.plan, self.original.plan))

@@ -11,10 +11,10 @@ from engine.ops.reach import Extent, Reach
 from engine.transforms.actions import UNCUT, Tally, loads_within
 from engine.transforms.cuts import Cut, actions_of
 from engine.transforms.dataflow import Cost, Dataflow, FlowTensor, Operation, Part, Passage
+from engine.transforms.regions import region_of
 from engine.transforms.rewriter import Methods, Rewriter
 from engine.transforms.search import CutSearch
-from engine.transforms.stretches import stretch_of
-from engine.transforms.stripes import Answers, Manner
+from engine.transforms.stripes import StripeMode
 
 SAME_THREE, HALVING, POINTWISE = Reach(0, 1, 3, 1), Reach(0, 2, 2), Reach(0)
 
@@ -40,15 +40,15 @@ class Toy(Rewriter):
     def length(self, tensor):
         return self.flow.tensors[tensor].shape[0]
 
-    def passage(self, operation, axis):
+    def find_passage(self, operation, axis):
         reaches = tuple(self.layers[operation].values())
         return Passage(0, reaches) if any(reaches) else None
 
-    def part(self, operation, axis, extent, style):
+    def find_part(self, operation, axis, extent, style):
         needs = (reach and reach.needs(extent, self.length(tensor)) for tensor, reach in self.layers[operation].items())
         return Part(extent, tuple(needs), Cost(work=extent.length, persistent=8))
 
-    def copy_cost(self, kind, tensor):
+    def find_copy_cost(self, kind, tensor):
         return Cost(persistent=4, overwrites=(0,) * (kind in ("slice", "fill")))
 
     def run(self, actions):
@@ -111,53 +111,52 @@ def test_a_reach_needs_the_positions_that_its_formula_names():
 
 
 @pytest.mark.parametrize(
-    "manner", [Manner(trims, carries, 0, fills) for trims, carries, fills in product((False, True), repeat=3)]
+    "mode", [StripeMode(trims, carries, 0, fills) for trims, carries, fills in product((False, True), repeat=3)]
 )
-def test_any_cut_of_any_stretch_computes_the_same(manner):
+def test_any_cut_of_any_region_computes_the_same(mode):
     toy, dice = branching(), random.Random(1)
-    answers = Answers(toy)
-    expected = toy.run(actions_of(answers, []))
+    expected = toy.run(actions_of(toy, []))
     for start, stop, count in product(range(6), range(1, 7), (1, 3, 11)):
         if start < stop:
             length = toy.length(stop)
             bounds = (0, *sorted(dice.sample(range(1, length), min(count, length - 1))), length)
-            cut = Cut(stretch_of(toy.flow, toy.passage, start, stop, 0), manner, bounds, Tally())
-            assert toy.run(actions_of(answers, [cut])) == expected, (start, stop, bounds)
+            cut = Cut(region_of(toy.flow, toy.passage, start, stop, 0), mode, bounds, Tally())
+            assert toy.run(actions_of(toy, [cut])) == expected, (start, stop, bounds)
 
 
 def test_what_is_needed_whole_runs_before_the_stripes():
     keys_and_queries = [({0: POINTWISE}, 8, 4), ({0: POINTWISE}, 8, 4), ({1: POINTWISE, 2: None}, 8, 32)]
     toy = Toy((8, 4), keys_and_queries)
-    stretch = stretch_of(toy.flow, toy.passage, 0, 3, 0)
-    assert (list(stretch.members), stretch.before, stretch.exits, stretch.spent) == ([0, 2], (1,), {3: 0}, {})
+    region = region_of(toy.flow, toy.passage, 0, 3, 0)
+    assert (list(region.members), region.before, region.outputs, region.freeable) == ([0, 2], (1,), {3: 0}, {})
 
 
 def test_estimates_are_the_loads_of_the_actions_and_fall_well_below_the_original():
-    answers = Answers(hourglass(extra_work=1))
-    search = CutSearch(answers, threading.Event())
+    toy = hourglass(extra_work=1)
+    search = CutSearch(toy, threading.Event())
     proposals = list(search.descend())
-    peaks = [max(loads_within(answers.flow, actions_of(answers, each.cuts))) for each in proposals]
+    peaks = [max(loads_within(toy.flow, actions_of(toy, each.cuts))) for each in proposals]
     assert [each.added.peak for each in proposals] == peaks
     assert search.best.estimate < 2 * 32 * 64 / 3
 
 
 def test_without_extra_work_halos_are_carried_over():
     toy = hourglass(extra_work=0)
-    search = CutSearch(answers := Answers(toy), threading.Event())
+    search = CutSearch(toy, threading.Event())
     assert not any(each.added.work for each in search.descend())
-    assert [cut.manner.carries for cut in search.best.cuts] == [True]
-    assert sum(action.cost.work for action in actions_of(answers, search.best.cuts)) == toy.flow.work
+    assert [cut.mode.carries for cut in search.best.cuts] == [True]
+    assert sum(action.cost.work for action in actions_of(toy, search.best.cuts)) == toy.flow.work
 
 
 def test_no_region_contains_a_barrier():
     toy = hourglass()
     toy.flow.operations[1] = toy.flow.operations[1]._replace(is_barrier=True)
-    assert list(CutSearch(Answers(toy), threading.Event()).descend()) == []
+    assert list(CutSearch(toy, threading.Event()).descend()) == []
 
 
 def test_a_large_output_is_filled_instead_of_held_twice():
     toy = Toy((32, 4), [({0: POINTWISE}, 32, 64), ({1: POINTWISE}, 32, 64)])
-    search = CutSearch(Answers(toy), threading.Event())
+    search = CutSearch(toy, threading.Event())
     list(search.descend())
-    assert [cut.manner.fills for cut in search.best.cuts] == [True]
+    assert [cut.mode.fills for cut in search.best.cuts] == [True]
     assert search.best.estimate < 1.5 * 32 * 64

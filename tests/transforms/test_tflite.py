@@ -7,25 +7,25 @@ from engine.formats.tflite.file import read_file
 from engine.ops.reach import Extent
 from engine.transforms.actions import Tally
 from engine.transforms.cuts import Cut, actions_of
-from engine.transforms.stretches import stretch_of
-from engine.transforms.stripes import Manner
+from engine.transforms.regions import region_of
+from engine.transforms.stripes import StripeMode
 from engine.transforms.tflite.windows import PAD_ALWAYS, PAD_NEVER
 from tests.board import KERNELS
-from tests.transforms.forced import answers_for, cut_at_random
+from tests.transforms.forced import cut_at_random, rewriter_for
 from tests.transforms.networks import VALID, Net, RandomNet
 
 
 def single(build, shape=(1, 12, 12, 4), **options):
     net = Net(shape)
-    return answers_for(net.content(build(net, net.input)), **options)
+    return rewriter_for(net.content(build(net, net.input)), **options)
 
 
-def cut_in_three(answers, axis, style=PAD_ALWAYS):
-    flow = answers.flow
+def cut_in_three(rewriter, axis, style=PAD_ALWAYS):
+    flow = rewriter.flow
     length = flow.tensors[flow.operations[-1].outputs[0]].shape[axis]
-    stretch = stretch_of(flow, answers.passage, 0, len(flow.operations), axis)
-    cut = Cut(stretch, Manner(style=style), (0, length // 3, 2 * length // 3, length), Tally())
-    return read_file(answers.rewriter.write(actions_of(answers, [cut])).content)
+    region = region_of(flow, rewriter.passage, 0, len(flow.operations), axis)
+    cut = Cut(region, StripeMode(style=style), (0, length // 3, 2 * length // 3, length), Tally())
+    return read_file(rewriter.write(actions_of(rewriter, [cut])).content)
 
 
 def ops(file):
@@ -56,8 +56,8 @@ def test_random_cuts_of_random_networks_give_the_same_outputs_in_the_stated_aren
     ],
 )
 def test_only_axes_that_stay_exact_can_be_cut(build, axes):
-    answers = single(build)
-    assert [axis for axis in range(4) if answers.passage(0, axis)] == axes
+    rewriter = single(build)
+    assert [axis for axis in range(4) if rewriter.passage(0, axis)] == axes
 
 
 def test_a_model_that_the_library_computes_wrongly_is_refused():
@@ -90,5 +90,5 @@ def test_no_piece_makes_a_kernel_change_its_method():
     [((1, 1), 1, True), ((0, 1), 2, True), ((1, 1), 2, False), ((2, 0), 1, False), ((2, 2), 1, False)],
 )
 def test_a_pad_is_folded_only_where_same_padding_equals_it(paddings, stride, is_folded):
-    answers = single(lambda net, x: net.depthwise(net.pad(x, paddings, paddings), stride=(stride,) * 2, padding=VALID))
-    assert len(answers.flow.operations) == 2 - is_folded
+    rewriter = single(lambda net, x: net.depthwise(net.pad(x, paddings, paddings), stride=(stride,) * 2, padding=VALID))
+    assert len(rewriter.flow.operations) == 2 - is_folded

@@ -55,8 +55,8 @@ def _conv_transpose(op: Op, inputs: Inputs) -> list[Outline]:
 
 def _resize(op: Op, inputs: Inputs) -> list[Outline]:
     """Runtimes multiply in single precision, where 30 x 0.9 is 27; the schema gets 26."""
-    source, given = required(op, inputs, 0), operand(inputs, 2 if op.type == "Resize" and op.version > 10 else 1)
-    scales = op.attribute("scales", AttributeProto.FLOATS, given.value if given else None)
+    source, factors = required(op, inputs, 0), operand(inputs, 2 if op.type == "Resize" and op.version > 10 else 1)
+    scales = op.attribute("scales", AttributeProto.FLOATS, factors.value if factors else None)
     if scales is None or not len(scales):
         return from_schema(op, inputs) if op.type == "Resize" else [Outline(source.dtype, (None,) * len(source.shape))]
     shape = list(source.shape)
@@ -81,7 +81,7 @@ def slice_operands(op: Op, inputs: Inputs) -> list[Fact | None]:
     if op.version >= 10:
         return [operand(inputs, index) for index in range(1, 5)]
     limits = [op.attribute(name, INTS) for name in ("starts", "ends", "axes", "steps")]
-    return [None if given is None else _integers(given) for given in limits]
+    return [None if each is None else _integers(each) for each in limits]
 
 
 def _integers(values: object) -> Fact:

@@ -170,8 +170,8 @@ def _slice(op: Op, inputs: Inputs) -> _Requirements:
 
 def _rotary(op: Op, inputs: Inputs) -> _Requirements:
     table, positions = (1, 3) if op.type == "RotaryEmbedding" else (2, 1)
-    if (given := operand(inputs, positions)) and len(given.shape) == 2:
-        yield _table(op, inputs, table, "rotary table", given.shape[1], certain=False)
+    if (indices := operand(inputs, positions)) and len(indices.shape) == 2:
+        yield _table(op, inputs, table, "rotary table", indices.shape[1], certain=False)
 
 
 def _embedding(op: Op, inputs: Inputs) -> _Requirements:
@@ -200,14 +200,14 @@ def _masked(op: Op, inputs: Inputs) -> _Requirements:
 
 
 def _grouped(op: Op, inputs: Inputs) -> _Requirements:
-    query, past, given = required(op, inputs, 0), operand(inputs, 3), required(op, inputs, 6).value
+    query, past, length = required(op, inputs, 0), operand(inputs, 3), required(op, inputs, 6).value
     new = (operand(inputs, 1) or query).shape[1]
     if past and past.dtype == query.dtype:
         head = head_size(op, inputs)
         yield Requirement(past.shape[3] == head, f"its heads are {head:,} wide", past.shape[3], (head,))
-    if given is None:
+    if length is None:
         return
-    total = int(given.item())
+    total = int(length.item())
     if past and not has_full_size_cache(op):  # a cache with room to spare may hold more than the total
         yield _total(total, past.shape[2], new, also_holds=new <= total <= past.shape[2] or bool(operand(inputs, 16)))
     if operand(inputs, 7) and op.attribute("do_rotary", INT):

@@ -71,7 +71,7 @@ class Inference:
         self.stateful: set[Op] = set()
         self.notes: dict[str, str] = {}  # by the node or the operator that they concern
         self.limited: dict[str, Op] = {}  # the tensors whose size depends on the data, within a limit in the file
-        self.answers: dict[object, list[Fact]] = {}  # by signature, for the repeated layers of a model
+        self.by_signature: dict[object, list[Fact]] = {}  # for the repeated layers of a model
         self.stored = network.once(_stored_facts) if not all_values else {}
         self.allows_objects = network.once(is_classical)
         self.has_ranges = False
@@ -142,15 +142,15 @@ class Inference:
         varies = self.has_ranges and any(fact and fact.varies for fact in inputs)
         is_plain = not varies and self.sizes.bounds.keys().isdisjoint(op.outputs)
         key = (signature(op, inputs), with_values, op in self.stateful) if is_plain else None
-        if key in self.answers:
-            self.facts.update(zip(filter(None, op.outputs), self.answers[key], strict=True))
+        if key in self.by_signature:
+            self.facts.update(zip(filter(None, op.outputs), self.by_signature[key], strict=True))
             return
         solved = (self._solve_for_ranges if varies else self._solve)(op, inputs, with_values)
         facts = self._completed(op, inputs, solved, varies)
         for name, fact in facts.items():
             self._record(name, fact)
         if key and _complete(op, solved.outlines) and not any(fact.bounded for fact in facts.values()):
-            self.answers[key] = [self.facts[name] for name in facts]
+            self.by_signature[key] = [self.facts[name] for name in facts]
 
     def _completed(self, op: Op, inputs: Inputs, solved: _Solved, varies: bool) -> dict[str, Fact]:
         """What its rule leaves open is taken from the file or from the user's bounds."""

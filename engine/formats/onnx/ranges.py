@@ -32,8 +32,8 @@ def narrowed(op: Op, inputs: Inputs) -> Inputs:
     """The inputs without the lengths that the node would refuse."""
     source = operand(inputs, 0)
     if op.type == "Squeeze" and source and source.shape:
-        given = operand(inputs, 1)
-        axes = op.attribute("axes", INTS, []) if not given or given.exact_value is None else given.exact_value.flat
+        listed = operand(inputs, 1)
+        axes = op.attribute("axes", INTS, []) if not listed or listed.exact_value is None else listed.exact_value.flat
         ones = {axis % len(source.shape) for axis in axes}
         shape = tuple(1 if axis in ones and least_of(n) <= 1 <= n else n for axis, n in enumerate(source.shape))
         return [source._replace(shape=shape), *inputs[1:]]

@@ -71,7 +71,7 @@ def as_standard(op: Op, op_type: str, inputs: Sequence[Shape | Fact], dtype: int
     known = onnx.defs.get_schema(op_type, _STANDARD_VERSION).attributes
     proto = NodeProto(op_type=op_type, attribute=[entry for entry in op.proto.attribute if entry.name in known])
     standard = replace(op, version=_STANDARD_VERSION, inputs=("present",) * len(inputs), proto=proto)
-    facts = [given if isinstance(given, Fact) else Fact(TensorProto.FLOAT, given) for given in inputs]
+    facts = [each if isinstance(each, Fact) else Fact(TensorProto.FLOAT, each) for each in inputs]
     outlines = from_schema(standard, facts)
     return [outline._replace(dtype=dtype) if outline.dtype == TensorProto.FLOAT else outline for outline in outlines]
 

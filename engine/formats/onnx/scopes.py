@@ -178,7 +178,7 @@ def _bind_attributes(function: ir.Function, call: ir.Node) -> None:
     for node in function.all_nodes():
         for key, entry in list(node.attributes.items()):
             if entry.ref_attr_name in arguments:
-                given = arguments[entry.ref_attr_name]
-                node.attributes[key] = ir.Attr(key, given.type, given.value)
+                argument = arguments[entry.ref_attr_name]
+                node.attributes[key] = ir.Attr(key, argument.type, argument.value)
             elif entry.is_ref():
                 del node.attributes[key]

@@ -57,11 +57,11 @@ def _count(length: int, start: int, end: int, step: int) -> int:
 
 
 def _split(op: Op, inputs: Inputs) -> list[Outline]:
-    source, given, axis = required(op, inputs, 0), operand(inputs, 1), op.attribute("axis", INT, 0)
+    source, sizes, axis = required(op, inputs, 0), operand(inputs, 1), op.attribute("axis", INT, 0)
     whole, count = source.shape[axis], len(op.outputs)
-    if given and not given.bounded:
-        pieces = [between(entry.least if entry.least > 0 else 0, min(entry.most, whole)) for entry in intervals(given)]
-    elif given:
+    if sizes and not sizes.bounded:
+        pieces = [between(entry.least if entry.least > 0 else 0, min(entry.most, whole)) for entry in intervals(sizes)]
+    elif sizes:
         pieces = [between(0, whole)] * count
     elif not (pieces := op.attribute("split", INTS)):  # equal pieces, rounded up; the last takes what is left
         lengths = range(least_of(whole), whole + 1)
@@ -71,8 +71,8 @@ def _split(op: Op, inputs: Inputs) -> list[Outline]:
 
 
 def _top_k(op: Op, inputs: Inputs) -> list[Outline]:
-    source, axis, given = required(op, inputs, 0), op.attribute("axis", INT, -1), operand(inputs, 1)
-    count = intervals(given)[0] if given else Interval(*[op.attribute("k", INT)] * 2)
+    source, axis, k = required(op, inputs, 0), op.attribute("axis", INT, -1), operand(inputs, 1)
+    count = intervals(k)[0] if k else Interval(*[op.attribute("k", INT)] * 2)
     if count.least > source.shape[axis]:
         raise contradiction(op, inputs, f"it takes at least {count.least:,} elements")
     length = between(*count) if count.most <= source.shape[axis] else between(max(count.least, 0), source.shape[axis])

@@ -61,10 +61,14 @@ def store(model: ModelProto, graph: str, options: str, peak: int, addresses: Map
     for tensor, (space, offset) in addresses.items():
         offsets[space][tensor] = offset
     entry = PlanEntry(version=1, graph=graph, options=options, peak=peak, offsets=dict(offsets))
+    drop_plan(model)
+    model.metadata_props.add(key=KEY, value=msgspec.json.encode(entry).decode())
+
+
+def drop_plan(model: ModelProto) -> None:
     for index in reversed(range(len(model.metadata_props))):
         if model.metadata_props[index].key == KEY:
             del model.metadata_props[index]
-    model.metadata_props.add(key=KEY, value=msgspec.json.encode(entry).decode())
 
 
 def find_entry(model: ModelProto) -> PlanEntry | None:

@@ -47,8 +47,8 @@ def require_known_names(network: Network, sizes: Sizes) -> None:
         _require_among("bounds", sizes.bounds, tensors, "input or node output")
 
 
-def _require_among(option: str, given: Iterable[str], known: Collection[str], what: str) -> None:
-    for name in given:
+def _require_among(option: str, names: Iterable[str], known: Collection[str], what: str) -> None:
+    for name in names:
         if name not in known:
             listed = f" (it has {', '.join(map(repr, sorted(known)))})" if 0 < len(known) <= 8 else ""
             message = f"{name}: the model has no {what} {name!r}{suggestion(name, known) or listed}"
@@ -56,7 +56,7 @@ def _require_among(option: str, given: Iterable[str], known: Collection[str], wh
 
 
 def named_lengths(network: Network, sizes: Sizes) -> dict[str, int]:
-    """The given dimensions, the names to which the given shapes give one length, and the arithmetic on both."""
+    """The user's dimensions, the names to which the user's shapes give one length, and the arithmetic on both."""
     found = defaultdict(set)
     for tensor, shape in sizes.shapes.items():
         for name, length in zip(dim_names(network.declared.get(tensor)), shape, strict=False):
@@ -132,7 +132,7 @@ def opened(shape: OpenShape | None) -> OpenShape | None:
 
 def with_bound(name: str, outline: Outline, bound: Shape) -> Outline:
     """The outline of a tensor within a bound. One number may stand for the only length that is open or varies."""
-    given = f"{name}={format_shape(bound)}"
+    setting = f"{name}={format_shape(bound)}"
     known = (None,) * len(bound) if outline.shape is None else outline.shape
     free = outline._replace(shape=opened(known))
     assert free.shape is not None
@@ -142,12 +142,12 @@ def with_bound(name: str, outline: Outline, bound: Shape) -> Outline:
     has_room = len(bound) == len(least) and all(low <= high for low, high in zip(least, bound, strict=True))
     if not has_room or (free.shape == known and not free.admits(bound)):
         cause = f"does not match the tensor's shape, which is {format_shape(free.shape)}"
-        raise InputError(f"{given} {cause}", option="bounds")
+        raise InputError(f"{setting} {cause}", option="bounds")
     return Outline(outline.dtype, tuple(map(between, least, bound)))
 
 
 def _open_inputs_error(
-    network: Network, open_inputs: Mapping[str, Outline], given: Mapping[str, int]
+    network: Network, open_inputs: Mapping[str, Outline], known_dims: Mapping[str, int]
 ) -> UnknownSizeError:
     dims: dict[str, None] = {}
     shapes = {}
@@ -156,7 +156,7 @@ def _open_inputs_error(
         names = [name for name, length in lengths if length is None]
         if names and all(names):
             dims |= dict.fromkeys(
-                part for name in names for part in parts_of(name, network, given) if part not in given
+                part for name in names for part in parts_of(name, network, known_dims) if part not in known_dims
             )
         else:
             shapes[tensor] = format_shape(outline.shape)
@@ -166,10 +166,10 @@ def _open_inputs_error(
     return UnknownSizeError(message, dims=dims, shapes=shapes)
 
 
-def parts_of(dim: str, network: Network, given: Collection[str] = ()) -> tuple[str, ...]:
+def parts_of(dim: str, network: Network, known_dims: Collection[str] = ()) -> tuple[str, ...]:
     """The names to ask for: the operands of a name that is arithmetic, unless the model never uses one on its own."""
     operands = operands_of(dim)
-    return operands if any(name in given or name in network.once(declared_dims) for name in operands) else (dim,)
+    return operands if any(name in known_dims or name in network.once(declared_dims) for name in operands) else (dim,)
 
 
 def _with_names(outline: Outline, kind: TypeProto) -> str:

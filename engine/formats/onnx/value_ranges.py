@@ -53,7 +53,8 @@ def labelled(name: str, fact: Fact) -> Spread | None:
     """Its spread, with a label on exactly the elements that vary; None if none does."""
     if not fact.spread:
         return None
-    labels = [(label or f"{name}[{at}]") * (least != most) for at, (least, most, label) in enumerate(intervals(fact))]
+    entries = enumerate(intervals(fact))
+    labels = ["" if least == most else label or f"{name}[{at}]" for at, (least, most, label) in entries]
     return Spread(fact.spread.least, np.array(labels, dtype=object).reshape(fact.shape)) if any(labels) else None
 
 

@@ -1,7 +1,8 @@
 """ONNX Runtime's arena ("best fit with coalescing"), and the planner of its memory pattern.
 
-The arena asks the system for regions of doubling size and never returns one. Only the pages that were written to are
-resident, and chunks are cut from the front, so a region counts up to the furthest byte that was ever handed out.
+The arena asks the system for slabs of doubling size (its `AllocationRegion`s) and never returns one. Only the pages
+that were written to are resident, and chunks are cut from the front, so a slab counts up to the
+furthest byte that was ever handed out.
 """
 
 from bisect import bisect, bisect_left, insort
@@ -9,18 +10,18 @@ from bisect import bisect, bisect_left, insort
 from engine.base.units import align_up
 
 _GRAIN = 256  # of chunks
-_FIRST_REGION = 2**20
+_FIRST_SLAB = 2**20
 _LARGEST_DOUBLING = 2**30
 _MOST_WASTE = 2**27  # a chunk is split if it is twice as large as needed, or larger by this much
-_BYTES_PER_TABLE_BYTE = 32  # each region has a table with 8 bytes for every grain
-_REGION_SPACING = 2**72  # between the addresses that this replay gives to regions; above any size
+_BYTES_PER_TABLE_BYTE = 32  # each slab has a table with 8 bytes for every grain
+_SLAB_SPACING = 2**72  # between the addresses that this replay gives to slabs; above any size
 
 
 class Arena:
     def __init__(self) -> None:
-        self._next_region = _FIRST_REGION
+        self._next_slab = _FIRST_SLAB
         self._tables = 0
-        self._written: list[int] = []  # by region
+        self._written: list[int] = []  # by slab
         self._free: list[tuple[int, int]] = []  # size and address, in order
         self._free_from: dict[int, int] = {}  # the size of the free chunk that starts at an address
         self._free_until: dict[int, int] = {}  # and of the one that ends there
@@ -37,7 +38,7 @@ class Arena:
         if size >= 2 * needed or size - needed >= _MOST_WASTE:
             self._list(size - needed, address + needed)
             size = needed
-        below, offset = divmod(address, _REGION_SPACING)
+        below, offset = divmod(address, _SLAB_SPACING)
         self._written[-below] = max(self._written[-below], offset + needed)
         return size, address
 
@@ -49,14 +50,14 @@ class Arena:
         self._list(size, address)
 
     def _extend(self, needed: int) -> tuple[int, int]:
-        """Linux maps each new region below the last, which decides between free chunks of one size."""
-        size = self._next_region
+        """Linux maps each new slab below the last, which decides between free chunks of one size."""
+        size = self._next_slab
         while size < needed:
             size *= 2
-        self._next_region = size if size > self._next_region else min(2 * size, _LARGEST_DOUBLING)
+        self._next_slab = size if size > self._next_slab else min(2 * size, _LARGEST_DOUBLING)
         self._tables += size // _BYTES_PER_TABLE_BYTE
         self._written.append(0)
-        return size, -(len(self._written) - 1) * _REGION_SPACING
+        return size, -(len(self._written) - 1) * _SLAB_SPACING
 
     def _list(self, size: int, address: int) -> None:
         insort(self._free, (size, address))

@@ -18,7 +18,7 @@ class Scratch(NamedTuple):
     tensors: tuple[int, ...] = ()  # between the nodes that the runtime makes of this one
     heap: int = 0  # from the C library
     aligned: int = 0  # from there too, in a block whose gap the next run cannot use again
-    movable: int = 0  # a buffer that may lie in another region of the arena in a later run, so that both are resident
+    movable: int = 0  # a buffer that may lie in another slab of the arena in a later run, so that both are resident
 
     @property
     def total(self) -> int:

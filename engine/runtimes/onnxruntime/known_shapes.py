@@ -51,7 +51,7 @@ def _open_lengths(execution: Execution) -> set[int]:
     lengths = set()
     for name in execution.inputs:
         declared = outline_of(name, execution.inference.network.declared.get(name), {}).shape or ()
-        lengths |= {given for given, own in zip(execution.facts[name].shape, declared, strict=False) if own is None}
+        lengths |= {length for length, own in zip(execution.facts[name].shape, declared, strict=False) if own is None}
     return lengths - {1}
 
 

@@ -177,7 +177,7 @@ def affine_grid(call: Call) -> Scratch:
 
 
 def roi_align(call: Call) -> Scratch:
-    """Each thread has the places and weights of one region's samples, at most about one for each pixel."""
+    """Each thread has the places and weights of one box's samples, at most about one for each pixel."""
     samples = math.prod(call.result.shape[2:]) * max(1, call.op.attribute("sampling_ratio", INT, 0)) ** 2
     return Scratch(heap=48 * call.threads * max(samples, math.prod(call.input(0).shape[2:])))
 

@@ -39,8 +39,8 @@ def require_room_for_new_rows(op: Op, inference: Inference, state: Mapping[str, 
         return
     total, past = inference.facts[op.inputs[6]], inference.facts[op.inputs[3]]
     declared = outline_of(op.inputs[3], inference.network.declared.get(op.inputs[3]), {})
-    is_given = declared.shape and declared.shape[2:3] == (None,) and not (past.bounded or total.constant)
-    if is_given and total.exact_value is not None and (length := total.exact_value.item()) <= past.shape[2]:
+    is_users_length = declared.shape and declared.shape[2:3] == (None,) and not (past.bounded or total.constant)
+    if is_users_length and total.exact_value is not None and (length := total.exact_value.item()) <= past.shape[2]:
         new = inference.facts[op.inputs[0]].shape[1]
         raise InputError(
             f"{op}: the total length, as the mask gives it, is {length:,}, but {past.shape[2]:,} cached and {new:,} "

@@ -29,17 +29,17 @@ class ScratchBuffer(NamedTuple):
 class HeadLayout:
     """Where one model's tensors and scratch buffers end up."""
 
-    def __init__(self, model: PreparedModel, given: Sequence[int] | None) -> None:
+    def __init__(self, model: PreparedModel, stored: Sequence[int] | None) -> None:
         self.model = model
-        self.given = [ONLINE] * len(model.sizes) if given is None else list(given)
-        self.sizes = [  # by tensor, its share of the head, which a variable joins only when it is given an offset
+        self.stored = [ONLINE] * len(model.sizes) if stored is None else list(stored)
+        self.sizes = [  # by tensor, its share of the head, which a variable joins only with a stored offset
             0 if tensor.is_variable and offset == ONLINE else size
-            for tensor, size, offset in zip(model.tensors, model.sizes, self.given, strict=True)
+            for tensor, size, offset in zip(model.tensors, model.sizes, self.stored, strict=True)
         ]
         owners = [(needs.subgraph, needs.position) for needs in model.operators for _ in needs.scratch]
         requests = [align_up(size, ALIGNMENT) for needs in model.operators for size in needs.scratch]
         lives = model.lives.tensors + [model.lives.operators.get(owner, (NEVER, NEVER)) for owner in owners]
-        offsets = fill_gaps(self.sizes + requests, lives, self.given + [ONLINE] * len(requests))
+        offsets = fill_gaps(self.sizes + requests, lives, self.stored + [ONLINE] * len(requests))
         self.size = _top(offsets, self.sizes + requests)
         self.offsets = offsets[: len(self.sizes)]  # by tensor; ONLINE for one that is not in the head
         self.scratch = tuple(
@@ -51,7 +51,7 @@ class HeadLayout:
     @cached_property
     def size_without_scratch(self) -> int:
         """Scratch may push tensors up, so their share of the head is what they would take alone."""
-        alone = fill_gaps(self.sizes, self.model.lives.tensors, self.given) if self.scratch else self.offsets
+        alone = fill_gaps(self.sizes, self.model.lives.tensors, self.stored) if self.scratch else self.offsets
         return min(_top(alone, self.sizes), self.size)
 
 
@@ -66,7 +66,7 @@ class Arena:
     tail: int
     variables: int  # of the tail, the bytes of variable tensors and resource variables
     layouts: tuple[HeadLayout, ...]  # by model
-    unknown: tuple[str, ...]  # sentences on memory of unknown size; with any, `total` is only a floor
+    unknown: tuple[str, ...]  # sentences on memory of unknown size; with any, `total` is only a least
     failure: str  # why the runtime cannot load or run this in any arena; empty if it can
 
     @property
@@ -130,7 +130,7 @@ def shared_arena(models: Sequence[tuple[PreparedModel, Sequence[int] | None]]) -
 
 def _lost_variables(layout: HeadLayout) -> Iterator[str]:
     for index, entry in variable_lookups(layout.model.file):
-        if layout.given[entry] != ONLINE and layout.given[index] == ONLINE:
+        if layout.stored[entry] != ONLINE and layout.stored[index] == ONLINE:
             yield (
                 f"The variable {layout.model.tensors[index].name!r} gets no memory: the runtime mistakes the stored "
                 "offset of a tensor in the first subgraph for its own."
@@ -173,7 +173,7 @@ class _Allocator:
         if requests:
             self.keep(records.SCRATCH_HANDLE * requests, WORD)
         for index, entry in variable_lookups(model.file):
-            if layout.given[entry] == ONLINE:
+            if layout.stored[entry] == ONLINE:
                 self.keep(records.byte_count(model.tensors[index]))
                 self.variables += model.sizes[index]
         self.plan(layout, requests)

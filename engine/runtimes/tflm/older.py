@@ -11,23 +11,23 @@ from engine.runtimes.tflm.preparation import with_library
 
 
 def older_needs(
-    releases: Iterable[Release], planned: Arena, given: Arena, measured: int | None
+    releases: Iterable[Release], planned: Arena, as_given: Arena, measured: int | None
 ) -> Iterator[ReleaseNeed]:
     """Of the releases that differ from the one that both arenas are for.
 
     Nothing tells which release a measurement was made with, so each gets what it leaves unexplained.
     """
 
-    def need(planned: Arena, given: Arena) -> tuple[int, int, str]:
-        unexplained = max(0, (measured or 0) - given.total)
-        return planned.total + unexplained, given.total + unexplained, planned.failure
+    def need(planned: Arena, as_given: Arena) -> tuple[int, int, str]:
+        unexplained = max(0, (measured or 0) - as_given.total)
+        return planned.total + unexplained, as_given.total + unexplained, planned.failure
 
-    newest = found = need(planned, given)
-    models = {id(layout.model): layout.model for layout in (*planned.layouts, *given.layouts)}
+    newest = found = need(planned, as_given)
+    models = {id(layout.model): layout.model for layout in (*planned.layouts, *as_given.layouts)}
     for release in releases:  # neighbours differ least, so each starts from the last
         last, models = models, {key: with_library(model, release.library) for key, model in models.items()}
         if any(models[key].operators is not model.operators for key, model in last.items()):
-            loads = ([(models[id(each.model)], each.given) for each in arena.layouts] for arena in (planned, given))
+            loads = ([(models[id(each.model)], each.stored) for each in arena.layouts] for arena in (planned, as_given))
             found = need(*map(shared_arena, loads))
         if found != newest:
             yield ReleaseNeed(release.name, release.title, *found)

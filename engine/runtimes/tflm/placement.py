@@ -62,9 +62,9 @@ def variable_lookups(file: ModelFile) -> Iterator[tuple[int, int]]:
                 yield index, position
 
 
-def fill_gaps(sizes: Sequence[int], lives: Sequence[Life], given: Sequence[int]) -> list[int]:
-    """GreedyMemoryPlanner: an offset for each buffer that is given as ONLINE. One of size 0 stays or becomes ONLINE."""
-    offsets = [offset if size else ONLINE for size, offset in zip(sizes, given, strict=True)]
+def fill_gaps(sizes: Sequence[int], lives: Sequence[Life], stored: Sequence[int]) -> list[int]:
+    """GreedyMemoryPlanner: an offset for each buffer that is stored as ONLINE. One of size 0 is always ONLINE."""
+    offsets = [offset if size else ONLINE for size, offset in zip(sizes, stored, strict=True)]
     waiting = [(size, index) for index, size in enumerate(sizes) if size and offsets[index] == ONLINE]
     if not waiting:
         return offsets

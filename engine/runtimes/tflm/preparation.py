@@ -68,12 +68,12 @@ class PreparedModel:
     lives: Lives
     resource_variables: int  # the count to give MicroResourceVariables::Create
     supplied: Mapping[str, tuple[int, int]]
-    strangers: tuple[str, ...]  # the custom operators without a known kernel, once and in order
+    unknown_custom_ops: tuple[str, ...]  # the custom operators without a known kernel, once and in order
     flaws: tuple[str, ...]  # sentences on what keeps the file from loading with any kernels
 
     @cached_property
     def unknown(self) -> tuple[str, ...]:
-        """Sentences on memory of unknown size; with any, a total is only a floor."""
+        """Sentences on memory of unknown size; with any, a total is only a least."""
         return tuple(_unknown(self))
 
     @cached_property
@@ -112,7 +112,7 @@ def prepare(
         lives=lives_in(file),
         resource_variables=max(in_main, len(set(handles.values()))),
         supplied=replay.supplied,
-        strangers=tuple(replay.strangers),
+        unknown_custom_ops=tuple(replay.unknown_custom_ops),
         flaws=(*islice(_outside_data(file), 1), *_sizeless_tensors(tensors)),
     )
 
@@ -153,7 +153,7 @@ class _Replay:
         self.loading = loading
         self.library = library
         self.supplied = supplied
-        self.strangers: dict[str, None] = {}
+        self.unknown_custom_ops: dict[str, None] = {}
 
     def unchanged(self, needs: OperatorNeeds) -> OperatorNeeds:
         self.loading.scratch_requests += len(needs.scratch)
@@ -197,12 +197,14 @@ class _Replay:
         else:
             require(not call.operator.is_flex, _FLEX)
             require(call.operator.is_custom, _NO_KERNEL)
-            self.strangers[call.operator.op] = None
+            self.unknown_custom_ops[call.operator.op] = None
 
 
 def _unknown(model: PreparedModel) -> Iterator[str]:
-    if model.strangers:
-        names = f"{'operators' if len(model.strangers) > 1 else 'operator'} {', '.join(model.strangers)}"
+    if model.unknown_custom_ops:
+        names = (
+            f"{'operators' if len(model.unknown_custom_ops) > 1 else 'operator'} {', '.join(model.unknown_custom_ops)}"
+        )
         yield f"The persistent and scratch bytes of the custom {names} are not counted."
     yield from dict.fromkeys(f"{needs.op} {needs.doubt}." for needs in model.operators if needs.doubt)
     if COMPRESSION_METADATA in model.file.metadata:

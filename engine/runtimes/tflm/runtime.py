@@ -70,7 +70,7 @@ class MicroRuntime(Runtime):
 
     def own_plans(self) -> Iterator[Mapping[str, Address]]:
         """The stored plan comes first. It may be unsafe, as the runtime checks nothing."""
-        yield addresses_in(self._given.layouts[0], self.translation)
+        yield addresses_in(self._as_given.layouts[0], self.translation)
         if self.file.offsets is not None:
             yield addresses_in(HeadLayout(self._prepared, None), self.translation)
 
@@ -88,14 +88,14 @@ class MicroRuntime(Runtime):
         deployed = [runtime._deployed(placed) for runtime, (_, placed) in zip(runtimes, models, strict=True)]
         pairs = zip(runtimes, (planned for planned, _ in deployed), strict=True)
         arena = shared_arena([(runtime._prepared_for(planned), planned.file.offsets) for runtime, planned in pairs])
-        given = shared_arena([(runtime._prepared, runtime.file.offsets) for runtime in runtimes])
-        footprint = self._footprint(arena, given)
+        as_given = shared_arena([(runtime._prepared, runtime.file.offsets) for runtime in runtimes])
+        footprint = self._footprint(arena, as_given)
         doubts = dict.fromkeys(doubt for _, own in deployed for doubt in own)
         return replace(footprint, unknown=(*footprint.unknown, *doubts), ignores_plan=bool(doubts))
 
     def stored_plan(self) -> StoredPlan:
         """The file's offsets, as the runtime completes them with these kernels."""
-        return stored_plan(self._given.layouts[0], self.translation)
+        return stored_plan(self._as_given.layouts[0], self.translation)
 
     def planned(self, placed: Placed) -> PlannedFile:
         """The model with this plan in it."""
@@ -103,14 +103,16 @@ class MicroRuntime(Runtime):
 
     def footprint_of(self, planned: PlannedFile) -> Footprint:
         arena = (
-            self._given if planned.file is self.file else arena_for(self._prepared_for(planned), planned.file.offsets)
+            self._as_given
+            if planned.file is self.file
+            else arena_for(self._prepared_for(planned), planned.file.offsets)
         )
-        footprint = self._footprint(arena, self._given, self._node_names(planned))
+        footprint = self._footprint(arena, self._as_given, self._node_names(planned))
         return replace(footprint, notes=(*footprint.notes, *self._notes(arena)))
 
-    def _footprint(self, arena: Arena, given: Arena, names: NodeNames | None = None) -> Footprint:
-        footprint = calibrated(footprint_from(arena, given.total, self.kernels, names), self.setup.measured)
-        older = LazyNeeds(partial(older_needs, self.served[1:], arena, given, self.setup.measured))
+    def _footprint(self, arena: Arena, as_given: Arena, names: NodeNames | None = None) -> Footprint:
+        footprint = calibrated(footprint_from(arena, as_given.total, self.kernels, names), self.setup.measured)
+        older = LazyNeeds(partial(older_needs, self.served[1:], arena, as_given, self.setup.measured))
         chosen = "" if self.setup.release is None else f"release {self.setup.release}: "
         return replace(footprint, version=chosen + footprint.version, releases=older)
 
@@ -124,7 +126,7 @@ class MicroRuntime(Runtime):
         return self.planned(placed), ()
 
     def _notes(self, arena: Arena) -> Iterator[str]:
-        if self.is_from_vela and arena is self._given:
+        if self.is_from_vela and arena is self._as_given:
             yield "This is the arena that Vela's stored plan needs."
         if absent := sorted(self.setup.operator_bytes.keys() - {needs.op for needs in self._prepared.operators}):
             yield f"Bytes were given for {', '.join(absent)}, but the model has no operator of that name."
@@ -133,15 +135,15 @@ class MicroRuntime(Runtime):
                 f"The figure holds only with kernels of your own for {', '.join(replaced)}. Their bytes are those that "
                 "you gave, and nothing about them is checked."
             )
-        if self._given.failure and not arena.failure:
-            yield f"The file cannot run as it is, but it can once the plan is embedded. {self._given.failure}"
+        if self._as_given.failure and not arena.failure:
+            yield f"The file cannot run as it is, but it can once the plan is embedded. {self._as_given.failure}"
 
     @cached_property
     def _prepared(self) -> PreparedModel:
         return self._prepare(self.file)
 
     @cached_property
-    def _given(self) -> Arena:
+    def _as_given(self) -> Arena:
         return arena_for(self._prepared, self.file.offsets)
 
     def _prepared_for(self, planned: PlannedFile) -> PreparedModel:

@@ -14,7 +14,7 @@ from engine.runtimes.tflm.records import byte_count
 
 _VELA_NOTE = (
     "This plan is Vela's, and its overlaps are deliberate: the scratch tensors of an ethos-u operator describe the "
-    "region in which the NPU works, and Vela lays the other tensors out inside that region. Only the NPU's command "
+    "memory in which the NPU works, and Vela lays the other tensors out inside that memory. Only the NPU's command "
     "stream knows when each byte is used, so the overlaps cannot be verified, and the plan may lie below the bound."
 )
 
@@ -38,7 +38,7 @@ def stored_plan(layout: HeadLayout, translation: Translation) -> StoredPlan:
     placed = [index for index, offset in enumerate(layout.offsets) if offset != ONLINE]
     peak = max((layout.offsets[index] + layout.sizes[index] for index in placed), default=0)
     notes = []
-    if online := sum(layout.given[index] == ONLINE for index in placed):
+    if online := sum(layout.stored[index] == ONLINE for index in placed):
         notes.append(
             f"The stored plan leaves {online:,} tensors to the runtime. They are shown where TFLite Micro puts them "
             "with its reference kernels."
@@ -56,7 +56,7 @@ def stored_plan(layout: HeadLayout, translation: Translation) -> StoredPlan:
 
 def _lost_variables(layout: HeadLayout, names: dict[int, str]) -> Iterator[Fault]:
     for variable, entry in variable_lookups(layout.model.file):
-        if variable in names and layout.given[variable] == ONLINE != layout.given[entry]:
+        if variable in names and layout.stored[variable] == ONLINE != layout.stored[entry]:
             message = (
                 f"the variable {names[variable]!r} gets no memory: TFLite Micro takes the offset of tensor {entry} "
                 "for its own"

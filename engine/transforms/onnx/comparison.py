@@ -17,7 +17,7 @@ from engine.deploy.onnx.runtime import Data, RuntimeRefusalError, Session
 from engine.formats.onnx.network import Network
 from engine.formats.onnx.protos import defined_in, graphs_in
 from engine.runtimes.onnxruntime.settings import Settings
-from engine.transforms.onnx.differences import QUANTISED_ROUNDING, Deviation, Subject, Values, differences
+from engine.transforms.onnx.differences import QUANTISED_ROUNDING, ComparedTensors, Deviation, Values, differences
 from engine.transforms.onnx.unsigned import SHIFT
 from engine.transforms.rewriter import Comparison
 
@@ -45,31 +45,35 @@ class Trial(NamedTuple):
 
 
 def compare(
-    subject: Subject, models: ComparedModels, samples: Sequence[Mapping[str, np.ndarray]], trials: int, are_given: bool
+    tensors: ComparedTensors,
+    models: ComparedModels,
+    samples: Sequence[Mapping[str, np.ndarray]],
+    trials: int,
+    are_from_user: bool,
 ) -> Comparison:
     """Runs in a process of its own. It takes the first `trials` samples that the original accepts."""
-    comparer = _Comparer(subject, models)
+    comparer = _Comparer(tensors, models)
     try:
         comparer.run_original(samples, trials)
     except RuntimeRefusalError as error:
         return Comparison(None, f"The models were not compared: ONNX Runtime cannot run the original. {error}")
     try:
-        return comparer.judge("your inputs" if are_given else "seeded inputs")
+        return comparer.judge("your inputs" if are_from_user else "seeded inputs")
     except RuntimeRefusalError as error:
         return Comparison(False, f"ONNX Runtime runs the original, but not the new model. {error}")
 
 
 class _Comparer:
-    def __init__(self, subject: Subject, models: ComparedModels) -> None:
-        self.subject, self.models = subject, models
-        self.outputs = {name: name for name in subject.outputs}
+    def __init__(self, tensors: ComparedTensors, models: ComparedModels) -> None:
+        self.tensors, self.models = tensors, models
+        self.outputs = {name: name for name in tensors.outputs}
         self.trials: list[Trial] = []
         self.as_deployed: list[Values] = []
 
     def run_original(self, samples: Sequence[Mapping[str, np.ndarray]], trials: int) -> None:
         """It may refuse some inputs, such as a length that is out of range."""
         original = self.models.original
-        session = _as_written(Network(self._parsed(original)).model, original.folder, self.subject.ends)
+        session = _as_written(Network(self._parsed(original)).model, original.folder, self.tensors.ends)
         refusals = []
         for sample in samples:
             inputs = {name: Data.of(array) for name, array in sample.items()}
@@ -86,19 +90,19 @@ class _Comparer:
         self.as_deployed = self._deployed(original)
 
     def judge(self, inputs: str) -> Comparison:
-        subject, expected = self.subject, [trial.expected for trial in self.trials]
+        tensors, expected = self.tensors, [trial.expected for trial in self.trials]
         plain, wrong = self._node_by_node(expected)
         shipped = self._deployed(self.models.shipped)
         deployed = differences(self.as_deployed, shipped, self.outputs)
         own = differences(expected, self.as_deployed, self.outputs)
         # The runtime's optimisations change the rounding throughout, so only a gross fault of theirs can be told.
-        limit = OPTIMISED_SLACK * subject.float_rounding
-        if subject.has_steps or any(map(subject.is_too_large, plain)):
+        limit = OPTIMISED_SLACK * tensors.float_rounding
+        if tensors.has_steps or any(map(tensors.is_too_large, plain)):
             # What rounding alone is seen to do to the same outputs.
             noise = max((each.share for each in (*own, *plain) if each.tensor in self.outputs), default=0)
             limit = max(limit, QUANTISED_ROUNDING, NOISE_SLACK * noise)
         of_the_rewrite = deployed
-        if self.models.fixed_sizes and any(map(subject.is_too_large, deployed)):
+        if self.models.fixed_sizes and any(map(tensors.is_too_large, deployed)):
             # With fixed sizes the runtime fuses other nodes, in the original too.
             fixed = self._deployed(self.models.original, self.models.fixed_sizes)
             of_the_rewrite = min(deployed, differences(fixed, shipped, self.outputs), key=max)
@@ -112,7 +116,7 @@ class _Comparer:
             f"Both models ran in ONNX Runtime on {inputs}, {how}.",
             f"The largest difference: {largest}." if largest.amount else "The largest difference is 0.",
         ]
-        if subject.is_too_large(largest):
+        if tensors.is_too_large(largest):
             sentences.append(
                 "This model magnifies rounding, so check its accuracy on your own data: the runtime's optimisations "
                 f"alone change the original's results by {_most(own)}."
@@ -121,22 +125,22 @@ class _Comparer:
                 sentences.append(f"From the original with its sizes fixed, it differs by {_most(of_the_rewrite)}.")
             if plain:
                 sentences.append(f"Each region is right, and without the optimisations it differs by {_most(plain)}.")
-        if subject.is_partial:
+        if tensors.is_partial:
             sentences.append("Strings, maps and tensors that depend on random operators were not compared.")
         return Comparison(True, " ".join(sentences))
 
     def _node_by_node(self, expected: Sequence[Values]) -> tuple[list[Deviation], list[Deviation]]:
         """Without optimisations: all differences, and those for which a region is itself to blame."""
-        edited, ends = self.models.edited, self.subject.ends
+        edited, ends = self.models.edited, self.tensors.ends
         if edited is None:
             return [], []
         model, compared = self._parsed(edited), self.outputs | {name: name for name in ends}
         found = differences(expected, self._results(_as_written(model, edited.folder, ends)), compared)
-        if not any(map(self.subject.is_too_large, found)):
+        if not any(map(self.tensors.is_too_large, found)):
             return found, []
-        renamed = _detach(model, {name: self.subject.dtypes[name] for name in ends})
+        renamed = _detach(model, {name: self.tensors.dtypes[name] for name in ends})
         results = self._results(_as_written(model, edited.folder, renamed.values()), ends)
-        return found, list(filter(self.subject.is_too_large, differences(expected, results, compared | renamed)))
+        return found, list(filter(self.tensors.is_too_large, differences(expected, results, compared | renamed)))
 
     def _deployed(self, file: ModelToRun, shapes: Mapping[str, tuple[int, ...]] = {}) -> list[Values]:
         if not self.outputs:
@@ -150,7 +154,7 @@ class _Comparer:
     def _parsed(self, file: ModelToRun) -> ModelProto:
         model = ModelProto.FromString(file.content)
         for index in reversed(range(len(model.graph.output))):
-            if model.graph.output[index].name in self.subject.objects:
+            if model.graph.output[index].name in self.tensors.objects:
                 del model.graph.output[index]
         return model
 
@@ -160,7 +164,7 @@ class _Comparer:
 
     def _as_rewritten(self, name: str, data: Data) -> Data:
         """An `int8` tensor may have become `uint8`."""
-        dtype = self.subject.dtypes[name]
+        dtype = self.tensors.dtypes[name]
         return data if dtype == data.dtype else Data(dtype, data.shape, data.raw ^ np.uint8(SHIFT))
 
 

@@ -19,10 +19,10 @@ LEAST_BLOCKS = 12  # a shorter axis is cut into smaller blocks
 
 
 class GraphCutter:
-    def __init__(self, graph: FixedGraph, given: Plan, scratch: Mapping[str, int]) -> None:
+    def __init__(self, graph: FixedGraph, as_given: Plan, scratch: Mapping[str, int]) -> None:
         self.graph, self.facts = graph, graph.facts
         self.image_axes = image_axes(graph)
-        self.flow = dataflow_of(graph, given, self.image_axes, scratch)
+        self.flow = dataflow_of(graph, as_given, self.image_axes, scratch)
         self.route = cache(self._find_route)
 
     def _find_route(self, operation: int, axis: int) -> UnitRoute | None:

@@ -32,7 +32,7 @@ class Deviation(NamedTuple):
         return f"{self.tensor!r} differs by up to {self.amount:.2g}, or {self.share:.1e} of its largest element"
 
 
-class Subject(NamedTuple):
+class ComparedTensors(NamedTuple):
     """What a comparison must know of the model."""
 
     outputs: Sequence[str]
@@ -52,11 +52,11 @@ class Subject(NamedTuple):
         return difference.share > max(self.float_rounding, QUANTISED_ROUNDING if self.quantises else 0)
 
 
-def subject_of(inference: Inference, ends: Sequence[str], *, quantises: bool) -> Subject:
+def compared_tensors(inference: Inference, ends: Sequence[str], *, quantises: bool) -> ComparedTensors:
     facts, outputs = inference.facts, list(dict.fromkeys(inference.network.main.outputs))
     objects = [name for name in outputs if facts[name].dtype == OBJECTS]
     left_out = {*objects, *_following(inference, (name for op in inference.stateful for name in op.outputs))}
-    return Subject(
+    return ComparedTensors(
         outputs=[name for name in outputs if name not in left_out],
         ends=[name for name in ends if name not in left_out],
         dtypes={name: facts[name].dtype for name in (*outputs, *ends)},

@@ -14,6 +14,7 @@ from engine.deploy.table import embed, embedding_objection
 from engine.formats.onnx import nchwc
 from engine.formats.onnx.inference import Inference
 from engine.formats.onnx.network import Network
+from engine.formats.onnx.stored import drop_plan
 from engine.formats.onnx.wire import load_structure, load_whole, network_of
 from engine.ir.model import Model
 from engine.ir.source import Source
@@ -27,7 +28,7 @@ from engine.runtimes.onnxruntime.settings import Settings
 from engine.runtimes.table import runtime_for
 from engine.transforms.onnx import weights
 from engine.transforms.onnx.observed import with_measurement
-from engine.transforms.onnx.sizes import drop_plan, fix_sizes, remaining_sizes
+from engine.transforms.onnx.sizes import fix_sizes, remaining_sizes
 from engine.transforms.onnx.writing import Draft, apply_draft, encoded
 from engine.transforms.result import FileUsage, Observation
 from engine.transforms.rewriter import Rewritten
@@ -62,9 +63,9 @@ class FileMaker:
     def __init__(self, model: Model, options: Options, stop: threading.Event) -> None:
         self.model, self.stop, self.judges_by_running = model, stop, options.measure
         self._planning = replace(without_budgets(options), measure=False)
-        self.given = plan(model, self._planning, stop=stop)
-        if self.given.ram.failure:
-            raise NotWrittenError(self.given)
+        self.as_given = plan(model, self._planning, stop=stop)
+        if self.as_given.ram.failure:
+            raise NotWrittenError(self.as_given)
         self.as_read = Inference(network_of(model.source), model.sizes, all_values=True)
         self._name = f"{PurePath(model.name).stem}_shrunk.onnx"
         self.location = re.sub(r"[^A-Za-z0-9_-]", "_", PurePath(self._name).stem) + ".onnx.data"
@@ -72,13 +73,13 @@ class FileMaker:
         is_blocked = any(op.domain == nchwc.DOMAIN for op in self.as_read.network.main.walk())
         self._tied_to = "the kind of processor on which ONNX Runtime saved the original." if is_blocked else ""
         self.weight_bytes = sum(map(weights.size_of, weights.tensors_of(structure)))
-        self.least_moved = max(LEAST_MOVED, int(LEAST_MOVED_SHARE * self.given.ram.total))
+        self.least_moved = max(LEAST_MOVED, int(LEAST_MOVED_SHARE * self.as_given.ram.total))
         movable = sum(map(weights.size_of, weights.movable(structure)))
         # A model that has files of weights already keeps just those.
         self.can_move = movable >= self.least_moved and not weights.weight_files(structure)
 
     def original(self) -> Rewritten:
-        return self._described(Rewritten(b"", self.given, recipe=FileRecipe(self.as_read)))
+        return self._described(Rewritten(b"", self.as_given, recipe=FileRecipe(self.as_read)))
 
     def with_weights_beside(self) -> Rewritten:
         return self._draft(load_structure(self.model.source), FileRecipe(self.as_read, is_beside=True))

@@ -30,47 +30,49 @@ _IMAGE_AXES = {
 _REARRANGING = ("Transpose", "Reshape")
 
 
-def dataflow_of(graph: FixedGraph, given: Plan, images: Container[str], scratch: Mapping[str, int]) -> Dataflow:
-    """`given` is the plan of the model as it is."""
+def dataflow_of(graph: FixedGraph, as_given: Plan, images: Container[str], scratch: Mapping[str, int]) -> Dataflow:
+    """`as_given` is the plan of the file as it came."""
     used = [name for unit in graph.units for name in (*(slot.name for slot in unit.slots), *unit.outputs)]
     names = [name for name in dict.fromkeys((*graph.network.main.inputs, *used, *sorted(graph.kept))) if name]
     index = {name: position for position, name in enumerate(names)} | {"": NO_TENSOR}
 
     def operand(name: str) -> FlowTensor:
         fact, is_constant = graph.facts[name], name in graph.constants
-        size = 0 if is_constant or name in given.options.external else stored_size(fact)
+        size = 0 if is_constant or name in as_given.options.external else stored_size(fact)
         return FlowTensor(name, tuple(map(int, fact.shape)), size, is_constant)
 
     def operation(unit: Unit) -> Operation:
         work = int(multiplications(Site(unit.op, graph.facts)))
-        price = node_price(given, any(name in images for name in unit.outputs))
+        price = node_price(as_given, any(name in images for name in unit.outputs))
         return Operation(
             unit.op.name,
             unit.op.type,
             tuple(index[slot.name] for slot in unit.slots),
             tuple(index[name] for name in unit.outputs),
-            Cost(work, price, scratch.get(unit.op.name, 0), _overwritten(unit, given)),
+            Cost(work, price, scratch.get(unit.op.name, 0), _overwritten(unit, as_given)),
             is_barrier=unit.op in graph.inference.stateful,
         )
 
     kept = frozenset(index[name] for name in graph.kept)
-    return Dataflow(list(map(operand, names)), list(map(operation, graph.units)), kept, given.target.alignment)
+    return Dataflow(list(map(operand, names)), list(map(operation, graph.units)), kept, as_given.target.alignment)
 
 
-def large_scratch(graph: FixedGraph, given: Plan) -> dict[str, int]:
+def large_scratch(graph: FixedGraph, as_given: Plan) -> dict[str, int]:
     """By convolution, the buffer into which it unfolds its input. A smaller one mostly finds room in the arena."""
     convolutions = {unit.op.name for unit in graph.units if is_convolution(unit.op)}
-    least = max(given.peak, LEAST_SCRATCH)
-    return {each.node: each.scratch for each in given.ram.costs if each.node in convolutions and each.scratch > least}
+    least = max(as_given.peak, LEAST_SCRATCH)
+    return {
+        each.node: each.scratch for each in as_given.ram.costs if each.node in convolutions and each.scratch > least
+    }
 
 
-def node_price(given: Plan, is_on_images: bool) -> int:
+def node_price(as_given: Plan, is_on_images: bool) -> int:
     share, most = PRICE_ON_IMAGES if is_on_images else PRICE_ELSEWHERE
-    return min(max(int(given.peak * share), LEAST_PRICE), most)
+    return min(max(int(as_given.peak * share), LEAST_PRICE), most)
 
 
-def _overwritten(unit: Unit, given: Plan) -> tuple[int, ...]:
-    rule = given.runtime.in_place_rules().get(unit.op.type) if given.options.in_place else None
+def _overwritten(unit: Unit, as_given: Plan) -> tuple[int, ...]:
+    rule = as_given.runtime.in_place_rules().get(unit.op.type) if as_given.options.in_place else None
     if rule is None or rule.kind not in (VIEW, ELEMENTWISE) or len(unit.members) > 1:
         return ()
     return tuple(at for at in range(len(unit.op.inputs)) if rule.inputs is None or at in rule.inputs)

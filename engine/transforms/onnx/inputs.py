@@ -15,17 +15,17 @@ from engine.base.files import is_regular_file
 from engine.base.limits import MAX_RUN_BYTES, require_at_most
 from engine.formats.onnx.facts import Fact, format_shape, least_of
 from engine.formats.onnx.inference import Inference
-from engine.transforms.rewriter import GivenInputs
+from engine.transforms.rewriter import UserInputs
 
 _KINDS = {"f": "fiub", "i": "iub", "u": "iub", "b": "iub"}  # what an input of each kind may be given as
 
 
-def checked_inputs(given: GivenInputs, inference: Inference) -> dict[str, np.ndarray]:
+def checked_inputs(inputs: UserInputs, inference: Inference) -> dict[str, np.ndarray]:
     """An array for each input of the model, in its type and of the shape that is planned."""
-    if isinstance(given, Mapping):
-        return _fitted(given, inference)
-    with about(os.fspath(given)):
-        return _fitted(_read(given), inference)
+    if isinstance(inputs, Mapping):
+        return _fitted(inputs, inference)
+    with about(os.fspath(inputs)):
+        return _fitted(_read(inputs), inference)
 
 
 def _read(path: str | os.PathLike[str]) -> dict[str, Any]:

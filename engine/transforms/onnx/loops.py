@@ -23,7 +23,7 @@ LONGEST_GATHERED = 2**14  # the file lists a piece's positions, so a longer one 
 
 class _Stripe(NamedTuple):
     actions: Sequence[Action]
-    windows: Sequence[Piece]  # what it reads of whole tensors
+    reads: Sequence[Piece]  # what it reads of whole tensors
     shares: Sequence[Piece]  # what it adds to the joined tensors
     form: object  # equal for stripes that one body can compute
 
@@ -43,9 +43,9 @@ def write_region(main: GraphAssembly, actions: Sequence[Action], least_trips: fl
         run = list(equal)
         if (
             len(run) < least_trips
-            or not run[0].windows
-            or max(each.stop - each.start for each in run[0].windows) > LONGEST_GATHERED
-            or max(each.stop for each in run[-1].windows) > np.iinfo(np.int32).max
+            or not run[0].reads
+            or max(each.stop - each.start for each in run[0].reads) > LONGEST_GATHERED
+            or max(each.stop for each in run[-1].reads) > np.iinfo(np.int32).max
             or any(_needs_own_weights(main, each) for each in run[0].actions)
         ):
             for action in (action for stripe in run for action in stripe.actions):
@@ -66,7 +66,7 @@ def _stripes(actions: Sequence[Action]) -> Iterator[Sequence[Action]]:
     last = max(action.operation for action in actions)
     start, has_ended = 0, False
     for index, action in enumerate(actions):
-        if has_ended and (action.kind == "part" or _is_window(action)):
+        if has_ended and (action.kind == "part" or _reads_whole_tensor(action)):
             yield actions[start:index]
             start, has_ended = index, False
         has_ended = has_ended or action.operation == last
@@ -79,18 +79,18 @@ def _needs_own_weights(main: GraphAssembly, action: Action) -> bool:
     return action.kind == "part" and (is_convolution(unit.op) or len(unit.members) > 1)
 
 
-def _is_window(action: Action) -> bool:
+def _reads_whole_tensor(action: Action) -> bool:
     return action.kind == "slice" and any(piece and piece.axis == UNCUT for piece in action.inputs)
 
 
 def _described(main: GraphAssembly, actions: Sequence[Action], shared: set[Piece | None]) -> _Stripe:
-    computing = list(filterfalse(_is_window, actions))
+    computing = list(filterfalse(_reads_whole_tensor, actions))
     made = [piece for action in computing for piece in action.outputs if piece]
     read = dict.fromkeys(piece for action in computing for piece in action.inputs if piece and piece.axis != UNCUT)
-    windows = [piece for piece in read if piece not in made]
-    number: dict[Piece | None, int] = {piece: index for index, piece in enumerate((*windows, *made))}
+    reads = [piece for piece in read if piece not in made]
+    number: dict[Piece | None, int] = {piece: index for index, piece in enumerate((*reads, *made))}
     steps = [(_step(action), [number.get(piece, piece) for piece in action.inputs]) for action in computing]
-    outlines = [(piece.tensor, piece.axis, piece.stop - piece.start, piece in shared) for piece in (*windows, *made)]
+    outlines = [(piece.tensor, piece.axis, piece.stop - piece.start, piece in shared) for piece in (*reads, *made)]
     # A runtime prepares a weight for its kernel when it loads the model, which it cannot do with a gathered one.
     weights = [
         piece
@@ -98,7 +98,7 @@ def _described(main: GraphAssembly, actions: Sequence[Action], shared: set[Piece
         for piece in action.inputs
         if action.cost.work and piece and main.flow.tensors[piece.tensor].is_constant
     ]
-    return _Stripe(actions, windows, [piece for piece in made if piece in shared], (steps, outlines, weights))
+    return _Stripe(actions, reads, [piece for piece in made if piece in shared], (steps, outlines, weights))
 
 
 def _step(action: Action) -> object:
@@ -115,10 +115,10 @@ def _scan(main: GraphAssembly, stripes: Sequence[_Stripe]) -> list[str]:
     body = _Body(main.graph, main.flow, additions)
     starts = {}  # by table, the body's input that gets one entry of it
     positions = {}  # by table and length
-    for windows in zip(*(stripe.windows for stripe in stripes), strict=True):
+    for reads in zip(*(stripe.reads for stripe in stripes), strict=True):
         table, length = (
-            additions.constant([each.start for each in windows], np.int32),
-            windows[0].stop - windows[0].start,
+            additions.constant([each.start for each in reads], np.int32),
+            reads[0].stop - reads[0].start,
         )
         if table not in starts:
             name = additions.tensor_names.claim("shrink/start")
@@ -127,9 +127,9 @@ def _scan(main: GraphAssembly, stripes: Sequence[_Stripe]) -> list[str]:
             positions[table, length] = additions.tensor_names.claim("shrink/positions")
             steps = additions.constant(np.arange(length), np.int32)
             body.add("Add", [starts[table].name, steps], [positions[table, length]])
-        source = main.flow.tensors[windows[0].tensor].name
-        body.add("Gather", [source, positions[table, length]], [body.new_name(windows[0])], axis=windows[0].axis)
-    for action in filterfalse(_is_window, first.actions):
+        source = main.flow.tensors[reads[0].tensor].name
+        body.add("Gather", [source, positions[table, length]], [body.new_name(reads[0])], axis=reads[0].axis)
+    for action in filterfalse(_reads_whole_tensor, first.actions):
         body.write(action)
     outputs = list(map(body.declaration, first.shares))
     stacks = [additions.tensor_names.claim(f"{main.flow.tensors[each.tensor].name}[stacked]") for each in first.shares]

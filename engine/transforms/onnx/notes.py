@@ -37,12 +37,12 @@ def notes_on(rewritten: Rewritten, maker: FileMaker, unmeasured: str) -> Iterato
 
 
 def _on_sizes(sizes: Sizes, are_fixed: bool) -> Iterator[str]:
-    given = [f"{name}={length}" for name, length in sizes.dims.items()]
-    given += [f"{name}={format_shape(shape)}" for name, shape in sizes.shapes.items()]
+    listed_sizes = [f"{name}={length}" for name, length in sizes.dims.items()]
+    listed_sizes += [f"{name}={format_shape(shape)}" for name, shape in sizes.shapes.items()]
     if are_fixed:
         yield (
-            f"These sizes are now fixed, and the new model takes no others: {', '.join(given)}. "
+            f"These sizes are now fixed, and the new model takes no others: {', '.join(listed_sizes)}. "
             "A smaller input must be padded, and then takes as long as a full one."
         )
-    elif given:
-        yield f"The sizes stay open. The figures are for {', '.join(given)}."
+    elif listed_sizes:
+        yield f"The sizes stay open. The figures are for {', '.join(listed_sizes)}."

@@ -26,7 +26,7 @@ from engine.transforms.onnx.running import Runner
 from engine.transforms.onnx.unsigned import with_unsigned_activations
 from engine.transforms.onnx.writing import draft_of, encoded
 from engine.transforms.result import ShrinkChoice
-from engine.transforms.rewriter import Comparison, GivenInputs, Methods, Rewriter, Rewritten
+from engine.transforms.rewriter import Comparison, Methods, Rewriter, Rewritten, UserInputs
 
 OLDEST_OPSET = 7  # before it, broadcasting worked otherwise, and ONNX Runtime runs no such model
 FINALIST_OPERATIONS = 3000  # the search's best proposals are planned until they add up to about this many
@@ -43,29 +43,31 @@ class OnnxRewriter(Rewriter):
         self._maker = FileMaker(model, options, stop)
         self._runner = Runner(self._maker, options, stop)
         self._weigher = weighing.Weigher(self._maker, self._runner, self.judged, stop)
-        self._given, inference = self._maker.given, self._maker.as_read
+        self._original_plan, inference = self._maker.as_given, self._maker.as_read
         if unsigned := with_unsigned_activations(inference):
             inference = Inference(Network(unsigned), model.sizes, all_values=True)
         named = {*options.keep, *options.pins, *options.external, *model.sizes.bounds}
         self.graph = FixedGraph(inference, named & inference.facts.keys())
         # A capacity is for the tensors alone.
-        scratch = large_scratch(self.graph, self._given) if options.capacity is None else {}
-        self._cutter = GraphCutter(self.graph, self._given, scratch)
+        scratch = large_scratch(self.graph, self._original_plan) if options.capacity is None else {}
+        self._cutter = GraphCutter(self.graph, self._original_plan, scratch)
         self.flow = self._cutter.flow
         self.is_simplified = len(self.graph.folded) > 0
         self.finalists = min(max(FINALIST_OPERATIONS // (len(self.flow.operations) + 1), 3), 12)
         if self.graph.opset < OLDEST_OPSET:
             self.objection = f"Only models of ONNX operator set {OLDEST_OPSET} or later are cut; convert this one."
 
-    def passage(self, operation: int, axis: int) -> Passage | None:
+    def find_passage(self, operation: int, axis: int) -> Passage | None:
         route = self._cutter.route(operation, axis)
         return route and Passage(axis, route.reaches)
 
-    def part(self, operation: int, axis: int, extent: Extent, style: int) -> Part:
+    def find_part(self, operation: int, axis: int, extent: Extent, style: int) -> Part:
         return self._cutter.part(operation, axis, extent)
 
-    def copy_cost(self, kind: ActionKind, tensor: int) -> Cost:
-        return Cost(persistent=node_price(self._given, self.flow.tensors[tensor].name in self._cutter.image_axes))
+    def find_copy_cost(self, kind: ActionKind, tensor: int) -> Cost:
+        return Cost(
+            persistent=node_price(self._original_plan, self.flow.tensors[tensor].name in self._cutter.image_axes)
+        )
 
     def grain(self, operation: int, axis: int) -> int:
         return self._cutter.grain(operation, axis)
@@ -113,8 +115,8 @@ class OnnxRewriter(Rewriter):
         weights.move_inside(model, rewritten.weights)
         return encoded(model)
 
-    def use_inputs(self, inputs: GivenInputs) -> None:
-        self._runner.given_inputs = checked_inputs(inputs, self._maker.as_read)
+    def use_inputs(self, inputs: UserInputs) -> None:
+        self._runner.user_inputs = checked_inputs(inputs, self._maker.as_read)
 
     def compare(self, rewritten: Rewritten, ends: Sequence[int]) -> Comparison:
         return self._runner.compare(rewritten, [self.flow.tensors[each].name for each in ends])

@@ -19,7 +19,7 @@ from engine.ir.source import Source
 from engine.planning.options import Options
 from engine.runtimes.onnxruntime.measuring import Measured, RunFailedError, measure
 from engine.transforms.onnx.comparison import MOST_TRIALS, ComparedModels, ModelToRun, compare
-from engine.transforms.onnx.differences import subject_of
+from engine.transforms.onnx.differences import compared_tensors
 from engine.transforms.onnx.files import FileMaker, recipe_of, settings_of
 from engine.transforms.onnx.flow import stored_size
 from engine.transforms.onnx.saving import SavedModel, optimised
@@ -36,7 +36,7 @@ class Runner:
     def __init__(self, maker: FileMaker, options: Options, stop: threading.Event) -> None:
         self._maker, self._model, self._seed, self._stop = maker, maker.model, options.seed, stop
         self._folder = (self._model.path or Path("model")).resolve().parent
-        self.given_inputs: Mapping[str, np.ndarray] | None = None
+        self.user_inputs: Mapping[str, np.ndarray] | None = None
         self._accepted: Mapping[str, np.ndarray] | None = None  # inputs on which the original has run
         self._unfinished = ""  # why a run of the original did not end
 
@@ -55,8 +55,8 @@ class Runner:
 
     @cached_property
     def _samples(self) -> list[Mapping[str, np.ndarray]]:
-        if self.given_inputs is not None:
-            return [self.given_inputs]
+        if self.user_inputs is not None:
+            return [self.user_inputs]
         return list(islice(plausible_inputs(self._maker.as_read, self._seed), MOST_SAMPLES))
 
     def measure_original(self, original: Rewritten) -> Measured | str:
@@ -78,7 +78,7 @@ class Runner:
             return self._unfinished
         except InputError as error:
             return f"that {error.args[0]}" if error.option else str(error.args[0])
-        if self.given_inputs is not None:
+        if self.user_inputs is not None:
             raise InputError(f"are of no use with the original: {refusals[0]}", option="inputs")
         return refusals[0]
 
@@ -110,10 +110,10 @@ class Runner:
             return Comparison(None, f"The models were not compared: {cause}.")
         if recipe.measured and not rewritten.usage.means and not recipe.draft:
             return Comparison(True, "No operator or weight is changed, and the model ran in ONNX Runtime.")
-        subject = subject_of(recipe.inference, ends, quantises=recipe.quantises)
-        if not (subject.outputs or subject.ends):
+        checked = compared_tensors(recipe.inference, ends, quantises=recipe.quantises)
+        if not (checked.outputs or checked.ends):
             return Comparison(None, "The models were not compared: their results are random, or are no tensors.")
-        compared = (*subject.outputs, *subject.ends)
+        compared = (*checked.outputs, *checked.ends)
         trials = next((count for count in range(MOST_TRIALS, 1, -1) if not self._size(compared, count).objection), 1)
         portable = recipe.unsaved or rewritten
         try:
@@ -128,8 +128,8 @@ class Runner:
                     fixed_sizes=self._fixed_inputs() if rewritten.usage.fixes_sizes else {},
                 )
                 size = self._size(compared, trials)
-                request = subject, contenders, self._samples if not size.objection else [], trials
-                found: Comparison = call(compare, *request, self.given_inputs is not None, size=size, stop=self._stop)
+                request = checked, contenders, self._samples if not size.objection else [], trials
+                found: Comparison = call(compare, *request, self.user_inputs is not None, size=size, stop=self._stop)
         except (CrashedError, UnfinishedError) as error:
             return Comparison(None, f"The models were not compared: {error}.")
         except InputError as error:
@@ -153,7 +153,7 @@ class Runner:
         inference = self._maker.as_read
         inputs = sum(stored_size(inference.facts[name]) for name in inference.network.main.inputs)
         results = sum(stored_size(inference.facts[name]) for name in compared)
-        run = 2 * self._maker.given.peak  # without its optimisations, the runtime holds more than the plan does
+        run = 2 * self._maker.as_given.peak  # without its optimisations, the runtime holds more than the plan does
         tensors = run + trials * (_COPIES_OF_INPUTS * inputs + _COPIES_OF_RESULTS * results)
         return RunSize(tensors, _COPIES_OF_WEIGHTS * self._maker.weight_bytes)
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import onnx
 
 from engine.formats.onnx.network import Network
+from engine.formats.onnx.stored import drop_plan
 from engine.transforms.onnx import weights
-from engine.transforms.onnx.sizes import drop_plan
 from engine.transforms.onnx.writing import encoded
 
 

@@ -2,7 +2,6 @@
 
 from onnx import ModelProto, helper
 
-from engine.formats.onnx import stored
 from engine.formats.onnx.facts import outline_of
 from engine.formats.onnx.inference import Inference
 from engine.formats.onnx.network import weight_name, weights_of
@@ -25,20 +24,14 @@ def fix_sizes(model: ModelProto, inference: Inference) -> None:
                 dim.dim_value = inference.dims[dim.dim_param]
 
 
-def drop_plan(model: ModelProto) -> None:
-    for index in reversed(range(len(model.metadata_props))):
-        if model.metadata_props[index].key == stored.KEY:
-            del model.metadata_props[index]
-
-
-def remaining_sizes(source: Source, given: Sizes) -> Sizes:
+def remaining_sizes(source: Source, sizes: Sizes) -> Sizes:
     """What still has to be said about a rewritten model, whose sizes may have been fixed."""
     network = network_of(source)
     names = {name for dim in network.once(declared_dims) for name in (dim, *operands_of(dim))}
-    dims = {name: length for name, length in given.dims.items() if name in names}
+    dims = {name: length for name, length in sizes.dims.items() if name in names}
     shapes = {
         name: shape
-        for name, shape in given.shapes.items()
+        for name, shape in sizes.shapes.items()
         if not outline_of(name, network.declared.get(name), {}).complete
     }
-    return Sizes(dims, shapes, given.bounds)
+    return Sizes(dims, shapes, sizes.bounds)

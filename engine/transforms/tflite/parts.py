@@ -76,9 +76,8 @@ class PartMaker:
         extent = Extent(0, shape[0])
         source, copy = (Piece(0, 0, 0, *extent, serial) for serial in range(2))
         padding = Part(extent, (), Cost(), edit=Edit(paddings=((0, 0),) * len(shape)))
-        operator = assembly.operator(
-            Action(kind, (source,) * (1 + (kind == "fill")), (copy,), Cost(), part=padding if kind == "pad" else None)
-        )
+        inputs = (source, source) if kind == "fill" else (source,)
+        operator = assembly.operator(Action(kind, inputs, (copy,), Cost(), part=padding if kind == "pad" else None))
         cost = self.costs.alone(operator, assembly.tensors)
         constants = 0 if kind == "join" else EVAL_TENSOR // 2  # most are shared with other copies
         return cost._replace(persistent=cost.persistent + constants)

@@ -67,12 +67,12 @@ class MicroRewriter(Rewriter):
         nodes = {node.name: node for node in translation.graph.nodes}
         steps = self._best.program.steps if self._best.program else ()
         order = dict.fromkeys(step.node.name for step in steps if step.node.name in nodes)
-        given = {name: main.operators[translation.operator_index[name][1]] for name in order}
+        originals = {name: main.operators[translation.operator_index[name][1]] for name in order}
         named = (translation.tensor_index.get(name, ABSENT) for name in (*self.options.keep, *self.options.pins))
         kept = frozenset((*main.outputs, *named)) - {ABSENT}
         may_fold = self.methods.own_padding and not self.objection
-        operators = without_pads(given, file.tensors, kept, self.costs) if may_fold else given
-        self.is_simplified = len(operators) < len(given) or len(renumbered(file).tensors) < len(file.tensors)
+        operators = without_pads(originals, file.tensors, kept, self.costs) if may_fold else originals
+        self.is_simplified = len(operators) < len(originals) or len(renumbered(file).tensors) < len(file.tensors)
         self.operators = list(operators.values())
         prepared = self.costs.prepared(self._with_operators(file, self.operators))
         self.tensors = prepared.tensors
@@ -99,13 +99,13 @@ class MicroRewriter(Rewriter):
         ]
         return Dataflow(tensors, operations, kept, ALIGNMENT)
 
-    def passage(self, operation: int, axis: int) -> Passage | None:
+    def find_passage(self, operation: int, axis: int) -> Passage | None:
         return self._parts.passage(operation, axis)
 
-    def part(self, operation: int, axis: int, extent: Extent, style: int) -> Part:
+    def find_part(self, operation: int, axis: int, extent: Extent, style: int) -> Part:
         return self._parts.part(operation, axis, extent, style)
 
-    def copy_cost(self, kind: ActionKind, tensor: int) -> Cost:
+    def find_copy_cost(self, kind: ActionKind, tensor: int) -> Cost:
         return self._parts.copy_cost(kind, tensor)
 
     def grain(self, operation: int, axis: int) -> int:
@@ -141,11 +141,13 @@ class MicroRewriter(Rewriter):
         model = self._loaded(write_file(file))
         written = self._for_every_release(self._planned(model, options), model, options)
         folded = len(self.file.subgraphs[0].operators) - len(self.operators)
-        note = f"Convolutions now do the padding of {folded} PAD operator{'s' * (folded > 1)} themselves."
+        note = (
+            f"Convolutions now do the padding of {folded} PAD {'operators' if folded > 1 else 'operator'} themselves."
+        )
         return written._replace(
             pieces={assembly.tensors[number].name: piece for piece, number in assembly.numbers.items()},
             new_operators=tuple(sorted(_operators_in(draft) - _operators_in(self.file))),
-            notes=(note,) * bool(folded) + written.notes,
+            notes=(note, *written.notes) if folded else written.notes,
             recipe=draft,
         )
 

@@ -12,10 +12,10 @@ import engine
 from engine.transforms.actions import Tally
 from engine.transforms.cuts import Cut, actions_of
 from engine.transforms.onnx.rewriter import OnnxRewriter
+from engine.transforms.regions import region_of
 from engine.transforms.rewriter import Methods
 from engine.transforms.shrinking import Shrinker
-from engine.transforms.stretches import stretch_of
-from engine.transforms.stripes import Answers, Manner
+from engine.transforms.stripes import StripeMode
 
 IR_VERSIONS = {7: 3, 9: 4, 10: 5, 11: 6, 13: 7, 17: 8, 19: 9, 21: 10}
 
@@ -227,26 +227,24 @@ def largest_difference(expected, found):
     return max(np.abs(ours - theirs).max() / max(np.abs(ours).max(), 1e-30) for ours, theirs in pairs)
 
 
-def answers_for(model, **sizes):
-    return Answers(
-        OnnxRewriter(engine.load(model, **sizes), engine.Options(strategy="greedy"), Methods(), threading.Event())
-    )
+def rewriter_for(model, **sizes):
+    return OnnxRewriter(engine.load(model, **sizes), engine.Options(strategy="greedy"), Methods(), threading.Event())
 
 
-def forced(answers, start, stop, axis, length):
-    """The draft with this stretch cut into pieces of this length, whatever that saves; None if it cannot be."""
-    stretch = stretch_of(answers.flow, answers.passage, start, stop, axis)
-    if stretch is None:
+def forced(rewriter, start, stop, axis, length):
+    """The draft with this region cut into pieces of this length, whatever that saves; None if it cannot be."""
+    region = region_of(rewriter.flow, rewriter.passage, start, stop, axis)
+    if region is None:
         return None
-    whole = answers.flow.tensors[answers.flow.operations[stop - 1].outputs[0]].shape[axis]
-    cut = Cut(stretch, Manner(), (*range(0, whole, length), whole), Tally())
-    return answers.rewriter.write(actions_of(answers, [cut]))
+    whole = rewriter.flow.tensors[rewriter.flow.operations[stop - 1].outputs[0]].shape[axis]
+    cut = Cut(region, StripeMode(), (*range(0, whole, length), whole), Tally())
+    return rewriter.write(actions_of(rewriter, [cut]))
 
 
 def randomly_cut(model, seed, count):
     """Files with one random cut each. The search would choose few of them, but all must be right."""
-    answers, generator = answers_for(model), random.Random(seed)
-    flow = answers.flow
+    rewriter, generator = rewriter_for(model), random.Random(seed)
+    flow = rewriter.flow
     for _ in range(20 * count):
         stop = generator.randint(1, len(flow.operations))
         shape = flow.tensors[flow.operations[stop - 1].outputs[0]].shape
@@ -254,9 +252,9 @@ def randomly_cut(model, seed, count):
             continue
         axis = generator.randrange(len(shape))
         length = max(1, shape[axis] // generator.randint(2, 7))
-        if count and (draft := forced(answers, generator.randrange(stop), stop, axis, length)):
+        if count and (draft := forced(rewriter, generator.randrange(stop), stop, axis, length)):
             count -= 1
-            yield answers.rewriter.as_one_file(answers.rewriter.finish(draft))
+            yield rewriter.as_one_file(rewriter.finish(draft))
 
 
 def tightest(model, options=None, **sizes):

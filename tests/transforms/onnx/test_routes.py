@@ -8,7 +8,7 @@ import pytest
 
 from engine.transforms.onnx.routes.table import RULES
 from tests.formats.onnx.models import parse
-from tests.transforms.onnx.networks import answers_for, forced, largest_difference, outputs_of
+from tests.transforms.onnx.networks import forced, largest_difference, outputs_of, rewriter_for
 
 MATRIX, IMAGE, TOKENS = "float[7, 6] x", "float[2, 4, 9, 10] x", "float[2, 7, 8] x"
 BYTES = "uint8[2, 4, 9, 10] x"
@@ -148,12 +148,12 @@ def model_of(inputs, node, constants="", opset=21):
 
 
 def assert_cuts_are_right(model, axes):
-    answers, expected = answers_for(model), outputs_of(model.SerializeToString())
+    rewriter, expected = rewriter_for(model), outputs_of(model.SerializeToString())
     shape = expected["y"].shape
-    assert "".join(str(axis) for axis in range(len(shape)) if answers.passage(0, axis)) == axes
+    assert "".join(str(axis) for axis in range(len(shape)) if rewriter.passage(0, axis)) == axes
     for axis in map(int, axes):
         for length in {1, shape[axis] // 2 + 1} - {shape[axis]}:
-            assert largest_difference(expected, outputs_of(forced(answers, 0, 1, axis, length).content)) < 1e-5
+            assert largest_difference(expected, outputs_of(forced(rewriter, 0, 1, axis, length).content)) < 1e-5
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: re.search(r"= ([\w.]+)", case[2])[1])
@@ -169,10 +169,10 @@ def test_every_operator_in_the_table_exists():
 
 
 def test_a_tensor_that_may_come_out_smaller_is_not_cut():
-    answers = answers_for(model_of("float[n, 6] x", "y = Relu(x)"), bounds={"x": (8,)})
-    assert [answers.passage(0, axis) for axis in (0, 1)] == [None, None]
+    rewriter = rewriter_for(model_of("float[n, 6] x", "y = Relu(x)"), bounds={"x": (8,)})
+    assert [rewriter.passage(0, axis) for axis in (0, 1)] == [None, None]
 
 
 def test_elements_of_four_bits_are_not_sliced():
-    answers = answers_for(model_of(MATRIX, "y = QuantizeLinear<output_dtype = 22>(x, s)", SCALE))
-    assert not np.any([answers.passage(0, axis) for axis in (0, 1)])
+    rewriter = rewriter_for(model_of(MATRIX, "y = QuantizeLinear<output_dtype = 22>(x, s)", SCALE))
+    assert not np.any([rewriter.passage(0, axis) for axis in (0, 1)])

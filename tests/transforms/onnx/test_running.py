@@ -13,7 +13,7 @@ from engine.formats.onnx.plausible import plausible_inputs
 from engine.formats.onnx.reader import inference_of
 from engine.runtimes.onnxruntime.settings import DEFAULTS
 from engine.transforms.onnx import comparison, running
-from engine.transforms.onnx.differences import subject_of
+from engine.transforms.onnx.differences import compared_tensors
 from engine.transforms.onnx.inputs import checked_inputs
 from tests.formats.onnx.models import parse, save
 from tests.transforms.onnx.networks import feed_forward
@@ -50,7 +50,7 @@ def compared(original, shipped, fixed_sizes=None, **sizes):
     old, new = (comparison.ModelToRun(each.SerializeToString(), Path(), DEFAULTS) for each in (original, shipped))
     models = comparison.ComparedModels(old, old, new, fixed_sizes or {})
     samples = list(plausible_inputs(inference, 0))
-    return comparison.compare(subject_of(inference, [], quantises=False), models, samples, 1, False)
+    return comparison.compare(compared_tensors(inference, [], quantises=False), models, samples, 1, False)
 
 
 @pytest.mark.parametrize("middle", ["Relu", "Floor"])

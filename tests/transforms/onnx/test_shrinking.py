@@ -12,12 +12,12 @@ from tests.formats.onnx.models import EXAMPLES, parse
 from tests.transforms.onnx.networks import (
     KINDS,
     Builder,
-    answers_for,
     feed_forward,
     forced,
     largest_difference,
     outputs_of,
     randomly_cut,
+    rewriter_for,
     tightest,
 )
 
@@ -132,8 +132,8 @@ def test_a_slice_of_dequantised_values_loads_in_the_runtime():
         g (float[8, 4] x) => (float[8, 4] y) <float s = {0.05}, int8 z = {3}> {
             q = QuantizeLinear(x, s, z)  d = DequantizeLinear(q, s, z)  a = Sin(d)  y = Add(a, d)
         }""")
-    answers = answers_for(model)
-    assert_same_results(model, forced(answers, 2, 4, 0, 5).content)
+    rewriter = rewriter_for(model)
+    assert_same_results(model, forced(rewriter, 2, 4, 0, 5).content)
 
 
 @pytest.mark.parametrize("name", EXAMPLES)

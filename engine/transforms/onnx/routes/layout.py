@@ -63,11 +63,13 @@ def slice_(site: Site, axis: int) -> Route | None:
     first = slice(starts[index], None).indices(site.shape(0)[axis])[0]
 
     def edit(extent: Extent) -> Edit:
-        bounds = with_length(starts, index, 0), with_length(ends, index, extent.length * step)
+        ends_of_piece = with_length(starts, index, 0), with_length(ends, index, extent.length * step)
         if site.op.input(1):
             # The axes and steps go along, since all four must have one element type.
-            return Edit(constants=dict(enumerate((*bounds, tuple(listed), tuple(steps or [1] * len(listed))), 1)))
-        return Edit({"starts": bounds[0], "ends": bounds[1]})
+            return Edit(
+                constants=dict(enumerate((*ends_of_piece, tuple(listed), tuple(steps or [1] * len(listed))), 1))
+            )
+        return Edit({"starts": ends_of_piece[0], "ends": ends_of_piece[1]})
 
     return Route({0: Reach(axis, step, before=-first)}, edit)
 

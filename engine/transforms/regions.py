@@ -11,8 +11,8 @@ PassageOf = Callable[[int, int], Passage | None]
 
 
 @dataclass(frozen=True, eq=False)
-class Stretch:
-    """The operations `[start, stop)`, with the last one's output cut along `axis`.
+class Region:
+    """The operations `[start, stop)`, which can work piece by piece: the last one's output is cut along `axis`.
 
     Members run once for each piece. The other operations run whole, before or after all the pieces.
     """
@@ -23,8 +23,8 @@ class Stretch:
     members: Mapping[int, Passage]  # in running order
     before: tuple[int, ...]
     after: tuple[int, ...]
-    exits: Mapping[int, int]  # the members' outputs that are needed outside, each with its axis
-    spent: Mapping[int, int]  # the inputs that nothing else needs and that are read along one axis, with that axis
+    outputs: Mapping[int, int]  # what the members make that is needed outside, each with its axis
+    freeable: Mapping[int, int]  # the inputs that nothing else needs and that are read along one axis, with that axis
 
     @property
     def has_halo(self) -> bool:
@@ -37,7 +37,7 @@ class Stretch:
         return cost._replace(persistent=cost.persistent - persistent, work=max(0, cost.work - work))
 
 
-def stretch_of(flow: Dataflow, passage_of: PassageOf, start: int, stop: int, axis: int) -> Stretch | None:
+def region_of(flow: Dataflow, passage_of: PassageOf, start: int, stop: int, axis: int) -> Region | None:
     """None if the last operation cannot be cut along that axis."""
     operations, last = flow.operations, stop - 1
     seed = operations[last].outputs[0]
@@ -73,14 +73,14 @@ def stretch_of(flow: Dataflow, passage_of: PassageOf, start: int, stop: int, axi
     def is_needed_later(tensor: int) -> bool:
         return flow.last_read[tensor] >= stop or not set(after).isdisjoint(flow.readers[tensor])
 
-    exits = {tensor: along for tensor, along in made.items() if is_needed_later(tensor)}
-    spent = {
+    needed_outside = {tensor: along for tensor, along in made.items() if is_needed_later(tensor)}
+    freeable = {
         tensor: min(axes)
         for tensor, axes in read_along.items()
         if len(axes) == 1 and flow.tensors[tensor].size
         if not (tensor in made or tensor in read_whole or is_needed_later(tensor))
     }
-    return Stretch(start, stop, axis, members, before, after, exits, spent)
+    return Region(start, stop, axis, members, before, after, needed_outside, freeable)
 
 
 def _passages(
