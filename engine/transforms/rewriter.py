@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from engine.base.errors import InputError
 from engine.ir.model import Model
 from engine.ops.reach import Extent
+from engine.planning.option_parts import Budgets
 from engine.planning.options import Options
 from engine.planning.result import Plan
 from engine.transforms.actions import Action, ActionKind, Piece, uncut
@@ -129,8 +130,7 @@ class Rewriter(ABC):
 
     def judged(self, plan: Plan) -> Plan:
         """Held against the user's budgets, which its search did not see."""
-        budgets = {name: getattr(self.options, name) for name in ("ram", "capacity", "space_capacities")}
-        return replace(plan, options=replace(plan.options, **budgets))
+        return replace(plan, options=replace(plan.options, **self.options.part(Budgets)))
 
     def weigh(self, drafts: Sequence[Rewritten], *, may_run: bool) -> list[tuple[int, Rewritten]] | None:
         """What to offer, from cheap to dear, each with the index of its draft. The original is the first of both.

@@ -7,7 +7,7 @@ from itertools import product
 import pytest
 
 import engine
-from engine.ops.reach import Extent, Reach
+from engine.ops.reach import Reach
 from engine.transforms.actions import UNCUT, Tally, loads_within
 from engine.transforms.cuts import Cut, actions_of
 from engine.transforms.dataflow import Cost, Dataflow, FlowTensor, Operation, Part, Passage
@@ -15,6 +15,7 @@ from engine.transforms.regions import region_of
 from engine.transforms.rewriter import Methods, Rewriter
 from engine.transforms.search import CutSearch
 from engine.transforms.stripes import StripeMode
+from tests.ops.test_reach import reads
 
 SAME_THREE, HALVING, POINTWISE = Reach(0, 1, 3, 1), Reach(0, 2, 2), Reach(0)
 
@@ -81,10 +82,6 @@ class Toy(Rewriter):
         )
 
 
-def reads(reach, position, source):
-    return 0 <= source * reach.spread - (position * reach.stride - reach.before) < reach.window
-
-
 def hourglass(**options):
     layers = [({0: SAME_THREE}, 32, 64), ({1: SAME_THREE}, 32, 64), ({2: HALVING}, 16, 2)]
     return Toy((32, 4), layers, **options)
@@ -101,13 +98,6 @@ def branching():
         ({5: Reach(0, 1, 3, 1, 2)}, 32, 4),
     ]
     return Toy((12, 4), layers, outputs=[2])
-
-
-def test_a_reach_needs_the_positions_that_its_formula_names():
-    for stride, window, before, spread, start in product((1, 2, 3), (1, 2, 5), (0, 1, 4), (1, 2, 3), range(6)):
-        reach = Reach(0, stride, window, before, spread)
-        sources = [at for at in range(7) if reads(reach, start, at)]
-        assert reach.needs(Extent(start, start + 1), 7) == (Extent(sources[0], sources[-1] + 1) if sources else None)
 
 
 @pytest.mark.parametrize(

@@ -18,8 +18,8 @@ from engine.formats.onnx.stored import drop_plan
 from engine.formats.onnx.wire import load_structure, load_whole, network_of
 from engine.ir.model import Model
 from engine.ir.source import Source
-from engine.planning.budgets import without_budgets
 from engine.planning.loading import load
+from engine.planning.option_parts import Budgets
 from engine.planning.options import Options
 from engine.planning.planner import plan
 from engine.planning.result import Plan
@@ -62,7 +62,7 @@ def settings_of(rewritten: Rewritten) -> Settings:
 class FileMaker:
     def __init__(self, model: Model, options: Options, stop: threading.Event) -> None:
         self.model, self.stop, self.judges_by_running = model, stop, options.measure
-        self._planning = replace(without_budgets(options), measure=False)
+        self._planning = replace(options.without(Budgets), measure=False)
         self.as_given = plan(model, self._planning, stop=stop)
         if self.as_given.ram.failure:
             raise NotWrittenError(self.as_given)

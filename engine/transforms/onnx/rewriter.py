@@ -41,7 +41,7 @@ class OnnxRewriter(Rewriter):
         # then all be computed at once.
         super().__init__(model, options, methods._replace(uneven=False, trimming=False, carrying=False), stop)
         self._maker = FileMaker(model, options, stop)
-        self._runner = Runner(self._maker, options, stop)
+        self._runner = Runner(self._maker, options.seed, stop)
         self._weigher = weighing.Weigher(self._maker, self._runner, self.judged, stop)
         self._original_plan, inference = self._maker.as_given, self._maker.as_read
         if unsigned := with_unsigned_activations(inference):

@@ -16,7 +16,6 @@ from engine.deploy.onnx.runtime import require_runtime
 from engine.formats.onnx.external import require_external_data
 from engine.formats.onnx.plausible import plausible_inputs
 from engine.ir.source import Source
-from engine.planning.options import Options
 from engine.runtimes.onnxruntime.measuring import Measured, RunFailedError, measure
 from engine.transforms.onnx.comparison import MOST_TRIALS, ComparedModels, ModelToRun, compare
 from engine.transforms.onnx.differences import compared_tensors
@@ -33,8 +32,8 @@ _MOST_SAVED = 2**30  # bytes of weights; the saved model must pass through one p
 
 
 class Runner:
-    def __init__(self, maker: FileMaker, options: Options, stop: threading.Event) -> None:
-        self._maker, self._model, self._seed, self._stop = maker, maker.model, options.seed, stop
+    def __init__(self, maker: FileMaker, seed: int, stop: threading.Event) -> None:
+        self._maker, self._model, self._seed, self._stop = maker, maker.model, seed, stop
         self._folder = (self._model.path or Path("model")).resolve().parent
         self.user_inputs: Mapping[str, np.ndarray] | None = None
         self._accepted: Mapping[str, np.ndarray] | None = None  # inputs on which the original has run

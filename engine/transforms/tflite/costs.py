@@ -1,6 +1,6 @@
 """What one operator costs with a kernel library, by the rules of `runtimes/tflm`."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from engine.base.limits import MAX_BYTES
 from engine.base.units import align_up
@@ -9,8 +9,8 @@ from engine.formats.tflite.file import ABSENT, FileOperator, FileSubgraph, FileT
 from engine.formats.tflite.operators import operator_among
 from engine.ir.in_place import TRIM
 from engine.ops.operator import Operator
-from engine.planning.options import Options
 from engine.planning.result import Plan
+from engine.runtimes.in_place import NONE
 from engine.runtimes.tflm.arena import arena_for
 from engine.runtimes.tflm.kernel import ON_THE_STACK
 from engine.runtimes.tflm.library import Library
@@ -27,16 +27,16 @@ def failing_releases(plan: Plan) -> set[str]:
 class KernelCosts:
     """The figures are the newest release's, or with `every_release` the largest of any that runs the original."""
 
-    def __init__(self, original: Plan, options: Options, every_release: bool) -> None:
+    def __init__(self, original: Plan, in_place_ops: Mapping[str, str], every_release: bool) -> None:
         runtime = runtime_of(original)
         self.served = [release.library for release in runtime.served]
         self.every_release = every_release
-        self.supplied = options.operator_bytes
+        self.supplied = runtime.setup.operator_bytes
         model = self.prepared(with_weights_inside(runtime.file))
         self._ops = {needs.op for needs in model.operators}
         self.running = [library for library in self.served if not with_library(model, library).failure]
         self._caveats = _caveats(_in_each(model, self.running))
-        forbidden = {op for op, kind in options.in_place_ops.items() if kind == "none"}
+        forbidden = {op for op, kind in in_place_ops.items() if kind == NONE}
         self.in_place = {op: rule for op, rule in original.runtime.in_place_rules().items() if op not in forbidden}
 
     def prepared(self, file: ModelFile) -> PreparedModel:

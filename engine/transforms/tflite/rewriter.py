@@ -15,8 +15,8 @@ from engine.formats.tflite.reader import parsed
 from engine.ir.model import Model
 from engine.ir.source import Source
 from engine.ops.reach import Extent
-from engine.planning.budgets import without_budgets
 from engine.planning.loading import load
+from engine.planning.option_parts import Budgets
 from engine.planning.options import Options
 from engine.planning.planner import plan
 from engine.planning.result import Plan
@@ -50,12 +50,12 @@ class MicroRewriter(Rewriter):
         may_change = not has_vela_plan(self.file)
         may_reorder = may_change and ORDER_METADATA not in self.file.metadata
         # The time limit is the search's; each of the many plans would otherwise take all of it.
-        self._planning = replace(without_budgets(options), in_place=may_change, reorder=may_reorder, time_limit=None)
+        self._planning = replace(options.without(Budgets), in_place=may_change, reorder=may_reorder, time_limit=None)
         self._best = plan(model, self._options_for(self.file), stop=stop)
         if self._best.ram.failure:
             raise NotWrittenError(self._best)
         self.as_given = self._best.ram.as_given
-        self.costs = KernelCosts(self._best, options, methods.every_release)
+        self.costs = KernelCosts(self._best, options.in_place_ops, methods.every_release)
         self._has_new_caveat = cache(lambda model: self.costs.has_new_caveat(parsed(model.source)[0]))
         self.objection = next(_objections(self.file), "")
         self.flow = self._dataflow()

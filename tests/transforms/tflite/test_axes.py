@@ -11,6 +11,7 @@ from engine.transforms.regions import region_of
 from engine.transforms.stripes import StripeMode
 from engine.transforms.tflite.windows import PAD_ALWAYS, PAD_NEVER
 from tests.board import KERNELS
+from tests.formats.tflite.models import needs_interpreter
 from tests.transforms.forced import cut_at_random, rewriter_for
 from tests.transforms.networks import VALID, Net, RandomNet
 
@@ -58,6 +59,25 @@ def test_random_cuts_of_random_networks_give_the_same_outputs_in_the_stated_aren
 def test_only_axes_that_stay_exact_can_be_cut(build, axes):
     rewriter = single(build)
     assert [axis for axis in range(4) if rewriter.passage(0, axis)] == axes
+
+
+@needs_interpreter
+@pytest.mark.parametrize("mask", [(1, 12, 1, 1), (1, 1, 12, 4), (1, 12, 12, 4)])
+def test_a_selection_by_a_stored_mask_is_cut_with_its_mask(mask):
+    net = Net((1, 12, 12, 4))
+    condition = net.add_tensor(mask, "bool", net.random.integers(2, size=mask).astype(bool).tobytes())
+    other = net.apply("RELU", [net.input], like=net.input)
+    content = net.content(net.apply("SELECT_V2", [condition, net.input, other], net.shape(other), other))
+    rewriter = rewriter_for(content)
+    cut = Cut(region_of(rewriter.flow, rewriter.passage, 0, 2, 1), StripeMode(), (0, 1, 5, 12), Tally())
+    assert rewriter.compare(rewriter.write(actions_of(rewriter, [cut])), []).is_equal
+
+
+def test_a_dense_layer_with_a_quantisation_of_its_own_is_left_whole():
+    net = Net((1, 12, 12, 4))
+    result = net.dense(net.input, 8)
+    net.operators[0] = net.operators[0]._replace(options={**net.operators[0].options, "quant_spec": b"opaque"})
+    assert not any(rewriter_for(net.content(result)).passage(0, axis) for axis in range(4))
 
 
 def test_a_model_that_the_library_computes_wrongly_is_refused():
