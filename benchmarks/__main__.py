@@ -50,7 +50,7 @@ def run(name: str, part: Part, data: Path, pages: Path | None) -> bool:
         print(f"{name} is incomplete, and is not written: {lack or f'{data} has no input for it'}", file=sys.stderr)
         return False
     if pages:
-        _write(name, _markdown([row for row in rows if not isinstance(row, Detail)]), pages)
+        _write(name, _markdown([row for row in rows if not isinstance(row, Detail)] or rows), pages)
     return True
 
 

@@ -131,7 +131,7 @@ def measured_phrases():
     )
 
     ranges = [benchmark(part)[-1]["Stated over measured"] for part in ("onnx-memory", "onnx-memory-unseen")]
-    ranges += re.findall(r"the ratio is (\S+ to \S+)\.", (ROOT / "docs/benchmarks/onnx.md").read_text())
+    ranges += re.findall(r"the\s+ratio\s+is\s+(\S+\s+to\s+\S+)\.", (ROOT / "docs/benchmarks/onnx.md").read_text())
     ratios = sorted(numbers(" ".join(ranges)), key=float)
     yield f"{ratios[0]} to {ratios[-1]} times"
     minilm = benchmark("shrinking-minilm")
