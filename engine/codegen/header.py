@@ -1,6 +1,7 @@
 """The .h file of a compiled model."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from engine.base.c_text import c_string
 from engine.codegen.literals import C_TYPES, number
@@ -21,22 +22,24 @@ _BY_ROWS = {
 
 
 def header_of(subject: Subject) -> str:
-    macro, model = subject.macro, subject.runtime.networks[0]
+    macro, chain, in_file = subject.macro, subject.chain, subject.runtime.networks[0]
     comments = _COMMENTS | _BY_ROWS if subject.is_by_rows else _COMMENTS
     sizes = [
         f"ARENA_BYTES {subject.arena_bytes} /* working memory; free for any other use between runs */",
         f"STATE_BYTES {subject.state_bytes} /* kept from run to run */",
         f"ALIGNMENT {subject.plan.target.alignment} /* of both */",
-        f"INPUT_COUNT {len(model.inputs)}",
-        f"OUTPUT_COUNT {len(model.outputs)}",
+        f"INPUT_COUNT {len(chain.inputs)}",
+        f"OUTPUT_COUNT {len(chain.outputs)}",
     ]
+    # An output may lie in another tensor's bytes, and then only the file knows its name.
+    outputs = [replace(own, name=named.name) for own, named in zip(chain.outputs, in_file.outputs, strict=True)]
     ends = [
         list(_description(f"{kind}{index}", tensor))
-        for kind, tensors in (("INPUT", model.inputs), ("OUTPUT", model.outputs))
+        for kind, tensors in (("INPUT", chain.inputs), ("OUTPUT", outputs))
         for index, tensor in enumerate(tensors)
     ]
     if subject.is_by_rows:
-        image = model.inputs[0]
+        image = chain.inputs[0]
         ends[0] += [f"INPUT0_ROWS {image.shape[1]}", f"INPUT0_ROW_BYTES {image.size // image.shape[1]}"]
     definitions = ["\n".join(f"#define {macro}_{line}" for line in lines) for lines in (sizes, *ends)]
     paragraphs = [

@@ -6,6 +6,7 @@ from engine.formats.tflite.file import ModelFile
 from engine.formats.tflite.graph import Translation
 from engine.formats.tflite.operators import operand_of, operator_of
 from engine.formats.tflite.shapes import with_prepared_shapes
+from engine.formats.tflite.sparse import densified
 from engine.ops.operator import Network, Operand
 
 
@@ -17,7 +18,7 @@ def networks(file: ModelFile, translation: Translation) -> tuple[Network, ...]:
 
     @cache
     def operand_at(index: int) -> Operand:
-        return operand_of(tensors[index], tensor_names.get(index))
+        return operand_of(densified(tensors[index]), tensor_names.get(index))
 
     return tuple(
         Network(

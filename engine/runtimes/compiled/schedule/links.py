@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from itertools import accumulate
+from math import lcm
 from typing import NamedTuple
 
 import numpy as np
@@ -45,10 +46,10 @@ class Links:
         self.last_use |= {each.name: len(self.work) for each in chain.outputs}
         self.alive_before = self._alive_before()
 
-    def can_be_ring(self, work: RowWork, end: int) -> bool:
-        """In a region whose last layer is `end`."""
-        is_inside = work.output in self.size and self.last_use[work.output] <= end
-        return is_inside and all(link.read.row_bytes == work.row_bytes for link in self.readers[work.output])
+    def ring_rows(self, work: RowWork, alive: int) -> int:
+        """The room for that many of its rows. A reader may take the tensor in other rows, and none may be split."""
+        unit = lcm(work.row_bytes, *(link.read.row_bytes for link in self.readers[work.output]))
+        return align_up(alive, unit // work.row_bytes)
 
     def _link(self, layer: int, read: RowRead) -> Link:
         first, stop = _rows_read(read, self.work[layer].turns)

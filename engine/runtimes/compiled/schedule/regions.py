@@ -52,7 +52,8 @@ class Growth:
         name = work.output
         readers = [(link, self._times(link.layer)) for link in links.readers[name] if link.layer <= self.last]
         due = self._due(work.rows, readers)
-        room = self._room(due, readers) if links.can_be_ring(work, self.last) else work.rows
+        is_inner = name in links.size and links.last_use[name] <= self.last
+        room = links.ring_rows(work, self._most_alive(due, readers)) if is_inner else work.rows
         if room < work.rows:
             self.rings[name] = room
             self.own_size += align_up(room * work.row_bytes, links.alignment)
@@ -88,8 +89,8 @@ class Growth:
             return np.arange(1, rows + 1) * end // rows
         return np.minimum.reduce([np.append(times, end)[link.first_turn] for link, times in readers])
 
-    def _room(self, due: Ints, readers: list[tuple[Link, Ints]]) -> int:
-        """The most rows that are ever alive together."""
+    def _most_alive(self, due: Ints, readers: list[tuple[Link, Ints]]) -> int:
+        """Of the rows that are made at these times."""
         if not readers:
             return 1
         needed_until = np.maximum.reduce([np.append(times, -1)[link.last_turn] for link, times in readers])
