@@ -5,7 +5,7 @@ import pytest
 
 import engine
 from engine import InputError, Options
-from engine.passes.variants import Freedom, variants
+from engine.passes.variants import AllowedChanges, variants
 from engine.runtimes.in_place import OPERATORS
 from tests.generate import random_graph
 from tests.graphs import faults_after, graph, model_of, node, offsets, planned
@@ -60,7 +60,7 @@ def test_a_concat_that_would_misalign_a_piece_copies_and_the_other_uses_stay():
     nodes = [node("f", "x", "a"), node("g", "x", "b"), node("relu", "b", "c", op="Relu")]
     nodes += [node("join", "a c", "j", op="Concat", axis=0), node("last", "j", "y", op="Relu")]
     document = graph(nodes, "x", "y", "generic", x=64, a=aligned(64, 256), b=aligned(4096, 256), c=4096, j=4160, y=4160)
-    sharing = variants(planned(document).program, Freedom(False, OPERATORS), threading.Event()).programs[0]
+    sharing = variants(planned(document).program, AllowedChanges(False, OPERATORS), threading.Event()).programs[0]
     assert [each.name for each in sharing.graph.nodes if each.alias or each.arrangement.virtual] == ["relu", "last"]
 
 
