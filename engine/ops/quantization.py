@@ -38,6 +38,12 @@ def fixed_point(real: float) -> FixedPoint:
     return FixedPoint(*fixed_points(real).tolist())
 
 
+def mean_factor(factor: FixedPoint, count: int) -> FixedPoint:
+    """A factor divided by a count, with the multiplier rounded down."""
+    gained = min(count.bit_length() - 1, 31 + factor.shift)
+    return FixedPoint((factor.multiplier << gained) // count, factor.shift - gained)
+
+
 def single_product(first: float, second: float) -> float:
     """Rounded to float32, for where the reference multiplies two scales before it widens them."""
     with np.errstate(over="ignore"):

@@ -112,6 +112,17 @@ class RandomDraft(Draft):
         shape = (1, *taps, self.shape_of(source)[3] * multiplier)
         return self._filtered("DEPTHWISE_CONV_2D", source, shape, 3, strides, dilations, padding, **form)
 
+    def transposed(self, source, channels, taps=(3, 3), strides=(2, 2), padding=SAME, extra=(0, 0), **form):
+        """`extra` rows and columns, fewer than a stride, are added to the least output that fits."""
+        batch, *lengths, depth = self.shape_of(source)
+        ends = [(1 if padding == SAME else count) + more for count, more in zip(taps, extra, strict=True)]
+        made = (batch, *((lengths[at] - 1) * strides[at] + ends[at] for at in (0, 1)), channels)
+        options = {"stride_h": strides[0], "stride_w": strides[1], "padding": padding}
+        options["fused_activation_function"] = form.pop("activation", NONE)
+        weights, bias = self.parameters(source, (channels, *taps, depth), **form)
+        inputs = [self.ints(made), weights, source, *([] if bias == ABSENT else [bias])]
+        return self.new_result("TRANSPOSE_CONV", inputs, made, self.dtype_of(source), self.extent_of(source), **options)
+
     def dense(self, source, units, depth=None, keep_num_dims=False, activation=NONE, per_channel=False, **form):
         shape = self.shape_of(source)
         depth = depth or shape[-1]
@@ -128,6 +139,31 @@ class RandomDraft(Draft):
         shape = (batch, *positions(lengths, taps, strides, (1, 1), padding), channels)
         return self.result_like(op, [source], shape, padding=padding, fused_activation_function=activation, **options)
 
+    def reduced(self, op, source, axes, keep_dims=False, dtype=None):
+        """`dtype` is that of the indices which ARG_MAX and ARG_MIN give."""
+        shape = self.shape_of(source)
+        gone = {axis % len(shape) for axis in axes}
+        made = [1 if axis in gone else length for axis, length in enumerate(shape) if keep_dims or axis not in gone]
+        inputs = [source, self.ints(axes)]
+        if op in ("ARG_MAX", "ARG_MIN"):
+            return self.result(op, inputs, made, dtype or "int32", output_type=4 if dtype == "int64" else 2)
+        if op not in ("MEAN", "SUM"):
+            return self.result_like(op, inputs, made, keep_dims=keep_dims)
+        extent = self.extent_of(source) * (1 if op == "MEAN" else prod(shape) / prod(made))
+        return self.new_result(op, inputs, made, self.dtype_of(source), extent, keep_dims=keep_dims)
+
+    def resized(self, op, source, size, **options):
+        batch, _, _, channels = self.shape_of(source)
+        return self.result_like(op, [source, self.ints(size)], (batch, *size, channels), **options)
+
+    def image(self, dtype, least=1, most=9, channels=None):
+        """A new input of a random shape, which is sometimes a sequence."""
+        lengths = [self.pick(least, *(self.between(least, most) for _ in range(4))) for _ in range(2)]
+        return self.new_input((self.pick(1, 1, 2), *lengths, channels or self.pick(1, 2, 3, 4, 9, 18)), dtype)
+
+    def pair(self, least, most):
+        return self.between(least, most), self.between(least, most)
+
     def _filtered(self, op, source, shape, axis, strides, dilations, padding, activation=NONE, **form):
         batch, *lengths, depth = self.shape_of(source)
         options = {"stride_h": strides[0], "stride_w": strides[1], "padding": padding}
@@ -136,7 +172,7 @@ class RandomDraft(Draft):
         if op == "DEPTHWISE_CONV_2D":
             options["depth_multiplier"] = shape[3] // depth
         made = (batch, *positions(lengths, shape[1:3], strides, dilations, padding), shape[axis])
-        inputs = [source, *self.parameters(source, shape, axis, **form)]
+        inputs = [source, *(each for each in self.parameters(source, shape, axis, **form) if each != ABSENT)]
         return self.new_result(op, inputs, made, self.dtype_of(source), self.extent_of(source), **options)
 
 

@@ -1,34 +1,69 @@
 /* Pools. */
 
-#include "common.h"
+#include "folds.h"
+#include "windows.h"
 
-/* How a window slides along one axis. */
-struct window {
-    int32_t length; /* of the input */
-    int32_t made;   /* of the output */
-    int32_t taps, stride, dilation, before, after;
-};
+#define average_of_U average_of_i32
 
-struct pool {
+struct pooling_T {
     struct window down, across;
     int32_t channels;
+    struct fold_T fold;
+    value_T lowest, highest;
 };
 
-static void max_pool_T(const struct pool *pool, int32_t turn, struct rows image, value_T *out)
+/* Halves go away from zero. */
+static inline int32_t average_of_i32(int32_t total, int32_t count)
 {
-    const int32_t first_row = turn / pool->down.made * pool->down.length;
-    const int32_t top = turn % pool->down.made * pool->down.stride - pool->down.before;
-    const int32_t y_start = greater(top, 0), y_stop = lesser(top + pool->down.taps, pool->down.length);
-    for (int32_t column = 0; column < pool->across.made; column++, out += pool->channels) {
-        const int32_t left = column * pool->across.stride - pool->across.before;
-        const int32_t x_start = greater(left, 0), x_stop = lesser(left + pool->across.taps, pool->across.length);
-        for (int32_t y = y_start; y < y_stop; y++) {
-            for (int32_t x = x_start; x < x_stop; x++) {
-                const value_T *pixel = row_of_T(image, first_row + y) + x * pool->channels;
-                for (int32_t c = 0; c < pool->channels; c++) {
-                    out[c] = (y == y_start && x == x_start) || pixel[c] > out[c] ? pixel[c] : out[c];
+    return wrapping_add(total, total > 0 ? count / 2 : -(count / 2)) / count;
+}
+
+static inline float average_of_f32(float total, int32_t count)
+{
+    return total / (float)count;
+}
+
+/* `gathered` keeps the totals from turn to turn, and is NULL if one turn makes a row. */
+static void pool_T_U(const struct pooling_T *pool, int32_t turn, struct rows image, folded_U *gathered, value_T *out)
+{
+    const int32_t part = turn % pool->fold.turns;
+    const struct taps down = taps_of_row(&pool->down, turn / pool->fold.turns);
+    const int32_t y_start = gathered ? greater(part - down.tap, 0) : 0;
+    const int32_t y_stop = gathered ? lesser(part - down.tap + 1, down.count) : down.count;
+    for (int32_t column = 0; column < pool->across.made; column++) {
+        const struct taps across = taps_at(&pool->across, column);
+        for (int32_t first = 0; first < pool->channels; first += FOLD_BLOCK) {
+            const int32_t count = lesser(FOLD_BLOCK, pool->channels - first), place = column * pool->channels + first;
+            folded_U own[FOLD_BLOCK], *totals = gathered ? gathered + place : own;
+            for (int32_t c = 0; c < count; c++) {
+                totals[c] = part > 0 && gathered ? gathered[place + c] : pool->fold.start;
+            }
+            for (int32_t y = y_start; y < y_stop; y++) {
+                const value_T *pixel = row_of_T(image, down.position + y) + across.position * pool->channels + first;
+                for (int32_t c = 0; c < count; c++) {
+                    totals[c] = fold_T_U(pool->fold.operation, totals[c], pixel + c, across.count, pool->channels);
                 }
             }
+            for (int32_t c = 0; c < count && part + 1 == pool->fold.turns; c++) {
+                const int is_average = pool->fold.operation != FOLD_GREATEST;
+                const folded_U level = is_average ? average_of_U(totals[c], down.count * across.count) : totals[c];
+                const folded_U raised = level < pool->lowest ? pool->lowest : level;
+                out[place + c] = (value_T)(raised > pool->highest ? pool->highest : raised);
+            }
         }
+    }
+}
+
+struct roots {
+    int32_t count;
+    float lowest, highest;
+};
+
+/* Turns a row of mean squares into that of an L2 pool. */
+static void take_roots_f32(const struct roots *roots, int32_t turn, float *out)
+{
+    (void)turn;
+    for (int32_t at = 0; at < roots->count; at++) {
+        out[at] = clamp_float(sqrtf(out[at]), roots->lowest, roots->highest);
     }
 }

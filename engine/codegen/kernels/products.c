@@ -1,0 +1,79 @@
+/* Products of matrices. */
+
+#include "weighted.h"
+
+/* A row of the input is either several whole vectors, or one of several parts of a vector. */
+struct dense_T {
+    int32_t depth, units; /* the length of a vector of the input, and of the output */
+    int32_t vectors, parts;
+    value_T in_zero, weight_zero;
+    struct finishing_T finishing;
+};
+
+/* `gathered` keeps the sums from part to part, and is NULL if vectors are whole. */
+static void fully_connected_T_U(const struct dense_T *dense, int32_t turn, struct rows in, struct rows weights,
+                                struct rows bias, const int32_t *factors, weighted_U *gathered, value_T *out)
+{
+    const int32_t part = turn % dense->parts, length = dense->depth / dense->parts;
+    const value_T *values = row_of_T(in, turn);
+    for (int32_t vector = 0; vector < dense->vectors; vector++, values += length) {
+        weighted_U excess = 0; /* what the weights' zero point adds to every sum */
+        for (int32_t at = 0; dense->weight_zero != 0 && at < length; at++) {
+            excess += (weighted_U)((values[at] - dense->in_zero) * dense->weight_zero);
+        }
+        for (int32_t unit = 0; unit < dense->units; unit++) {
+            const weight_T *own = weights_of_T(weights) + unit * dense->depth + part * length;
+            const weighted_U sum = dot_T_U(part > 0 ? gathered[unit] : 0, values, dense->in_zero, own, length) - excess;
+            if (part + 1 < dense->parts) {
+                gathered[unit] = sum;
+            } else {
+                *out++ = finished_T_U(&dense->finishing, sum, row_of_U(bias, 0)[unit], factors, unit);
+            }
+        }
+    }
+}
+
+/* One side of a product: a batch of matrices, each taken as lines of `depth` elements. */
+struct matrices_T {
+    int32_t batch_steps[3]; /* 0 along an axis on which it is repeated */
+    int32_t line_step, depth_step;
+    int32_t row_length; /* 0 if every turn reads all of it */
+    value_T zero;
+};
+
+struct matmul_T {
+    int32_t batches[3];
+    int32_t height, width, depth;
+    int32_t lines; /* in a row of the output */
+    struct matrices_T left, right;
+    struct finishing_T finishing;
+};
+
+static inline const value_T *line_of_T(const struct matmul_T *product, const struct matrices_T *side,
+                                       struct rows tensor, int32_t turn, int32_t batch, int32_t line)
+{
+    int32_t offset = line * side->line_step - turn * side->row_length;
+    for (int32_t axis = 2; axis >= 0; batch /= product->batches[axis--]) {
+        offset += batch % product->batches[axis] * side->batch_steps[axis];
+    }
+    return row_of_T(tensor, side->row_length ? turn : 0) + offset;
+}
+
+static void batch_matmul_T_U(const struct matmul_T *product, int32_t turn, struct rows left, struct rows right,
+                             const int32_t *factors, value_T *out)
+{
+    for (int32_t line = turn * product->lines; line < (turn + 1) * product->lines; line++) {
+        const int32_t batch = line / product->height;
+        const value_T *across = line_of_T(product, &product->left, left, turn, batch, line % product->height);
+        const value_T *matrix = line_of_T(product, &product->right, right, turn, batch, 0);
+        for (int32_t column = 0; column < product->width; column++) {
+            const value_T *down = matrix + column * product->right.line_step;
+            weighted_U sum = 0;
+            for (int32_t at = 0; at < product->depth; at++) {
+                sum += (weighted_U)((across[at * product->left.depth_step] - product->left.zero) *
+                                    (down[at * product->right.depth_step] - product->right.zero));
+            }
+            *out++ = finished_T_U(&product->finishing, sum, 0, factors, 0);
+        }
+    }
+}

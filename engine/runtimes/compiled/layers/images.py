@@ -1,0 +1,88 @@
+"""What the layers that work on images share: their types, their windows, and when they gather rows."""
+
+from typing import NamedTuple
+
+from engine.base.limits import MAX_COMPILED_BYTES
+from engine.ops.operator import Operand, Operator, Shape
+from engine.ops.reach import Reach
+from engine.ops.window import Window
+from engine.runtimes.compiled.layer import Read, require
+
+_LONGEST_WINDOW = 2**24  # so that positions stay within 32 bits
+
+
+class Axis(NamedTuple):
+    """A window on its way along one axis."""
+
+    window: Window
+    length: int  # of the input
+    made: int  # of the output
+    is_transposed: bool = False
+
+    @property
+    def settings(self) -> dict[str, int]:
+        """Of a `struct window`."""
+        taps, stride, dilation, before, _ = self.window
+        own = {"length": self.length, "made": self.made, "is_transposed": self.is_transposed}
+        return {**own, "taps": taps, "stride": stride, "dilation": dilation, "before": before}
+
+    def read(self, image: Operand) -> Read:
+        """The rows behind each row of the output, if this is the axis down the rows."""
+        window, batch = self.window, image.shape[0]
+        if self.is_transposed:
+            reach = Reach(0, 1, window.taps, window.taps - 1 - window.before, window.stride)
+        else:
+            reach = window.reach(0)
+        return Read(image, batch * self.length, reach, batch)
+
+
+def require_sound(*tensors: Operand) -> None:
+    """Before any table is made for them, or anything is divided by their lengths."""
+    for tensor in tensors:
+        require(min(tensor.shape, default=1) > 0, f"its tensor {tensor.name!r} is empty")
+        require(tensor.count <= MAX_COMPILED_BYTES, f"its tensor {tensor.name!r} is too large")
+
+
+def require_type(source: Operand, output: Operand, *dtypes: str) -> None:
+    """Both are of the same one of these types."""
+    require_sound(source, output)
+    cure = "convert the model again, to int8"
+    is_old = source.dtype == "uint8" and "uint8" not in dtypes
+    require(not is_old, f"it computes in uint8, which TFLite Micro no longer runs either ({cure})")
+    require(source.dtype in dtypes, f"it works on {source.dtype}")
+    require(source.dtype == output.dtype, f"it makes {output.dtype} from {source.dtype}")
+
+
+def require_shape(output: Operand, due: Shape) -> None:
+    require(output.shape == due, f"its output has the shape {list(output.shape)}, where its inputs give {list(due)}")
+
+
+def require_images(image: Operand, output: Operand) -> None:
+    require(len(image.shape) == len(output.shape) == 4, "its input or its output does not have four dimensions")
+
+
+def is_sequence(image: Operand, output: Operand) -> bool:
+    """[batch, 1, time, channels] is the same bytes as [batch, time, 1, channels], which can be cut into rows."""
+    return image.shape[1] == output.shape[1] == 1
+
+
+def axes_of(operator: Operator, image: Operand, channels: int, *, is_transposed: bool = False) -> tuple[Axis, Axis]:
+    """Down the rows and across them, where a sequence is cut by time."""
+    output = operator.output
+    require(len(operator.windows) == 2, "its window, its strides or its dilations are not positive")
+    for window in operator.windows:
+        require(max(window.span, *window) <= _LONGEST_WINDOW, "its window, its strides or its padding are too large")
+    lengths, made = image.shape[1:3], output.shape[1:3]
+    if not is_transposed:  # where the output may have any size
+        made = tuple(window.positions(length) for window, length in zip(operator.windows, lengths, strict=True))
+    require_shape(output, (image.shape[0], *made, channels))
+    down, across = (Axis(operator.windows[at], lengths[at], made[at], is_transposed) for at in (0, 1))
+    return (across, down) if is_sequence(image, output) else (down, across)
+
+
+def is_worth_gathering(totals: int, rows: int, row_bytes: int) -> bool:
+    """Whether to keep these bytes of totals, and take in so many rows one at a time.
+
+    The totals cost their room even where the rows lie whole in memory anyway, so the gain must be clear.
+    """
+    return 2 * totals < (rows - 1) * row_bytes
