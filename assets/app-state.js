@@ -23,6 +23,7 @@ function changed(search, changes) {
   const query = { ...before };
   if (changes.file && changes.file !== before.file) {
     for (const key in query) if (!KEPT_FOR_NEXT_FILE.includes(key)) delete query[key];
+    if (before.runtime) delete query.kernels; // the next file opens in its own runtime, which has other libraries
     if (query.ram === before.sample_ram) delete query.ram;
     if (PLANS_FROM_ELSEWHERE.includes(query.strategy)) delete query.strategy;
   }

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from engine.analysis.explain import Alive, Explainer, Explanation, explain, fullest_arena
     from engine.analysis.ram import costliest_nodes
     from engine.analysis.safety import check_plan, safety_of
-    from engine.analysis.shrinking import may_shrink_to_fit, shrinking_gain
+    from engine.analysis.shrinking import is_shrinkable, may_shrink_to_fit, shrinking_gain
     from engine.analysis.space_index import Area, SpaceIndex
     from engine.analysis.state import suggested_state
     from engine.analysis.sweeps import sweep_file
@@ -52,8 +52,8 @@ if TYPE_CHECKING:
     from engine.planning.option_parts import ALL_KERNELS, Budgets
     from engine.planning.planner import may_be_aimed, plans_by_library, smallest_plan, with_budgets
     from engine.planning.result import PlanOrigin
-    from engine.runtimes.table import runtime_class
+    from engine.runtimes.setup import Setup
+    from engine.runtimes.table import RUNTIMES, runtime_class, runtime_options, runtimes_of
     from engine.transforms.result import CutRegion, Origin, ShrinkChoice, ShrinkProgress
-    from engine.transforms.table import can_shrink
 else:
     __all__, __getattr__, __dir__ = lazy_names(__name__, __file__)

@@ -69,6 +69,8 @@ def advise(
             result = make_plan(model, changed, stop=stop)
         except InputError:  # the model's own rules forbid this change
             continue
+        if result.ram.failure and not base.ram.failure:
+            continue
         figure = result.ram.total if by_ram else result.peak
         if not stop.is_set() and all(figure < other for part, other in least.items() if part <= trial.parts):
             least[trial.parts] = figure
@@ -92,6 +94,10 @@ def _trials(plan: Plan, options: Options) -> Iterator[_Trial]:
     """A combination comes after its parts, and counts only if it beats them."""
     if plan.strategy != "best" and plan.ram.total > plan.least_ram:
         yield _Trial("Pack with the best strategy", {"strategy": "best"})
+    if plan.runtime.makes_schedule:
+        if not options.input_by_rows:
+            yield _Trial("Take the input one row at a time", {"input_by_rows": True})
+        return
     if plan.program:
         yield from _graph_trials(options)
     for alignment in SMALLER_ALIGNMENTS if plan.target.name != "tflm" else ():  # its kernels rely on 16

@@ -9,11 +9,11 @@ from engine.analysis.differences import Difference, diff
 from engine.formats.in_memory import source_of
 from engine.ir.model import Model
 from engine.planning.loading import load_all
-from engine.planning.option_parts import RuntimeOptions
 from engine.planning.options import Options
 from engine.planning.planner import smallest_plan
 from engine.planning.result import Plan
 from engine.planning.together import SharedPlan, plan_together
+from engine.runtimes.setup import Setup
 
 
 def load_beside(model: Model, path: str | os.PathLike[str], name: str, dims: Mapping[str, int | str]) -> Model:
@@ -27,7 +27,7 @@ def compared_with(plan: Plan, other: Model, stop: threading.Event | None = None)
     """The other is planned with the same options, less those that name the first model's tensors or measure it."""
     options = replace(plan.options, keep=(), pins={}, store=None, measured_ram=None)
     if other.format != plan.model.format:
-        options = options.without(RuntimeOptions)
+        options = options.without(Setup)
     return diff(plan, other, options, stop=stop)
 
 

@@ -60,7 +60,9 @@ class Difference:
     @property
     def excess(self) -> int:
         """The growth above the limit, with plans or as the files are, whichever is more."""
-        growth = max(self.growth, self.new.ram.as_given - self.old.ram.as_given)
+        growth = self.growth
+        if not self.new.ram.given_runtime:
+            growth = max(growth, self.new.ram.as_given - self.old.ram.as_given)
         return 0 if self.max_growth is None else max(0, growth - self.max_growth)
 
     @property

@@ -9,6 +9,7 @@ from engine.ir.model import Model
 from engine.planning.options import Options
 from engine.planning.planner import plan as make_plan
 from engine.planning.result import Plan
+from engine.runtimes.table import runtime_class
 
 
 class Safety(NamedTuple):
@@ -49,7 +50,8 @@ def check_plan(
     """The plan in a CSV or in the model's file, with its faults. With `plan_if_none`, a new one if there is neither."""
     from engine.planning.verify.verifier import verify
 
-    if plan_if_none and plan_file is None and not (model.stored or model.stale_plan):
+    has_plan = (model.stored or model.stale_plan) and not runtime_class(model.format, options.runtime).makes_schedule
+    if plan_if_none and plan_file is None and not has_plan:
         return Checked(make_plan(model, options).noting("The file stores no plan, so a new one was made."))
     result = verify(model, plan_file, options, name=name)
     if result.faults and result.program and not options.in_place:

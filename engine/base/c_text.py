@@ -1,8 +1,10 @@
-"""Names from a user's file, made harmless in C source."""
+"""Names from a user's file, made harmless in C source, and the seal on the C files that memplan writes."""
 
 import re
 import string
+import zlib
 
+_SEAL = re.compile(rb"/\* Checksum ([0-9a-f]{8}): memplan replaces this file only while it is unedited\. \*/\s*\Z")
 _LONGEST_IDENTIFIER = 200
 _LONGEST_COMMENT = 1000
 _PLAIN_NAME = re.compile(r"[-_. ]*[A-Za-z0-9][-_. A-Za-z0-9]*")
@@ -36,3 +38,20 @@ def c_string(text: str) -> str:
     plain = _PLAIN - {'"'}
     content = text[:_LONGEST_COMMENT].encode(errors="backslashreplace")
     return '"' + "".join(chr(byte) if chr(byte) in plain else f"\\{byte:03o}" for byte in content) + '"'
+
+
+def sealed(header: bytes) -> bytes:
+    """With a last line by which any later edit shows."""
+    seal = f"/* Checksum {_checksum(header):08x}: memplan replaces this file only while it is unedited. */\n"
+    return header + seal.encode()
+
+
+def seal_holds(text: bytes) -> bool | None:
+    """Whether a sealed file is unedited; None if it has no seal."""
+    seal = _SEAL.search(text)
+    return None if seal is None else int(seal[1], 16) == _checksum(text[: seal.start()])
+
+
+def _checksum(text: bytes) -> int:
+    """White space is left out, since version control and editors change it unasked."""
+    return zlib.crc32(text.translate(None, b" \t\r\n"))

@@ -34,8 +34,8 @@ class Embedded(namedtuple("Embedded", ("content", "notes"))):
 class NotWrittenError(VerdictError):
     """The model cannot run, or misses a budget, so no file is made of it. `plan.judgement` says why."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, *, may_force: bool = True) -> None:
         judgement = plan.judgement
         message = f"nothing is written. {judgement.headline}. {judgement.reason.removesuffix('.')}"
-        super().__init__(message, remedy=FORCE if judgement.is_too_large else None)
+        super().__init__(message, remedy=FORCE if may_force and judgement.is_too_large else None)
         self.plan = plan

@@ -22,12 +22,17 @@ DEPLOYMENTS = {
     "onnx": Deployment("onnx.embedding:embed", "onnx.proof:run"),
     "tflite": Deployment("tflite.embedding:embed", "tflite.proof:run"),
 }
+_COMPILED = (
+    "a plan for compiled code lives in that code, and not in the model's file; compile writes the code, and runs it"
+)
 
 
 def embedding_objection(plan: Plan) -> str | None:
     """Why this plan cannot be written into its model, even by force, as far as that is known without trying."""
     if plan.model.format not in DEPLOYMENTS:
         return f"a plan cannot be embedded in a {FORMATS[plan.model.format].title}; export it as a CSV or a C header"
+    if plan.runtime.makes_schedule:
+        return _COMPILED
     if plan.faults:
         return f"the plan fails the check, so it is not embedded: {plan.faults[0]}"
     return next(filter(None, map(plan.runtime.objection, plan.options.changed)), None) or plan.ram.failure or None
@@ -37,7 +42,7 @@ def embed(plan: Plan, *, force: bool = False) -> Embedded:
     """The model's file with the plan written in. `force` writes it even over a better one, or over budget."""
     with about(plan.model.name):
         plan = _as_written(plan)
-        if not plan.ram.failure and (objection := embedding_objection(plan)):
+        if (objection := embedding_objection(plan)) and (plan.runtime.makes_schedule or not plan.ram.failure):
             raise InputError(objection)
         require_passing(plan, force)
         embedded: Embedded = resolve_name(f"{__package__}.{DEPLOYMENTS[plan.model.format].embed}")(plan, force)
@@ -73,4 +78,6 @@ def run(plan: Plan) -> RunResult:
     with about(plan.model.name):
         if entry is None:
             raise InputError(f"needs an ONNX or TensorFlow Lite model, and this is a {title}", option="run")
+        if plan.runtime.makes_schedule:
+            raise InputError(f"does not apply: {_COMPILED}", option="run")
         return resolve_name(f"{__package__}.{entry.run}")(plan)

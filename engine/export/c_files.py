@@ -2,13 +2,12 @@
 
 import os
 import re
-import zlib
 from pathlib import Path
 
+from engine.base.c_text import seal_holds
 from engine.base.errors import InputError
 from engine.base.limits import MAX_TEXT_FILE_BYTES
 
-_SEAL = re.compile(rb"/\* Checksum ([0-9a-f]{8}): memplan replaces this file only while it is unedited\. \*/\s*\Z")
 _INCLUDE = re.compile(rb'#[ \t]*include[ \t]*["<]([^">\r\n\0]+)[">]')
 _FIRST_LINE = b"/* A TFLite Micro model and what it needs, written by memplan."
 # Every line that a header without a checksum, from an earlier release, can have after its opening comment.
@@ -26,12 +25,6 @@ _EARLIER_LINE = re.compile(
     |\ \ if\ \(resolver\.\w+\(\)\ !=\ 0\)\ return\ false;|\ \ \(void\)resolver;|\ \ return\ true;|\}""",
     re.VERBOSE,
 )
-
-
-def sealed(header: bytes) -> bytes:
-    """With a last line by which any later edit shows."""
-    seal = f"/* Checksum {_checksum(header):08x}: memplan replaces this file only while it is unedited. */\n"
-    return header + seal.encode()
 
 
 def require_replaceable(header: Path) -> None:
@@ -54,16 +47,11 @@ def headers_of(source: Path) -> list[Path]:
 
 
 def _is_unedited(text: bytes) -> bool:
-    if seal := _SEAL.search(text):
-        return int(seal[1], 16) == _checksum(text[: seal.start()])
+    if (is_intact := seal_holds(text)) is not None:
+        return is_intact
     comment, _, rest = text.partition(b"*/")
     is_opened = comment.startswith(_FIRST_LINE) and all(line.startswith(b" ") for line in comment.splitlines()[1:])
     return is_opened and all(map(_EARLIER_LINE.fullmatch, rest.splitlines()))
-
-
-def _checksum(text: bytes) -> int:
-    """White space is left out, since version control and editors change it unasked."""
-    return zlib.crc32(text.translate(None, b" \t\r\n"))
 
 
 def _text_of(path: Path) -> bytes:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from engine.base import files
+from engine.base.c_text import sealed
 from engine.base.errors import InputError, about
 from engine.base.files import is_regular_file, locked, write_files
 from engine.formats.table import FORMATS
@@ -85,7 +86,6 @@ def model_files(file_format: str, content: bytes, ram: Footprint, path: Path) ->
         return {path: content}
     require_suitable_name(file_format, path)
     from engine.deploy.tflite.firmware import output_files
-    from engine.export.c_files import sealed
 
     texts = output_files(content, ram, path)
     return {each: text if each.suffix.lower() in _SOURCE_SUFFIXES else sealed(text) for each, text in texts.items()}

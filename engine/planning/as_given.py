@@ -6,6 +6,7 @@ from engine.ir.fault import Fault
 from engine.ir.model import Model
 from engine.planning.options import Options
 from engine.planning.result import Plan
+from engine.runtimes.table import runtime_class
 
 # With one of these the user asks for a particular plan, so the runtime's own is no substitute.
 DEMANDS = frozenset(("strategy", "align", "pins", "keep", "state"))
@@ -13,7 +14,7 @@ DEMANDS = frozenset(("strategy", "align", "pins", "keep", "state"))
 
 def faults_in_file(model: Model, options: Options) -> tuple[Fault, ...]:
     """In the plan that the model's file holds. The kernel library decides which operators may work in place."""
-    if not model.stored or model.stale_plan:
+    if not model.stored or model.stale_plan or runtime_class(model.format, options.runtime).makes_schedule:
         return ()
     from engine.planning.verify.verifier import verify
 

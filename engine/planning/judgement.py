@@ -104,7 +104,12 @@ class Judgement:
 
 
 def judge(
-    runtime: Runtime, ram: Footprint, checks: Sequence[BudgetCheck], faults: Sequence[Fault] = (), file_flaw: str = ""
+    runtime: Runtime,
+    ram: Footprint,
+    checks: Sequence[BudgetCheck],
+    faults: Sequence[Fault] = (),
+    file_flaw: str = "",
+    is_smallest_schedule: bool = False,
 ) -> Judgement:
     """The worst news comes first. A budget that is missed for certain decides, and else the tightest.
 
@@ -114,7 +119,8 @@ def judge(
     whole = next((each for each in checks if each.option == "ram"), None)
     if ram.failure:
         remedy = None if all(each.failure for each in ram.releases) else _RELEASE
-        return Judgement("cannot run", f"{ram.runtime} cannot run it, in any amount of RAM", ram.failure, check, remedy)
+        headline = f"{ram.runtime[0].upper()}{ram.runtime[1:]} cannot run it, in any amount of RAM"
+        return Judgement("cannot run", headline, ram.failure, check, remedy)
     if faults:
         return Judgement("unsafe", "The plan has faults, so its size proves nothing", f"In it, {faults[0]}.", check)
     if file_flaw and ram.ignores_plan:
@@ -123,7 +129,7 @@ def judge(
     if check is None:
         return Judgement("no budget", f"It needs {ram.qualifier}{exact_size(ram.total)}", remedy=_settler(runtime, ram))
     if check.excess:
-        return _too_large(runtime, ram, check)
+        return _too_large(runtime, ram, check, is_smallest_schedule)
     if whole and ram.has_unknown_part:
         headline = f"It may fit: what is known leaves {exact_size(whole.margin)}"
         reason = f"{_needs(ram, whole)} Memory of unknown size comes on top."
@@ -179,7 +185,7 @@ def _needs(ram: Footprint, check: BudgetCheck) -> str:
     return _compared(check, ram.qualifier if check.option == "ram" else "")
 
 
-def _too_large(runtime: Runtime, ram: Footprint, check: BudgetCheck) -> Judgement:
+def _too_large(runtime: Runtime, ram: Footprint, check: BudgetCheck, is_smallest_schedule: bool) -> Judgement:
     excess, needs = exact_size(check.excess), _needs(ram, check)
     outcome: Outcome = "impossible" if check.is_out_of_reach else "not found"
     if check.option == "ram" and ram.ignores_plan:
@@ -205,7 +211,9 @@ def _too_large(runtime: Runtime, ram: Footprint, check: BudgetCheck) -> Judgemen
             reason += f" Declare the model's array const, and {ram.model_array:,} bytes stay in flash."
         return Judgement(outcome, f"It does not fit: it is {excess} too large", reason, check)
     hope = "No fit was found, but one may exist: try the strategy best, with more effort."
-    if check.option == "ram" and ram.is_one_array and ram.as_given <= check.budget:
+    if is_smallest_schedule:
+        hope = "It is the smallest schedule that was found."
+    elif check.option == "ram" and ram.is_one_array and ram.as_given <= check.budget:
         hope = f"Without a new plan it needs {ram.qualifier}{ram.as_given:,} bytes, which is within the budget."
     return Judgement(outcome, f"It does not fit with this plan, which is {excess} too large", f"{needs} {hope}", check)
 

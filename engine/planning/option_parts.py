@@ -1,4 +1,7 @@
-"""The options, in the parts that the layers take. Each is declared here, once: its type, its reader and its default."""
+"""The options, in the parts that the layers take. The runtime's part is `Setup`.
+
+Each option is declared once, with its type, the reader of its text, and its default.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -14,9 +17,7 @@ from engine.base.values import (
     switch,
     text,
     whole_number,
-    words,
 )
-from engine.runtimes.runtime import Setup
 
 MAX_ALIGNMENT = 2**30
 ALL_KERNELS = "all"  # as a value of `kernels`, it makes `compare` give a plan for each library
@@ -32,15 +33,6 @@ def _pool_size(value: Any) -> int | None:
 
 def _offset_or_pool(value: Any) -> int | str:
     return value if isinstance(value, str) and value[:1] not in "-0123456789" else byte_count(value)
-
-
-def _persistent_and_scratch(value: Any) -> tuple[int, int]:
-    """One number is the persistent bytes of an operator without scratch."""
-    if isinstance(value, str):
-        persistent, _, scratch = value.partition("+")
-        value = persistent, scratch or 0
-    first, second = value if isinstance(value, list | tuple) else (value, 0)
-    return byte_count(first), byte_count(second)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,28 +71,6 @@ class Shrinking:
     """What a rewrite of the model may cost."""
 
     extra_work: Annotated[float, fraction] = 0.1  # the arithmetic that it may add
-
-
-@dataclass(frozen=True, kw_only=True)
-class RuntimeOptions:
-    """What runs the model. `Setup` says what each means to a runtime."""
-
-    runtime: str | None = None  # None follows the file
-    kernels: str | None = None
-    release: str | None = None
-    accept: Annotated[tuple[str, ...], words] = ()
-    session: Annotated[tuple[str, ...], words] = ()
-    measure: Annotated[bool, switch] = False
-    operator_bytes: Annotated[Mapping[str, tuple[int, int]], by_name(_persistent_and_scratch)] = field(
-        default_factory=dict
-    )
-    measured_ram: Annotated[int | None, byte_count] = None
-    input_by_rows: Annotated[bool, switch] = False
-
-    @property
-    def setup(self) -> Setup:
-        known: dict[str, Any] = vars(self) | {"measured": self.measured_ram}
-        return Setup(*(known[name] for name in Setup._fields))
 
 
 @dataclass(frozen=True, kw_only=True)

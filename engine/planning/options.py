@@ -8,13 +8,14 @@ from typing import Any
 from engine.base.errors import InputError, Remedy
 from engine.base.values import byte_count, named, read_option
 from engine.ir.spaces import MAIN
-from engine.planning.option_parts import Budgets, Layout, Levers, RuntimeOptions, Search, Shrinking
+from engine.planning.option_parts import Budgets, Layout, Levers, Search, Shrinking
+from engine.runtimes.setup import Setup
 
 _POOL_NAME = re.compile(r"[^\W\d][\w.-]*")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(Levers, RuntimeOptions, Shrinking, Budgets, Layout, Search):
+class Options(Levers, Setup, Shrinking, Budgets, Layout, Search):
     """The command line's planning options, under the same names.
 
     The types are those of the attributes. As an argument, each also takes the text that the command line takes, such
@@ -37,6 +38,10 @@ class Options(Levers, RuntimeOptions, Shrinking, Budgets, Layout, Search):
     def without(self, kind: type) -> "Options":
         """With the options of one part at their defaults."""
         return replace(self, **DEFAULTS.part(kind))
+
+    @property
+    def setup(self) -> Setup:
+        return Setup(**self.part(Setup))
 
     @property
     def peak_budget(self) -> int | None:

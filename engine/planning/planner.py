@@ -17,7 +17,7 @@ from engine.planning.result import Plan
 from engine.planning.solver import Progress, Solver
 from engine.planning.tasks.set_up import set_up
 from engine.planning.together import SharedPlan, plan_together
-from engine.runtimes.table import runtime_class
+from engine.runtimes.table import not_taken, runtime_class
 
 if TYPE_CHECKING:
     from engine.planning.levers.chooser import Chooser
@@ -94,7 +94,7 @@ def compare(model: Model, options: Options = DEFAULTS, *, stop: threading.Event 
         require_budgeted_spaces(options, _within_limits(min(plans, key=lambda each: len(each.faults))).spaces)
     if plans[0].runtime.places_buffers_itself and (flaw := flaw_of_file(plans[0])):
         plans = [replace(each, file_flaw=flaw) for each in plans]
-    if not model.stored:
+    if not plans[0].model.stored:
         return plans
     from engine.planning.verify.verifier import verify
 
@@ -114,7 +114,7 @@ def _libraries(model: Model, options: Options) -> list[str]:
     with about(model.name):
         if libraries := runtime_class(model.format, options.runtime).libraries:
             return list(libraries)
-        raise InputError("applies only to TensorFlow Lite models", option="kernels")
+        raise not_taken("kernels", model.format)
 
 
 def smallest_plan(
@@ -132,7 +132,7 @@ def may_be_aimed(held: Plan) -> bool:
     options = held.options
     has_time = options.time_limit is None or options.time_limit > held.seconds
     is_missed = any(each.excess and (each.option != "ram" or held.ram.follows_plan) for each in held.budgets)
-    can_aim = held.strategy in _AIMING and not options.pools and has_time
+    can_aim = held.strategy in _AIMING and not options.pools and not held.is_smallest_schedule and has_time
     return can_aim and is_missed and held.judgement.outcome == "not found"
 
 
@@ -165,9 +165,8 @@ def with_budgets(made: Plan, options: Options, stop: threading.Event | None = No
 def _solver(
     model: Model, options: Options, stop: threading.Event | None, on_progress: Callable[[Progress], None] | None
 ) -> "Solver | Chooser":
-    task = set_up(model, options)
-    task.runtime.stop = stop
-    if not options.leaves_choices:
+    task = set_up(model, options, stop=stop)
+    if not task.options.leaves_choices:
         return Solver(task, stop, on_progress)
     from engine.planning.levers.chooser import Chooser
 

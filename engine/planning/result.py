@@ -96,6 +96,11 @@ class Plan:
         )
         return not self.faults and self.peak == self.proved_bound and not is_empty_beside_others
 
+    @property
+    def is_smallest_schedule(self) -> bool:
+        """Whether, of a runtime's own schedule, no closer packing exists. Over budget, it chose its smallest."""
+        return self.runtime.makes_schedule and self.peak == self.lower_bound
+
     @cached_property
     def placed(self) -> Placed:
         peaks = {name: space.peak for name, space in self.spaces.items()}
@@ -185,7 +190,9 @@ class Plan:
 
     @cached_property
     def judgement(self) -> Judgement:
-        own = judge(self.runtime, self.ram, tuple(self._budget_checks()), self.faults, self.file_flaw)
+        own = judge(
+            self.runtime, self.ram, tuple(self._budget_checks()), self.faults, self.file_flaw, self.is_smallest_schedule
+        )
         return of_the_file(self.as_it_is.judgement, own) if self.as_it_is else own
 
     @property

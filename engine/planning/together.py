@@ -59,7 +59,14 @@ class SharedPlan:
         flaw = next((f"{plan.model.name} {plan.file_flaw}" for plan in self.plans if plan.file_flaw), "")
         failures = " ".join(f"In {plan.model.name}: {plan.ram.failure}" for plan in self.plans if plan.ram.failure)
         ram = replace(self.ram, failure=failures) if self.ram.failure and failures else self.ram
-        return judge(self.plans[0].runtime, ram, self.budgets, faults, flaw)
+        return judge(
+            self.plans[0].runtime,
+            ram,
+            self.budgets,
+            faults,
+            flaw,
+            max(self.plans, key=lambda plan: plan.peak).is_smallest_schedule,
+        )
 
     @property
     def verdict(self) -> str | None:

@@ -14,25 +14,13 @@ from engine.ir.program import Program
 from engine.ir.spaces import MAIN, VARIABLES, WEIGHTS
 from engine.ir.target import Target
 from engine.runtimes.in_place import OPERATORS
+from engine.runtimes.setup import Setup
 
 if TYPE_CHECKING:  # a buffer list need not wait for msgspec to load
     from engine.ir.graph import Graph
 
 MODEL_ARRAY = "model array"  # the part for a model whose own bytes lie in RAM
 _LASTING = (WEIGHTS, VARIABLES, "state", MODEL_ARRAY)  # parts that a model keeps while another runs
-
-
-class Setup(NamedTuple):
-    """What the user says about the runtime."""
-
-    kernels: str | None = None  # None is the runtime's default library
-    operator_bytes: Mapping[str, tuple[int, int]] = {}  # by operator that memplan does not know: persistent, scratch
-    measured: int | None = None  # the RAM that the file, as it is, needed on the user's own board
-    release: str | None = None  # of the kernel library; None is the newest, with the others in `Footprint.releases`
-    measure: bool = False  # run the model, and report what that took
-    session: tuple[str, ...] = ()  # the settings that differ from the runtime's defaults
-    accept: tuple[str, ...] = ()  # the provisos that the user's firmware meets
-    input_by_rows: bool = False  # the first input arrives one row at a time
 
 
 class Placed(NamedTuple):
@@ -101,7 +89,7 @@ class Footprint:
     notes: tuple[str, ...] = ()  # what else a reader of the figure should know
     provisos: Mapping[str, str] = field(default_factory=dict)  # by name, why only some firmware runs it right
     releases: Sequence[ReleaseNeed] = ()  # where no release was chosen, the known ones that need something else
-    setup: Setup = field(default=Setup(), repr=False, compare=False)  # what it was worked out for
+    setup: Setup = field(default_factory=Setup, repr=False, compare=False)  # what it was worked out for
     costs: tuple[NodeCost, ...] = field(default=(), repr=False)
     reserved: tuple[Reserved, ...] = field(default=(), repr=False)
 
@@ -156,8 +144,8 @@ class Footprint:
         """For a model whose own bytes lie in RAM."""
         if not size:
             return self
-        if self.given_runtime:
-            return replace(self, as_given=self.as_given + size)
+        if self.given_runtime:  # where that one cannot run the file, there is no figure to add to
+            return self if self.as_given == self.total else replace(self, as_given=self.as_given + size)
         note = (
             f"The model's array takes {size:,} bytes of RAM, as only a plain const array stays in flash. "
             "Declare it const; embedding the plan in a C file does so."
@@ -281,7 +269,9 @@ class Runtime:
         return replace(
             footprints[0],
             parts=parts,
-            as_given=sum(parts.values()) + growth,
+            # What another runtime needs for them together does not follow from what it needs for each.
+            as_given=sum(parts.values()) + (0 if footprints[0].given_runtime else growth),
+            failure=next((footprint.failure for footprint in footprints if footprint.failure), ""),
             unknown=tuple(dict.fromkeys(sentence for footprint in footprints for sentence in footprint.unknown)),
             has_unknown_part=any(footprint.has_unknown_part for footprint in footprints),
         )

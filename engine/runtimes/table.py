@@ -1,6 +1,7 @@
 """The runtimes, by the names that users choose them with. A runtime's code is imported only when it is used."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import fields
 from pkgutil import resolve_name
 from typing import NamedTuple
 
@@ -9,55 +10,74 @@ from engine.formats.table import FORMATS
 from engine.ir.in_place import InPlaceRule
 from engine.ir.model import Model
 from engine.runtimes.in_place import OPERATORS, with_own_rules
-from engine.runtimes.runtime import Runtime, Setup
+from engine.runtimes.runtime import Runtime
+from engine.runtimes.setup import Setup
 
 
 class RuntimeEntry(NamedTuple):
     title: str
     format: str  # of the models that it runs
     runtime: str  # module:name within this package
+    options: tuple[str, ...]  # those of `Setup` that it takes
 
 
 COMPILED = "compiled"
 # The first for a format is its default. A format without one gets a runtime that follows any plan.
 RUNTIMES = {
-    "tflm": RuntimeEntry("TFLite Micro", "tflite", "tflm.runtime:MicroRuntime"),
-    "onnxruntime": RuntimeEntry("ONNX Runtime", "onnx", "onnxruntime.runtime:OnnxRuntime"),
-    COMPILED: RuntimeEntry("Compiled code", "tflite", "compiled.runtime:CompiledRuntime"),
+    "tflm": RuntimeEntry(
+        "TFLite Micro",
+        "tflite",
+        "tflm.runtime:MicroRuntime",
+        ("kernels", "release", "accept", "operator_bytes", "measured_ram"),
+    ),
+    "onnxruntime": RuntimeEntry("ONNX Runtime", "onnx", "onnxruntime.runtime:OnnxRuntime", ("measure", "session")),
+    COMPILED: RuntimeEntry("Compiled code", "tflite", "compiled.runtime:CompiledRuntime", ("kernels", "input_by_rows")),
 }
 
 
-def runtime_class(file_format: str, name: str | None = None) -> type[Runtime]:
+def runtimes_of(file_format: str) -> dict[str, RuntimeEntry]:
+    return {name: entry for name, entry in RUNTIMES.items() if entry.format == file_format}
+
+
+def _entry(file_format: str, name: str | None) -> RuntimeEntry | None:
     if name is None:
-        entry = next((each for each in RUNTIMES.values() if each.format == file_format), None)
-    else:
-        _require_among(RUNTIMES, name, "runtime")
-        entry = RUNTIMES[name]
-        if entry.format != file_format:
-            formats = f"takes only {FORMATS[entry.format].title}s, and this is read as: {FORMATS[file_format].title}"
-            raise InputError(f"{name} {formats}", option="runtime")
+        return next(iter(runtimes_of(file_format).values()), None)
+    _require_among(RUNTIMES, name, "runtime")
+    entry = RUNTIMES[name]
+    if entry.format != file_format:
+        formats = f"takes only {FORMATS[entry.format].title}s, and this is read as: {FORMATS[file_format].title}"
+        raise InputError(f"{name} {formats}", option="runtime")
+    return entry
+
+
+def runtime_class(file_format: str, name: str | None = None) -> type[Runtime]:
+    entry = _entry(file_format, name)
     return resolve_name(f"{__package__}.{entry.runtime}") if entry else Runtime
 
 
-def runtime_for(model: Model, setup: Setup = Setup(), name: str | None = None) -> Runtime:  # noqa: B008
-    kind = runtime_class(model.format, name)
-    if (setup.measure or setup.session) and not kind.can_measure:
-        raise InputError("applies only to ONNX models", option="measure" if setup.measure else "session")
-    if not kind.libraries:
-        given = {
-            "kernels": setup.kernels,
-            "release": setup.release,
-            "accept": setup.accept,
-            "operator_bytes": setup.operator_bytes,
-            "measured_ram": setup.measured,
-        }
-        for option in filter(given.get, given):
-            raise InputError("applies only to TensorFlow Lite models", option=option)
-    elif setup.kernels is not None:
+def runtime_options(file_format: str, name: str | None = None) -> tuple[str, ...]:
+    entry = _entry(file_format, name)
+    return entry.options if entry else ()
+
+
+def runtime_for(model: Model, setup: Setup = Setup()) -> Runtime:  # noqa: B008
+    kind, taken = runtime_class(model.format, setup.runtime), runtime_options(model.format, setup.runtime)
+    for option in (each.name for each in fields(Setup) if each.name != "runtime"):
+        if getattr(setup, option) and option not in taken:
+            raise not_taken(option, model.format)
+    if kind.libraries and setup.kernels is not None:
         _require_among(kind.libraries, setup.kernels, "kernels")
     for proviso in setup.accept:
         _require_among(kind.provisos, proviso, "accept")
     return kind(model, setup)
+
+
+def not_taken(option: str, file_format: str) -> InputError:
+    """The refusal of an option that only other runtimes take."""
+    if names := [name for name, entry in runtimes_of(file_format).items() if option in entry.options]:
+        return InputError(f"applies only to the runtime {' or '.join(names)}", option=option)
+    titles = dict.fromkeys(f"{FORMATS[each.format].title}s" for each in RUNTIMES.values() if option in each.options)
+    return InputError(f"applies only to {' and '.join(titles)}", option=option)
 
 
 def _require_among(known: Collection[str], name: str, option: str) -> None:

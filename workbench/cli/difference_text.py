@@ -45,7 +45,7 @@ def _facts(difference: Difference) -> Iterator[Fact]:
     share = f", {growth / old.total:+.2%}" if growth and old.total else ""
     kernels = f", with {new.kernels} kernels" if new.kernels else ""
     yield new.name, f"from {total_text(old)} to {total_text(new)}: {_change(growth)} B{share}{kernels}"
-    if (old.as_given, new.as_given) != (old.total, new.total):
+    if (old.as_given, new.as_given) != (old.total, new.total) and not new.given_runtime:
         yield "as given", f"from {size_text(old.as_given)} to {size_text(new.as_given)}, without memplan's plans"
     if difference.max_growth is not None:
         standing = f"EXCEEDED by {difference.excess:,} B" if difference.has_grown_too_much else "kept"

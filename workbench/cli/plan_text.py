@@ -94,7 +94,9 @@ def comparison_text(plans: Sequence[Plan]) -> str:
     bounds += [f"{size_text(max(plan.spaces[name].lower_bound for plan in plans))} in {name}" for name in others]
     head = f"{plans[0].model.name}: lower bound {' and '.join(bounds)}, for target {plans[0].target.name}"
     if ram.kernels:
-        head += f" with {ram.kernels} kernels; as given, the arena is {size_text(ram.as_given)}"
+        head += f" with {ram.kernels} kernels"
+        if not ram.given_runtime:
+            head += f"; as given, the arena is {size_text(ram.as_given)}"
     table = columns(
         [
             ("strategy", *[ram.name] * has_ram, *["peak", "overhead"] * has_main, *others, "seconds", ""),

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from engine import Footprint, Judgement, Plan, SharedPlan
 from workbench.cli.errors import flag_of
 from workbench.cli.text import Fact, columns, size_text
+from workbench.present.wording import in_the_other_runtime
 
 _STATUSES = {True: 0, False: 1, None: 3}
 
@@ -21,7 +22,9 @@ def ram_facts(ram: Footprint) -> Iterator[Fact]:
     where = "" if ram.is_plan_alone else f" in {ram.runtime}"
     yield ram.name, total_text(ram) + where + (f" with {ram.kernels} kernels" if ram.kernels else "")
     yield "parts", " + ".join(f"{name} {size:,}" for name, size in ram.parts.items() if size) or "none"
-    if ram.as_given != ram.total:
+    if ram.as_given != ram.total and ram.given_runtime:
+        yield "as given", f"{size_text(ram.as_given)} {in_the_other_runtime(ram)}"
+    elif ram.as_given != ram.total:
         change = f"{abs(ram.as_given - ram.total):,} B {'less' if ram.total < ram.as_given else 'more'}"
         yield "as given", f"{size_text(ram.as_given)}; this plan needs {change} once it is embedded"
 
@@ -63,5 +66,8 @@ def libraries_text(plans: Sequence[Plan]) -> str:
     ]
     caveats = dict.fromkeys(each for p in plans for each in (p.ram.failure, *p.ram.unknown, *p.ram.notes) if each)
     return "\n".join(
-        [columns([("kernels", "arena", "as given", *parts, ""), *rows]), *(f"note: {each}" for each in caveats)]
+        [
+            columns([("kernels", "arena", plans[0].ram.given_runtime or "as given", *parts, ""), *rows]),
+            *(f"note: {each}" for each in caveats),
+        ]
     )

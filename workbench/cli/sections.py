@@ -121,9 +121,9 @@ def _advice(plan: Plan, stop: threading.Event) -> Section:
 
 
 def _shrinking(plan: Plan, stop: threading.Event) -> list[Section]:
-    from engine.facade import can_shrink, shrinking_gain
+    from engine.facade import is_shrinkable, shrinking_gain
 
-    if not can_shrink(plan.model) or stop.is_set():
+    if not is_shrinkable(plan) or stop.is_set():
         return []
     choice = shrinking_gain(plan, stop)
     if choice is None:

@@ -11,6 +11,7 @@ import engine
 from workbench.cli.options import options_of, sizes_of
 from workbench.cli.text import Fact, columns, facts_text, show, size_text
 from workbench.cli.watch import Watch, watched
+from workbench.present.wording import milliseconds
 
 if TYPE_CHECKING:
     from engine import Plan, Shrunk
@@ -74,7 +75,10 @@ def _facts(result: "Shrunk") -> Iterator[Fact]:
     yield "saving", _saving(result.before, result.after)
     if (old := result.measured_before) and (new := result.measured):
         yield "measured", f"a fresh process grew by {size_text(old.peak)} before, {size_text(new.peak)} after"
-        yield "time", f"a run took {_time_text(old.seconds)} of processor time before, {_time_text(new.seconds)} after"
+        yield (
+            "time",
+            f"a run took {milliseconds(old.seconds)} of processor time before, {milliseconds(new.seconds)} after",
+        )
     if not ram.follows_plan:
         yield "tensors", f"peak {size_text(result.original.peak)} before, {size_text(result.plan.peak)} after"
     if result.judgement.check:
@@ -107,10 +111,6 @@ def _saving(before: int, after: int) -> str:
     )
 
 
-def _time_text(seconds: float) -> str:
-    return f"{1000 * seconds:,.1f} ms"
-
-
 def _tables(result: "Shrunk") -> Iterator[str]:
     if result.regions:
         rows = [_region_row(region) for region in result.regions[:_MOST_REGIONS]]
@@ -130,7 +130,7 @@ def _choice_cells(choice: "ShrinkChoice") -> dict[str, object]:
     return {
         "RAM": choice.ram,
         "measured": choice.measured and choice.measured.peak,
-        "time": choice.measured and _time_text(choice.measured.seconds),
+        "time": choice.measured and milliseconds(choice.measured.seconds),
         "extra work": f"{choice.extra_work:.1%}",
         "bytes copied": choice.copied,
         "regions": len(choice.regions),

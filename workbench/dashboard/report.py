@@ -100,7 +100,7 @@ def _body(current: CurrentPlan, rivals: Sequence[CurrentPlan]) -> Component:
 def _further_answers(scene: Scene) -> Iterator[Child]:
     """The kernel libraries, and the answers of the searches that the user has run on this plan."""
     current, plan, answers = scene.current, scene.plan, scene.current.answers
-    if plan.runtime.libraries and not plan.is_from_elsewhere and "libraries" not in answers:
+    if len(plan.runtime.libraries) > 1 and not plan.is_from_elsewhere and "libraries" not in answers:
         made = {each.ram.kernels: each for each in plans_by_library(plan.model, plan.options)}
         answers["libraries"] = made | {plan.ram.kernels: plan}
     if "libraries" in answers:

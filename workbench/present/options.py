@@ -2,22 +2,19 @@
 
 import shlex
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import fields
 from typing import Any, Literal, NamedTuple
 
 from engine import Plan
-from engine.facade import STRATEGIES, TARGETS
+from engine.facade import RUNTIMES, STRATEGIES, TARGETS, Setup, runtime_options, runtimes_of
 
 
 def _has_nodes(plan: Plan) -> bool:
     return plan.program is not None
 
 
-def _has_libraries(plan: Plan) -> bool:
-    return bool(plan.runtime.libraries)
-
-
-def _can_measure(plan: Plan) -> bool:
-    return plan.runtime.can_measure
+def _takes_levers(plan: Plan) -> bool:
+    return _has_nodes(plan) and not plan.runtime.makes_schedule
 
 
 class Option(NamedTuple):
@@ -29,7 +26,7 @@ class Option(NamedTuple):
     # Its control in the dashboard's Options menu; None if it has a place of its own, or none.
     control: Literal["switch", "field", "lines"] | None = None
     hint: str = ""  # what its empty field shows
-    applies: Callable[[Plan], bool] | None = None  # to the open model, with its runtime; None if to all
+    applies: Callable[[Plan], bool] | None = None  # to the open model; None if to all whose runtime takes it
     choices: Collection[str] | None = None
     write: Callable[[Any], str] = str  # one value, as the engine reads it
 
@@ -73,34 +70,35 @@ GROUPS = {
             repeats=True, control="lines", hint="space=size"),
         "kernels": Option(
             "--kernels", "K", "Kernels",
-            "TFLite Micro's kernel library: reference (default), cmsis-nn, cmsis-nn-mve or esp32s3; all shows each",
-            applies=_has_libraries),
+            "the kernel library; TFLite Micro's: reference (default), cmsis-nn, cmsis-nn-mve or esp32s3; or all"),
         "release": Option(
             "--release", "V", "Release", "that library's release; without it, a fit must hold for each that is known",
-            control="field", hint="any known", applies=lambda plan: bool(plan.runtime.releases(plan.options.kernels))),
+            control="field", hint="any known"),
         "accept": Option(
             "--accept", "PROVISO", "Accepted provisos",
             "a kernel's proviso that your firmware allows for: ndebug, zero-state or rounding",
-            repeats=True, control="field", hint="such as ndebug", applies=lambda plan: bool(plan.runtime.provisos)),
-        "runtime": Option("--runtime", "R", "Runtime", "tflm or onnxruntime; the default follows the file"),
+            repeats=True, control="field", hint="such as ndebug"),
+        "runtime": Option(
+            "--runtime", "R", "Runtime", f"one of {', '.join(RUNTIMES)}; the default follows the file",
+            applies=lambda plan: len(runtimes_of(plan.model.format)) > 1),
         "session": Option(
             "--session", "NAME", "Session options",
             "ONNX Runtime's settings that differ from its defaults, such as no-memory-pattern",
-            repeats=True, control="field", hint="no-memory-pattern", applies=_can_measure),
+            repeats=True, control="field", hint="no-memory-pattern"),
         "measure": Option(
             "--measure", "", "Measure", "run the ONNX model in a fresh process, and judge by what that takes",
-            control="switch", applies=_can_measure),
+            control="switch"),
         "operator_bytes": Option(
             "--operator-bytes", "OP=PERSISTENT[+SCRATCH]", "Bytes of custom operators",
             "what an operator that memplan does not know takes from the arena",
-            repeats=True, control="lines", hint="Op=persistent+scratch", applies=_has_libraries,
+            repeats=True, control="lines", hint="Op=persistent+scratch",
             write=lambda sizes: "{}+{}".format(*sizes)),
         "measured_ram": Option(
             "--measured-ram", "SIZE", "Measured on your board", "the arena that this file needed on your own board",
-            control="field", hint="the file’s arena", applies=_has_libraries),
+            control="field", hint="the file’s arena"),
         "input_by_rows": Option(
             "--input-by-rows", "", "Input by rows", "the first input arrives one row at a time, and never exists whole",
-            control="switch", applies=lambda plan: plan.options.input_by_rows),
+            control="switch"),
     },
     "search": {
         "strategy": Option("--strategy", "S", "Strategy", f"{', '.join(STRATEGIES)} (default)", choices=STRATEGIES),
@@ -113,10 +111,10 @@ GROUPS = {
     "levers, which the runtime must support": {
         "reorder": Option(
             "--reorder", "", "Reorder nodes", "run the nodes in the legal order with the least peak",
-            control="switch", applies=_has_nodes),
+            control="switch", applies=_takes_levers),
         "in_place": Option(
             "--in-place", "", "In-place operators", "allow views, and operators that overwrite their input",
-            control="switch", applies=_has_nodes),
+            control="switch", applies=_takes_levers),
         "in_place_ops": Option(
             "--in-place-op", "OP=KIND", "More in-place operators", "KIND is view, elementwise, concat or none",
             repeats=True, control="lines", hint="Op=view, elementwise, concat or none", applies=_has_nodes),
@@ -141,7 +139,19 @@ GROUPS = {
 }
 # fmt: on
 OPTIONS = {name: option for group in GROUPS.values() for name, option in group.items()}
+RUNTIME_OPTIONS = [field.name for field in fields(Setup) if field.name != "runtime"]
 SIZES = ("dims", "shapes", "bounds")  # these go to `load`, and the others to `Options`
+
+
+def applies(name: str, plan: Plan | None) -> bool:
+    """Without a plan, whether it applies to every model."""
+    condition = OPTIONS[name].applies
+    if name in RUNTIME_OPTIONS:
+        return plan is not None and name in runtime_options(plan.model.format, plan.options.runtime)
+    if plan is None:
+        return condition is None
+    is_refused = plan.runtime.makes_schedule and plan.runtime.objection(name)
+    return not is_refused and (condition is None or condition(plan))
 
 
 def texts_of(name: str, value: Any) -> list[str]:

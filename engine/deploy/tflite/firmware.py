@@ -1,6 +1,7 @@
 """A model as C source: an aligned array, and a header with the arena's size and the operators to register."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from engine.base.c_text import c_comment, c_symbol
@@ -49,7 +50,7 @@ def _definition(array: str, content: bytes) -> str:
 
 
 def _header(name: str, file: ModelFile, ram: Footprint, size: int, array: str) -> bytes:
-    prefix, arena = f"MEMPLAN_{name}", arena_of(file, ram.setup._replace(kernels=ram.kernels))
+    prefix, arena = f"MEMPLAN_{name}", arena_of(file, replace(ram.setup, kernels=ram.kernels))
     variables = arena.resource_variables
     operators = {(each.op, resolver_method(each)) for subgraph in file.subgraphs for each in subgraph.operators}
     lines = [

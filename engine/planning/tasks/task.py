@@ -43,7 +43,7 @@ class Task(ABC):
     def plan_from(self, strategy: str, spaces: Mapping[str, SpacePlan], seconds: float = 0.0) -> Plan:
         """A plan that has not been checked yet."""
         program = self.subject if isinstance(self.subject, Program) else None
-        return Plan(
+        plan = Plan(
             model=self.model,
             options=self.options,
             target=self.target,
@@ -60,6 +60,8 @@ class Task(ABC):
             original=self.original,
             traffic=self.traffic,
         )
+        least = self.runtime.least_peak(self.target)
+        return plan if least is None else replace(plan, bound_over_choices=min(least, plan.lower_bound))
 
     def plan_from_elsewhere(self, origin: PlanOrigin, spaces: Mapping[str, SpacePlan]) -> Plan:
         return replace(self.plan_from(origin.value, spaces), origin=origin)

@@ -28,6 +28,10 @@ def with_claimed_order(task: GraphTask, rows: Iterable[PlanRow]) -> tuple[GraphT
     )
     if all(first[1] < second[1] for first, second in pairwise(claims)):
         return task, ()
+    if task.runtime.makes_schedule:  # its rings and overlaps hold for its own order alone
+        first, second = next((a, b) for (_, a), (_, b) in pairwise(claims) if a >= b)
+        names = f"{program.steps[first].name!r} before {program.steps[second].name!r}"
+        return task, (Fault("order", f"the plan runs {names}, but compiled code keeps its own order"),)
     faults = first_faults(_repeated_steps(program, claims))
     if faults:
         return task, faults

@@ -29,6 +29,7 @@ from engine.packing.bounds import lower_bound
 from engine.passes.state import with_claimed_state
 from engine.planning.budgets import require_budgeted_spaces
 from engine.planning.levers.notes import lever_notes
+from engine.planning.option_parts import Budgets
 from engine.planning.options import DEFAULTS, Options
 from engine.planning.result import Plan, PlanOrigin
 from engine.planning.spaces import SpacePlan
@@ -68,6 +69,8 @@ def _other_readings(failed: Plan, rows: list[PlanRow] | None) -> Iterator[Plan]:
     if rows is not None and model.as_written:
         unfused = _verify(set_up(replace(model, content=model.as_written), options, pinned=False), rows)
         yield unfused.noting("The plan is for the nodes as written, without the runtime's fusion.")
+    if failed.runtime.makes_schedule and options.has_budget:  # which chose another schedule than the smallest
+        yield replace(_verify(set_up(model, options.without(Budgets), pinned=False), rows), options=options)
     if rows is None and failed.runtime.places_buffers_itself and not options.in_place:
         # The kernel library is known, and so is which of its kernels can work in place.
         in_place = _verify(set_up(model, replace(options, in_place=True), pinned=False), rows)
@@ -82,6 +85,8 @@ def _verify(task: Task, rows: list[PlanRow] | None) -> Plan:
     assert isinstance(task, GraphTask)
     if rows is not None:
         return _verify_rows(task, rows)
+    if task.runtime.makes_schedule:
+        raise InputError("the file stores no plan for compiled code; name a plan CSV to check")
     if task.model.stale_plan:
         raise InputError(f"the plan in the file does not apply: {task.model.stale_plan}")
     stored = task.model.stored or _pins_as_plan(task.subject)

@@ -20,7 +20,8 @@ from engine.ops.operator import Network
 from engine.runtimes.compiled.chain import Chain, NotCompilableError, chain_of
 from engine.runtimes.compiled.schedule.choice import scheduled
 from engine.runtimes.compiled.simplify.simplify import simplified
-from engine.runtimes.runtime import Footprint, Placed, Runtime, Setup
+from engine.runtimes.runtime import Footprint, Placed, Runtime
+from engine.runtimes.setup import Setup
 from engine.runtimes.tflm.arena import Arena
 from engine.runtimes.tflm.runtime import arena_of
 

@@ -16,7 +16,8 @@ from engine.runtimes.onnxruntime.footprint import computed, measured, together
 from engine.runtimes.onnxruntime.fusion import as_executed
 from engine.runtimes.onnxruntime.settings import DEFAULTS, Settings
 from engine.runtimes.onnxruntime.state import likely_pairs, require_room_for_new_rows, updated_in_place
-from engine.runtimes.runtime import Footprint, Placed, Runtime, Setup
+from engine.runtimes.runtime import Footprint, Placed, Runtime
+from engine.runtimes.setup import Setup
 
 _OBJECTIONS = {
     "in_place": "an ONNX file cannot say which operators run in place, so a runtime would corrupt this plan",

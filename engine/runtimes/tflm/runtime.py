@@ -9,7 +9,8 @@ from engine.formats.tflite.file import ModelFile
 from engine.formats.tflite.reader import parsed
 from engine.ir.in_place import InPlaceRule
 from engine.ir.model import Address, Model, StoredPlan
-from engine.runtimes.runtime import Footprint, Placed, Runtime, Setup
+from engine.runtimes.runtime import Footprint, Placed, Runtime
+from engine.runtimes.setup import Setup
 from engine.runtimes.tflm.arena import Arena, HeadLayout, arena_for, shared_arena
 from engine.runtimes.tflm.footprint import NodeNames, calibrated, footprint_from
 from engine.runtimes.tflm.in_place import in_place_rules
@@ -111,8 +112,8 @@ class MicroRuntime(Runtime):
         return replace(footprint, notes=(*footprint.notes, *self._notes(arena)))
 
     def _footprint(self, arena: Arena, as_given: Arena, names: NodeNames | None = None) -> Footprint:
-        footprint = calibrated(footprint_from(arena, as_given.total, self.kernels, names), self.setup.measured)
-        older = LazyNeeds(partial(older_needs, self.served[1:], arena, as_given, self.setup.measured))
+        footprint = calibrated(footprint_from(arena, as_given.total, self.kernels, names), self.setup.measured_ram)
+        older = LazyNeeds(partial(older_needs, self.served[1:], arena, as_given, self.setup.measured_ram))
         chosen = "" if self.setup.release is None else f"release {self.setup.release}: "
         return replace(footprint, version=chosen + footprint.version, releases=older)
 

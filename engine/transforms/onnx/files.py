@@ -93,7 +93,7 @@ class FileMaker:
     def under(self, rewritten: Rewritten, *session: str) -> Rewritten:
         """The same file, with the user's session options and these."""
         options = replace(rewritten.plan.options, session=tuple(dict.fromkeys((*self._planning.session, *session))))
-        runtime = runtime_for(rewritten.plan.model, options.setup, options.runtime)
+        runtime = runtime_for(rewritten.plan.model, options.setup)
         changed = replace(rewritten.plan, options=options, runtime=runtime)
         recipe = recipe_of(rewritten)._replace(measured=None)
         return self._described(rewritten._replace(plan=changed, recipe=recipe, measured=None))

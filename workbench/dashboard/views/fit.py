@@ -4,7 +4,7 @@ from dash import html
 from dash.development.base_component import Component
 
 from engine import Plan
-from engine.facade import can_shrink, format_size
+from engine.facade import format_size, is_shrinkable
 from workbench.dashboard.charts.curve import usage_curve
 from workbench.dashboard.scene.scene import Scene
 from workbench.dashboard.session.visit import Visit
@@ -16,8 +16,8 @@ from workbench.present.wording import percent
 
 def page(visit: Visit, scene: Scene) -> Component:
     plan, current = scene.plan, scene.current
-    is_shrinkable = can_shrink(plan.model) and not current.shrinkage
-    way_out = action("Make it fit" if is_shrinkable else "See what would help", {"page": "smaller"}, "button primary")
+    may_shrink = is_shrinkable(plan) and not current.shrinkage
+    way_out = action("Make it fit" if may_shrink else "See what would help", {"page": "smaller"}, "button primary")
     curve = chart("fit-curve", "Bytes in use at each step, and the budget", usage_curve(scene, beside="nothing"))
     parts = [
         slot("fit-answer", verdict(plan.judgement, way_out)),

@@ -192,7 +192,9 @@ def _difference(difference: Difference) -> list[Child]:
 
 
 def _as_it_is(plan: Plan) -> str:
-    return ", ".join(filter(None, (f"{plan.ram.as_given:,}", plan.judgement.phrase)))
+    return ", ".join(
+        filter(None, (f"{plan.ram.total if plan.ram.given_runtime else plan.ram.as_given:,}", plan.judgement.phrase))
+    )
 
 
 def _changes(noun: str, header: list[str], rows: list[list[Child]]) -> Component | None:

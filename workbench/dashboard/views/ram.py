@@ -12,7 +12,7 @@ from workbench.dashboard.session.current_plan import CurrentPlan
 from workbench.dashboard.session.visit import Visit
 from workbench.dashboard.views import strategies
 from workbench.dashboard.views.widgets import Child, action, aria, card, data, download, size, slot, swatch, table
-from workbench.present.wording import exact
+from workbench.present.wording import exact, in_the_other_runtime
 
 _MEANINGS = {
     "tensors": "the layers’ inputs and outputs",
@@ -82,6 +82,8 @@ def ram_card(current: CurrentPlan) -> Component:
     plan, ram = current.plan, current.plan.ram
     library = plan.runtime.libraries.get(ram.kernels or "")
     about = None if ram.is_plan_alone else f"In {ram.runtime}" + (f": {library}." if library else ".")
+    if ram.given_runtime and ram.as_given != ram.total:
+        about = f"{about} The file as it is needs {ram.as_given:,} bytes {in_the_other_runtime(ram)}."
     title = f"The whole {ram.name}: {ram.qualifier}{exact(ram.total)}"
     firmware = _for_firmware(current) if ram.is_one_array and plan.judgement.outcome not in _UNUSABLE else None
     return card(title, bar(ram, plan.options.ram), part_list(ram), firmware, about=about)
@@ -121,7 +123,7 @@ def _for_firmware(current: CurrentPlan) -> Component | None:
 def libraries_card(visit: Visit, current: CurrentPlan) -> Component | None:
     """A release and a measurement hold only for their own library."""
     libraries = current.plan.runtime.libraries
-    if not libraries:
+    if len(libraries) < 2:
         return None
     requests = {name: {**visit.request, "kernels": name, "measured_ram": "", "release": ""} for name in libraries}
     compared = strategies.run_each(visit, "libraries", requests, {current.plan.ram.kernels or "": current})

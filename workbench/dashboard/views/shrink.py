@@ -33,7 +33,7 @@ from workbench.dashboard.views.widgets import (
     slot,
     table,
 )
-from workbench.present.wording import counted, exact, percent
+from workbench.present.wording import counted, exact, milliseconds, percent
 
 _CANCELLED = "Cancelled. These are the trade-offs found until then."
 _ABOUT = "A cut computes large tensors in pieces, so they never exist whole. The results stay the same. Pick a point."
@@ -127,7 +127,7 @@ def _choice_table(state: ShrinkState) -> Component | None:
         [
             format_size(each.ram),
             each.measured and format_size(each.measured.peak),
-            each.measured and _time(each.measured.seconds),
+            each.measured and milliseconds(each.measured.seconds),
             len(each.regions),
             ", ".join(each.usage.means),
             each.judgement.word,
@@ -136,10 +136,6 @@ def _choice_table(state: ShrinkState) -> Component | None:
         for key, each in state.choices.items()
     ]
     return table(["RAM", "Measured", "One run", "Regions cut", "Other means", "", ""], rows, numbers=(0, 1, 2, 3))
-
-
-def _time(seconds: float) -> str:
-    return f"{1000 * seconds:,.1f} ms"
 
 
 def _result(built: CurrentPlan, first: Component) -> list[Child]:
@@ -187,7 +183,7 @@ def _measurements(shrunk: Shrunk) -> str | None:
         return None
     return (
         f"A fresh process grew by {format_size(new.peak)} instead of {format_size(old.peak)}, and a run took "
-        f"{_time(new.seconds)} of processor time instead of {_time(old.seconds)}."
+        f"{milliseconds(new.seconds)} of processor time instead of {milliseconds(old.seconds)}."
     )
 
 

@@ -4,7 +4,7 @@ from dash import html
 from dash.development.base_component import Component
 
 from engine import Plan
-from engine.facade import can_shrink, format_size
+from engine.facade import format_size, is_shrinkable
 from workbench.dashboard.scene.scene import Scene
 from workbench.dashboard.session.shrinking import shrink_state
 from workbench.dashboard.session.visit import Visit
@@ -38,7 +38,7 @@ def _shrinking(visit: Visit, scene: Scene) -> tuple[Component | None, list[Child
     """The page's answer if shrinking gives one, and the cards on shrinking if the model can be shrunk."""
     if shrinkage := scene.current.shrinkage:
         return None, shrink.already_shrunk(scene, shrinkage)
-    if not can_shrink(scene.plan.model):
+    if not is_shrinkable(scene.plan):
         return None, None
     state = shrink_state(visit, scene.plan)
     return shrink.prospect(state), shrink.cards(visit, scene, state)
@@ -57,6 +57,10 @@ def prospect(plan: Plan, rivals: list[Plan]) -> Component:
         )
     if plan.optimal:
         return answer("plain", "Not by packing: this plan is proved optimal", f"Its peak is the lower bound. {_LEVERS}")
+    if plan.is_smallest_schedule and not plan.faults:
+        return answer(
+            "plain", "Not by packing: this schedule is at its lower bound", "It is the smallest that was found."
+        )
     if plan.faults or plan.peak < plan.lower_bound:
         return answer("plain", f"A plan without overlaps needs at least {format_size(plan.lower_bound)}", _LEVERS)
     if not plan.peak and plan.ram.total == plan.least_ram:

@@ -4,7 +4,7 @@ from dash import html
 from dash.development.base_component import Component
 
 from engine import Options, Plan
-from engine.facade import STRATEGIES, PlanOrigin, format_size
+from engine.facade import RUNTIMES, STRATEGIES, PlanOrigin, format_size, runtimes_of
 from workbench.dashboard.scene.scene import Scene
 from workbench.dashboard.session.current_plan import CurrentPlan
 from workbench.dashboard.session.query import Query
@@ -22,7 +22,7 @@ from workbench.dashboard.views.widgets import (
     text_field,
     upload,
 )
-from workbench.present.options import OPTIONS
+from workbench.present.options import OPTIONS, RUNTIME_OPTIONS, applies
 
 _MENU_KEYS = [key for key, option in OPTIONS.items() if option.control]
 
@@ -74,8 +74,17 @@ def option_control(key: str, request: Query, plan: Plan | None = None) -> Compon
 
 def _is_offered(key: str, request: Query, plan: Plan | None) -> bool:
     """One that is set stays, so that it can be taken back."""
-    applies = OPTIONS[key].applies
-    return key in request or applies is None or (plan is not None and applies(plan))
+    return key in request or applies(key, plan)
+
+
+def _runtime(request: Query, plan: Plan | None) -> Component | None:
+    """What was said about one runtime does not hold for the next."""
+    if not _is_offered("runtime", request, plan):
+        return None
+    titles = {name: entry.title for name, entry in (runtimes_of(plan.model.format) if plan else RUNTIMES).items()}
+    chosen, cleared = request.get("runtime") or next(iter(titles)), dict.fromkeys(RUNTIME_OPTIONS, "")
+    others = {name: cleared for name in titles if name != chosen}
+    return html.Div(select(OPTIONS["runtime"].label, "runtime", titles, chosen, others), className="fields")
 
 
 def _options_menu(request: Query, current: CurrentPlan | None) -> Component:
@@ -88,8 +97,10 @@ def _options_menu(request: Query, current: CurrentPlan | None) -> Component:
     sizes = [size_field(key, request) for key in sorted(request) if key.startswith(SIZE_PREFIXES)]
     drop = action(f"Drop {current.store_file}" if current else "Drop the store", {"store": None})
     store = drop if "store" in request else upload(f"{OPTIONS['store'].label}…", "store")
-    resettable = [*_MENU_KEYS, "store"]
+    resettable = [*_MENU_KEYS, "store", "runtime"]
     changed = sum(key in request for key in resettable)
+    if "runtime" in request:
+        resettable += RUNTIME_OPTIONS
     buttons = [
         store if _is_offered("store", request, plan) else None,
         action("Reset", dict.fromkeys(resettable) if changed else None),
@@ -100,7 +111,7 @@ def _options_menu(request: Query, current: CurrentPlan | None) -> Component:
         html.Div(lists, className="fields wide"),
         slot("option-buttons", buttons, "tools"),
     ]
-    body = html.Div([*switches, html.Form(rows)], className="popover options")
+    body = html.Div([_runtime(request, plan), *switches, html.Form(rows)], className="popover options")
     return menu(f"Options ({changed})" if changed else "Options", body)
 
 
