@@ -1,0 +1,224 @@
+/* Functions of one int16 or float. Those of one byte are tables: see look_up. */
+
+#include "elements.h"
+
+static void interpolate_i16(
+    const struct elements *row, int32_t turn, struct rows input, const int16_t *points, int16_t *out)
+{
+    const int16_t *in = (const int16_t *)any_row(input, turn);
+    for (int32_t k = 0; k < row->count; k++) {
+        out[k] = (int16_t)between_points(points, in[k]);
+    }
+}
+
+/* A line on each side of zero. The signs stand apart from the factor because rounding is not symmetric. */
+struct slopes {
+    int32_t count, input_zero_point, output_zero_point;
+    struct factor above, below;
+    int32_t sign_before, sign_after; /* below zero */
+};
+
+static void two_slopes_i16(const struct slopes *row, int32_t turn, struct rows input, int16_t *out)
+{
+    const int16_t *in = (const int16_t *)any_row(input, turn);
+    for (int32_t k = 0; k < row->count; k++) {
+        const int32_t x = in[k] - row->input_zero_point;
+        const int32_t y = x >= 0 ? scaled_by(x, row->above)
+                                 : row->sign_after * scaled_by(row->sign_before * x, row->below);
+        out[k] = (int16_t)within_16_bits(wrapping_add(y, row->output_zero_point));
+    }
+}
+
+struct s_curve {
+    int32_t count;
+    struct sigmoid_unit unit;
+};
+
+static void logistic_i16(
+    const struct s_curve *row, int32_t turn, struct rows input, const uint16_t *sigmoid, int16_t *out)
+{
+    const int16_t *in = (const int16_t *)any_row(input, turn);
+    for (int32_t k = 0; k < row->count; k++) {
+        out[k] = (int16_t)fixed_logistic(sigmoid, in_sigmoid_units(in[k], row->unit));
+    }
+}
+
+static void tanh_i16(const struct s_curve *row, int32_t turn, struct rows input, const uint16_t *sigmoid, int16_t *out)
+{
+    const int16_t *in = (const int16_t *)any_row(input, turn);
+    for (int32_t k = 0; k < row->count; k++) {
+        out[k] = (int16_t)fixed_tanh(sigmoid, in_sigmoid_units(in[k], row->unit));
+    }
+}
+
+struct relu {
+    int32_t count;
+    float lowest, highest;
+};
+
+static void relu_f32(const struct relu *row, int32_t turn, struct rows input, float *out)
+{
+    const float *in = (const float *)any_row(input, turn);
+    for (int32_t k = 0; k < row->count; k++) {
+        out[k] = clamp_float(in[k], row->lowest, row->highest);
+    }
+}
+
+struct leak {
+    int32_t count;
+    float alpha;
+};
+
+static void leaky_relu_f32(const struct leak *row, int32_t turn, struct rows input, float *out)
+{
+    const float *in = (const float *)any_row(input, turn);
+    for (int32_t k = 0; k < row->count; k++) {
+        out[k] = in[k] > 0.0f ? in[k] : in[k] * row->alpha;
+    }
+}
+
+static void logistic_f32(const struct elements *row, int32_t turn, struct rows input, float *out)
+{
+    const float *in = (const float *)any_row(input, turn);
+    for (int32_t k = 0; k < row->count; k++) {
+        out[k] = float_logistic(in[k]);
+    }
+}
+
+static void tanh_f32(const struct elements *row, int32_t turn, struct rows input, float *out)
+{
+    const float *in = (const float *)any_row(input, turn);
+    for (int32_t k = 0; k < row->count; k++) {
+        out[k] = tanhf(in[k]);
+    }
+}
+
+static void hard_swish_f32(const struct elements *row, int32_t turn, struct rows input, float *out)
+{
+    const float *in = (const float *)any_row(input, turn);
+    for (int32_t k = 0; k < row->count; k++) {
+        out[k] = in[k] * clamp_float(in[k] + 3.0f, 0.0f, 6.0f) / 6.0f;
+    }
+}
+
+static void elu_f32(const struct elements *row, int32_t turn, struct rows input, float *out)
+{
+    const float *in = (const float *)any_row(input, turn);
+    for (int32_t k = 0; k < row->count; k++) {
+        out[k] = in[k] < 0.0f ? expm1f(in[k]) : in[k];
+    }
+}
+
+static void gelu_f32(const struct elements *row, int32_t turn, struct rows input, float *out)
+{
+    const float *in = (const float *)any_row(input, turn);
+    for (int32_t k = 0; k < row->count; k++) {
+        out[k] = 0.5f * in[k] * (1.0f + erff(in[k] * 0.70710678f));
+    }
+}
+
+static void gelu_by_tanh_f32(const struct elements *row, int32_t turn, struct rows input, float *out)
+{
+    const float *in = (const float *)any_row(input, turn);
+    for (int32_t k = 0; k < row->count; k++) {
+        const float x = in[k];
+        out[k] = 0.5f * x * (1.0f + tanhf(0.79788456f * (x + 0.044715f * x * x * x)));
+    }
+}
+
+static void abs_f32(const struct elements *row, int32_t turn, struct rows input, float *out)
+{
+    const float *in = (const float *)any_row(input, turn);
+    for (int32_t k = 0; k < row->count; k++) {
+        out[k] = fabsf(in[k]);
+    }
+}
+
+static void neg_f32(const struct elements *row, int32_t turn, struct rows input, float *out)
+{
+    const float *in = (const float *)any_row(input, turn);
+    for (int32_t k = 0; k < row->count; k++) {
+        out[k] = -in[k];
+    }
+}
+
+static void exp_f32(const struct elements *row, int32_t turn, struct rows input, float *out)
+{
+    const float *in = (const float *)any_row(input, turn);
+    for (int32_t k = 0; k < row->count; k++) {
+        out[k] = expf(in[k]);
+    }
+}
+
+static void log_f32(const struct elements *row, int32_t turn, struct rows input, float *out)
+{
+    const float *in = (const float *)any_row(input, turn);
+    for (int32_t k = 0; k < row->count; k++) {
+        out[k] = logf(in[k]);
+    }
+}
+
+static void sqrt_f32(const struct elements *row, int32_t turn, struct rows input, float *out)
+{
+    const float *in = (const float *)any_row(input, turn);
+    for (int32_t k = 0; k < row->count; k++) {
+        out[k] = sqrtf(in[k]);
+    }
+}
+
+static void rsqrt_f32(const struct elements *row, int32_t turn, struct rows input, float *out)
+{
+    const float *in = (const float *)any_row(input, turn);
+    for (int32_t k = 0; k < row->count; k++) {
+        out[k] = 1.0f / sqrtf(in[k]);
+    }
+}
+
+static void square_f32(const struct elements *row, int32_t turn, struct rows input, float *out)
+{
+    const float *in = (const float *)any_row(input, turn);
+    for (int32_t k = 0; k < row->count; k++) {
+        out[k] = in[k] * in[k];
+    }
+}
+
+static void sin_f32(const struct elements *row, int32_t turn, struct rows input, float *out)
+{
+    const float *in = (const float *)any_row(input, turn);
+    for (int32_t k = 0; k < row->count; k++) {
+        out[k] = sinf(in[k]);
+    }
+}
+
+static void cos_f32(const struct elements *row, int32_t turn, struct rows input, float *out)
+{
+    const float *in = (const float *)any_row(input, turn);
+    for (int32_t k = 0; k < row->count; k++) {
+        out[k] = cosf(in[k]);
+    }
+}
+
+static void floor_f32(const struct elements *row, int32_t turn, struct rows input, float *out)
+{
+    const float *in = (const float *)any_row(input, turn);
+    for (int32_t k = 0; k < row->count; k++) {
+        out[k] = floorf(in[k]);
+    }
+}
+
+static void ceil_f32(const struct elements *row, int32_t turn, struct rows input, float *out)
+{
+    const float *in = (const float *)any_row(input, turn);
+    for (int32_t k = 0; k < row->count; k++) {
+        out[k] = ceilf(in[k]);
+    }
+}
+
+/* Halves go to the even neighbour. */
+static void round_f32(const struct elements *row, int32_t turn, struct rows input, float *out)
+{
+    const float *in = (const float *)any_row(input, turn);
+    for (int32_t k = 0; k < row->count; k++) {
+        out[k] = nearbyintf(in[k]);
+    }
+}
