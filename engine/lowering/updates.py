@@ -12,11 +12,11 @@ import numpy as np
 
 from engine.base.errors import InputError
 from engine.ir.graph import is_resident
-from engine.ir.in_place import only_renames
 from engine.ir.program import Program
 from engine.lowering.buffers import Buffer
 from engine.lowering.constraints import Constraints
 from engine.lowering.writers import surely_writes
+from engine.ops.kinds import only_renames
 from engine.program.timeline import Timeline
 
 MOST_NOTES = 10

@@ -81,8 +81,8 @@ class Operator:
     def output(self) -> Operand:
         return self.outputs[0]
 
-    @property
-    def shapes(self) -> dict[int, Shape]:
+    @cached_property
+    def shapes(self) -> Mapping[int, Shape]:
         """Of the inputs that are connected, by position."""
         return {position: operand.shape for position, operand in enumerate(self.inputs) if operand}
 
@@ -108,7 +108,7 @@ class Operator:
     def integers(self, position: int) -> list[int] | None:
         """The elements of an input that is a constant of int32 or int64, such as a shape or a list of axes."""
         operand = self.input(position)
-        if operand is None or operand.dtype not in ("int32", "int64") or operand.values is None:
+        if not (operand and operand.is_constant and operand.dtype in ("int32", "int64")) or operand.values is None:
             return None
         return operand.values.ravel().tolist()
 

@@ -36,3 +36,11 @@ def test_only_constants_of_wide_integers_are_read_as_such():
     mean, convolution = described(lambda net, x: net.mean(x)), described(lambda net, x: net.conv(x, 8))
     assert [mean.integers(at) for at in range(3)] == [None, [1, 2], None]
     assert (convolution.integers(1), convolution.inputs[1].values.shape) == (None, (8, 3, 3, 4))
+
+
+def test_the_first_value_of_a_variable_is_no_constant():
+    net = Net((1, 9, 10, 4))
+    net.mean(net.input)
+    axes = net.operators[0].inputs[1]
+    net.tensors[axes] = net.tensors[axes]._replace(is_variable=True)
+    assert operator_among(net.operators[0], net.tensors).integers(1) is None
