@@ -26,8 +26,11 @@ _PRELUDE = """\
 #define MEMPLAN_ROW_MADE(step, row, bytes, size)
 #endif
 
-/* A layer that is not inlined gives its stack back before the next one starts. */
-#if defined(__GNUC__)
+/* A layer that is not inlined gives its stack back before the next one starts. GCC must not look into it either:
+ * version 12 can mistake a loop over two parts of one arena for one without effects, and drop the call. */
+#if defined(__GNUC__) && !defined(__clang__) && __GNUC__ >= 8
+#define MEMPLAN_LAYER static __attribute__((noipa))
+#elif defined(__GNUC__)
 #define MEMPLAN_LAYER static __attribute__((noinline))
 #else
 #define MEMPLAN_LAYER static
