@@ -1,0 +1,143 @@
+/* Operators that only move data. */
+
+#include "common.h"
+
+#define row_of_U row_of_T
+
+struct row_copy {
+    int32_t length;
+};
+
+/* The output may lie exactly on the input. */
+static void copy_row_T(const struct row_copy *copy, int32_t turn, struct rows source, value_T *out)
+{
+    memmove(out, row_of_T(source, turn), (size_t)copy->length * sizeof *out);
+}
+
+/* An element of the output's row, and where in the source it comes from. */
+struct copy_place {
+    int32_t to, row, column;
+};
+
+/* A strided copy. In each turn that it has a part in, it copies lines, which consist of runs of adjacent elements.
+ * Its loops are listed apart, first those over the turns and then those over the lines. Each is four numbers: how
+ * often it goes round, and how far one round moves in the output, in the source's rows and in its columns. */
+struct block_copy {
+    int32_t first_turn;
+    struct copy_place start;
+    int32_t turn_loops, line_loops, lines;
+    int32_t runs, to_step, from_step; /* of a line */
+    int32_t run;
+};
+
+/* Finds where a turn's first line starts. Gives 0 if the block has no part in that turn. */
+static int find_turn(const struct block_copy *copy, const int32_t *loops, int32_t turn, struct copy_place *place)
+{
+    int32_t rest = turn - copy->first_turn;
+    *place = copy->start;
+    for (int32_t level = 0; level < copy->turn_loops && rest > 0; level++) {
+        const int32_t *loop = loops + 4 * level;
+        const int32_t rounds = lesser(rest / loop[1], loop[0] - 1);
+        rest -= rounds * loop[1];
+        place->row += rounds * loop[2];
+        place->column += rounds * loop[3];
+    }
+    return rest == 0;
+}
+
+/* Moves from the start of a turn's first line to that of another. */
+static void find_line(const struct block_copy *copy, const int32_t *loops, int32_t line, struct copy_place *place)
+{
+    for (int32_t level = 0; level < copy->line_loops; level++) {
+        const int32_t *loop = loops + 4 * (copy->turn_loops + level);
+        const int32_t rounds = line % loop[0];
+        line /= loop[0];
+        place->to += rounds * loop[1];
+        place->row += rounds * loop[2];
+        place->column += rounds * loop[3];
+    }
+}
+
+static void copy_block_T(const struct block_copy *copy, int32_t turn, struct rows source, const int32_t *loops,
+                         value_T *out)
+{
+    struct copy_place first;
+    if (!find_turn(copy, loops, turn, &first)) {
+        return;
+    }
+    for (int32_t line = 0; line < copy->lines; line++) {
+        struct copy_place place = first;
+        find_line(copy, loops, line, &place);
+        const value_T *from = row_of_T(source, place.row) + place.column;
+        value_T *to = out + place.to;
+        const int32_t runs = copy->runs, to_step = copy->to_step, from_step = copy->from_step;
+        if (copy->run == 1) {
+            for (int32_t at = 0; at < runs; at++) {
+                to[at * to_step] = from[at * from_step];
+            }
+        } else {
+            for (int32_t at = 0; at < runs; at++) {
+                memcpy(to + at * to_step, from + at * from_step, (size_t)copy->run * sizeof *to);
+            }
+        }
+    }
+}
+
+/* A copy that gives each value the output's scale and zero point, by a table. */
+static void rescale_block(const struct block_copy *copy, int32_t turn, struct rows source, const int32_t *loops,
+                          const uint8_t *table, uint8_t *out)
+{
+    struct copy_place first;
+    if (!find_turn(copy, loops, turn, &first)) {
+        return;
+    }
+    for (int32_t line = 0; line < copy->lines; line++) {
+        struct copy_place place = first;
+        find_line(copy, loops, line, &place);
+        const uint8_t *from = (const uint8_t *)row_of_u8(source, place.row) + place.column;
+        for (int32_t at = 0; at < copy->runs; at++) {
+            for (int32_t k = 0; k < copy->run; k++) {
+                out[place.to + at * copy->to_step + k] = table[from[at * copy->from_step + k]];
+            }
+        }
+    }
+}
+
+/* The table is groups of `length` slices, of `width` elements each. The output takes `picks` slices from each group. */
+struct gathering {
+    int32_t length, width, picks;
+    int32_t groups_per_batch; /* which share their indices */
+    int32_t groups_per_row;   /* of the table */
+    int32_t slices_per_turn;
+};
+
+/* The slice of the table that goes to this slice of the output. An index outside the table gives the nearest one. */
+static const value_T *picked_T_U(const struct gathering *gather, int32_t slice, struct rows table, struct rows indices)
+{
+    const int32_t group = slice / gather->picks;
+    const value_U index = row_of_U(indices, 0)[group / gather->groups_per_batch * gather->picks + slice % gather->picks];
+    const int32_t inside = index < 0 ? 0 : index < gather->length ? (int32_t)index : gather->length - 1;
+    const int32_t place = group % gather->groups_per_row * gather->length + inside;
+    return row_of_T(table, group / gather->groups_per_row) + place * gather->width;
+}
+
+static void gather_T_U(const struct gathering *gather, int32_t turn, struct rows table, struct rows indices,
+                       value_T *out)
+{
+    for (int32_t at = 0; at < gather->slices_per_turn; at++, out += gather->width) {
+        const value_T *slice = picked_T_U(gather, turn * gather->slices_per_turn + at, table, indices);
+        memcpy(out, slice, (size_t)gather->width * sizeof *out);
+    }
+}
+
+/* From a table of integers to the real numbers that they stand for. */
+static void gather_real_T_U(const struct gathering *gather, int32_t turn, struct rows table, struct rows indices,
+                            const float *scale, float *out)
+{
+    for (int32_t at = 0; at < gather->slices_per_turn; at++, out += gather->width) {
+        const value_T *slice = picked_T_U(gather, turn * gather->slices_per_turn + at, table, indices);
+        for (int32_t k = 0; k < gather->width; k++) {
+            out[k] = *scale * (float)slice[k];
+        }
+    }
+}

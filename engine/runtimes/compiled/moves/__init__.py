@@ -1,0 +1,1 @@
+"""Operators that only move data, each described once as strided copies."""
