@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from engine.base.errors import InputError as InputError
     from engine.base.errors import UnknownSizeError as UnknownSizeError
     from engine.base.errors import UnsafePlanError as UnsafePlanError
+    from engine.codegen.compiler import Compiled as Compiled
+    from engine.codegen.compiler import compile as compile
     from engine.deploy.table import embed as embed
     from engine.deploy.table import run as run
     from engine.export.csvs import buffers_csv as buffers_csv

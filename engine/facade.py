@@ -12,6 +12,7 @@ from engine.base.lazy import lazy_names
 if TYPE_CHECKING:
     from engine.analysis.alternatives import best_of, common_bound
     from engine.analysis.beside import compared_with, load_beside, shared_with
+    from engine.analysis.compiling import compiled_instead, may_compile
     from engine.analysis.differences import OperatorChange, TensorChange
     from engine.analysis.dimensions import context_dimension, free_dimensions
     from engine.analysis.excerpt import Excerpt, Filter
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from engine.base.values import byte_count, length, named, shape, whole_number
     from engine.deploy.results import NotWrittenError
     from engine.deploy.table import embedding_objection, require_passing
+    from engine.export.compiled_files import CodeOutput
     from engine.export.csvs import to_csv
     from engine.export.header import c_header
     from engine.export.loader.addresses import AddressTable, Patch, caller_buffers

@@ -1,4 +1,4 @@
-"""The header beside a C array: whose it is, and whether memplan may replace it."""
+"""The header beside a C file: whose it is, and whether memplan may replace it."""
 
 import os
 import re
@@ -34,9 +34,10 @@ def require_replaceable(header: Path) -> None:
     text = _text_of(header)
     if _is_unedited(text):
         return
-    cause = "it was edited after memplan wrote it" if _FIRST_LINE in text else "it is no header of an earlier output"
+    is_ours = _FIRST_LINE in text or b"compiled by memplan." in text
+    cause = "it was edited after memplan wrote it" if is_ours else "it is no header of an earlier output"
     raise InputError(
-        f"{header}: the array's header would replace this file, and {cause}; move it away, or choose another name"
+        f"{header}: the output's header would replace this file, and {cause}; move it away, or choose another name"
     )
 
 

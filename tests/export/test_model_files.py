@@ -59,7 +59,7 @@ def array():
 @pytest.mark.parametrize("text", ["extern const unsigned char g_model[];\n", ""])
 def test_a_header_of_the_users_stays(array, refused, command, text):
     array.write_text(text)
-    refused(f"{command} model.tflite -o model.cc", "model.h: the array's header would replace this file")
+    refused(f"{command} model.tflite -o model.cc", "model.h: the output's header would replace this file")
 
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"])

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from engine.facade import LOADER_TABLES, byte_count, named, whole_number
-from workbench.cli import commands, shrink
+from workbench.cli import commands, compile, shrink
 from workbench.cli.errors import BAD_INPUT
 from workbench.cli.options import add_options, argument_type
 from workbench.cli.text import output
@@ -76,6 +76,8 @@ def _parser() -> ArgumentParser:
     )
     _add_embed(command("embed", commands.embed, "Write the model with its plan in it."))
     shrink.add_arguments(command("shrink", shrink.run, "Write a model with the same results that needs less RAM.", ()))
+    summary = "Write C that runs a TFLite model without an interpreter, in less RAM."
+    compile.add_arguments(command("compile", compile.run, summary))
     _add_diff(command("diff", commands.diff, "Show how the RAM changed from one model to another."))
     _add_patch(command("patch", commands.patch, "Show how tasks are patched with a caller's buffers."))
     _add_query(command("query", commands.query, "Look up a node, subgraph, static part or variable."))

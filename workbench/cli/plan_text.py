@@ -11,14 +11,14 @@ from workbench.present.options import flags_of
 MOST_FAULTS = 20
 
 
-def plan_text(plan: Plan) -> str:
+def plan_text(plan: Plan, proofs: Sequence[Fact] = ()) -> str:
     """It leads with the whole RAM wherever a runtime is known, or the user asks about it."""
     ram = plan.ram
     has_ram = not ram.is_plan_alone or plan.options.ram is not None
     facts = [*(ram_facts(ram) if has_ram else ()), *_packing_facts(plan), *_pool_facts(plan), *budget_facts(plan)]
     others = [name for name in plan.spaces if name != MAIN and name not in plan.options.pools]
     facts += [("other space", f"{name}: {size_text(plan.spaces[name].peak)}") for name in others]
-    facts.append(("check", _check_text(plan)))
+    facts += [("check", _check_text(plan)), *proofs]
     facts += [("fault", fault.message) for fault in plan.faults[:MOST_FAULTS]]
     facts += [("fault", "more are listed with --json")] * (len(plan.faults) > MOST_FAULTS)
     facts += [("note", note) for note in plan.notes]

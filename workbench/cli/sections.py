@@ -22,6 +22,7 @@ MOST_COSTS = 10
 # Advice that nobody asked for must not hold up the answer.
 UNASKED_ADVICE_SECONDS = 3
 UNASKED_ADVICE_STEPS = 5000
+UNASKED_COMPILING_STEPS = 1000
 
 
 class Section(NamedTuple):
@@ -37,16 +38,18 @@ def plan_sections(plan: Plan, arguments: Namespace, watch: Watch) -> list[Sectio
         sections += [_costs(plan)] if plan.ram.costs else []
     if arguments.advise:
         watch.say("Planning again with each lever. Ctrl-C keeps what is complete.")
-        sections.append(_advice(plan, watch.stop))
+        sections.append(advice_section(plan, watch.stop))
         watch.say("Looking for a smaller model with the same results. Ctrl-C keeps the best so far.")
         sections += _shrinking(plan, watch.stop)
+        sections += _compiling(plan, watch.stop)
     elif (
-        plan.judgement.is_too_large
-        and plan.program
-        and not (arguments.json or watch.stop.is_set() or plan.model.overlaps_on_purpose)
+        plan.judgement.passed is False and plan.program and not (watch.stop.is_set() or plan.model.overlaps_on_purpose)
     ):
-        sections.append(_unasked_advice(plan, len(plan.program.steps), watch.stop))
-        sections += _shrinking_hint(plan)
+        steps = len(plan.program.steps)
+        compiling = _unasked_compiling(plan, steps, watch.stop)
+        if plan.judgement.is_too_large and not arguments.json:
+            sections += [_unasked_advice(plan, steps, watch.stop), *_shrinking_hint(plan)]
+        sections += compiling
     return sections
 
 
@@ -102,7 +105,7 @@ def _explanation(plan: Plan, step: int | None) -> Section:
     return Section("explanation", asdict(record), explanation_text(record))
 
 
-def _advice(plan: Plan, stop: threading.Event) -> Section:
+def advice_section(plan: Plan, stop: threading.Event) -> Section:
     found = engine.advise(plan.model, plan.options, stop, plan=plan)
     lines = ["what would help, each by a real plan:" if found else "No lever that was tried helps."]
     for each in found:
@@ -145,13 +148,40 @@ def _shrinking_hint(plan: Plan) -> list[Section]:
     return [Section("shrinking", None, text)] if may_shrink_to_fit(plan) else []
 
 
+def _compiling(plan: Plan, stop: threading.Event) -> list[Section]:
+    from engine.facade import compiled_instead
+
+    found = [] if stop.is_set() else compiled_instead(plan, stop)
+    lines, data = [], []
+    for each in found:
+        ram, by_rows = each.ram, each.options.input_by_rows
+        data.append({"ram": ram.total, "input_by_rows": by_rows, "fits": each.fits, "failure": ram.failure})
+        if ram.failure:
+            lines.append(f"memplan compile cannot take this model: {ram.failure}")
+            data[-1]["ram"] = None
+            continue
+        verdict = {True: ", and fits", False: ", which is still too much", None: ""}[each.fits]
+        how = "Have the code ask for its input row by row" if by_rows else "Generate C that needs no interpreter"
+        command = f"memplan compile {shlex.quote(plan.model.name)} -o OUT.c {flags_of({'input_by_rows': by_rows})}"
+        lines.append(f"compiling needs {ram.total:,} B of RAM{verdict}\n    {how}:\n    {command.rstrip()}")
+    return [Section("compiling", data, "\n".join(lines))] if found else []
+
+
+def _unasked_compiling(plan: Plan, steps: int, stop: threading.Event) -> list[Section]:
+    from engine.facade import may_compile
+
+    if steps > UNASKED_COMPILING_STEPS and may_compile(plan):
+        return [Section("compiling", None, "--runtime compiled gives what the model needs as generated C.")]
+    return _compiling(plan, stop)
+
+
 def _unasked_advice(plan: Plan, steps: int, stop: threading.Event) -> Section:
     if steps > UNASKED_ADVICE_STEPS:
         return Section("advice", [], "--advise lists what would help.")
     timer = threading.Timer(UNASKED_ADVICE_SECONDS, stop.set)
     timer.start()
     try:
-        return _advice(plan, stop)
+        return advice_section(plan, stop)
     finally:
         timer.cancel()
 

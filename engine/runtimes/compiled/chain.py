@@ -13,7 +13,7 @@ from engine.runtimes.compiled.layer import SUFFIXES, Layer, UnsupportedError
 from engine.runtimes.compiled.layers.table import BUILDERS
 
 READ_ROW = "READ_ROW"  # the operator that asks the firmware for a row of the first input
-_MOST_NAMED = 3  # operators, for each cause
+_MOST_NAMED = 3  # nodes of one kind, for each cause
 
 
 class NotCompilableError(Exception):
@@ -52,13 +52,13 @@ class Chain:
 
 def chain_of(network: Network, *, input_by_rows: bool) -> Chain:
     layers: list[Layer] = []
-    refused: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+    refused: defaultdict[str, list[Operator]] = defaultdict(list)  # by cause
     for operator in network.operators:
         try:
             layers += _layers_of(operator)
         except UnsupportedError as error:
-            refused[operator.kind, str(error)].append(operator.name)
-    sentences = [_refusal(kind, cause, names) for (kind, cause), names in refused.items()]
+            refused[str(error)].append(operator)
+    sentences = [f"{_listed(operators)}: {cause}." for cause, operators in refused.items()]
     if sentences := sentences or list(_faults_of_ends(network, layers)):
         raise NotCompilableError(" ".join(sentences))
     if input_by_rows:
@@ -80,9 +80,15 @@ def _layers_of(operator: Operator) -> Sequence[Layer]:
     return BUILDERS[operator.kind](operator)
 
 
-def _refusal(kind: str, cause: str, names: Sequence[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
-    return f"{kind} ({', '.join(names[:_MOST_NAMED])}{more}): {cause}."
+def _listed(operators: Sequence[Operator]) -> str:
+    """Every kind, with its first nodes."""
+    by_kind: defaultdict[str, list[str]] = defaultdict(list)
+    for operator in operators:
+        by_kind[operator.kind].append(operator.name)
+    return ", ".join(
+        ", ".join(names[:_MOST_NAMED]) + (f" and {more:,} more {kind}" if (more := len(names[_MOST_NAMED:])) else "")
+        for kind, names in by_kind.items()
+    )
 
 
 def _faults_of_ends(network: Network, layers: Sequence[Layer]) -> Iterator[str]:

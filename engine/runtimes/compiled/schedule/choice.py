@@ -26,7 +26,7 @@ def scheduled(chain: Chain, target: Target, room: int | None, stop: Event) -> Pr
     links = Links(chain, target.alignment)
     smallest: tuple[int, Program] | None = None
     tried: list[list[Candidate]] = []
-    for estimate, path in _paths(links, room):
+    for estimate, path in _paths(links, room, stop):
         if path in tried or (smallest and estimate >= smallest[0]):
             continue
         tried.append(path)
@@ -42,13 +42,13 @@ def scheduled(chain: Chain, target: Target, room: int | None, stop: Event) -> Pr
     return smallest[1]
 
 
-def _paths(links: Links, room: int | None) -> Iterator[tuple[int, list[Candidate]]]:
+def _paths(links: Links, room: int | None, stop: Event) -> Iterator[tuple[int, list[Candidate]]]:
     """Each with the size that it was allowed."""
-    alone = candidates(links, 0)
+    alone = candidates(links, 0, stop)
     without_rings = shortest(alone, links.size).peak
     if room is not None and without_rings <= room:
         yield from ((0, path) for path in _within(alone, links, room))
-    regions = candidates(links, without_rings)
+    regions = candidates(links, without_rings, stop)
     least = shortest(regions, links.size).peak
     if room is not None and least <= room:
         yield from ((0, path) for path in _within(regions, links, room))

@@ -5,6 +5,7 @@ backwards: putting a layer in front leaves the order of the others, and their ri
 """
 
 from collections.abc import Iterator, Mapping
+from threading import Event
 from typing import NamedTuple
 
 import numpy as np
@@ -111,14 +112,14 @@ class Growth:
         return align_up(apart, self.links.alignment) if on_top else 0
 
 
-def candidates(links: Links, most: int) -> list[list[Candidate]]:
+def candidates(links: Links, most: int, stop: Event) -> list[list[Candidate]]:
     """By last layer: the layer alone, and the longer regions that take at most `most` bytes."""
     found: list[list[Candidate]] = []
     for last in range(len(links.work)):
         growth = Growth(links, last)
         growth.grow()
         found.append(list(growth.candidates()))
-        while growth.can_grow and growth.own_size <= most:
+        while growth.can_grow and growth.own_size <= most and not stop.is_set():
             growth.grow()
             if growth.rings and max(growth.own_size, links.alive_before[growth.first]) <= most:
                 found[-1] += (each for each in growth.candidates() if each.size <= most)

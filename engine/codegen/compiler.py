@@ -1,0 +1,57 @@
+"""Compiling a model: plan it, write the C, and compare what that computes with the interpreter."""
+
+import threading
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from engine.base.c_text import sealed
+from engine.base.errors import InputError, about
+from engine.codegen.header import header_of
+from engine.codegen.source import source_of
+from engine.codegen.subject import Subject, require_usable
+from engine.deploy.compiled.comparison import Comparison, compare
+from engine.deploy.results import NotWrittenError
+from engine.ir.model import Model
+from engine.planning.options import DEFAULTS, Options
+from engine.planning.planner import plan as make_plan
+from engine.planning.result import Plan
+from engine.runtimes.table import COMPILED
+
+_NOT_ASKED_FOR = Comparison(False, "The code was not compared with an interpreter, as that was turned off.")
+
+
+@dataclass(frozen=True)
+class Compiled:
+    """A model as two C files, `name.c` and `name.h`."""
+
+    name: str
+    source: str = field(repr=False)
+    header: str = field(repr=False)
+    plan: Plan = field(repr=False)
+    verified: bool  # its results were compared with an interpreter's, and are the same
+    verification: str  # what was compared, or why nothing was
+
+    def summary(self) -> dict[str, Any]:
+        return self.plan.summary() | {"verified": self.verified, "verification": self.verification}
+
+
+def compile(
+    model: Model,
+    options: Options = DEFAULTS,
+    name: str = "model",
+    *,
+    verify: bool = True,
+    stop: threading.Event | None = None,
+) -> Compiled:
+    """C that runs the model in the memory of its plan. A model that cannot run, or misses a budget, is refused."""
+    require_usable(name)
+    with about(model.name):
+        if options.runtime not in (None, COMPILED):
+            raise InputError(f"must be {COMPILED} when compiling, not {options.runtime}", option="runtime")
+        plan = make_plan(model, replace(options, runtime=COMPILED), stop=stop)
+        if plan.judgement.passed is False:
+            raise NotWrittenError(plan, may_force=False)
+        subject = Subject(plan, name)
+        source, header = source_of(subject), sealed(header_of(subject).encode()).decode()
+        comparison = compare(plan, name, source, header, stop) if verify else _NOT_ASKED_FOR
+    return Compiled(name, source, header, plan, *comparison)

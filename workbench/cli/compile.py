@@ -1,0 +1,50 @@
+"""`memplan compile`."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import engine
+from workbench.cli.options import options_of, sizes_of
+from workbench.cli.text import facts_text, show
+from workbench.cli.watch import Watch, watched
+
+if TYPE_CHECKING:
+    from engine import Plan
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("-o", "--output", metavar="OUT.c", type=Path, required=True, help="the source to write; OUT.h lies beside it")
+    add("--no-verify", action="store_true", help="do not build the code and compare it with an interpreter")
+
+
+def run(arguments: Namespace) -> int:
+    from engine.facade import CodeOutput, NotWrittenError
+    from workbench.cli.plan_text import plan_text
+    from workbench.cli.ram_text import exit_status
+
+    options = options_of(arguments)
+    model = engine.load(arguments.file, **sizes_of(arguments))
+    destination = CodeOutput(model, arguments.output)
+    with watched() as watch:
+        watch.say("Compiling. Ctrl-C skips the comparison with the interpreter.")
+        try:
+            code = engine.compile(model, options, destination.name, verify=not arguments.no_verify, stop=watch.stop)
+        except NotWrittenError as refusal:
+            return _refuse(arguments, refusal.plan, watch)
+    written = list(map(str, destination.write(code)))
+    text = plan_text(code.plan, [("verified" if code.verified else "NOT VERIFIED", code.verification)])
+    show(arguments, code.summary() | {"written": written}, f"{text}\n\nWrote {' and '.join(written)}.")
+    return exit_status(code.plan.judgement.passed)
+
+
+def _refuse(arguments: Namespace, plan: "Plan", watch: Watch) -> int:
+    from workbench.cli.ram_text import exit_status, judgement_facts
+    from workbench.cli.sections import advice_section
+
+    sections = [advice_section(plan, watch.stop)] if plan.judgement.is_too_large else []
+    texts = [facts_text(plan.model.name, judgement_facts(plan.judgement)), *(each.text for each in sections)]
+    data = plan.summary() | {each.key: each.data for each in sections} | {"verified": False, "written": []}
+    show(arguments, data, "\n\n".join([*texts, "Nothing was written."]))
+    return exit_status(plan.judgement.passed)
