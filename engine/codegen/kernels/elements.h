@@ -99,4 +99,13 @@ static inline float float_logistic(float x)
     return x < -9.0f ? expf(x) : 1.0f / (1.0f + expf(-x));
 }
 
+static inline float sum_of_products(const float *a, const float *b, int32_t count)
+{
+    float sum = 0.0f;
+    for (int32_t k = 0; k < count; k++) {
+        sum += a[k] * b[k];
+    }
+    return sum;
+}
+
 #endif

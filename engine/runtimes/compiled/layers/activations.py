@@ -46,7 +46,7 @@ def relu(operator: Operator) -> list[Layer]:
     whole = np.iinfo(output.dtype)
     steps = rounded([single_quotient(real, output.scale) for real in (lowest, highest)])
     lowest, highest = np.clip(steps + output.zero_point, whole.min, whole.max).astype(int).tolist()
-    return requantized(operator, single_quotient(source.scale, output.scale), {"lowest": lowest, "highest": highest})
+    return requantized(operator, source.scale / output.scale, {"lowest": lowest, "highest": highest})
 
 
 def leaky_relu(operator: Operator) -> list[Layer]:
@@ -55,7 +55,7 @@ def leaky_relu(operator: Operator) -> list[Layer]:
     require(isfinite(alpha), "its alpha is not a finite number")
     if source.dtype == "float32":
         return each_element(operator, "leaky_relu_f32", alpha=alpha)
-    below = single_quotient(single_product(source.scale, abs(alpha)), output.scale)
+    below = source.scale * abs(alpha) / output.scale
     return _two_slopes(operator, factor(below), sign_after=-1 if alpha < 0 else 1)
 
 
@@ -65,7 +65,7 @@ def absolute(operator: Operator) -> list[Layer]:
     source, output = _ends(operator, "int8", "int16")
     if source.dtype == "float32":
         return each_element(operator, "abs_f32")
-    return _two_slopes(operator, factor(single_quotient(source.scale, output.scale)), sign_before=-1)
+    return _two_slopes(operator, factor(source.scale / output.scale), sign_before=-1)
 
 
 def s_curve(operator: Operator) -> list[Layer]:
@@ -96,7 +96,7 @@ def hard_swish(operator: Operator) -> list[Layer]:
     source, output = _ends(operator, "int8")
     if source.dtype == "float32":
         return each_element(operator, "hard_swish_f32")
-    to_gate, to_output = (factor(single_quotient(source.scale / 128, scale)) for scale in (3 / 32768, output.scale))
+    to_gate, to_output = (factor(source.scale / 128 / scale) for scale in (3 / 32768, output.scale))
     require(to_gate.shift >= -15 and -15 <= to_output.shift <= 0, _FAR_APART)
     return by_table(operator, lambda steps: curves.hard_swish(steps, to_gate, to_output))
 
@@ -109,7 +109,7 @@ def inverse_root(operator: Operator) -> list[Layer]:
     if source.dtype == "int16":
         greatest = np.float32(single_product(32767, output.scale))
         return _sampled(operator, lambda x: np.where(x > 0, 1 / np.sqrt(x), greatest))
-    root = single_product(sqrt(source.scale), output.scale)
+    root = sqrt(source.scale) * output.scale
     require(2**-50 < root < 2**11, _FAR_APART)
     scaling, roots = factor(2**-20 / root), curves.inverse_roots()
     return by_table(operator, lambda steps: np.where(steps > 0, rescaled(roots[abs(steps)], scaling), 256))
@@ -151,7 +151,7 @@ def _two_slopes(
     operator: Operator, below: FixedPoint, sign_before: int = 1, sign_after: int = 1, above: FixedPoint | None = None
 ) -> list[Layer]:
     source, output = connected(operator, 0), operator.output
-    above = above or factor(single_quotient(source.scale, output.scale))
+    above = above or factor(source.scale / output.scale)
     if source.dtype == "int8":
         return by_table(
             operator, lambda x: np.where(x < 0, sign_after * rescaled(sign_before * x, below), rescaled(x, above))

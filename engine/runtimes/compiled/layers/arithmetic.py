@@ -2,10 +2,7 @@
 
 from typing import Any
 
-import numpy as np
-
 from engine.ops.operator import Operand, Operator
-from engine.ops.quantization import single_product, single_quotient
 from engine.runtimes.compiled.layer import (
     SUFFIXES,
     Builder,
@@ -42,7 +39,8 @@ def arithmetic(operator: Operator) -> list[Layer]:
     if output.dtype == "int16" and kind not in ("ADD", "SUB"):
         require_centred(left, right, output)
     if kind in ("MUL", "DIV"):
-        real = scales[0] * scales[1] / scales[2] if kind == "MUL" else _quotient_scale(*scales)
+        real = scales[0] * scales[1] / scales[2] if kind == "MUL" else scales[0] / (scales[1] * scales[2])
+        require(kind == "MUL" or real < 2**22, _FAR_APART)
         return _paired(operator, kernel, **_zero_points(left, right), output=narrowing(real, output, limits))
     return _paired(operator, kernel, **_terms(operator, left, right))
 
@@ -111,19 +109,11 @@ def _terms(operator: Operator, left: Operand, right: Operand) -> dict[str, Any]:
         bits = 20 if output.dtype == "int8" else 15
         real = shared / (2**bits * output.scale)
         require(real < 1, _FAR_APART)
-    if operator.kind == "SUB":  # the reference divides its scales in float32
-        *reals, real = (float(np.float32(each)) for each in (*reals, real))
     terms = [
         {"zero_point": operand.zero_point, "bits": bits, "factor": factor(each)._asdict()}
         for operand, each in zip((left, right), reals, strict=True)
     ]
     return {"left": terms[0], "right": terms[1], "output": narrowing(real, output, output_limits(operator))}
-
-
-def _quotient_scale(left: float, right: float, output: float) -> float:
-    below = single_product(right, output)
-    require(left < below * 2**22, _FAR_APART)
-    return single_quotient(left, below)
 
 
 def _zero_points(left: Operand, right: Operand) -> dict[str, int]:
