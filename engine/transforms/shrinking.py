@@ -59,7 +59,7 @@ class Shrinker:
     ) -> None:
         self.options, self.on_progress = options, on_progress
         self.stop = stop or threading.Event()
-        self.rewriter = rewriter_type(model)(model, options, methods, self.stop)
+        self.rewriter = rewriter_type(model, options.runtime)(model, options, methods, self.stop)
         original = self.rewriter.original()
         self.search = CutSearch(self.rewriter, self.stop)
         self.polisher = Polisher(self.search)

@@ -189,3 +189,9 @@ def test_a_model_that_cannot_run_is_not_shrunk(tmp_path, capsys, budget):
     assert list(tmp_path.iterdir()) == [path]
     with pytest.raises(engine.InputError, match="FlexErf"):
         engine.shrink(engine.load(path))
+
+
+def test_a_model_is_not_rewritten_for_compiled_code():
+    with pytest.raises(engine.InputError, match="already runs by rows") as caught:
+        engine.shrink(engine.load(SMALL), engine.Options(runtime="compiled"))
+    assert caught.value.option == "runtime"

@@ -26,14 +26,14 @@ _RECEIVES = {"Recv": "event_id", "RecvNotify": "notify_id"}
 
 
 @dataclass(eq=False)
-class Linked:
+class LinkedOp:
     """An op with the graph's names for everything that it refers to."""
 
     op: DumpOp
     name: str
     outputs: list[str]
     inputs: list[str] = field(default_factory=list)
-    after: list["Linked"] = field(default_factory=list)
+    after: list["LinkedOp"] = field(default_factory=list)
     next_iteration: str | None = None
     stream: int = 0
     bodies: list["LinkedGraph"] = field(default_factory=list)
@@ -54,12 +54,12 @@ class Linked:
 @dataclass(eq=False)
 class LinkedGraph:
     name: str
-    ops: list[Linked]
+    ops: list[LinkedOp]
     arguments: dict[int, str] = field(default_factory=dict)  # a loop's state, by the parent's input
     results: dict[int, str] = field(default_factory=dict)  # by the parent's output
 
 
-def walk_ops(body: LinkedGraph) -> Iterator[Linked]:
+def walk_ops(body: LinkedGraph) -> Iterator[LinkedOp]:
     for linked in body.ops:
         yield linked
         for inner in linked.bodies:
@@ -97,9 +97,9 @@ class _Linker:
         self.op_names, self.tensor_names = Names(), Names()
         self.same_as: dict[str, str] = {}
 
-    def body(self, graph: DumpGraph, parent: Linked | None, depth: int) -> LinkedGraph:
+    def body(self, graph: DumpGraph, parent: LinkedOp | None, depth: int) -> LinkedGraph:
         require_at_most(depth, MAX_NESTING, "levels of subgraphs")
-        by_name: dict[str, Linked] = {}
+        by_name: dict[str, LinkedOp] = {}
         for op in _in_order(graph.op):
             if not op.name:
                 raise InputError(f"graph {graph.name!r}: an op of type {op.type!r} has no name")
@@ -123,18 +123,18 @@ class _Linker:
                 body.ops += self.inline(linked)
         return body
 
-    def named(self, op: DumpOp) -> Linked:
+    def named(self, op: DumpOp) -> LinkedOp:
         name = self.op_names.claim(op.name)
         # The store knows a variable by its op's name.
         outputs = [op.name if op.type in VARIABLE_TYPES else f"{name}:{index}" for index in range(len(op.output_desc))]
-        return Linked(op, name, [self.tensor_names.claim(tensor) for tensor in outputs])
+        return LinkedOp(op, name, [self.tensor_names.claim(tensor) for tensor in outputs])
 
-    def claim(self, name: str, caller: Linked) -> DumpGraph:
+    def claim(self, name: str, caller: LinkedOp) -> DumpGraph:
         if name not in self.unclaimed:
             raise InputError(f"op {caller.name!r}: its subgraph {name!r} is not in the file, or belongs to another op")
         return self.unclaimed.pop(name)
 
-    def bind_input(self, data: Linked, parent: Linked, body: LinkedGraph) -> None:
+    def bind_input(self, data: LinkedOp, parent: LinkedOp, body: LinkedGraph) -> None:
         """A subgraph's Data is its parent's input itself, except in a loop, where it changes from round to round."""
         index = data.op.number(_PARENT_INDEX)
         if index is None or not 0 <= index < len(parent.inputs) or not parent.inputs[index]:
@@ -147,14 +147,14 @@ class _Linker:
             if source != tensor:
                 self.same_as[tensor] = source
 
-    def inline(self, call: Linked) -> list[Linked]:
+    def inline(self, call: LinkedOp) -> list[LinkedOp]:
         """Undo GraphEngine's cut into static and dynamic parts; planning makes that cut again."""
         bodies, call.bodies, call.is_inlined = call.bodies, [], True
         results = {index: tensor for body in bodies for index, tensor in body.results.items()}
         self.same_as |= {tensor: results.get(index, "") for index, tensor in enumerate(call.outputs)}
         return [linked for body in bodies for linked in body.ops if linked.op.type != OUTPUT_TYPE]
 
-    def merge_variables(self, ops: Sequence[Linked]) -> None:
+    def merge_variables(self, ops: Sequence[LinkedOp]) -> None:
         """A variable is one tensor, however many ops stand for it."""
         variables = [linked for linked in ops if linked.op.type in VARIABLE_TYPES]
         first: dict[str, str] = {}
@@ -185,13 +185,13 @@ def _in_order(ops: Sequence[DumpOp]) -> Sequence[DumpOp]:
     return sorted(ops, key=lambda op: op.id) if len({op.id for op in ops}) == len(ops) else ops
 
 
-def _connect(linked: Linked, by_name: dict[str, Linked]) -> None:
-    def find(name: str) -> Linked:
+def _connect(linked: LinkedOp, by_name: dict[str, LinkedOp]) -> None:
+    def find(name: str) -> LinkedOp:
         if name not in by_name:
             raise InputError(f"op {linked.name!r} refers to the unknown op {name!r}")
         return by_name[name]
 
-    def output(edge: str) -> tuple[Linked, str]:
+    def output(edge: str) -> tuple[LinkedOp, str]:
         name, _, index = edge.rpartition(":")
         if not (index.isdecimal() and len(index) < 10 and int(index) < len(find(name).outputs)):
             raise InputError(f"op {linked.name!r} reads {edge!r}, which is no op's output")
@@ -207,7 +207,7 @@ def _connect(linked: Linked, by_name: dict[str, Linked]) -> None:
         linked.next_iteration = output(f"{name}:0")[1]
 
 
-def _pair_events(ops: Sequence[Linked]) -> None:
+def _pair_events(ops: Sequence[LinkedOp]) -> None:
     """A Recv waits for the latest Send of its event, since events may be used again, or else for the first to come."""
     keys = _SENDS | _RECEIVES
     signals = {each: (key, each.op.number(key) or 0) for each in ops if (key := keys.get(each.op.type))}
@@ -221,13 +221,13 @@ def _pair_events(ops: Sequence[Linked]) -> None:
             linked.after.append(sends[event])
             waits_ahead |= event not in sent
     if waits_ahead:  # the list will be sorted, which must leave the order of each stream as it is
-        previous: dict[int, Linked] = {}
+        previous: dict[int, LinkedOp] = {}
         for linked in (each for each in ops if each.is_node and each.op.stream_id >= 0):
             linked.after += [previous[linked.op.stream_id]] if linked.op.stream_id in previous else []
             previous[linked.op.stream_id] = linked
 
 
-def _results(output: Linked, parent: Linked) -> dict[int, str]:
+def _results(output: LinkedOp, parent: LinkedOp) -> dict[int, str]:
     if "" in output.inputs:
         raise InputError(
             f"op {output.name!r}: input {output.inputs.index('')} of a subgraph's NetOutput is unconnected"
@@ -242,7 +242,7 @@ def _results(output: Linked, parent: Linked) -> dict[int, str]:
     return results
 
 
-def _assign_streams(nodes: Sequence[Linked]) -> None:
+def _assign_streams(nodes: Sequence[LinkedOp]) -> None:
     """Stream -1 means that an op has no task. Among several streams it gets its own, so as to imply no false order."""
     streams = {linked.op.stream_id for linked in nodes if linked.op.stream_id >= 0}
     last = max(streams, default=0)

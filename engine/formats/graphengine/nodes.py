@@ -6,9 +6,9 @@ from typing import Literal
 from engine.base.errors import InputError
 from engine.base.units import align_up
 from engine.formats.graphengine.dump import LOOP_TYPES, DumpOp
-from engine.formats.graphengine.links import Linked, LinkedGraph
+from engine.formats.graphengine.links import LinkedGraph, LinkedOp
 from engine.formats.graphengine.tensors import ASCEND, L1, input_spaces, output_offsets, stored_size
-from engine.formats.graphengine.workspaces import atomic_sizes, cleaner_of, scratch_of
+from engine.formats.graphengine.workspaces import atomic_sizes, cleaner_of, workspaces_of
 from engine.ir.graph import Arrangement, ControlFlow, Launch, Node, Subgraph, Tensor, Zeroing
 
 _BROADCASTS = ("HcomBroadcast", "HorovodBroadcast", "HorovodCallbackBroadcast")
@@ -24,7 +24,7 @@ _DYNAMIC_FLAGS = ("_is_unknown_shape", "_force_unknown_shape", "OwnerGraphIsUnkn
 
 
 class NodeBuilder:
-    def __init__(self, ops: Sequence[Linked], tensors: dict[str, Tensor], *, is_assigned: bool) -> None:
+    def __init__(self, ops: Sequence[LinkedOp], tensors: dict[str, Tensor], *, is_assigned: bool) -> None:
         self.tensors = tensors
         self.producers = {name: (linked.op, index) for linked in ops for index, name in enumerate(linked.outputs)}
         self.offsets = output_offsets(ops)
@@ -33,7 +33,7 @@ class NodeBuilder:
     def nodes(self, body: LinkedGraph) -> tuple[Node, ...]:
         return tuple(self.node(linked) for linked in body.ops if linked.is_node)
 
-    def node(self, linked: Linked) -> Node:
+    def node(self, linked: LinkedOp) -> Node:
         op = linked.op
         after = tuple(dict.fromkeys(other.name for other in linked.after if other.is_node))
         if linked.is_source:
@@ -45,7 +45,7 @@ class NodeBuilder:
             op=op.type,
             inputs=tuple(linked.inputs),
             outputs=tuple(linked.outputs),
-            workspaces=tuple(each.workspace for each in scratch_of(linked)),
+            workspaces=tuple(each.workspace for each in workspaces_of(linked)),
             stream=linked.stream,
             after=after,
             batch=op.text("_batch_label"),
@@ -66,7 +66,7 @@ class NodeBuilder:
             ),
         )
 
-    def arrangement(self, linked: Linked) -> Arrangement:
+    def arrangement(self, linked: LinkedOp) -> Arrangement:
         op = linked.op
         virtual = _virtual(op)
         is_run = op.flag("continuous_input") and not virtual
@@ -85,7 +85,7 @@ class NodeBuilder:
             name=body.name, inputs=_listed(body.arguments), outputs=_listed(body.results), nodes=self.nodes(body)
         )
 
-    def input_offsets(self, linked: Linked) -> tuple[int, ...]:
+    def input_offsets(self, linked: LinkedOp) -> tuple[int, ...]:
         """Where a fused op reads inside its inputs. Assigning memory adds the producer's offset to these presets."""
         op = linked.op
         if not op.has("_input_memory_type") or not op.input_i:
@@ -101,7 +101,7 @@ class NodeBuilder:
                 offsets.append(max(stored[index] - base, 0))
         return tuple(offsets) if any(offsets) else ()
 
-    def input_strides(self, linked: Linked) -> tuple[int, ...]:
+    def input_strides(self, linked: LinkedOp) -> tuple[int, ...]:
         producers = [self.producers[name] for name in linked.inputs if name]
         if len(producers) < len(linked.inputs) or not any(
             op.has("_output_offset_for_buffer_fusion") for op, _ in producers
@@ -123,7 +123,7 @@ class NodeBuilder:
         return advance if is_packed else align_up(advance, ASCEND.alignment)
 
 
-def stored_inputs(linked: Linked) -> dict[int, int]:
+def stored_inputs(linked: LinkedOp) -> dict[int, int]:
     """The stored offset of each connected input, by its index. A dump may list the unconnected ones too."""
     offsets = linked.op.input_i
     connected = [index for index, tensor in enumerate(linked.inputs) if tensor]
@@ -155,7 +155,7 @@ def _axis(op: DumpOp) -> int:
     return axis
 
 
-def _aliases(linked: Linked) -> dict[str, str]:
+def _aliases(linked: LinkedOp) -> dict[str, str]:
     op, inputs = linked.op, linked.inputs
     links = {index: each.reuse_input_index for index, each in enumerate(op.output_desc) if each.reuse_input}
     for output, index in links.items():
@@ -180,9 +180,9 @@ def _anchors(op: DumpOp, side: str) -> dict[str, int]:
     return dict(zip(names, indices, strict=True))
 
 
-def _zeroing(linked: Linked, has_input_run: bool) -> Zeroing:
+def _zeroing(linked: LinkedOp, has_input_run: bool) -> Zeroing:
     outputs, cleaner = _atomic_outputs(linked), cleaner_of(linked)
-    workspaces = tuple(index for index, each in enumerate(scratch_of(linked)) if each.is_atomic)
+    workspaces = tuple(index for index, each in enumerate(workspaces_of(linked)) if each.is_atomic)
     inputs = has_input_run and linked.op.numbers("atomic_input_index")[:1] == [-1]
     return Zeroing(
         atomic_outputs=outputs,
@@ -192,7 +192,7 @@ def _zeroing(linked: Linked, has_input_run: bool) -> Zeroing:
     )
 
 
-def _atomic_outputs(linked: Linked) -> tuple[str, ...]:
+def _atomic_outputs(linked: LinkedOp) -> tuple[str, ...]:
     indices = linked.op.numbers("atomic_output_index") if linked.op.flag("is_atomic_node") else []
     for index in indices:
         if not 0 <= index < len(linked.outputs):

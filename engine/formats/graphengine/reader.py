@@ -17,7 +17,7 @@ from engine.formats.graphengine.dump import (
     DumpOp,
 )
 from engine.formats.graphengine.kept import with_last_values_kept
-from engine.formats.graphengine.links import Linked, LinkedGraph, is_partitioned, link, walk_ops
+from engine.formats.graphengine.links import LinkedGraph, LinkedOp, is_partitioned, link, walk_ops
 from engine.formats.graphengine.nodes import NodeBuilder
 from engine.formats.graphengine.onnx_form import CAVEAT, from_onnx_form
 from engine.formats.graphengine.stored import is_assigned, stored_plan
@@ -70,7 +70,7 @@ def _reading(dump: Dump, sizes: Sizes) -> Reading:
     return Reading(graph, stored, tuple(_not_counted(plain, is_hybrid)), tuple(_partition_notes(plain)))
 
 
-def _graph(dump: Dump, root: LinkedGraph, ops: Sequence[Linked], assigned: bool, sizes: Sizes) -> Graph:
+def _graph(dump: Dump, root: LinkedGraph, ops: Sequence[LinkedOp], assigned: bool, sizes: Sizes) -> Graph:
     tensors = with_bounds(tensors_of(ops), sizes.bounds)
     data = [linked for linked in root.ops if linked.op.type in DATA_TYPES]
     if all(linked.op.has("index") for linked in data):

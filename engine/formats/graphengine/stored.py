@@ -5,10 +5,16 @@ from collections.abc import Iterator, Sequence
 
 from engine.base.units import align_up
 from engine.formats.graphengine.dump import Dump
-from engine.formats.graphengine.links import Linked
+from engine.formats.graphengine.links import LinkedOp
 from engine.formats.graphengine.nodes import stored_inputs
 from engine.formats.graphengine.tensors import ASCEND, output_offsets, stored_size
-from engine.formats.graphengine.workspaces import Scratch, clean_ranges, cleaner_of, lacks_workspaces, scratch_of
+from engine.formats.graphengine.workspaces import (
+    DumpWorkspace,
+    clean_ranges,
+    cleaner_of,
+    lacks_workspaces,
+    workspaces_of,
+)
 from engine.ir.fault import Fault
 from engine.ir.graph import MAIN, Graph, Node, is_resident, walk
 from engine.ir.model import Address, StoredPlan
@@ -23,14 +29,14 @@ _INFERRED_NOTE = (
 )
 
 
-def is_assigned(dump: Dump, ops: Sequence[Linked]) -> bool:
+def is_assigned(dump: Dump, ops: Sequence[LinkedOp]) -> bool:
     """Whether memory has been assigned. Before that, only a few fused ops have offsets, as presets."""
     writers = [linked.op for linked in ops if any(linked.outputs) and not linked.is_source]
     has_offsets = all(op.output_i for op in writers) and any(offset > 0 for each in ops for offset in each.op.output_i)
     return has_offsets or (bool(dump.number("memory_size")) and any(op.output_i for op in writers))
 
 
-def stored_plan(dump: Dump, ops: Sequence[Linked], graph: Graph) -> StoredPlan:
+def stored_plan(dump: Dump, ops: Sequence[LinkedOp], graph: Graph) -> StoredPlan:
     nodes = {node.name: node for node in walk(graph.nodes)}
     offsets = _arena_offsets(ops, graph, nodes)
     addresses = {name: Address(graph.tensors[name].space or MAIN, offset) for name, offset in offsets.items()}
@@ -49,15 +55,15 @@ def stored_plan(dump: Dump, ops: Sequence[Linked], graph: Graph) -> StoredPlan:
     return StoredPlan(addresses | inferred, peak, tuple(notes), faults=tuple(faults))
 
 
-def _workspaces(linked: Linked) -> dict[str, Scratch]:
+def _workspaces(linked: LinkedOp) -> dict[str, DumpWorkspace]:
     """By the names that they get when the graph is prepared."""
-    scratch = scratch_of(linked) if linked.is_node and not linked.is_source else []
+    scratch = workspaces_of(linked) if linked.is_node and not linked.is_source else []
     return {f"{linked.name}:workspace{index}": each for index, each in enumerate(scratch)}
 
 
-def _atomic_buffers(ops: Sequence[Linked], graph: Graph, nodes: dict[str, Node]) -> dict[Linked, dict[str, int]]:
+def _atomic_buffers(ops: Sequence[LinkedOp], graph: Graph, nodes: dict[str, Node]) -> dict[LinkedOp, dict[str, int]]:
     """For each clean op, the name and size of all that it must zero."""
-    buffers: dict[Linked, dict[str, int]] = defaultdict(dict)
+    buffers: dict[LinkedOp, dict[str, int]] = defaultdict(dict)
     for linked in ops:
         if linked.is_node and (cleaner := cleaner_of(linked)):
             node = nodes[linked.name]
@@ -69,7 +75,7 @@ def _atomic_buffers(ops: Sequence[Linked], graph: Graph, nodes: dict[str, Node])
     return buffers
 
 
-def _arena_offsets(ops: Sequence[Linked], graph: Graph, nodes: dict[str, Node]) -> dict[str, int]:
+def _arena_offsets(ops: Sequence[LinkedOp], graph: Graph, nodes: dict[str, Node]) -> dict[str, int]:
     """The stored offsets, less those that point into the weights or the variable store."""
     resident = {
         name for name, tensor in graph.tensors.items() if is_resident(tensor) or tensor.variable or tensor.external
@@ -111,7 +117,7 @@ def _uncleaned(
                 yield Fault("clean", message, (name,), space, start, start + size)
 
 
-def _stale_inputs(ops: Sequence[Linked], nodes: dict[str, Node], offsets: dict[str, int]) -> Iterator[Fault]:
+def _stale_inputs(ops: Sequence[LinkedOp], nodes: dict[str, Node], offsets: dict[str, int]) -> Iterator[Fault]:
     """A kernel is given its own op's `input_i`, whatever the producer's `output_i` says."""
     for linked in ops:
         if linked.is_source or linked.is_inlined:

@@ -14,7 +14,7 @@ from engine.formats.graphengine.dump import (
     Descriptor,
     DumpOp,
 )
-from engine.formats.graphengine.links import Linked
+from engine.formats.graphengine.links import LinkedOp
 from engine.ir.graph import VARIABLES, Tensor
 from engine.ir.sizes import LAYOUTS, raw_size, stored_shape
 from engine.ir.target import TARGETS
@@ -34,7 +34,7 @@ def spaces(op: DumpOp, key: str, count: int) -> list[str | None]:
     return [_space(code) for code in codes[:count]] or [None] * count
 
 
-def input_spaces(linked: Linked) -> list[str | None]:
+def input_spaces(linked: LinkedOp) -> list[str | None]:
     """GraphEngine lists a memory type for each connected input. A list that covers the others too is taken as well."""
     if len(linked.op.numbers("_input_memory_type")) == len(linked.inputs):
         return spaces(linked.op, "_input_memory_type", len(linked.inputs))
@@ -42,7 +42,7 @@ def input_spaces(linked: Linked) -> list[str | None]:
     return [next(connected) if name else None for name in linked.inputs]
 
 
-def tensors_of(ops: Sequence[Linked]) -> dict[str, Tensor]:
+def tensors_of(ops: Sequence[LinkedOp]) -> dict[str, Tensor]:
     read = {tensor for linked in ops for tensor in linked.inputs}
     tensors = {name: tensor for linked in ops for name, tensor in _outputs(linked, read)}
     offsets = output_offsets(ops)
@@ -79,7 +79,7 @@ def stored_size(tensor: Tensor) -> int:
     return ASCEND.stored_size(raw_size(shape, tensor.dtype))
 
 
-def output_offsets(ops: Sequence[Linked]) -> dict[str, int]:
+def output_offsets(ops: Sequence[LinkedOp]) -> dict[str, int]:
     pairs = (pair for linked in ops for pair in zip(linked.outputs, linked.op.output_i, strict=False))
     return {tensor: offset for tensor, offset in pairs if tensor and offset >= 0}
 
@@ -88,7 +88,7 @@ def _space(code: int) -> str | None:
     return _SPACES.get(code, f"type_{code}")
 
 
-def _outputs(linked: Linked, read: set[str]) -> Iterator[tuple[str, Tensor]]:
+def _outputs(linked: LinkedOp, read: set[str]) -> Iterator[tuple[str, Tensor]]:
     op = linked.op
     output_spaces = spaces(op, "_output_memory_type", len(linked.outputs))
     for index, (name, descriptor) in enumerate(zip(linked.outputs, op.output_desc, strict=True)):

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from engine.base.errors import InputError
 from engine.formats.graphengine.dump import CLEAN_TYPES, Attributed, DumpOp
-from engine.formats.graphengine.links import Linked
+from engine.formats.graphengine.links import LinkedOp
 from engine.formats.graphengine.tensors import L1, spaces
 from engine.ir.graph import Workspace
 
 
-class Scratch(NamedTuple):
+class DumpWorkspace(NamedTuple):
     workspace: Workspace
     offset: int | None  # as the dump stores it
     is_atomic: bool
@@ -20,7 +20,7 @@ def lacks_workspaces(ops: Iterable[DumpOp]) -> bool:
     return not any(op.workspace_bytes for op in ops if op.type not in CLEAN_TYPES)
 
 
-def cleaner_of(linked: Linked) -> Linked | None:
+def cleaner_of(linked: LinkedOp) -> LinkedOp | None:
     return next((other for other in linked.after if other.op.type in CLEAN_TYPES), None)
 
 
@@ -43,15 +43,17 @@ def atomic_sizes(op: DumpOp) -> dict[tuple[str, int], int]:
     return sizes
 
 
-def scratch_of(linked: Linked) -> list[Scratch]:
+def workspaces_of(linked: LinkedOp) -> list[DumpWorkspace]:
     op = linked.op
     if op.type in CLEAN_TYPES:  # its workspaces are only the way in which its kernel is told the ranges
         return []
     listed, atomic = _listed(linked), atomic_sizes(op)
     if op.flag("is_fusion_node"):
-        return listed + [Scratch(Workspace(size=size, owner=owner), None, True) for (owner, _), size in atomic.items()]
+        return listed + [
+            DumpWorkspace(Workspace(size=size, owner=owner), None, True) for (owner, _), size in atomic.items()
+        ]
     if not listed:  # the JSON form has no other trace of them
-        return [Scratch(Workspace(size=size), None, True) for size in atomic.values()]
+        return [DumpWorkspace(Workspace(size=size), None, True) for size in atomic.values()]
     if not atomic:
         return listed
     indices = {index for _, index in atomic}
@@ -60,7 +62,7 @@ def scratch_of(linked: Linked) -> list[Scratch]:
     return [scratch._replace(is_atomic=index in indices) for index, scratch in enumerate(listed)]
 
 
-def _listed(linked: Linked) -> list[Scratch]:
+def _listed(linked: LinkedOp) -> list[DumpWorkspace]:
     op, cleaner = linked.op, cleaner_of(linked)
     key = "tvm_workspace_type" if op.has("tvm_workspace_type") else "_workspace_type"
     may_reuse = op.numbers("workspace_reuse_flag")
@@ -77,5 +79,5 @@ def _listed(linked: Linked) -> list[Scratch]:
         workspace = Workspace(
             size=0 if size == -1 else size, space=space, offset=offset if space == L1 else None, keep=keep
         )
-        scratch.append(Scratch(workspace, offset, op.flag("is_atomic_node") and not space and may_be_cleaned))
+        scratch.append(DumpWorkspace(workspace, offset, op.flag("is_atomic_node") and not space and may_be_cleaned))
     return scratch

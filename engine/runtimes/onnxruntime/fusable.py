@@ -38,7 +38,7 @@ class Fused(NamedTuple):
     after: list[Op]  # the QuantizeLinear nodes, and a Relu or Clip whose work they do
 
 
-class Matcher:
+class FusionMatcher:
     def __init__(self, inference: Inference) -> None:
         self.facts = inference.facts
         self.users: defaultdict[str, list[Op | None]] = defaultdict(list)  # None is a use that cannot be fused

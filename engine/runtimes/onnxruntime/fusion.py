@@ -11,14 +11,14 @@ from msgspec.structs import replace
 from engine.formats.onnx.inference import Inference
 from engine.ir.graph import Graph, Launch, Node, reads, walk
 from engine.program.order import Nodes, rewrite_subgraphs
-from engine.runtimes.onnxruntime.fusable import DEQUANTIZE, Fused, Matcher
+from engine.runtimes.onnxruntime.fusable import DEQUANTIZE, Fused, FusionMatcher
 
 
 def as_executed(graph: Graph, inference: Inference) -> tuple[Graph, tuple[str, ...]]:
     """The graph itself if it is not quantised in this way, and notes on what was fused and what was not."""
     if not any(node.op in DEQUANTIZE for node in walk(graph.nodes)):
         return graph, ()
-    matcher = Matcher(inference)
+    matcher = FusionMatcher(inference)
     running = {node.name for node in walk(graph.nodes)}
     ops = (op for op in inference.network.main.walk() if op.name in running)
     groups = {group.op.name: group for op in ops if (group := matcher.match(op))}
@@ -34,7 +34,7 @@ def as_executed(graph: Graph, inference: Inference) -> tuple[Graph, tuple[str, .
     return replace(graph, nodes=nodes, tensors=tensors), _notes(nodes, bool(unfolded))
 
 
-def _rewritten(nodes: Nodes, groups: dict[str, Fused], matcher: Matcher) -> Nodes:
+def _rewritten(nodes: Nodes, groups: dict[str, Fused], matcher: FusionMatcher) -> Nodes:
     """A fused node stands where its last member stood."""
     own = [groups[node.name] for node in nodes if node.name in groups]
     position = {node.name: index for index, node in enumerate(nodes)}

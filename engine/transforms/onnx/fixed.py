@@ -12,7 +12,7 @@ from onnx import helper
 from engine.formats.onnx.inference import Inference
 from engine.formats.onnx.network import Op
 from engine.formats.onnx.operators import READS_ONLY_SHAPE
-from engine.runtimes.onnxruntime.fusable import DEQUANTIZE, Matcher
+from engine.runtimes.onnxruntime.fusable import DEQUANTIZE, FusionMatcher
 from engine.transforms.onnx.units import Unit
 
 MOST_FOLDED = 64  # elements; the nodes that make a larger constant take less room in the file than it would
@@ -64,7 +64,7 @@ class FixedGraph:
 
     def _grouped(self, running: list[Op]) -> Iterator[Unit]:
         """A group stands where its last member stood. Its DequantizeLinear nodes are also units of their own."""
-        matcher, position = Matcher(self.inference), {op: index for index, op in enumerate(running)}
+        matcher, position = FusionMatcher(self.inference), {op: index for index, op in enumerate(running)}
         is_quantised = any(op.type in DEQUANTIZE for op in running)
         matches = filter(None, map(matcher.match, running if is_quantised else ()))
         groups = [Unit(each.op, tuple(dict.fromkeys(each.before)), tuple(each.after)) for each in matches]

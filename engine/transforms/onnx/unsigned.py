@@ -11,7 +11,7 @@ from onnx import AttributeProto, ModelProto, TensorProto, helper, numpy_helper
 from engine.base.names import Names
 from engine.formats.onnx.inference import Inference
 from engine.formats.onnx.network import Op
-from engine.runtimes.onnxruntime.fusable import DEQUANTIZE, QUANTIZE, Matcher
+from engine.runtimes.onnxruntime.fusable import DEQUANTIZE, QUANTIZE, FusionMatcher
 
 SHIFT = 128
 # From this operator set on, all of them change. ONNX Runtime 1.32 would add a QuantizeLinear of its own after a Slice
@@ -25,7 +25,7 @@ def with_unsigned_activations(inference: Inference) -> ModelProto | None:
     signed = [op for op in main.ops if op.type in QUANTIZE and facts[op.outputs[0]].dtype == TensorProto.INT8]
     if not signed:
         return None
-    matcher = Matcher(inference)
+    matcher = FusionMatcher(inference)
 
     def zero_point(op: Op | None) -> np.ndarray | None:
         if not op or op.type not in (*QUANTIZE, *DEQUANTIZE) or not op.input(2):
