@@ -1,7 +1,9 @@
+import numpy as np
 import pytest
 
+from engine.formats.tflite.file import Quantization
 from tests.codegen.drafts import ACTIVATIONS, SAME, TYPES, VALID, RandomDraft, positions
-from tests.codegen.running import assert_exact
+from tests.codegen.running import assert_exact, refusal
 
 
 def form(d, dtype, narrow_bias=False):
@@ -47,3 +49,82 @@ def test_every_form_is_exact(fill, dtype):
     d = RandomDraft()
     fill(d, dtype)
     assert_exact(d.file())
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+@pytest.mark.parametrize("shape", [(2, 30, 5, 2), (1, 1, 90, 2)], ids=["images", "sequence"])
+def test_convolutions_pass_their_rows_through_rings(shape, dtype):
+    d = RandomDraft()
+    wide = d.depthwise(d.conv(d.new_input(shape, dtype), 32), dilations=(2, 2))
+    taps, strides = ((1, 5), (1, 2)) if shape[1] == 1 else ((5, 3), (2, 2))
+    d.conv(d.transposed(wide, 32, taps, strides), 2, strides=(2, 2))
+    assert assert_exact(d.file()).ram.total < np.prod(d.shape_of(wide)) * np.dtype(dtype).itemsize
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+def test_padding_may_be_wider_than_the_window(dtype):
+    d = RandomDraft()
+    for _ in range(12):
+        image, paddings = d.image(dtype), [(0, 0), d.pick((0, 0), d.pair(0, 7)), d.pair(0, 7), (0, 0)]
+        shape = np.add(d.shape_of(image), np.sum(paddings, axis=1)).tolist()
+        padded = d.result_like("PAD", [image, d.ints(paddings)], shape)
+        d.pick(d.conv, d.depthwise)(padded, 2, **window(d, padded))
+    plan = assert_exact(d.file())
+    assert "PAD" not in {layer.operator.kind for layer in plan.runtime.chain.layers}
+
+
+def test_weights_and_bias_may_be_inputs():
+    d = RandomDraft()
+    for dtype in ("int8", "float32"):
+        for make in (d.conv, d.depthwise, d.transposed):
+            make(d.image(dtype, least=3), 3, padding=VALID, per_channel=False)
+            for index in (d.operators[-1].inputs[1], d.operators[-1].inputs[-1]):
+                d.tensors[index] = d.tensors[index]._replace(data=None)
+                d.inputs.append(index)
+    assert_exact(d.file())
+
+
+def test_int16_without_a_bias_takes_the_width_of_its_sums_from_the_options():
+    d = RandomDraft()
+    for make in (d.conv, d.dense):
+        make(d.new_input((1, 9, 9, 4), "int16"), 8, bias=False)
+        d.operators[-1] = d.operators[-1]._replace(options={**d.operators[-1].options, "quantized_bias_type": 2})
+    assert_exact(d.file())
+
+
+def test_a_transposed_convolution_takes_an_int16_bias():
+    d = RandomDraft()
+    d.transposed(d.image("int16"), 3, bias="int16")
+    assert_exact(d.file())
+
+
+@pytest.mark.parametrize(
+    ("dtype", "changes", "cause"),
+    [
+        (
+            "int8",
+            {"dtype": "uint8"},
+            "uint8, which TFLite Micro no longer runs either (convert the model again, to int8)",
+        ),
+        ("float32", {"weights": True}, "only its weights are quantised (dynamic range)"),
+        ("int8", {"quantization": Quantization((0.1,), (3,), 0)}, "its weights have a zero point"),
+        ("int8", {"quantization": Quantization((0.1,) * 4, (0,) * 4, 3)}, "one for each output channel"),
+        ("int8", {"quantization": Quantization((1e30,), (0,), 0)}, "its scales are too far apart"),
+    ],
+)
+def test_a_convolution_that_has_no_right_result_is_refused_with_the_cause(dtype, changes, cause):
+    d = RandomDraft()
+    image = d.new_input((1, 4, 4, 4), dtype)
+    output, weights = d.conv(image, 4), d.operators[0].inputs[1]
+    if "weights" in changes:
+        d.tensors[weights] = d.tensors[d.weights((4, 3, 3, 4), "int8")]._replace(name="weights")
+    else:
+        for index in (image, weights, output) if "dtype" in changes else (weights,):
+            d.tensors[index] = d.tensors[index]._replace(**changes)
+    assert cause in refusal(d.file())
+
+
+def test_an_int32_bias_is_refused_where_the_reference_misreads_it():
+    d = RandomDraft()
+    d.depthwise(d.image("int16"), bias="int32")
+    assert "its bias is int32, which TFLite Micro would take for int64" in refusal(d.file())

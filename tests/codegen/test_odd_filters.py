@@ -92,7 +92,7 @@ def damage(d, operator):
         return operator
     if what == "length" and shape:
         axis = d.between(0, len(shape) - 1)
-        shape[axis] = d.pick(0, 1, shape[axis] - 1, shape[axis] + 1, shape[axis] * 2)
+        shape[axis] = d.pick(0, 1, abs(shape[axis] - 1), shape[axis] + 1, shape[axis] * 2)
     elif what == "rank":
         shape = d.pick([], shape[1:], [1, *shape], [*shape, 1], shape[::-1])
     elif what == "type":

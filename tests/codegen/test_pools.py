@@ -1,7 +1,8 @@
+import numpy as np
 import pytest
 
 from tests.codegen.drafts import ACTIVATIONS, SAME, TYPES, VALID, RandomDraft
-from tests.codegen.running import assert_exact
+from tests.codegen.running import assert_exact, plan_of, refusal
 
 
 def pools(d, dtype):
@@ -19,3 +20,25 @@ def test_every_form_is_exact(dtype):
     d = RandomDraft()
     pools(d, dtype)
     assert_exact(d.file())
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+@pytest.mark.parametrize("kind", ["AVERAGE_POOL_2D", "MAX_POOL_2D"])
+@pytest.mark.parametrize(("taps", "padding"), [((25, 12), VALID), ((40, 40), SAME), ((9, 12), SAME)])
+def test_a_tall_window_gathers_rows_as_they_come(taps, padding, kind, dtype):
+    d = RandomDraft()
+    d.pool(kind, d.conv(d.new_input((2, 25, 12, 1), dtype), 64), taps, taps, padding)
+    assert assert_exact(d.file()).ram.total < 3 * 12 * 64 * np.dtype(dtype).itemsize
+
+
+def test_a_small_window_keeps_no_totals():
+    d = RandomDraft()
+    d.pool("MAX_POOL_2D", d.new_input((1, 8, 8, 16), "int8"))
+    assert not plan_of(d.file()).runtime.chain.layers[0].scratch
+
+
+def test_a_pool_that_would_change_the_scale_is_refused():
+    d = RandomDraft()
+    options = {"filter_height": 1, "filter_width": 1, "stride_h": 1, "stride_w": 1}
+    d.result("MAX_POOL_2D", [d.input((1, 2, 2, 1), "int8")], (1, 2, 2, 1), "int8", 0.5, **options)
+    assert "quantised differently" in refusal(d.file())

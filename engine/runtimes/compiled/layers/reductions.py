@@ -104,10 +104,12 @@ def l2_normalization(operator: Operator) -> list[Layer]:
 
 
 def _reduced(operator: Operator, source: Operand) -> Set[int]:
+    if not connected(operator, 1).count:  # a file holds no data for an empty list
+        return set()
     listed, rank = constant(operator, 1, "list of axes"), len(source.shape)
     require(listed.dtype.kind == "i", f"its axes are of type {listed.dtype}")
     axes = listed.ravel().tolist() if rank else []
-    require(all(-rank <= axis < rank for axis in axes), f"it names an axis that its input of {rank} does not have")
+    require(all(-rank <= axis < rank for axis in axes), "it names an axis that its input does not have")
     return {axis % rank for axis in axes}
 
 
