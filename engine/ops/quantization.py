@@ -44,6 +44,15 @@ def mean_factor(factor: FixedPoint, count: int) -> FixedPoint:
     return FixedPoint((factor.multiplier << gained) // count, factor.shift - gained)
 
 
+def product_ratio(first: ArrayLike, second: ArrayLike, output: float) -> NDArray[np.float64]:
+    """From a sum of products of values with these two scales, to the output's scale.
+
+    It is all in double, as in the tflite-micro package of October 2026. Until August at least, TFLite Micro rounded the
+    product to float32 for a matrix with one scale, which moves a few int8 results in a million by one step.
+    """
+    return np.asarray(np.asarray(first, np.float64) * np.asarray(second, np.float64) / output)
+
+
 def single_product(first: float, second: float) -> float:
     """Rounded to float32, for where the reference multiplies two scales before it widens them."""
     with np.errstate(over="ignore"):

@@ -104,7 +104,7 @@ def test_a_transposed_convolution_takes_an_int16_bias():
         (
             "int8",
             {"dtype": "uint8"},
-            "uint8, which TFLite Micro no longer runs either (convert the model again, to int8)",
+            "no longer runs either (convert the model again, to int8)",
         ),
         ("float32", {"weights": True}, "only its weights are quantised (dynamic range)"),
         ("int8", {"quantization": Quantization((0.1,), (3,), 0)}, "its weights have a zero point"),

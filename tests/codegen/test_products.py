@@ -81,7 +81,7 @@ def test_weights_may_have_a_zero_point():
     assert_exact(d.file())
 
 
-def test_the_product_of_two_single_scales_is_rounded_to_float32():
+def test_the_product_of_two_single_scales_is_not_rounded_to_float32():
     """One result in a few thousand shows it."""
     d = RandomDraft()
     for _ in range(6):

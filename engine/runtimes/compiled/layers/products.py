@@ -5,7 +5,7 @@ from math import prod
 from typing import Any
 
 from engine.ops.operator import Operand, Operator, Shape
-from engine.ops.quantization import single_product
+from engine.ops.quantization import product_ratio
 from engine.runtimes.compiled.layer import (
     SUFFIXES,
     Builder,
@@ -82,8 +82,8 @@ def batch_matmul(operator: Operator) -> list[Layer]:
     scaling = None
     if output.dtype != "float32":
         require_symmetric_int16(left, right, output)
-        real = single_product(scale_of(left), scale_of(right)) / scale_of(output)
-        scaling = factors([real], 64 if output.dtype == "int16" else 32)
+        ratio = product_ratio([scale_of(left)], scale_of(right), scale_of(output))
+        scaling = factors(ratio, 64 if output.dtype == "int16" else 32)
     cut = row_axis(shape)
     left_settings, left_read = _side(left, shape, is_left_turned, cut < len(shape) - 2 or not is_left_turned)
     right_settings, right_read = _side(right, shape, is_right_turned, cut < len(shape) - 2)

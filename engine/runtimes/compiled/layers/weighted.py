@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.ops.operator import Operand, Operator
-from engine.ops.quantization import single_product
+from engine.ops.quantization import product_ratio
 from engine.runtimes.compiled.layer import SUFFIXES, Argument, Read, connected, require
 from engine.runtimes.compiled.layers.images import require_sound, require_type
 from engine.runtimes.compiled.layers.scaling import factors, output_limits, scale_of
@@ -79,15 +79,14 @@ def weighting_of(operator: Operator, source: Operand, weights: Operand, axis: in
     scales = _weight_scales(weights, axis)
     is_dense = operator.kind == "FULLY_CONNECTED"
     if is_dense and len(scales) == 1:
-        products = np.array([single_product(scale_of(source), scales[0])])
         require(-128 <= weights.zero_point <= 127, "the zero point of its weights is outside their type")
     else:
-        products = scale_of(source) * scales
         zeros = weights.quantization.zero_point if weights.quantization else ()
         require(not any(zeros), "its weights have a zero point, which TFLite Micro ignores")
     if not is_dense:
         require_symmetric_int16(source, operator.output)
-    pairs = factors(products / scale_of(operator.output), 64 if bias.dtype == "int64" else 32)
+    ratios = product_ratio(scale_of(source), scales, scale_of(operator.output))
+    pairs = factors(ratios, 64 if bias.dtype == "int64" else 32)
     return Weighting(source, weights, bias, pairs, source.zero_point, finishing_of(operator, len(pairs)))
 
 
