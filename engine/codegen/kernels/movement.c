@@ -2,8 +2,6 @@
 
 #include "common.h"
 
-#define row_of_U row_of_T
-
 struct row_copy {
     int32_t length;
 };
@@ -99,45 +97,6 @@ static void rescale_block(const struct block_copy *copy, int32_t turn, struct ro
             for (int32_t k = 0; k < copy->run; k++) {
                 out[place.to + at * copy->to_step + k] = table[from[at * copy->from_step + k]];
             }
-        }
-    }
-}
-
-/* The table is groups of `length` slices, of `width` elements each. The output takes `picks` slices from each group. */
-struct gathering {
-    int32_t length, width, picks;
-    int32_t groups_per_batch; /* which share their indices */
-    int32_t groups_per_row;   /* of the table */
-    int32_t slices_per_turn;
-};
-
-/* The slice of the table that goes to this slice of the output. An index outside the table gives the nearest one. */
-static const value_T *picked_T_U(const struct gathering *gather, int32_t slice, struct rows table, struct rows indices)
-{
-    const int32_t group = slice / gather->picks;
-    const value_U index = row_of_U(indices, 0)[group / gather->groups_per_batch * gather->picks + slice % gather->picks];
-    const int32_t inside = index < 0 ? 0 : index < gather->length ? (int32_t)index : gather->length - 1;
-    const int32_t place = group % gather->groups_per_row * gather->length + inside;
-    return row_of_T(table, group / gather->groups_per_row) + place * gather->width;
-}
-
-static void gather_T_U(const struct gathering *gather, int32_t turn, struct rows table, struct rows indices,
-                       value_T *out)
-{
-    for (int32_t at = 0; at < gather->slices_per_turn; at++, out += gather->width) {
-        const value_T *slice = picked_T_U(gather, turn * gather->slices_per_turn + at, table, indices);
-        memcpy(out, slice, (size_t)gather->width * sizeof *out);
-    }
-}
-
-/* From a table of integers to the real numbers that they stand for. */
-static void gather_real_T_U(const struct gathering *gather, int32_t turn, struct rows table, struct rows indices,
-                            const float *scale, float *out)
-{
-    for (int32_t at = 0; at < gather->slices_per_turn; at++, out += gather->width) {
-        const value_T *slice = picked_T_U(gather, turn * gather->slices_per_turn + at, table, indices);
-        for (int32_t k = 0; k < gather->width; k++) {
-            out[k] = *scale * (float)slice[k];
         }
     }
 }

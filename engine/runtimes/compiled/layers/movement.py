@@ -24,9 +24,10 @@ from engine.runtimes.compiled.layer import (
     row_for_row,
 )
 from engine.runtimes.compiled.moves.blocks import Block, Move
-from engine.runtimes.compiled.moves.lookups import LOOKUPS, Lookup, lookup_of
 from engine.runtimes.compiled.moves.reshapes import COPIES, require_plain_copy
 from engine.runtimes.compiled.moves.table import MOVES, moves_of
+
+UNTOLD = "(untold)"  # an operator that cannot be judged, as its shapes depend on one that is refused
 
 
 class _Loop(NamedTuple):
@@ -53,7 +54,7 @@ def copied(operator: Operator) -> list[Layer]:
     """What remains of a view that needs bytes of its own."""
     require_plain_copy(operator)
     source, output = connected(operator, 0), operator.output
-    suffix, rows = _suffix(output), row_count(source.shape)
+    suffix, rows = suffix_of(output), row_count(source.shape)
     rows = gcd(rows, row_count(output.shape)) if source.is_constant or source.is_variable else rows
     read = row_for_row(source, rows, is_elementwise=True)
     return [Layer(operator, output, rows, (Call(f"copy_row_{suffix}", {"length": output.count // rows}, (read,)),))]
@@ -64,14 +65,14 @@ def moved(operator: Operator) -> list[Layer]:
 
 
 def _layer(operator: Operator, output: Operand, move: Move) -> Layer:
-    _require_shape(output, move.shape)
-    suffix, turns = _suffix(output), row_count(output.shape)
+    require_shape(output, move.shape)
+    suffix, turns = suffix_of(output), row_count(output.shape)
     by_source: defaultdict[Operand, list[Block]] = defaultdict(list)
     for block in move.blocks:
         by_source[block.source].append(block)
     calls = []
     for source, blocks in by_source.items():
-        _suffix(source)
+        suffix_of(source)
         read = _read(source, blocks, output)
         calls += [_call(block, _cut(block, read.rows, output), read, suffix) for block in blocks]
     return Layer(operator, output, turns, tuple(calls))
@@ -150,48 +151,11 @@ def _call(block: Block, copy: _Copy, read: Read, suffix: str) -> Call:
     return Call("rescale_block", settings, (read, listed, block.table))
 
 
-def looked_up(operator: Operator) -> list[Layer]:
-    if moves_of(operator):
-        return moved(operator)
-    lookup, output = lookup_of(operator), operator.output
-    table, indices, axis, batch_axes = lookup
-    _require_shape(output, lookup.shape)
-    suffix, index_suffix, _ = _suffix(output), _suffix(indices), _suffix(table)
-    require(not table.is_packed and not indices.is_packed, "its input is sparse, packed or kept in another file")
-    groups, picks = prod(table.shape[:axis]), prod(indices.shape[batch_axes:])
-    rows = gcd(row_count(output.shape), groups * picks)
-    is_by_rows = not groups % rows  # each row of the output then comes from one row of the table
-    settings = {
-        "length": table.shape[axis],
-        "width": prod(table.shape[axis + 1 :]),
-        "picks": picks,
-        "groups_per_batch": prod(table.shape[batch_axes:axis]),
-        "groups_per_row": groups // rows if is_by_rows else groups,
-        "slices_per_turn": groups * picks // rows,
-    }
-    reads = (row_for_row(table, rows) if is_by_rows else Read(table), Read(indices))
-    if table.dtype == output.dtype:
-        call = Call(f"gather_{suffix}_{index_suffix}", settings, reads)
-    else:
-        call = Call(f"gather_real_i8_{index_suffix}", settings, (*reads, _scale(operator, lookup)))
-    return [Layer(operator, output, rows, (call,))]
-
-
-def _scale(operator: Operator, lookup: Lookup) -> np.ndarray:
-    """Of an int8 embedding that gives floats."""
-    table, quantization = lookup.table, lookup.table.quantization
-    is_embedding = (operator.kind, table.dtype, operator.output.dtype) == ("EMBEDDING_LOOKUP", "int8", "float32")
-    require(is_embedding, "its table and its output differ in type")
-    scales = quantization.scale if quantization and not any(quantization.zero_point) else ()
-    require(len(scales) == 1, "its table does not have one scale and the zero point 0")
-    return np.array(scales, np.float32)
-
-
-def _require_shape(output: Operand, shape: Shape) -> None:
+def require_shape(output: Operand, shape: Shape) -> None:
     require(output.shape == shape, f"its output has the shape {list(output.shape)}, where {list(shape)} is due")
 
 
-def _suffix(tensor: Operand) -> str:
+def suffix_of(tensor: Operand) -> str:
     """Of a tensor that the kernels can count through."""
     require(tensor.dtype in SUFFIXES, f"it works on {tensor.dtype}")
     require(tensor.count, f"its tensor {tensor.name!r} is empty")
@@ -210,7 +174,7 @@ def _refusing(cause: str) -> Builder:
 BUILDERS: dict[str, Builder] = {
     **dict.fromkeys(MOVES, moved),
     **dict.fromkeys(COPIES, copied),
-    **dict.fromkeys(LOOKUPS, looked_up),
+    UNTOLD: lambda _: [],
     # These are left only where simplifying could not do away with them.
     **dict.fromkeys(("SHAPE", "ZEROS_LIKE"), _refusing("the shape of its input is known only when the model runs")),
     **dict.fromkeys(("RANGE", "BROADCAST_ARGS"), _refusing("its inputs are not constant, or its result is too large")),

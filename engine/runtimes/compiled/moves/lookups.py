@@ -1,5 +1,6 @@
 """Operators that pick slices of a table by their indices."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -45,9 +46,34 @@ def lookup_of(operator: Operator) -> Lookup:
     else:
         lookup = Lookup(connected(operator, 1), connected(operator, 0))
         require(len(lookup.indices.shape) == 1 and len(lookup.table.shape) > 1, "its inputs are not a list and a table")
-    table, indices = lookup.table, lookup.indices
+    _require_indices(lookup.indices, [lookup.table.shape[lookup.axis]])
+    return lookup
+
+
+class Addressing(NamedTuple):
+    """Of a GATHER_ND, which has an index for each of the table's first axes."""
+
+    table: Operand
+    indices: Operand
+
+    @property
+    def lengths(self) -> Shape:
+        return self.table.shape[: self.indices.shape[-1]]
+
+    @property
+    def shape(self) -> Shape:
+        return self.indices.shape[:-1] + self.table.shape[len(self.lengths) :]
+
+
+def addressing_of(operator: Operator) -> Addressing:
+    table, indices = addressing = Addressing(connected(operator, 0), connected(operator, 1))
+    require(indices.shape and 0 < indices.shape[-1] <= len(table.shape), "its indices do not suit its table")
+    _require_indices(indices, addressing.lengths)
+    return addressing
+
+
+def _require_indices(indices: Operand, lengths: Sequence[int]) -> None:
     require(indices.dtype in ("int16", "int32", "int64"), f"its indices are of type {indices.dtype}")
     if indices.is_constant and indices.values is not None:
-        is_inside = (indices.values >= 0) & (indices.values.astype(np.int64) < table.shape[lookup.axis])
+        is_inside = (indices.values >= 0) & (indices.values < np.array(lengths))
         require(is_inside.all(), "one of its indices lies outside its table")
-    return lookup

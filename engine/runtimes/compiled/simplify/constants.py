@@ -11,6 +11,8 @@ import numpy as np
 from engine.base.names import Names
 from engine.ops.operator import Network, Operand, Operator
 from engine.runtimes.compiled.layer import UnsupportedError
+from engine.runtimes.compiled.layers.movement import UNTOLD
+from engine.runtimes.compiled.layers.table import BUILDERS
 from engine.runtimes.compiled.moves.lookups import LOOKUPS
 from engine.runtimes.compiled.moves.reshapes import COPIES
 from engine.runtimes.compiled.moves.table import MOVES
@@ -47,6 +49,7 @@ class _Folding:
         self._known: dict[str, Operand] = {}  # the tensors that have turned out constant, or of another shape
         self._revising: set[str] = set()  # those of them that the stored shapes may not have reckoned with
         self._doubtful: set[str] = set()  # those whose shape may be a placeholder
+        self._behind_refusal: set[str] = set()
         own = {each.name: len(each.data or b"") for each in operands(network) if each.is_constant}
         self._room = _ALL_SMALL + _MOST_GROWTH * sum(own.values())
 
@@ -62,7 +65,7 @@ class _Folding:
             self._known |= {each.name: each for each in results}
             self._revising.update(each.name for each in results if each.dtype in ("int32", "int64"))
         else:
-            self.kept.append(operator)
+            self.kept.append(self._judged(operator))
 
     def output(self, stored: Operand) -> Operand:
         """One that is a constant is copied into the arena, where the firmware looks for it."""
@@ -72,6 +75,16 @@ class _Folding:
         value = replace(tensor, name=self.names.claim(f"(value) {tensor.name}"))
         self.kept.append(copying("(output)", value, replace(tensor, data=None, is_packed=False)))
         return self.kept[-1].output
+
+    def _judged(self, operator: Operator) -> Operator:
+        """Behind an operator that has no kernel, a shape that seems wrong is no fault of its own."""
+        inputs = [each.name for each in operator.inputs if each]
+        has_kernel = operator.kind in BUILDERS and not operator.is_custom
+        if has_kernel and self._behind_refusal.isdisjoint(inputs):
+            return operator
+        self._behind_refusal.update(each.name for each in operator.outputs)
+        seems_right = operator.kind != "SHAPE" and due_shapes(operator) == [each.shape for each in operator.outputs]
+        return replace(operator, kind=UNTOLD) if has_kernel and not seems_right else operator
 
     def _current(self, tensor: Operand) -> Operand:
         return self._known.get(tensor.name, tensor)
@@ -84,7 +97,7 @@ class _Folding:
         if due is not None and due != [each.shape for each in operator.outputs]:
             if operator.kind in COPIES and not is_revised and unchanged_source(operator):
                 due = [operator.output.shape]  # TFLite Micro takes the stored one, and the bytes are the same
-            if is_sure and (is_revised or operator.kind in (*MOVES, *COPIES, *LOOKUPS, "RANGE")):
+            if is_sure and (is_revised or operator.kind in (*MOVES, *COPIES, *LOOKUPS, "GATHER_ND", "RANGE")):
                 pairs = zip(operator.outputs, due, strict=True)
                 operator = replace(operator, outputs=tuple(self._reshaped(*pair) for pair in pairs))
             else:

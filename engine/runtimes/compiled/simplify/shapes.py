@@ -7,12 +7,12 @@ from math import ceil, isfinite, prod
 import numpy as np
 
 from engine.formats.tflite.operators import SAME, windowed_shape
-from engine.formats.tflite.shapes import product_shape
 from engine.ops.kinds import TFLITE_ELEMENT_WISE, TFLITE_POOLS, TFLITE_REDUCTIONS
 from engine.ops.operator import Operator, Shape
+from engine.ops.shapes import product_shape
 from engine.runtimes.compiled.layer import UnsupportedError, connected, constant, require
 from engine.runtimes.compiled.moves.blocks import MOST_AXES, axis_of, integers, with_length
-from engine.runtimes.compiled.moves.lookups import LOOKUPS, lookup_of
+from engine.runtimes.compiled.moves.lookups import LOOKUPS, addressing_of, lookup_of
 from engine.runtimes.compiled.moves.reshapes import COPIES, copied_shape
 from engine.runtimes.compiled.moves.table import MOVES, moves_of
 
@@ -72,6 +72,11 @@ def _fully_connected(operator: Operator) -> Shape:
     return (*source[:-1], units) if operator.options["keep_num_dims"] else (prod(source) // depth, units)
 
 
+def _product(operator: Operator) -> Shape:
+    flips = operator.options["adj_x"], operator.options["adj_y"]
+    return product_shape(_shape(operator, 0, 2), _shape(operator, 1, 2), *flips)
+
+
 def _reduced(operator: Operator) -> Shape:
     shape = _shape(operator)
     axes = {axis_of(axis, len(shape)) for axis in integers(operator, 1, "list of axes")}
@@ -119,9 +124,10 @@ _RULES: dict[str, Callable[[Operator], Shape]] = {
     **dict.fromkeys(_SHAPE_KEEPING, _shape),
     **dict.fromkeys(("CONV_2D", "DEPTHWISE_CONV_2D"), _filtered),
     **dict.fromkeys(("RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR"), _resized),
-    "BATCH_MATMUL": lambda operator: product_shape(_shape(operator, 0, 2), _shape(operator, 1, 2), operator.options),
+    "BATCH_MATMUL": _product,
     "BROADCAST_ARGS": _broadcast_shape,
     "FULLY_CONNECTED": _fully_connected,
+    "GATHER_ND": lambda operator: addressing_of(operator).shape,
     "RANGE": _range,
     "RANK": lambda _: (),
     "SELECT": lambda operator: _shape(operator, 1),

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from engine.ops.operator import Operand, Operator
 from engine.runtimes.compiled.layer import UnsupportedError, connected, constant, require
 from engine.runtimes.compiled.moves.blocks import axis_of, integers
-from engine.runtimes.compiled.moves.lookups import LOOKUPS, lookup_of
+from engine.runtimes.compiled.moves.lookups import LOOKUPS, addressing_of, lookup_of
 from engine.runtimes.compiled.moves.table import moves_of
 
 Values = NDArray[Any]
@@ -163,6 +163,11 @@ def _looked_up(operator: Operator) -> Values:
     return np.take(table.values, indices.values, axis)
 
 
+def _addressed(operator: Operator) -> Any:
+    addressing_of(operator)
+    return constant(operator, 0, "table")[tuple(np.moveaxis(constant(operator, 1, "indices"), -1, 0))]
+
+
 def _broadcast_shape(operator: Operator) -> Values:
     shapes = [integers(operator, position, "shape") for position in range(2)]
     return np.array(np.broadcast_shapes(*shapes), operator.output.dtype)
@@ -175,6 +180,7 @@ _RULES: dict[str, Callable[[Operator], Any]] = {
     "BROADCAST_ARGS": _broadcast_shape,
     "CAST": _cast,
     "DEQUANTIZE": _dequantized,
+    "GATHER_ND": _addressed,
     "QUANTIZE": _quantized,
     "RANGE": _range,
 }
