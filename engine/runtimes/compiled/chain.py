@@ -8,6 +8,7 @@ from functools import cached_property
 from engine.base.errors import InputError
 from engine.base.limits import MAX_COMPILED_BYTES, MAX_TURNS, require_at_most
 from engine.base.names import Names
+from engine.base.units import align_up
 from engine.ops.operator import Network, Operand, Operator
 from engine.runtimes.compiled.layer import SUFFIXES, Layer, UnsupportedError
 from engine.runtimes.compiled.layers.table import BUILDERS
@@ -48,6 +49,11 @@ class Chain:
         """Those that the firmware fills before a run."""
         by_rows = {layer.output.name for layer in self.layers if layer.operator.kind == READ_ROW}
         return list(dict.fromkeys(each.name for each in self.inputs if each.name not in by_rows))
+
+    def least_peak(self, alignment: int) -> int:
+        """Under any schedule, the firmware fills all inputs at once, and reads all outputs at once."""
+        ends = self.filled_inputs, {each.name for each in self.outputs}
+        return max(sum(align_up(self.tensors[name].size, alignment) for name in names) for names in ends)
 
 
 def chain_of(network: Network, *, input_by_rows: bool) -> Chain:

@@ -78,12 +78,7 @@ class CompiledRuntime(Runtime):
         return scheduled(self.chain, target, min(rooms, default=None), self.stop or Event())
 
     def least_peak(self, target: Target) -> int:
-        """The firmware fills all inputs at once, and reads all outputs at once."""
-        if self.failure:
-            return 0
-        chain = self.chain
-        ends = chain.filled_inputs, {each.name for each in chain.outputs}
-        return max(sum(align_up(chain.tensors[name].size, target.alignment) for name in names) for names in ends)
+        return 0 if self.failure else self.chain.least_peak(target.alignment)
 
     def objection(self, option: str) -> str | None:
         return _OBJECTIONS.get(option)
@@ -95,7 +90,11 @@ class CompiledRuntime(Runtime):
         require_at_most(sum(parts.values()), MAX_COMPILED_BYTES, "bytes of RAM for compiled code")
         interpreted, kernels = self._interpreted, self.setup.kernels or next(iter(self.libraries))
         as_given = sum(parts.values()) if interpreted.failure else interpreted.total
-        return Footprint(TITLE, parts, as_given, kernels, given_runtime="TFLite Micro", failure=self.failure)
+        notes = (
+            ("TFLite Micro cannot run this model, so there is no figure to compare.",) if interpreted.failure else ()
+        )
+        footprint = Footprint(TITLE, parts, as_given, kernels, given_runtime="TFLite Micro", failure=self.failure)
+        return footprint if self.failure else replace(footprint, notes=notes)
 
     @cached_property
     def _interpreted(self) -> Arena:

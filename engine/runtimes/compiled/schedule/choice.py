@@ -1,6 +1,7 @@
 """Choosing a schedule. A path only estimates the arena, so the promising ones are packed."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Sequence
 from threading import Event
 
 from engine.ir.program import Program
@@ -14,8 +15,9 @@ from engine.runtimes.compiled.chain import Chain
 from engine.runtimes.compiled.schedule.links import Links
 from engine.runtimes.compiled.schedule.paths import shortest
 from engine.runtimes.compiled.schedule.programs import program_of
-from engine.runtimes.compiled.schedule.regions import Candidate, candidates
+from engine.runtimes.compiled.schedule.regions import MOST_LAYERS, Candidate, candidates
 
+_LENGTHS = (1, 8, MOST_LAYERS)  # of the regions in each round
 _TRIAL_EFFORT = 0.02
 _COMFORT = (1.0, 0.9, 0.5)  # of the allowed size; roomier regions pack more easily, and are less simple
 _ALLOWANCES = (1.0, 1.02, 1.05, 1.1, 1.2)  # over the smallest estimate
@@ -23,41 +25,44 @@ _ALLOWANCES = (1.0, 1.02, 1.05, 1.1, 1.2)  # over the smallest estimate
 
 def scheduled(chain: Chain, target: Target, room: int | None, stop: Event) -> Program:
     """The simplest schedule that fits an arena of `room` bytes. Without one, or if none does, the smallest."""
-    links = Links(chain, target.alignment)
-    smallest: tuple[int, Program] | None = None
-    tried: list[list[Candidate]] = []
-    for estimate, path in _paths(links, room, stop):
-        if path in tried or (smallest and estimate >= smallest[0]):
-            continue
-        tried.append(path)
-        program = program_of(links, path, target)
-        peak = _packed(program, stop)
-        if room is not None and peak <= room:
-            return program
-        if smallest is None or peak < smallest[0]:
-            smallest = peak, program
-        if stop.is_set():
+    choice = _Choice(Links(chain, target.alignment), target, stop)
+    least = None
+    for most_layers in _LENGTHS:
+        # Shorter regions are quick to try, and show how large a longer one can be.
+        most = max(room or 0, int(least * _ALLOWANCES[-1])) if least else 0
+        regions = candidates(choice.links, most_layers, range(choice.links.least_peak, most + 1), stop)
+        least = shortest(regions, choice.links.size).peak
+        if room is not None and least <= room and choice.reaches(regions, room):
+            return choice.smallest
+    assert least is not None
+    for factor in _ALLOWANCES:
+        if choice.reaches(regions, int(least * factor)):
             break
-    assert smallest
-    return smallest[1]
+    return choice.smallest
 
 
-def _paths(links: Links, room: int | None, stop: Event) -> Iterator[tuple[int, list[Candidate]]]:
-    """Each with the size that it was allowed."""
-    alone = candidates(links, 0, stop)
-    without_rings = shortest(alone, links.size).peak
-    if room is not None and without_rings <= room:
-        yield from ((0, path) for path in _within(alone, links, room))
-    regions = candidates(links, without_rings, stop)
-    least = shortest(regions, links.size).peak
-    if room is not None and least <= room:
-        yield from ((0, path) for path in _within(regions, links, room))
-    for allowed in (int(least * factor) for factor in _ALLOWANCES):
-        yield from ((allowed, path) for path in _within(regions, links, allowed))
+class _Choice:
+    """The smallest of the schedules that have been packed."""
 
+    smallest: Program
 
-def _within(regions: Sequence[Sequence[Candidate]], links: Links, allowed: int) -> Iterator[list[Candidate]]:
-    return (shortest(regions, links.size, allowed, int(allowed * share)).regions for share in _COMFORT)
+    def __init__(self, links: Links, target: Target, stop: Event) -> None:
+        self.links, self._target, self._stop = links, target, stop
+        self._peak = math.inf
+        self._tried: list[list[Candidate]] = []
+
+    def reaches(self, regions: Sequence[Sequence[Candidate]], allowed: int) -> bool:
+        """Whether some schedule packs into that many bytes. The simplest is tried first."""
+        for share in _COMFORT:
+            if self._peak <= allowed or (self._tried and self._stop.is_set()):
+                break
+            path = shortest(regions, self.links.size, allowed, int(allowed * share)).regions
+            if path not in self._tried:
+                self._tried.append(path)
+                program = program_of(self.links, path, self._target)
+                if (peak := _packed(program, self._stop)) < self._peak:
+                    self._peak, self.smallest = peak, program
+        return self._peak <= allowed
 
 
 def _packed(program: Program, stop: Event) -> int:

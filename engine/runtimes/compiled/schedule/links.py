@@ -45,6 +45,7 @@ class Links:
         self.last_use |= {name: links[-1].layer for name, links in self.readers.items()}
         self.last_use |= {each.name: len(self.work) for each in chain.outputs}
         self.alive_before = self._alive_before()
+        self.least_peak = chain.least_peak(alignment)
 
     def ring_rows(self, work: RowWork, alive: int) -> int:
         """The room for that many of its rows. A reader may take the tensor in other rows, and none may be split."""

@@ -37,6 +37,7 @@ def shortest(
     """The smallest path. Of those within `allowed`, the least crowded, and then the simplest."""
     ending = [[Path(allowed, 0, 0, 0, "")]]
     for regions in candidates:
+        regions = [region for region in regions if region.size <= allowed or region.first == region.last or not allowed]
         paths = [_extended(path, region, sizes, comfortable) for region in regions for path in ending[region.first]]
         kept: list[Path] = []
         for path in sorted(paths, key=lambda each: each[:4]):

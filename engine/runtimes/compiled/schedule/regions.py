@@ -5,6 +5,7 @@ backwards: putting a layer in front leaves the order of the others, and their ri
 """
 
 from collections.abc import Iterator, Mapping
+from functools import reduce
 from threading import Event
 from typing import NamedTuple
 
@@ -42,9 +43,15 @@ class Growth:
 
     @property
     def can_grow(self) -> bool:
+        """A layer that changes a variable stays apart."""
         layers = self.links.chain.layers
-        is_apart = self.first <= self.last and bool(layers[self.first].states or layers[self.first - 1].states)
-        return self.first > 0 and self.last - self.first + 1 < MOST_LAYERS and not is_apart
+        return not (layers[self.first].states or layers[self.first - 1].states)
+
+    @property
+    def least_size(self) -> int:
+        """Even with the best overlap."""
+        overlap = self.links.size[self._largest_output] if self._largest_output else 0
+        return max(self.own_size, self.links.alive_before[self.first] + self.own_size - overlap)
 
     def grow(self) -> None:
         links = self.links
@@ -62,7 +69,7 @@ class Growth:
             self.own_size += links.size[name]
             self._largest_output = max(self._largest_output or name, name, key=links.size.__getitem__)
         self.own_size += links.scratch[self.first]
-        self.order = np.insert(self.order, due.repeat(work.turns_per_row), self.last - self.first)
+        self._insert(due.repeat(work.turns_per_row))
         self._inputs.discard(name)
         self._inputs.update(
             read.tensor for read in work.reads if links.last_use.get(read.tensor, self.last + 1) <= self.last
@@ -79,6 +86,14 @@ class Growth:
             if (saving := min(sizes[output] - distance, sizes[source])) > 0:
                 yield plain._replace(size=plain.size - saving, overlap=Overlap(source, output, distance))
 
+    def _insert(self, due: Ints) -> None:
+        """As `np.insert` does, which takes several times as long."""
+        is_old = np.ones(len(self.order) + len(due), bool)
+        is_old[due + np.arange(len(due))] = False
+        order = np.full(len(is_old), self.last - self.first, np.uint8)
+        order[is_old] = self.order
+        self.order = order
+
     def _times(self, layer: int) -> Ints:
         """Where its turns stand in the order."""
         return (self.order == self.last - layer).nonzero()[0]
@@ -88,13 +103,13 @@ class Growth:
         end = len(self.order)
         if not readers:
             return np.arange(1, rows + 1) * end // rows
-        return np.minimum.reduce([np.append(times, end)[link.first_turn] for link, times in readers])
+        return reduce(np.minimum, [np.concatenate((times, [end]))[link.first_turn] for link, times in readers])
 
     def _most_alive(self, due: Ints, readers: list[tuple[Link, Ints]]) -> int:
         """Of the rows that are made at these times."""
         if not readers:
             return 1
-        needed_until = np.maximum.reduce([np.append(times, -1)[link.last_turn] for link, times in readers])
+        needed_until = reduce(np.maximum, [np.concatenate((times, [-1]))[link.last_turn] for link, times in readers])
         return max(1, int((np.arange(1, len(due) + 1) - needed_until.searchsorted(due)).max()))
 
     def _distance(self, source: str, output: str) -> int:
@@ -112,17 +127,27 @@ class Growth:
         return align_up(apart, self.links.alignment) if on_top else 0
 
 
-def candidates(links: Links, most: int, stop: Event) -> list[list[Candidate]]:
-    """By last layer: the layer alone, and the longer regions that take at most `most` bytes."""
+def candidates(links: Links, most_layers: int, sizes: range, stop: Event) -> list[list[Candidate]]:
+    """By last layer: that layer alone, and the longer regions that a schedule of one of these sizes could need.
+
+    A region is of no use if its layers are small enough alone, or if its first layer leaves no ring.
+    """
     found: list[list[Candidate]] = []
+    last_large = -MOST_LAYERS
     for last in range(len(links.work)):
         growth = Growth(links, last)
         growth.grow()
         found.append(list(growth.candidates()))
-        while growth.can_grow and growth.own_size <= most and not stop.is_set():
+        if found[-1][0].size > sizes.start:
+            last_large = last
+        first = max(0, last - most_layers + 1)
+        while first <= last_large and growth.first > first and growth.can_grow and not stop.is_set():
             growth.grow()
-            if growth.rings and max(growth.own_size, links.alive_before[growth.first]) <= most:
-                found[-1] += (each for each in growth.candidates() if each.size <= most)
+            if growth.own_size >= sizes.stop:
+                break
+            is_useful = growth.first <= last_large and links.work[growth.first].output in growth.rings
+            if is_useful and growth.least_size < sizes.stop:
+                found[-1] += (each for each in growth.candidates() if each.size < sizes.stop)
     return found
 
 
