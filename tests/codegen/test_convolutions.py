@@ -1,9 +1,13 @@
+import struct
+
 import numpy as np
 import pytest
+from ai_edge_litert.interpreter import Interpreter
 
-from engine.formats.tflite.file import Quantization
-from tests.codegen.drafts import ACTIVATIONS, SAME, TYPES, VALID, RandomDraft, positions
-from tests.codegen.running import assert_exact, refusal
+from engine.formats.tflite.file import FileOperator, Quantization
+from engine.formats.tflite.mediapipe import TRANSPOSED_CONVOLUTION
+from tests.codegen.drafts import ACTIVATIONS, RELU6, RELU_N1_TO_1, SAME, TYPES, VALID, RandomDraft, positions
+from tests.codegen.running import assert_exact, outputs_of, plan_of, refusal
 
 
 def form(d, dtype, narrow_bias=False):
@@ -128,3 +132,39 @@ def test_an_int32_bias_is_refused_where_the_reference_misreads_it():
     d = RandomDraft()
     d.depthwise(d.image("int16"), bias="int32")
     assert "its bias is int32, which TFLite Micro would take for int64" in refusal(d.file())
+
+
+def as_in_mediapipe(operator):
+    _, weights, image, bias = operator.inputs
+    options = struct.pack(
+        "<3i", *(operator.options[name] + (name == "padding") for name in ("padding", "stride_w", "stride_h"))
+    )
+    return FileOperator(
+        TRANSPOSED_CONVOLUTION, (image, weights, bias), operator.outputs, is_custom=True, custom_options=options
+    )
+
+
+def test_the_transposed_convolution_of_mediapipe_is_as_in_xnnpack():
+    d = RandomDraft()
+    for _ in range(12):
+        strides = d.pair(1, 3)
+        taps, extra = [stride + d.between(0, 2) for stride in strides], [stride - 1 for stride in strides]
+        d.transposed(d.image("float32"), 3, taps, strides, *d.pick((SAME, extra), (VALID, (0, 0))))
+    d.operators = list(map(as_in_mediapipe, d.operators))
+    plan, feed = plan_of(d.file()), [d.noise(d.shape_of(each), "float32") for each in d.inputs]
+    interpreter = Interpreter(model_content=bytes(plan.model.source.content))
+    interpreter.allocate_tensors()
+    for details, values in zip(interpreter.get_input_details(), feed, strict=True):
+        interpreter.set_tensor(details["index"], values)
+    interpreter.invoke()
+    for details, found in zip(interpreter.get_output_details(), outputs_of(plan, [feed])[0], strict=True):
+        np.testing.assert_allclose(found, interpreter.get_tensor(details["index"]).ravel(), rtol=1e-4, atol=1e-5)
+
+
+def test_the_limits_of_an_activation_are_worked_out_in_float32():
+    """Only there do they fall on a half, with these scales."""
+    d = RandomDraft()
+    for scale, activation in [(0.4, RELU_N1_TO_1), (0.8, RELU6), (0.16, RELU6), (0.08, RELU_N1_TO_1)]:
+        output = d.conv(d.new_input((1, 9, 9, 4), "int8", extent=60), 4, activation=activation)
+        d.tensors[output] = d.tensors[output]._replace(quantization=Quantization((scale,), (0,), 0))
+    assert_exact(d.file())

@@ -4,6 +4,7 @@ from functools import cache
 
 from engine.formats.tflite.file import ModelFile
 from engine.formats.tflite.graph import Translation
+from engine.formats.tflite.mediapipe import as_built_in
 from engine.formats.tflite.operators import operand_of, operator_of
 from engine.formats.tflite.shapes import with_prepared_shapes
 from engine.formats.tflite.sparse import densified
@@ -23,7 +24,7 @@ def networks(file: ModelFile, translation: Translation) -> tuple[Network, ...]:
     return tuple(
         Network(
             tuple(
-                operator_of(operator, operand_at, node_names.get((number, position), ""))
+                operator_of(as_built_in(operator, tensors), operand_at, node_names.get((number, position), ""))
                 for position, operator in enumerate(subgraph.operators)
             ),
             tuple(map(operand_at, subgraph.inputs)),
