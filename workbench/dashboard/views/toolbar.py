@@ -53,7 +53,7 @@ def _kernels(current: CurrentPlan) -> Component | None:
     libraries = current.plan.runtime.libraries
     chosen = current.plan.options.kernels or next(iter(libraries), "")
     others = {name: {"release": "", "measured_ram": ""} for name in libraries if name != chosen}
-    return select(OPTIONS["kernels"].label, "kernels", libraries, chosen, others) if libraries else None
+    return select(OPTIONS["kernels"].label, "kernels", libraries, chosen, others) if len(libraries) > 1 else None
 
 
 def option_control(key: str, request: Query, plan: Plan | None = None) -> Component:
