@@ -22,6 +22,8 @@ _MOST_ELEMENTS = 2**31 - 1
 
 def due_shapes(operator: Operator) -> list[Shape] | None:
     """None if they cannot be told: there is no rule, the operator is faulty, or they depend on what is computed."""
+    if operator.is_custom or not operator.outputs:
+        return None
     try:
         if operator.kind in MOVES:
             shapes = [move.shape for move in moves_of(operator)]
@@ -33,7 +35,7 @@ def due_shapes(operator: Operator) -> list[Shape] | None:
         len(shape) <= MOST_AXES and all(0 <= length <= _MOST_ELEMENTS for length in (*shape, prod(shape)))
         for shape in shapes
     )
-    return shapes if is_sound and len(shapes) == len(operator.outputs) and not operator.is_custom else None
+    return shapes if is_sound and len(shapes) == len(operator.outputs) else None
 
 
 def with_due_windows(operator: Operator) -> Operator:

@@ -72,7 +72,7 @@ def test_a_product_follows_its_worked_out_inputs():
     assert plan_of(with_placeholders(draft.file())).runtime.chain.outputs[0].shape == (2, 3, 5)
 
 
-def test_placeholder_shapes_are_worked_out():
+def computed_shapes():
     draft = MovingDraft()
     source = draft.input((2, 70, 3), "float32")
     shape = packed(draft, length_of(draft, source, 0), draft.ints(7), draft.ints(-1), length_of(draft, source, 2))
@@ -82,7 +82,11 @@ def test_placeholder_shapes_are_worked_out():
     image = draft.pool("MAX_POOL_2D", draft.result_like("RESIZE_BILINEAR", [image, doubled], (2, 8, 10, 4)))
     image = draft.result_like("ADD", [image, draft.result_like("ZEROS_LIKE", [image], (2, 4, 5, 4))], (2, 4, 5, 4))
     draft.dense(draft.result_like("MEAN", [image, draft.ints([1, 2])], (2, 4)), 3)
-    plan = assert_equals_litert(with_placeholders(draft.file()))
+    return with_placeholders(draft.file())
+
+
+def test_placeholder_shapes_are_worked_out():
+    plan = assert_equals_litert(computed_shapes())
     assert plan.runtime.chain.outputs[0].shape == (2, 3)
 
 
@@ -91,7 +95,7 @@ def test_the_shape_of_a_result_that_cannot_be_told_is_not_trusted():
     found = draft.result("WHERE", [draft.input((8,), "bool")], (1, 1), "int64")
     shape = packed(draft, length_of(draft, found, 0), draft.ints(1))
     draft.dense(draft.result("FILL", [shape, draft.stored(np.float32(1))], (1, 1), "float32"), 2)
-    assert refusal(draft.file()) == "WHERE (WHERE_0): there is no kernel for it."
+    assert refusal(draft.file()) == "WHERE_0: there is no kernel for it."
 
 
 def test_a_large_constant_is_left_to_a_layer():

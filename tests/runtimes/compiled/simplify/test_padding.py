@@ -34,7 +34,7 @@ def test_a_pad_stays_where_a_reader_cannot_take_it():
     assert sum(kind.startswith("PAD") for kind in kinds_of(assert_exact(draft.file()))) == 4
 
 
-def test_a_convolution_between_batch_moves_is_dilated():
+def dilated():
     draft = MovingDraft()
     for filtered, padding in ((draft.conv, VALID), (draft.depthwise, VALID), (draft.conv, SAME)):
         spread = draft.to_batch(draft.new_input((2, 7, 8, 3), "int8"), [2, 3], [[2, 3], [3, 4]])
@@ -42,7 +42,11 @@ def test_a_convolution_between_batch_moves_is_dilated():
     spread = draft.to_batch(draft.new_input((1, 10, 3), "int8"), [4], [[8, 2]])
     made = draft.conv(draft.reshaped(spread, [4, 1, 5, 3]), 2, (1, 3), padding=VALID)
     draft.to_space(draft.reshaped(made, [4, 3, 2]), [4], [[0, 2]])
-    assert set(kinds_of(assert_equals_litert(draft.file()))) == {"CONV_2D", "DEPTHWISE_CONV_2D"}
+    return draft.file()
+
+
+def test_a_convolution_between_batch_moves_is_dilated():
+    assert set(kinds_of(assert_equals_litert(dilated()))) == {"CONV_2D", "DEPTHWISE_CONV_2D"}
 
 
 def test_batch_moves_stay_around_a_strided_convolution():
