@@ -39,10 +39,10 @@ class EveryValue(RandomDraft):
         return [self.feed]
 
 
-def assert_as_litert(file, feeds, litert_file=None):
+def assert_as_litert(file, feeds):
     """The outputs equal those of LiteRT's reference kernels, bit for bit unless they are floats."""
     plan = plan_of(file)
-    content = bytes((plan_of(litert_file) if litert_file else plan).model.source.content)
+    content = bytes(plan.model.source.content)
     interpreter = Interpreter(model_content=content, experimental_op_resolver_type=OpResolverType.BUILTIN_REF)
     interpreter.allocate_tensors()
     for feed, outputs in zip(feeds, outputs_of(plan, feeds), strict=True):

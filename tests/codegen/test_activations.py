@@ -20,7 +20,7 @@ IN_MICRO = {
 }
 IN_MICRO["float32"] = (*IN_MICRO["int8"], "NEG", "EXP", "LOG", "SQRT", "SQUARE", "SIN", "COS", *ROUNDINGS)
 ONLY_IN_LITERT = {
-    "int8": ("RELU_N1_TO_1", "RELU_0_TO_1", "GELU", "EXP", "LOG"),
+    "int8": ("RELU_N1_TO_1", "RELU_0_TO_1", "GELU", "EXP", "LOG", "SQRT"),
     "int16": ("GELU", "EXP", "LOG", "RSQRT"),
     "float32": ("RELU_N1_TO_1", "RELU_0_TO_1", "GELU"),
 }
@@ -29,9 +29,9 @@ COUNTS = {"int8": 12, "int16": 4, "float32": 2}
 
 def add_function(draft, op, dtype, position):
     scaling = draft.any_scaling(dtype, most=10 if op == "EXP" else 100)
-    source = draft.every(dtype, scaling["zero"] if op == "RSQRT" else None, **scaling)
+    source = draft.every(dtype, scaling["zero"] if op in ("SQRT", "RSQRT") and dtype != "float32" else None, **scaling)
     extent = draft.extent_of(source)
-    extent = {"EXP": np.exp(extent), "LOG": 6, "RSQRT": 5 / np.sqrt(extent)}.get(op, extent)
+    extent = {"EXP": np.exp(extent), "LOG": 6, "SQRT": np.sqrt(extent), "RSQRT": 5 / np.sqrt(extent)}.get(op, extent)
     made = FIXED_OUTPUTS.get((op, dtype)) or draft.any_scaling(dtype, extent / 3, extent * 2)
     options = {
         "LEAKY_RELU": {"alpha": draft.pick(0.01, 0.2, 0.3, 0.0, 1.5, -0.5)},

@@ -1,6 +1,6 @@
 """Activations, and the other functions of one value.
 
-What TFLite Micro lacks follows LiteRT: RELU_N1_TO_1, RELU_0_TO_1, GELU, and most quantised forms in `_CURVES`.
+What TFLite Micro lacks follows LiteRT: RELU_N1_TO_1, RELU_0_TO_1, GELU, quantised EXP, LOG and SQRT, and int16 RSQRT.
 """
 
 from math import erfc, isfinite, log2, pi, sqrt
@@ -60,7 +60,7 @@ def leaky_relu(operator: Operator) -> list[Layer]:
 
 
 def absolute(operator: Operator) -> list[Layer]:
-    if connected(operator, 0).dtype == operator.output.dtype == "int16" and not operator.output.quantization:
+    if all(each.dtype == "int16" and not each.quantization for each in (connected(operator, 0), operator.output)):
         return _two_slopes(operator, factor(1), sign_before=-1, above=factor(1))
     source, output = _ends(operator, "int8", "int16")
     if source.dtype == "float32":
@@ -99,6 +99,20 @@ def hard_swish(operator: Operator) -> list[Layer]:
     to_gate, to_output = (factor(source.scale / 128 / scale) for scale in (3 / 32768, output.scale))
     require(to_gate.shift >= -15 and -15 <= to_output.shift <= 0, _FAR_APART)
     return by_table(operator, lambda steps: curves.hard_swish(steps, to_gate, to_output))
+
+
+def square_root(operator: Operator) -> list[Layer]:
+    """The reference rounds down. Below zero it stops with an error; this gives zero."""
+    source, output = _ends(operator, "int8")
+    if source.dtype == "float32":
+        return each_element(operator, "sqrt_f32")
+
+    def steps_of(steps: Integers) -> Integers:
+        with np.errstate(over="ignore"):
+            roots = np.sqrt(source.scale * np.maximum(steps, 0).astype(np.float32)) / output.scale
+        return np.asarray(np.minimum(roots, 256), np.int64)
+
+    return by_table(operator, steps_of)
 
 
 def inverse_root(operator: Operator) -> list[Layer]:
@@ -206,10 +220,11 @@ BUILDERS: dict[str, Builder] = {
     **dict.fromkeys(_RELUS, relu),
     **dict.fromkeys(("LOGISTIC", "TANH"), s_curve),
     **dict.fromkeys(("ELU", "EXP", "GELU"), curve),
-    **dict.fromkeys(("NEG", "SQRT", "SQUARE", "SIN", "COS", "FLOOR", "CEIL", "ROUND"), of_floats),
+    **dict.fromkeys(("NEG", "SQUARE", "SIN", "COS", "FLOOR", "CEIL", "ROUND"), of_floats),
     "LEAKY_RELU": leaky_relu,
     "ABS": absolute,
     "HARD_SWISH": hard_swish,
+    "SQRT": square_root,
     "RSQRT": inverse_root,
     "LOG": logarithm,
 }
