@@ -66,7 +66,7 @@ def hard_swish(steps: Integers, to_gate: FixedPoint, to_output: FixedPoint) -> I
         gate = _within_16_bits(2 * times(_within_16_bits(fine << (to_gate.shift - 1)), to_gate))
     else:
         gate = shift_rounding(times(fine, to_gate), -to_gate.shift)
-    product = ((gate + 2**15) >> 1) * times(fine, to_output)
+    product: Integers = ((gate + 2**15) >> 1) * times(fine, to_output)
     return shift_rounding(np.sign(product) * (abs(product) >> 15), -to_output.shift)
 
 
@@ -75,7 +75,7 @@ def inverse_roots() -> Integers:
     """`2 ** 20 / sqrt(k)` for k below 256, by five steps of Newton's method. That of 0 is that of 1."""
     numbers = np.arange(2, 256)
     pairs = (29 - np.frexp(numbers)[1].astype(np.int64)) // 2
-    half = shift_rounding((numbers << 2 * pairs) >> 1, 1)  # with 28 bits after the point, like the root
+    half = shift_rounding(np.left_shift(numbers, 2 * pairs - 1), 1)  # with 28 bits after the point, like the root
     root = np.full_like(numbers, 2**28)
     for _ in range(5):
         cube = np.minimum(high_product(high_product(root, root), root) << 6, _ONE)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.codegen.drafts import ACTIVATIONS, RELU, TYPES
-from tests.codegen.every_value import EveryValue
+from tests.codegen.every_value import EveryValue, assert_as_litert
 from tests.codegen.running import assert_exact, outputs_of, plan_of, refusal
 
 FUSING = ("ADD", "SUB", "MUL", "DIV")
@@ -93,6 +93,15 @@ def test_divisions_that_the_reference_leaves_undefined():
         draft.result("DIV", [draft.fed(np.array(each, dtype)) for each in (above, below)], (4,), dtype)
     (outputs,) = outputs_of(plan_of(draft.file()), draft.feeds())
     assert [each.tolist() for each in outputs] == [[127, -128, 0, 0], [2**31 - 1, -(2**31), 0, -(2**31)]]
+
+
+@pytest.mark.parametrize(("dtype", "judge"), [("float32", assert_exact), ("int32", assert_as_litert)])
+def test_division_that_rounds_down(dtype, judge):
+    draft, divisors = EveryValue(), [-7, -2, -1, 1, 3, 48, *([0.1, -0.3] if dtype == "float32" else [])]
+    inputs = [draft.fed(np.array(each, dtype)) for each in (np.arange(-100, 100)[:, None], divisors)]
+    for op in ("FLOOR_DIV", "FLOOR_MOD"):
+        draft.result(op, inputs, (200, len(divisors)), dtype)
+    judge(draft.file(), draft.feeds())
 
 
 def test_add_n():

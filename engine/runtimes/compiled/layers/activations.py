@@ -205,7 +205,7 @@ def _gelu(x: Floats) -> Floats:
 
 
 def _gelu_by_tanh(x: Floats) -> Floats:
-    return 0.5 * x * (1 + single(np.tanh)(sqrt(2 / pi) * (x + 0.044715 * x * x * x)))
+    return 0.5 * x * (1 + single(np.tanh)(np.asarray(sqrt(2 / pi) * (x + 0.044715 * x * x * x), np.float32)))
 
 
 # Those that the references quantise by way of float32, with the types in which they do.

@@ -18,7 +18,16 @@ from engine.runtimes.compiled.layers.broadcasting import pairing_of
 from engine.runtimes.compiled.layers.elements import narrowing, require_centred, require_shape, require_type
 from engine.runtimes.compiled.layers.scaling import factor, output_limits, scale_of
 
-_OPERATIONS = ("ADD", "SUB", "MUL", "DIV", "SQUARED_DIFFERENCE")  # as the kernels' `integer_result` numbers them
+# In the order of the kernels' `integer_result`, each with the quantised types that it takes.
+_OPERATIONS = {
+    "ADD": ("int8", "int16"),
+    "SUB": ("int8", "int16"),
+    "MUL": ("int8", "int16"),
+    "DIV": ("int8",),
+    "SQUARED_DIFFERENCE": ("int8", "int16"),
+    "FLOOR_DIV": (),
+    "FLOOR_MOD": (),
+}
 _FAR_APART = "its scales are too far apart"
 _MOST_BYTE_ADDENDS = 32  # the reference's sum has 12 bits before the point, and a sign
 
@@ -26,15 +35,15 @@ _MOST_BYTE_ADDENDS = 32  # the reference's sum has 12 bits before the point, and
 def arithmetic(operator: Operator) -> list[Layer]:
     """One of `_OPERATIONS`."""
     kind, output = operator.kind, operator.output
-    left, right = _alike(operator, "int8", *(() if kind == "DIV" else ("int16",)), "int32", "float32")
+    left, right = _alike(operator, *_OPERATIONS[kind], "int32", "float32")
     kernel, limits = f"{kind.lower()}_{SUFFIXES[output.dtype]}", output_limits(operator)
     if output.dtype == "float32":
-        return _paired(operator, kernel, **({} if kind == "SQUARED_DIFFERENCE" else limits))
+        return _paired(operator, kernel, **(limits if kind in ("ADD", "SUB", "MUL", "DIV") else {}))
     if output.dtype == "int32":
         require(not any(each.scale for each in (left, right, output)), "its int32 tensors are quantised")
         cause = f"it has the fused activation {operator.activation}, which TFLite Micro ignores for int32"
         require(kind != "ADD" or operator.activation == "NONE", cause)
-        return _paired(operator, "arithmetic_i32", operation=_OPERATIONS.index(kind), **limits)
+        return _paired(operator, "arithmetic_i32", operation=list(_OPERATIONS).index(kind), **limits)
     scales = scale_of(left), scale_of(right), scale_of(output)
     if output.dtype == "int16" and kind not in ("ADD", "SUB"):
         require_centred(left, right, output)

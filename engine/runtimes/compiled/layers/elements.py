@@ -15,7 +15,8 @@ BYTES = ("int8", "uint8")
 
 
 def require_type(tensor: Operand, *dtypes: str) -> None:
-    require(tensor.dtype in dtypes, f"its tensor {tensor.name!r} is {tensor.dtype}, not {' or '.join(dtypes)}")
+    taken = " or ".join(filter(None, (", ".join(dtypes[:-1]), dtypes[-1])))
+    require(tensor.dtype in dtypes, f"its tensor {tensor.name!r} is {tensor.dtype}, not {taken}")
 
 
 def require_shape(tensor: Operand, shape: Shape) -> None:

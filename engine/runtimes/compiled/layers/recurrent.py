@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from engine.ops.curves import sigmoid_points
 from engine.ops.operator import Operand, Operator, Shape
+from engine.ops.quantization import product_ratio
 from engine.runtimes.compiled.layer import (
     SUFFIXES,
     Argument,
@@ -124,7 +125,7 @@ def _integer_lstm(operator: Operator, sizes: dict[str, int], weights: NDArray[An
 
 def _gate_factor(source: Operand, weights: Operand, sum_bits: int) -> dict[str, int]:
     require_centred(weights)
-    return factor(scale_of(source) * scale_of(weights) / _GATE_SCALE, sum_bits)._asdict()
+    return factor(float(product_ratio(scale_of(source), scale_of(weights), _GATE_SCALE)), sum_bits)._asdict()
 
 
 def _cell_settings(cells: Operand, clip: float) -> dict[str, Any]:

@@ -64,7 +64,7 @@ def _wide_softmax(operator: Operator, sizes: dict[str, int], beta: float) -> lis
     require(to_steps.shift <= 15, "the scale of its input is too large")
     one, two, ten = (single_quotient(length, 65535) for length in (1, 2, 10))
     exps = curves.points_of(curves.single(np.exp), ten, 32767, two)
-    reciprocals = curves.points_of(lambda x: 1 / (1 + x), one, -32768, two)
+    reciprocals = curves.points_of(lambda x: np.reciprocal(x + np.float32(1)), one, -32768, two)
     return _layers(operator, "softmax_i16", {**sizes, "factor": to_steps._asdict()}, exps, reciprocals)
 
 
