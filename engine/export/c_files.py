@@ -8,6 +8,8 @@ from engine.base.c_text import seal_holds
 from engine.base.errors import InputError
 from engine.base.limits import MAX_TEXT_FILE_BYTES
 
+SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".ino")  # these get a header beside them
+_COMPILED = b"_COMPILED_H"  # in the guard of such a header
 _INCLUDE = re.compile(rb'#[ \t]*include[ \t]*["<]([^">\r\n\0]+)[">]')
 _FIRST_LINE = b"/* A TFLite Micro model and what it needs, written by memplan."
 # Every line that a header without a checksum, from an earlier release, can have after its opening comment.
@@ -27,15 +29,20 @@ _EARLIER_LINE = re.compile(
 )
 
 
-def require_replaceable(header: Path) -> None:
-    """The user never named this file, so nothing of theirs may be in it."""
+def require_replaceable(header: Path, *, is_compiled: bool = False) -> None:
+    """The user never named this file, so nothing of theirs may be in it, and no other kind of source may need it."""
     if not os.path.lexists(header):
         return
     text = _text_of(header)
-    if _is_unedited(text):
+    was_compiled = _COMPILED in text
+    sources = [path for path in map(header.with_suffix, SOURCE_SUFFIXES) if path.exists()]
+    if not _is_unedited(text):
+        is_ours = was_compiled or _FIRST_LINE in text
+        cause = "it was edited after memplan wrote it" if is_ours else "it is no header of an earlier output"
+    elif sources and was_compiled != is_compiled:
+        cause = f"it belongs to {sources[0]}, which holds {'compiled code' if was_compiled else 'a model'}"
+    else:
         return
-    is_ours = _FIRST_LINE in text or b"compiled by memplan." in text
-    cause = "it was edited after memplan wrote it" if is_ours else "it is no header of an earlier output"
     raise InputError(
         f"{header}: the output's header would replace this file, and {cause}; move it away, or choose another name"
     )
