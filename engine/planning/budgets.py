@@ -6,8 +6,7 @@ from engine.base.errors import InputError, Remedy
 from engine.ir.program import is_arena
 from engine.ir.spaces import MAIN
 from engine.planning.judgement import BudgetCheck
-from engine.planning.option_parts import Budgets
-from engine.planning.options import Options
+from engine.planning.option_parts import Budgets, Levers
 from engine.planning.spaces import SpacePlan
 from engine.runtimes.runtime import Footprint
 
@@ -35,16 +34,12 @@ def ram_check(budget: int, ram: Footprint, least: int) -> BudgetCheck:
     return BudgetCheck("ram", "", budget, ram.total, least)
 
 
-def without_budgets(options: Options) -> Options:
-    """Pool sizes stay, since they decide where tensors go."""
-    return options.without(Budgets)
-
-
-def exceeds_the_pools(options: Options, spaces: Mapping[str, SpacePlan], bound: int) -> bool:
+def exceeds_the_pools(levers: Levers, spaces: Mapping[str, SpacePlan], bound: int) -> bool:
     """Whether the tensors need more than all pools together, or one of them more than the largest pool."""
-    if options.peak_budget is None:
+    sizes = [size for size in levers.pools.values() if size is not None]
+    if len(sizes) < len(levers.pools):
         return False
-    in_pools = (space.space.stored for name, space in spaces.items() if name in options.pools)
+    in_pools = (space.space.stored for name, space in spaces.items() if name in levers.pools)
     # In-place use can join tensors into one buffer that another plan would leave apart.
-    largest = 0 if options.in_place else max((int(sizes.max(initial=0)) for sizes in in_pools), default=0)
-    return bound > options.peak_budget or largest > max(size or 0 for size in options.pools.values())
+    largest = 0 if levers.in_place else max((int(each.max(initial=0)) for each in in_pools), default=0)
+    return bound > sum(sizes) or largest > max(sizes)

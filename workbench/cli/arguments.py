@@ -11,6 +11,7 @@ from workbench.cli import commands, compile, shrink
 from workbench.cli.errors import BAD_INPUT
 from workbench.cli.options import add_options, argument_type
 from workbench.cli.text import output
+from workbench.present.answers import QUERY_KINDS
 
 FILE_HELP = "an ONNX or TFLite model (or its C array), a graph JSON, a GraphEngine dump or a buffer list (CSV)"
 _COUNT = argument_type(whole_number)
@@ -158,7 +159,7 @@ def _add_patch(parser: ArgumentParser) -> None:
 def _add_query(parser: ArgumentParser) -> None:
     for option in ("--device-id", "--model-id"):
         parser.add_argument(option, metavar="N", type=_COUNT, default=0, help="as the loaded model has it")
-    parser.add_argument("kind", choices=("model", "graph", "node", "part", "tasks", "variable"), help="what to look up")
+    parser.add_argument("kind", choices=QUERY_KINDS, help="what to look up")
     parser.add_argument(
         "name", metavar="NAME", nargs="?", default="", help="its name; none for the model or root graph"
     )

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from engine import Difference
 from workbench.cli.ram_text import budget_facts, total_text
 from workbench.cli.text import Fact, columns, facts_text, printable, size_text
+from workbench.present.answers import changed_name, changed_parts
 
 MOST_ROWS = 15
 LONGEST_NAME = 60
@@ -49,7 +50,7 @@ def _facts(difference: Difference) -> Iterator[Fact]:
         yield "as given", f"from {size_text(old.as_given)} to {size_text(new.as_given)}, without memplan's plans"
     if difference.max_growth is not None:
         standing = f"EXCEEDED by {difference.excess:,} B" if difference.has_grown_too_much else "kept"
-        doubt = ", by what is known" * (old.has_unknown_part or new.has_unknown_part)
+        doubt = ", by what is known" if old.has_unknown_part or new.has_unknown_part else ""
         yield "growth limit", f"{size_text(difference.max_growth)}; {standing}{doubt}"
     if old.runtime != new.runtime:
         yield "caution", f"The runtimes differ, and count other parts: {old.runtime} before, {new.runtime} now."
@@ -61,9 +62,9 @@ def _facts(difference: Difference) -> Iterator[Fact]:
 
 def _tables(difference: Difference) -> Iterator[tuple[Table, list[str]]]:
     """Each table that has rows, with a line on the rows that it leaves out."""
-    parts = [(name, old, new, _change(new - old)) for name, (old, new) in difference.parts.items() if old or new]
+    parts = [(name, old, new, _change(new - old)) for name, old, new in changed_parts(difference)]
     tensors = [
-        (_name(t.old, t.new), t.op, t.old_size, t.new_size, _change(t.growth), "yes" * t.counts)
+        (_name(t.old, t.new), t.op, t.old_size, t.new_size, _change(t.growth), "yes" if t.counts else "")
         for t in difference.tensors
     ]
     operators = [
@@ -79,14 +80,13 @@ def _tables(difference: Difference) -> Iterator[tuple[Table, list[str]]]:
         tables[-1] = [row[:2] for row in tables[-1]]
     for header, *rows in tables:
         if rows:
-            rest = [f"and {len(rows) - MOST_ROWS:,} more, which --json lists"] * (len(rows) > MOST_ROWS)
+            rest = [f"and {len(rows) - MOST_ROWS:,} more, which --json lists"] if len(rows) > MOST_ROWS else []
             yield [header, *rows[:MOST_ROWS]], rest
 
 
 def _name(old: str | None, new: str | None) -> str:
-    if old is None or new is None:
-        return f"{_short(old or new or '')} ({'added' if new else 'removed'})"
-    return _short(new) if old == new else f"{_short(new)} (was {_short(old)})"
+    name = changed_name(old, new, _short)
+    return name if old is None or new in (None, old) else f"{name} (was {_short(old)})"
 
 
 def _short(name: str) -> str:

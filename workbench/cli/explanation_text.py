@@ -27,7 +27,7 @@ def _alive_text(alive: tuple[Alive, ...], with_nodes: bool) -> str:
     if with_nodes:
         columns.append(("<", ["producer", *(buffer.producer for buffer in alive)]))
         columns.append(("<", ["last reader", *(buffer.last_reader for buffer in alive)]))
-    columns.append(("<", ["buffer", *(buffer.id + " *" * buffer.concurrent for buffer in alive)]))
+    columns.append(("<", ["buffer", *(f"{buffer.id} *" if buffer.concurrent else buffer.id for buffer in alive)]))
     padded = [[f"{cell:{side}{max(map(len, cells))}}" for cell in cells] for side, cells in columns]
     lines = ["  ".join(row) for row in zip(*padded, strict=True)]
     if any(buffer.concurrent for buffer in alive):

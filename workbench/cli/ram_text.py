@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from engine import Footprint, Judgement, Plan, SharedPlan
 from workbench.cli.errors import flag_of
 from workbench.cli.text import Fact, columns, size_text
-from workbench.present.wording import in_the_other_runtime
+from workbench.present.answers import in_the_other_runtime, remedy_hint
 
 _STATUSES = {True: 0, False: 1, None: 3}
 
@@ -42,8 +42,8 @@ def judgement_facts(judgement: Judgement) -> Iterator[Fact]:
     if judgement.outcome != "no budget":
         yield "verdict", f"{judgement.headline}."
         yield "", judgement.reason
-    if judgement.remedy:
-        yield "hint", f"{flag_of(judgement.remedy.option)} {judgement.remedy.effect}."
+    if hint := remedy_hint(judgement, flag_of):
+        yield "hint", hint
 
 
 def budget_facts(result: Plan | SharedPlan) -> Iterator[Fact]:

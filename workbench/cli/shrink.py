@@ -11,6 +11,7 @@ import engine
 from workbench.cli.options import options_of, sizes_of
 from workbench.cli.text import Fact, columns, facts_text, show, size_text
 from workbench.cli.watch import Watch, watched
+from workbench.present.answers import region_ends
 from workbench.present.wording import milliseconds
 
 if TYPE_CHECKING:
@@ -140,8 +141,7 @@ def _choice_cells(choice: "ShrinkChoice") -> dict[str, object]:
 
 
 def _region_row(region: "CutRegion") -> tuple[object, ...]:
-    ends = " to ".join(dict.fromkeys((region.nodes[0], region.nodes[-1])))
-    return ends, len(region.nodes), region.pieces, region.axis_name, ", ".join(region.methods)
+    return region_ends(region), len(region.nodes), region.pieces, region.axis_name, ", ".join(region.methods)
 
 
 def _code(result: "Shrunk") -> Iterator[str]:

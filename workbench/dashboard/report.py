@@ -121,7 +121,7 @@ def _further_answers(scene: Scene) -> Iterator[Child]:
 def _charts(scene: Scene) -> list[Component]:
     if scene.space.is_laid_out:
         return []  # nothing in it is ever reused
-    where = f" of {scene.space.name}" * (len(scene.index.space_names) > 1)
+    where = f" of {scene.space.name}" if len(scene.index.space_names) > 1 else ""
     legend = html.Div(explore.legend(scene), className="legend")
     return [
         card(f"Memory map{where}", chart("map", "Buffers by step and address", memory_map(scene, "nothing")), legend),

@@ -1,9 +1,6 @@
-"""Numbers and names as the page words them."""
+"""Numbers and names as the front ends word them."""
 
-from engine import Footprint
-from engine.facade import exact_size, format_size
-
-exact = exact_size
+from engine.facade import format_size
 
 
 def round_size(size: int) -> str:
@@ -39,11 +36,3 @@ def shortened(text: str, length: int) -> str:
 
 def milliseconds(seconds: float) -> str:
     return f"{1000 * seconds:,.1f} ms"
-
-
-def in_the_other_runtime(ram: Footprint) -> str:
-    """What follows the figure `as_given`, where that is another runtime's."""
-    factor = ram.as_given / max(ram.total, 1)
-    if ram.failure or factor < 1.1:
-        return f"in {ram.given_runtime}"
-    return f"in {ram.given_runtime}, {factor:.1f} times as much"

@@ -4,11 +4,11 @@ import html
 import math
 from typing import Any
 
-from engine.facade import format_size
+from engine.facade import exact_size, format_size
 from workbench.dashboard.scene.scene import Scene
 from workbench.dashboard.scene.theme import FONT, Theme
 from workbench.dashboard.session.query import Span
-from workbench.present.wording import address_range, exact, round_size, shortened, steps_text
+from workbench.present.wording import address_range, round_size, shortened, steps_text
 
 Spec = dict[str, Any]
 
@@ -125,7 +125,13 @@ def levels(scene: Scene, span: Span) -> tuple[list[Spec], list[Spec]]:
     theme, peak, budget = scene.theme, scene.space.peak, scene.budget
     marks, beyond = [], []
     if span.low <= peak <= span.high:
-        name = "peak" if peak == scene.space.planned_peak else "computed " * (peak != scene.plan.ram.total) + "arena"
+        name = (
+            "peak"
+            if peak == scene.space.planned_peak
+            else "arena"
+            if peak == scene.plan.ram.total
+            else "computed arena"
+        )
         marks.append(level(peak, f"{name} {format_size(peak)}", theme.muted, theme, "dot", "right"))
     if budget:
         text = f"{'the budget leaves' if budget.is_remainder else 'budget'} {format_size(budget.height)}"
@@ -165,11 +171,11 @@ def describe(scene: Scene, buffers: list[int]) -> list[list[str]]:
     return [
         [
             scene.short(name, 70),
-            exact(stored) + f", {size:,} with padding" * (size != stored),
+            exact_size(stored) + (f", {size:,} with padding" if size != stored else ""),
             address_range(offset, size),
             *filter(None, [scene.origin_of(name)]),
             f"{steps_text(lower, upper)} · {kind}" if scene.index.steps else steps_text(lower, upper),
-            *([f"from {scene.short(producer, 48)}" + f" ({shortened(op, 24)})" * bool(op)] if producer else []),
+            *([f"from {scene.short(producer, 48)}" + (f" ({shortened(op, 24)})" if op else "")] if producer else []),
         ]
         for name, stored, size, offset, lower, upper, kind, op, producer in zip(
             *(rows[name].tolist() for name in names), strict=True

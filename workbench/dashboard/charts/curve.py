@@ -6,13 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.facade import Usage
+from engine.facade import Usage, exact_size
 from workbench.dashboard.charts import base
 from workbench.dashboard.charts.base import Spec
 from workbench.dashboard.scene.scene import Scene
 from workbench.dashboard.scene.theme import ORANGE
 from workbench.dashboard.session.query import Span
-from workbench.present.wording import exact
 
 MINIMAP_HEIGHT = 52
 _MAX_POINTS = 800
@@ -46,7 +45,7 @@ def _area(scene: Scene, span: Span) -> Spec:
 def describe_step(scene: Scene, step: int) -> list[str]:
     """The lines of a step's tooltip."""
     return [
-        f"{exact(scene.excerpt.usage.at(step))} in use",
+        f"{exact_size(scene.excerpt.usage.at(step))} in use",
         f"step {step:,} {scene.short(scene.index.step_name(step), 48)}",
     ]
 

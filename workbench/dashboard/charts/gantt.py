@@ -11,6 +11,7 @@ from workbench.dashboard.charts.boxes import Boxes, anchor, bars, picture
 from workbench.dashboard.scene.scene import Scene
 from workbench.dashboard.scene.theme import ON_COLOUR
 from workbench.dashboard.session.query import Span
+from workbench.present.wording import counted
 
 _ROW_HEIGHT, _MOST_HEIGHT = 22, 340
 _LABEL_HEIGHT = 14
@@ -54,7 +55,7 @@ def gantt(scene: Scene) -> Spec:
     if len(lanes) > 1 or any(lanes):
         ticks = {sum(heights) / 2: f"stream {stream}" for stream, heights in lanes.items()}
     else:
-        ticks = {sum(boxes.up) / 2: f"{count:,}<br>buffer{'s' * (count != 1)}"}
+        ticks = {sum(boxes.up) / 2: counted(count, "buffer").replace(" ", "<br>")}
     return base.figure(
         scene,
         boxes.height,

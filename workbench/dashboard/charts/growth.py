@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 
 from engine import Sweep
+from engine.facade import exact_size
 from workbench.dashboard.charts import base
 from workbench.dashboard.charts.base import Spec
 from workbench.dashboard.scene.scene import Scene
 from workbench.dashboard.scene.theme import part_colours
 from workbench.dashboard.session.query import Span
-from workbench.present.wording import exact
 
 
 def _points(scene: Scene, sweep: Sweep) -> dict[int, Mapping[str, int]]:
@@ -41,7 +41,11 @@ def growth(scene: Scene, sweep: Sweep) -> Spec:
         for name, colour in part_colours(part_names(scene, sweep)).items()
     ]
     tips = [
-        [f"{sweep.dim} = {value:,}", exact(total), *(f"{name} {count:,}" for name, count in parts.items() if count)]
+        [
+            f"{sweep.dim} = {value:,}",
+            exact_size(total),
+            *(f"{name} {count:,}" for name, count in parts.items() if count),
+        ]
         for (value, parts), total in zip(points.items(), totals, strict=True)
     ]
     tried = {

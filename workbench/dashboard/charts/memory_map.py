@@ -5,14 +5,14 @@ import textwrap
 import numpy as np
 
 from engine import Fault
-from engine.facade import Area
+from engine.facade import Area, exact_size
 from workbench.dashboard.charts import base
 from workbench.dashboard.charts.base import Spec
 from workbench.dashboard.charts.boxes import MAX_BARS, Boxes, anchor, bars, inside_labels, picture
 from workbench.dashboard.scene.scene import Scene
 from workbench.dashboard.scene.theme import ON_COLOUR
 from workbench.dashboard.session.query import Span
-from workbench.present.wording import address_range, exact
+from workbench.present.wording import address_range
 
 MAP_HEIGHT = 360
 _MAX_MARKS = 200
@@ -96,7 +96,7 @@ def _clean_ranges(scene: Scene) -> list[Spec]:
     if not cleans:
         return []
     tips = [
-        [f"zeroed by {scene.index.step_name(clean.step)}", exact(clean.size), address_range(start, clean.size)]
+        [f"zeroed by {scene.index.step_name(clean.step)}", exact_size(clean.size), address_range(start, clean.size)]
         for clean, start in zip(cleans, starts, strict=True)
     ]
     hatching = {

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 
-from engine.facade import ShrinkChoice, format_size
+from engine.facade import ShrinkChoice, exact_size, format_size
 from workbench.dashboard.charts import base
 from workbench.dashboard.charts.base import Spec
 from workbench.dashboard.scene.scene import Scene
 from workbench.dashboard.session.query import Span
-from workbench.present.wording import counted, exact, percent
+from workbench.present.wording import counted, percent
 
 _LEAST_WIDTH = 0.01  # of the axis of extra work
 
@@ -20,7 +20,7 @@ def tradeoffs(scene: Scene, by_key: Mapping[str, ShrinkChoice], picked: ShrinkCh
     across, up = Span(-0.03 * width, 1.05 * width), Span(0, max(*ram, min(budget or 0, 2 * max(ram))) * 1.1)
     tips = [
         [
-            exact(choice.ram),
+            exact_size(choice.ram),
             f"{percent(choice.extra_work)} more work",
             f"{format_size(choice.copied)} copied",
             f"{counted(len(choice.regions), 'region')} cut",

@@ -88,7 +88,7 @@ class PlanIndex:
         for piece, origin in self.origins.items():
             name = f"{origin.tensor}[{origin.start}:{origin.stop}]"
             counts[name] += 1
-            names[piece] = name + f"#{counts[name]}" * (counts[name] > 1)
+            names[piece] = f"{name}#{counts[name]}" if counts[name] > 1 else name
         return names
 
     @cached_property

@@ -25,7 +25,7 @@ def runtime_buffers(plan: Plan) -> list[dict[str, Any]]:
         step = program.step_of.get(reserved.node)
         rows.append(
             {
-                "id": f"({name}{f' {counts[name]}' * (counts[name] > 1)})",
+                "id": f"({name} {counts[name]})" if counts[name] > 1 else f"({name})",
                 "lower": step or 0,
                 "upper": max(len(program.steps), 1) if step is None else step + 1,
                 "size": reserved.size,

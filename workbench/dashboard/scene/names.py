@@ -46,7 +46,7 @@ class ShortNames(dict[str, str]):
             start = max(len(list(shared)) - (self._letters - 2) * 2 // 3, 0)
             for name in group:
                 kept = name[start : start + self._letters - 2]
-                self[name] = "…" * bool(start) + kept + "…" * (start + len(kept) < len(name))
+                self[name] = ("…" if start else "") + kept + ("…" if start + len(kept) < len(name) else "")
             waiting += self._alike(group)
 
 

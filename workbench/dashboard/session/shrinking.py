@@ -7,14 +7,13 @@ from typing import NamedTuple
 
 import engine
 from engine import Options, Plan, Shrunk
-from engine.facade import PlanOrigin, ShrinkChoice, ShrinkProgress
+from engine.facade import PlanOrigin, ShrinkChoice, ShrinkProgress, exact_size
 from workbench.dashboard.session.current_plan import CurrentPlan
 from workbench.dashboard.session.files import Shrinkage
 from workbench.dashboard.session.jobs import Job, JobOutcome
 from workbench.dashboard.session.query import Changes, Query
 from workbench.dashboard.session.request import PLAN_FILE, options_query, sizes_query
 from workbench.dashboard.session.visit import Visit
-from workbench.present.wording import exact
 
 # What still describes the shrunk model, beside the keys that any next file keeps.
 _INHERITED = ("ram", "state", "operator_bytes", "target", "align", "space_capacities", "measure", "accept")
@@ -55,7 +54,7 @@ def shrink_state(visit: Visit, plan: Plan) -> ShrinkState:
 
 def _search(plan: Plan, job: Job[Search]) -> Search:
     def improved(progress: ShrinkProgress) -> None:
-        job.doing = f"Shrinking: {exact(progress.choices[-1].ram)} so far"
+        job.doing = f"Shrinking: {exact_size(progress.choices[-1].ram)} so far"
         job.result = Search(progress)
 
     job.doing = "Shrinking"

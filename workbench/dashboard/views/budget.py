@@ -5,6 +5,7 @@ from dash.development.base_component import Component
 from engine import Judgement
 from workbench.dashboard.session.errors import label_of
 from workbench.dashboard.views.widgets import Child, answer
+from workbench.present.answers import remedy_hint
 
 _TONES = {"fits": "good", "no budget": "plain", "may fit": "warn", "not found": "warn"}
 _INVITATION = "Type your RAM as the budget above, such as 256KiB, for a verdict."
@@ -16,8 +17,7 @@ def tone_of(judgement: Judgement) -> str:
 
 def verdict(judgement: Judgement, *ways_out: Child, subject: str = "") -> Component:
     """`ways_out` are offered if it is too large. `subject` stands before the answer."""
-    remedy = judgement.remedy and label_of(judgement.remedy.option)
-    hint = f"{remedy} {judgement.remedy.effect}." if judgement.remedy and remedy else ""
+    hint = remedy_hint(judgement, label_of)
     headline = f"{subject}: {judgement.headline}" if subject else judgement.headline
     tools = ways_out if judgement.is_too_large else ()
     return answer(tone_of(judgement), headline, judgement.reason or _INVITATION, hint, tools=tools)

@@ -4,6 +4,7 @@ import pandas as pd
 from dash import html
 from dash.development.base_component import Component
 
+from engine.facade import exact_size
 from workbench.dashboard.indexes.neighbours import neighbours_in_time
 from workbench.dashboard.scene.scene import Scene
 from workbench.dashboard.session.query import Changes
@@ -11,7 +12,7 @@ from workbench.dashboard.views import neighbourhood
 from workbench.dashboard.views.why import split_bar, step_tools
 from workbench.dashboard.views.widgets import Child, action, empty, facts, icon_action, link, size, swatch
 from workbench.present.explanation import remarks
-from workbench.present.wording import address_range, counted, exact, steps_text
+from workbench.present.wording import address_range, counted, steps_text
 
 _LISTED = 5
 
@@ -73,7 +74,7 @@ def _tensor_facts(scene: Scene, name: str) -> Component | None:
     if program is None or name not in program.values:
         return None
     length = program.values[name].size
-    return facts({"Size": exact(length), "Address": _address(address and address.offset, length)})
+    return facts({"Size": exact_size(length), "Address": _address(address and address.offset, length)})
 
 
 def _buffer_facts(scene: Scene, buffer: int) -> Component:
@@ -81,12 +82,12 @@ def _buffer_facts(scene: Scene, buffer: int) -> Component:
     row, tensors = space.buffers.iloc[buffer], space.tensors[buffer]
     padded, stored = int(space.size[buffer]), int(space.stored[buffer])
     holds = [link(scene, name, scene.select(name, scene.cursor)) for name in tensors[:_LISTED]]
-    more = [f"and {len(tensors) - _LISTED:,} more"] * (len(tensors) > _LISTED)
+    more = [f"and {len(tensors) - _LISTED:,} more"] if len(tensors) > _LISTED else []
     return facts(
         {
             "Holds": html.Div([*holds, *more], className="tenants") if len(tensors) > 1 else None,
-            "Size": exact(stored),
-            "Padded size": exact(padded) if padded != stored else None,
+            "Size": exact_size(stored),
+            "Padded size": exact_size(padded) if padded != stored else None,
             "Address": _address(int(space.offset[buffer]), padded),
             "Alive": steps_text(*space.extent(buffer)[:2]),
             "Gaps": row["gaps"],

@@ -23,8 +23,8 @@ from workbench.dashboard.views.widgets import (
     table,
     text_field,
 )
+from workbench.present.answers import QUERY_KINDS
 
-_KINDS = ("model", "graph", "node", "part", "tasks", "variable")
 _LISTED = 100
 
 
@@ -58,17 +58,23 @@ def patches(scene: Scene, page: Page) -> Child:
     base = read_field("Base", byte_count, page.base or "0")
     done, warnings = AddressTable(scene.plan, base).patch(buffers, page.run or None)
     rows = [[patch.action, patch.tensor, patch.node, patch.byte, f"{patch.address:#x}"] for patch in done[:_LISTED]]
-    more = [f"These are the first {_LISTED} of {len(done):,}; memplan patch lists all."] * (len(done) > _LISTED)
-    return [table(["Action", "Tensor", "Node", "Byte", "Address"], rows, numbers=(3, 4)), bullets(warnings + more)]
+    more = [f"These are the first {_LISTED} of {len(done):,}; memplan patch lists all."]
+    return [
+        table(["Action", "Tensor", "Node", "Byte", "Address"], rows, numbers=(3, 4)),
+        bullets(warnings + more if len(done) > _LISTED else warnings),
+    ]
 
 
 def lookup_form(page: Page) -> Component:
-    fields = [select("Kind", "ask", {kind: kind for kind in _KINDS}, page.ask), text_field("Name", "about", page.about)]
+    fields = [
+        select("Kind", "ask", {kind: kind for kind in QUERY_KINDS}, page.ask),
+        text_field("Name", "about", page.about),
+    ]
     return html.Form([html.Div(fields, className="fields"), html.Button("Look up", type="submit", className="button")])
 
 
 def lookup(scene: Scene, page: Page) -> Child:
-    if page.ask not in _KINDS:
+    if page.ask not in QUERY_KINDS:
         return None
     found = LoadedModel(scene.plan).query(page.ask, page.about)
     if found is None:

@@ -13,6 +13,7 @@ from engine.facade import (
     compared_with,
     dims_of,
     embedding_objection,
+    exact_size,
     format_size,
     load_beside,
     shared_with,
@@ -43,7 +44,8 @@ from workbench.dashboard.views.widgets import (
     table,
     upload,
 )
-from workbench.present.wording import counted, exact, percent, shortened
+from workbench.present.answers import changed_name, changed_parts
+from workbench.present.wording import counted, percent, shortened
 
 Beside = tuple[Difference | SharedPlan, list[CurrentPlan]]
 
@@ -144,7 +146,7 @@ def _sharing(shared: SharedPlan, members: Sequence[CurrentPlan]) -> list[Child]:
         className="about",
     )
     together = card(
-        f"{counted(len(shared.plans), 'model')} together: {whole.qualifier}{exact(whole.total)}",
+        f"{counted(len(shared.plans), 'model')} together: {whole.qualifier}{exact_size(whole.total)}",
         ram.bar(whole, shared.options.ram),
         ram.part_list(whole),
         paste and html.Div([paste, holds], className="firmware"),
@@ -166,7 +168,7 @@ def _sharing(shared: SharedPlan, members: Sequence[CurrentPlan]) -> list[Child]:
 
 def _difference(difference: Difference) -> list[Child]:
     old, new, growth = difference.old, difference.new, difference.growth
-    change = f"{exact(abs(growth))} {'more' if growth > 0 else 'less'} than" if growth else "as much as"
+    change = f"{exact_size(abs(growth))} {'more' if growth > 0 else 'less'} than" if growth else "as much as"
     share = (
         f"That is {percent(abs(growth) / old.ram.total)} {'more' if growth > 0 else 'less'}."
         if growth and old.ram.total
@@ -174,7 +176,7 @@ def _difference(difference: Difference) -> list[Child]:
     )
     said = answer("plain", f"{new.model.name} needs {change} {old.model.name}", share)
     is_judged = new.judgement.outcome != "no budget"
-    parts = [[name, f"{a:,}", f"{b:,}", _signed(b - a)] for name, (a, b) in difference.parts.items() if a or b]
+    parts = [[name, f"{a:,}", f"{b:,}", _signed(b - a)] for name, a, b in changed_parts(difference)]
     totals = card(
         "The RAM of each",
         _bars([old, new], "As the file is", [_as_it_is(plan) for plan in (old, new)]),
@@ -207,7 +209,7 @@ def _changes(noun: str, header: list[str], rows: list[list[Child]]) -> Component
 
 
 def _names(old: str | None, new: str | None) -> Component:
-    label = shortened(new or old or "", 48) + (" (added)" if old is None else " (removed)" if new is None else "")
+    label = changed_name(old, new, partial(shortened, length=48))
     return html.Span(label, title=" → ".join(dict.fromkeys(filter(None, (old, new)))))
 
 

@@ -6,13 +6,13 @@ from dash import html
 from dash.development.base_component import Component
 
 from engine import Footprint, Plan
-from engine.facade import embedding_objection, format_size
+from engine.facade import embedding_objection, exact_size, format_size
 from workbench.dashboard.scene.theme import part_colours
 from workbench.dashboard.session.current_plan import CurrentPlan
 from workbench.dashboard.session.visit import Visit
 from workbench.dashboard.views import strategies
 from workbench.dashboard.views.widgets import Child, action, aria, card, data, download, size, slot, swatch, table
-from workbench.present.wording import exact, in_the_other_runtime
+from workbench.present.answers import in_the_other_runtime
 
 _MEANINGS = {
     "tensors": "the layers’ inputs and outputs",
@@ -48,7 +48,9 @@ def bar(ram: Footprint, budget: int | None, longest: int | None = None) -> Compo
     whole = max(longest * (1 + _UNKNOWN_SHARE * ram.has_unknown_part), budget if budget and is_in_reach else 0, 1)
     colours = part_colours(ram.parts)
     parts: list[Child] = [
-        html.Span(title=f"{name}: {exact(count)}", style={"width": f"{count / whole:.2%}", "background": colours[name]})
+        html.Span(
+            title=f"{name}: {exact_size(count)}", style={"width": f"{count / whole:.2%}", "background": colours[name]}
+        )
         for name, count in ram.parts.items()
         if count
     ]
@@ -60,7 +62,7 @@ def bar(ram: Footprint, budget: int | None, longest: int | None = None) -> Compo
         parts.append(
             html.Div(html.Small(f"budget {format_size(budget)}"), className=look, style={"left": f"{place:.2%}"})
         )
-    return html.Div(parts, className="ram-bar", role="img", **aria(label=f"{exact(ram.total)} in all"))
+    return html.Div(parts, className="ram-bar", role="img", **aria(label=f"{exact_size(ram.total)} in all"))
 
 
 def part_list(ram: Footprint) -> Component:
@@ -84,14 +86,16 @@ def ram_card(current: CurrentPlan) -> Component:
     about = None if ram.is_plan_alone else f"In {ram.runtime}" + (f": {library}." if library else ".")
     if ram.given_runtime and ram.as_given != ram.total:
         about = f"{about} The file as it is needs {ram.as_given:,} bytes {in_the_other_runtime(ram)}."
-    title = f"The whole {ram.name}: {ram.qualifier}{exact(ram.total)}"
+    title = f"The whole {ram.name}: {ram.qualifier}{exact_size(ram.total)}"
     firmware = _for_firmware(current) if ram.is_one_array and plan.judgement.outcome not in _UNUSABLE else None
     return card(title, bar(ram, plan.options.ram), part_list(ram), firmware, about=about)
 
 
 def declaration(ram: Footprint) -> Component:
     """The line to paste, with a button that copies it."""
-    line = f"alignas(16) static uint8_t tensor_arena[{ram.arena}];" + "  // plus what is unknown" * ram.has_unknown_part
+    line = f"alignas(16) static uint8_t tensor_arena[{ram.arena}];"
+    if ram.has_unknown_part:
+        line += "  // plus what is unknown"
     copy = html.Button("Copy", className="button", **data(copy=line))
     return html.Div([html.Code(line), copy], className="declaration")
 

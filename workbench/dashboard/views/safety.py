@@ -30,7 +30,7 @@ def page(visit: Visit, scene: Scene) -> Component:
 
 def verdict(current: CurrentPlan) -> Component:
     plan, whose = current.plan, current.whose
-    notes = [*([f"Its variables are held against the store {current.store_file}."] * bool(current.store_file))]
+    notes = [f"Its variables are held against the store {current.store_file}."] if current.store_file else []
     notes += plan.notes
     safety = safety_of(plan, bool(current.stored_faults))
     rules = "overlaps in any order that the streams allow, alignment, aliases and the other rules"

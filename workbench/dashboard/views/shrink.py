@@ -6,7 +6,7 @@ from dash import html
 from dash.development.base_component import Component
 
 from engine import Shrunk
-from engine.facade import CutRegion, ShrinkChoice, format_size
+from engine.facade import CutRegion, ShrinkChoice, exact_size, format_size
 from workbench.dashboard.charts.curve import usage_curve
 from workbench.dashboard.charts.tradeoffs import tradeoffs
 from workbench.dashboard.scene.scene import Scene
@@ -33,7 +33,8 @@ from workbench.dashboard.views.widgets import (
     slot,
     table,
 )
-from workbench.present.wording import counted, exact, milliseconds, percent
+from workbench.present.answers import region_ends, with_means
+from workbench.present.wording import counted, milliseconds, percent
 
 _CANCELLED = "Cancelled. These are the trade-offs found until then."
 _ABOUT = "A cut computes large tensors in pieces, so they never exist whole. The results stay the same. Pick a point."
@@ -52,12 +53,12 @@ def prospect(state: ShrinkState) -> Component | None:
     detail = f"It need not be shrunk for the budget. That would take {_price(least)}."
     pick = action("Pick it", {"pick": key})
     said = detail if picked and picked.fits else "The model as it is, without a cut, is picked below."
-    return answer("plain", f"Yes, down to {exact(least.ram)}", said, tools=[pick])
+    return answer("plain", f"Yes, down to {exact_size(least.ram)}", said, tools=[pick])
 
 
 def summary(choice: ShrinkChoice, before: int, least: int) -> Component:
     """`least` is the RAM of the smallest model found."""
-    judgement, change = choice.judgement, f"{exact(choice.ram)} instead of {format_size(before)}"
+    judgement, change = choice.judgement, f"{exact_size(choice.ram)} instead of {format_size(before)}"
     detail = f"The shrunk model gives the same results, for {_price(choice)}."
     if least < choice.ram:
         detail += f" Other trade-offs reach {format_size(least)}, at a higher price."
@@ -74,7 +75,7 @@ def summary(choice: ShrinkChoice, before: int, least: int) -> Component:
 
 def _price(choice: ShrinkChoice) -> str:
     work = f"{percent(choice.extra_work)} more multiplications" if choice.extra_work else "no more multiplications"
-    return f"{work} ({', '.join(choice.usage.means)})" if choice.usage.means else work
+    return with_means(work, choice)
 
 
 def cards(visit: Visit, scene: Scene, state: ShrinkState) -> list[Child]:
@@ -201,7 +202,7 @@ def before_and_after(scene: Scene, before: CurrentPlan, choice: ShrinkChoice) ->
         figure = usage_curve(Scene(current, view, least_top=top, is_offline=True), marked, beside="chart")
         figure["layout"] |= {"dragmode": False, "meta": {}}  # their steps are not those that the page's zoom is about
         plan = current.plan
-        drawn = exact(plan.ram.total) if plan.ram.reserved else f"the tensors’ peak is {exact(plan.peak)}"
+        drawn = exact_size(plan.ram.total) if plan.ram.reserved else f"the tensors’ peak is {exact_size(plan.peak)}"
         title = html.H3(f"{name.title()}: {drawn}", id=f"{name}-title")
         return html.Div([title, chart(f"{name}-curve", f"Bytes in use {name} shrinking", figure, tools=False)])
 
@@ -212,11 +213,11 @@ def before_and_after(scene: Scene, before: CurrentPlan, choice: ShrinkChoice) ->
 
 
 def _region_row(scene: Scene, region: CutRegion) -> list[Child]:
-    ends = " to ".join(scene.short(node, 30) for node in dict.fromkeys((region.nodes[0], region.nodes[-1])))
+    pieces = f"{counted(region.pieces, 'piece')}, by {region.axis_name}"
     return [
-        ends,
+        region_ends(region, lambda node: scene.short(node, 30)),
         len(region.nodes),
-        f"{counted(region.pieces, 'piece')}, by {region.axis_name}",
+        pieces,
         ", ".join(region.methods),
     ]
 

@@ -52,7 +52,7 @@ def _refusal(request: Query, error: Exception) -> Component:
     own_plan = action("Back to memplan’s plan", {"strategy": None, PLAN_FILE: None})
     return banner(
         "bad",
-        f"{'Nothing was checked. ' * is_upload}{message_for(error)}",
+        f"Nothing was checked. {message_for(error)}" if is_upload else message_for(error),
         upload("Upload another plan…", PLAN_FILE) if is_upload else None,
         own_plan if origin_in(request) is not PlanOrigin.MADE else None,
         action("Drop the store", {"store": None}) if "store" in request else None,

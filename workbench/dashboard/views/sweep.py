@@ -93,7 +93,7 @@ def _finding(plan: Plan, sweep: Sweep) -> Component:
     sentence = html.P(
         [
             said,
-            html.Strong(f"{'about ' * (plan.ram.errs_high and not sweep.limit)}{largest:,}"),
+            html.Strong(f"about {largest:,}" if plan.ram.errs_high and not sweep.limit else f"{largest:,}"),
             f". That is the model’s own limit: {sweep.limit}." if sweep.limit else ".",
         ]
     )

@@ -22,7 +22,7 @@ def table_card(scene: Scene, page: Page) -> Component:
     whole, listed = informative(index, name), rows(scene, page)
     count = counted(len(whole), "row") if len(listed) == len(whole) else f"{len(listed):,} of {len(whole):,} rows"
     has_own = name in ("nodes", "buffers") and len(scene.space) > scene.space.planned_count
-    own = " Names in brackets are the runtime’s own bytes, which the CSV leaves out." * has_own
+    own = " Names in brackets are the runtime’s own bytes, which the CSV leaves out." if has_own else ""
     about = [f"{TABLES[name].about}{own} {count}. ", _other_spaces(scene, page, whole)]
     picker = choices("Table", "table", {other: TABLES[other].title for other in index.table_names}, name)
     tools = [
@@ -61,7 +61,7 @@ def informative(index: PlanIndex, name: str) -> pd.DataFrame:
     table = index.table(name)
     dull = [column for column in table if table[column].dropna().eq("").all()]
     dull += [column for column in ("stream", "kind", "alignment") if column in table and table[column].nunique() == 1]
-    dull += ["space"] * ("space" in table and bool(table["space"].eq(index.space_names[0]).all()))
+    dull += ["space"] if "space" in table and table["space"].eq(index.space_names[0]).all() else []
     twins = (("tensors", "id"), ("stored", "size"))
     dull += [column for column, twin in twins if {column, twin} <= set(table) and table[column].equals(table[twin])]
     return table.drop(columns=dull) if len(table) else table

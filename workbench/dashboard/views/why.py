@@ -103,7 +103,7 @@ def reason(scene: Scene) -> Component:
     """The answer in a sentence, for the step that needs most."""
     record = scene.explainer.at(scene.explainer.peak_step)
     if not record.alive:
-        return answer("plain", "Nothing lives in this space" + " under these filters" * record.is_filtered)
+        return answer("plain", "Nothing lives in this space" + (" under these filters" if record.is_filtered else ""))
     held, largest = record.peak - record.fragmentation - record.hidden, record.alive[0]
     where = f"step {record.step:,}" + (f", {scene.short(record.node, 48)}" if record.node else "")
     verb = "needs" if len(record.alive) == 1 else "need"

@@ -145,7 +145,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Child]], numbers: Conta
     """A short table; the columns listed in `numbers` are set to the right."""
 
     def line(cell: type[html.Th] | type[html.Td], values: Sequence[Child]) -> Component:
-        return html.Tr([cell(value, className="number" * (column in numbers)) for column, value in enumerate(values)])
+        return html.Tr([cell(value, className="number" if at in numbers else "") for at, value in enumerate(values)])
 
     body = html.Table([html.Thead(line(html.Th, header)), html.Tbody([line(html.Td, row) for row in rows])])
     return html.Div(body, className="scrolls")

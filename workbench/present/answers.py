@@ -1,0 +1,45 @@
+"""The pieces of answers that both front ends give in the same words."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from engine import Footprint, Judgement
+
+if TYPE_CHECKING:
+    from engine import Difference
+    from engine.facade import CutRegion, ShrinkChoice
+
+QUERY_KINDS = ("model", "graph", "node", "part", "tasks", "variable")  # what a loader can look up
+
+
+def in_the_other_runtime(ram: Footprint) -> str:
+    """What follows the figure `as_given`, where that is another runtime's."""
+    factor = ram.as_given / max(ram.total, 1)
+    if ram.failure or factor < 1.1:
+        return f"in {ram.given_runtime}"
+    return f"in {ram.given_runtime}, {factor:.1f} times as much"
+
+
+def remedy_hint(judgement: Judgement, name_of: Callable[[str], str | None]) -> str:
+    """`name_of` gives the user's name for an option, or None if the user cannot set it."""
+    remedy = judgement.remedy
+    return f"{name} {remedy.effect}." if remedy and (name := name_of(remedy.option)) else ""
+
+
+def changed_name(old: str | None, new: str | None, short: Callable[[str], str]) -> str:
+    """Of a tensor or node in the later of two models, or else in the earlier."""
+    name = short(new or old or "")
+    return f"{name} (added)" if old is None else f"{name} (removed)" if new is None else name
+
+
+def changed_parts(difference: "Difference") -> list[tuple[str, int, int]]:
+    return [(name, old, new) for name, (old, new) in difference.parts.items() if old or new]
+
+
+def with_means(price: str, choice: "ShrinkChoice") -> str:
+    """What a way to shrink costs, and what it does besides cutting."""
+    return f"{price} ({', '.join(choice.usage.means)})" if choice.usage.means else price
+
+
+def region_ends(region: "CutRegion", short: Callable[[str], str] = str) -> str:
+    return " to ".join(map(short, dict.fromkeys((region.nodes[0], region.nodes[-1]))))
