@@ -13,16 +13,18 @@ from numpy.typing import NDArray
 
 from engine.deploy.compiled.executable import Tensors, Trace, runtime_of, traced_layers
 from engine.deploy.compiled.inputs import Run
+from engine.deploy.compiled.references import Interpreter
 from engine.deploy.compiled.work import PRODUCTS, terms
 from engine.ops.operator import Operand
 from engine.planning.result import Plan
 from engine.runtimes.compiled.layer import Layer
 
 _OF_VALUE, _OF_LARGEST = 1e-4, 1e-6  # a float's tolerance: a share of itself, plus one of its tensor's largest
-_OF_LARGEST_WITH_STATE = 1e-4  # nothing replaces the state, so there rounding does add up
+_OF_LARGEST_RECURRENT, _MEAN_RECURRENT_STEPS = 1e-4, 2  # nothing replaces the state, so there rounding does add up
 _OF_TERM = 2**-22  # a sum whose terms cancel is only as exact as they are
 _SMALLEST = 1e-30  # a kernel may flush less than this to zero
 _SUMS = (*PRODUCTS, "AVERAGE_POOL_2D", "MEAN", "SUM", "CUMSUM", "ADD_N")
+_RECURRENT = ("SVDF", "UNIDIRECTIONAL_SEQUENCE_LSTM")
 
 
 class DifferenceError(Exception):
@@ -34,11 +36,11 @@ class Agreement:
     tensors: set[str] = field(default_factory=set)  # all that were compared
     rounded: set[str] = field(default_factory=set)  # the floats among them that are not identical
     steps: int = 0  # the largest difference of an integer
-    undefined: set[str] = field(default_factory=set)  # they differ, but only where computed from NaN or the like
+    excused: dict[str, str] = field(default_factory=dict)  # they differ, and this is why that proves nothing
 
 
 def agreement(
-    plan: Plan, runs: Sequence[Run], traces: Sequence[Trace], due: Sequence[Tensors], *, rounds_alike: bool
+    plan: Plan, runs: Sequence[Run], traces: Sequence[Trace], due: Sequence[Tensors], interpreter: Interpreter
 ) -> Agreement:
     """Raises a `DifferenceError` for the first tensor that differs."""
     model, layers, result = runtime_of(plan).networks[0], traced_layers(plan).values(), Agreement()
@@ -47,29 +49,40 @@ def agreement(
         known = {**trace.made, **settled}
         for layer in (each for each in layers if each.output.name in expected):
             name = layer.output.name
-            result.tensors.add(name)
-            if trace.made[name].tobytes() != expected[name].tobytes():
-                is_settled = all(each.name in settled for each in _computed_floats(layer))
-                tolerance = _tolerance(layer, expected[name], known, is_exact=rounds_alike and is_settled)
-                if place := _difference(trace.made[name], expected[name], tolerance):
-                    if not _is_undefined(layer, known):
-                        where = f"tensor {name!r} of node {layer.operator.name!r}"
-                        raise DifferenceError(f"{where} differs in run {number}: {place}")
-                    result.undefined.add(name)
-                elif expected[name].dtype.kind == "f":
-                    result.rounded.add(name)
-                else:
-                    result.steps = max(result.steps, int(_distance(trace.made[name], expected[name]).max()))
+            found, values = trace.made[name], expected[name]
+            if found.tobytes() == values.tobytes():
+                continue
+            if values.dtype.kind == "f":
+                place = _difference(found, values, _float_tolerance(layer, values, known))
+            else:
+                is_exact = interpreter.rounds_alike and all(each.name in settled for each in _computed_floats(layer))
+                place = _difference(found, values, 0 if is_exact else _integer_tolerance(layer, found, values))
+            if not place:
+                _note_rounding(result, name, found, values)
+            elif excuse := _excuse(layer, known, interpreter):
+                result.excused[name] = excuse
+            else:
+                raise DifferenceError(
+                    f"tensor {name!r} of node {layer.operator.name!r} differs in run {number}: {place}"
+                )
         for output, found in zip(model.outputs, trace.outputs, strict=True):
             values = expected[output.name]
-            result.tensors.add(output.name)
             if found.tobytes() != values.tobytes():
                 # One that a layer makes under this name has been judged and replaced. Another is a view or a constant.
-                is_rounded = values.dtype.kind == "f" and output.name not in trace.made
-                if place := _difference(found, values, _rounding(values, _OF_LARGEST) if is_rounded else 0):
+                step = 0 if interpreter.rounds_alike or not output.quantization else 1
+                tolerance = _rounding(values, _OF_LARGEST) if values.dtype.kind == "f" else step
+                if place := _difference(found, values, 0 if output.name in trace.made else tolerance):
                     raise DifferenceError(f"the output {output.name!r} differs after run {number}: {place}")
-                result.rounded.add(output.name)
+                _note_rounding(result, output.name, found, values)
+        result.tensors.update(expected)
     return result
+
+
+def _note_rounding(result: Agreement, name: str, found: NDArray[Any], due: NDArray[Any]) -> None:
+    if due.dtype.kind == "f":
+        result.rounded.add(name)
+    else:
+        result.steps = max(result.steps, int(_distance(found, due).max()))
 
 
 def _difference(found: NDArray[Any], due: NDArray[Any], tolerance: float | NDArray[Any]) -> str:
@@ -90,10 +103,18 @@ def _distance(found: NDArray[Any], due: NDArray[Any]) -> NDArray[np.float64]:
         return np.asarray(np.abs(found.astype(np.float64) - due))
 
 
-def _tolerance(layer: Layer, due: NDArray[Any], known: Tensors, *, is_exact: bool) -> float | NDArray[Any]:
-    if due.dtype.kind != "f":
-        return 0 if is_exact or not layer.output.quantization else 1
-    tolerance, operator = _rounding(due, _OF_LARGEST_WITH_STATE if layer.states else _OF_LARGEST), layer.operator
+def _integer_tolerance(layer: Layer, found: NDArray[Any], due: NDArray[Any]) -> float:
+    """For an interpreter that rounds otherwise. A recurrent layer carries that on, so there the mean counts."""
+    if layer.operator.kind in _RECURRENT and _distance(found, due).mean() <= _MEAN_RECURRENT_STEPS:
+        return np.inf
+    return 1 if layer.output.quantization else 0
+
+
+def _float_tolerance(layer: Layer, due: NDArray[Any], known: Tensors) -> NDArray[Any]:
+    tolerance, operator = (
+        _rounding(due, _OF_LARGEST_RECURRENT if layer.operator.kind in _RECURRENT else _OF_LARGEST),
+        layer.operator,
+    )
     if operator.kind not in _SUMS:
         return tolerance
     largest = [_largest(known[each.name]) for each in _computed_floats(layer) if each.name in known]
@@ -119,8 +140,13 @@ def _computed_floats(layer: Layer) -> list[Operand]:
     return [read.tensor for read in layer.reads if read.tensor.dtype == "float32" and not read.tensor.is_constant]
 
 
-def _is_undefined(layer: Layer, known: Tensors) -> bool:
+def _excuse(layer: Layer, known: Tensors, interpreter: Interpreter) -> str:
     """Interpreters differ among themselves on NaN, and on a float that no 32-bit integer holds."""
     limit = np.inf if layer.output.dtype == "float32" else 2.0**31 * (layer.output.scale or 1)
     read = (known[each.name] for each in _computed_floats(layer) if each.name in known)
-    return any(not (np.abs(values, dtype=np.float64) < limit).all() for values in read)
+    if any(not (np.abs(values, dtype=np.float64) < limit).all() for values in read):
+        return "computed from NaN or an overflow"
+    for kind, position, dtype in interpreter.defects:
+        if layer.operator.kind == kind and (operand := layer.operator.input(position)) and operand.dtype == dtype:
+            return f"made by a {kind} with {dtype}, which that interpreter gets wrong"
+    return ""

@@ -3,6 +3,7 @@
 import os
 import shlex
 import shutil
+from collections import Counter
 from collections.abc import Sequence
 from threading import Event
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from engine.deploy.compiled import work
 from engine.deploy.compiled.agreement import Agreement, DifferenceError, agreement
 from engine.deploy.compiled.executable import Executable, Tensors, UnbuiltError, runtime_of
 from engine.deploy.compiled.inputs import Run, seeded_runs
-from engine.deploy.compiled.references import MICRO, Interpreter, Reference
+from engine.deploy.compiled.references import LITERT, Interpreter, Reference
 from engine.planning.result import Plan
 
 _FLAGS = ("-std=c99", "-ffp-contract=off")
@@ -45,7 +46,7 @@ def _compare(plan: Plan, name: str, source: str, header: str, stop: Event | None
     runtime, reference, compiler = runtime_of(plan), Reference(plan), _compiler()
     if not any(each.is_installed for each in reference.interpreters):
         best = reference.interpreters[0]
-        cause = "none is installed" if best is MICRO else "TFLite Micro cannot run this model, and LiteRT is missing"
+        cause = "TFLite Micro cannot run this model, and LiteRT is missing" if best is LITERT else "none is installed"
         raise _NotComparedError(f"{cause}; {best.install} would allow it")
     if not runtime.networks[0].outputs:
         raise _NotComparedError("the model has no outputs")
@@ -60,7 +61,7 @@ def _compare(plan: Plan, name: str, source: str, header: str, stop: Event | None
             with executable.building([*compiler, *_FLAGS, work.optimisation(runtime.chain)], stop):
                 interpreter, due = _expected(reference, runs, stop)
             traces = executable.run(runs, due, size.seconds, stop)
-            found = agreement(plan, runs, traces, due, rounds_alike=interpreter.rounds_alike)
+            found = agreement(plan, runs, traces, due, interpreter)
         except UnbuiltError as error:
             raise _NotComparedError(f"{compiler[0]} failed ({_gist(error)}); {_NAME_A_COMPILER}") from error
         except CrashedError as error:
@@ -109,10 +110,9 @@ def _sentence(found: Agreement, interpreter: Interpreter, streams: Sequence[int]
         limits.append("floats differ by rounding")
     if found.steps:
         limits.append(f"integers are rounded otherwise by at most {found.steps:,}")
-    if found.undefined:
-        limits.append(
-            f"{len(found.undefined):,} of them differ in runs where they are computed from NaN or an overflow"
-        )
+    limits += (
+        f"{count:,} of them could not be judged, being {why}" for why, count in Counter(found.excused.values()).items()
+    )
     if not limits:
         return f"Compared with {interpreter.title}: identical, bit for bit, in {scope}."
     return (

@@ -54,7 +54,8 @@ class Executable:
     def __init__(self, plan: Plan, name: str, source: str, header: str, folder: Path, is_traced: bool = True) -> None:
         """Unless it is traced, the source is built as firmware builds it, and only the outputs are seen."""
         self.folder = folder
-        self.outputs = runtime_of(plan).networks[0].outputs
+        self.log = ""  # what the latest run printed
+        self.outputs = runtime_of(plan).chain.outputs
         self.traced = {step: layer.output for step, layer in traced_layers(plan).items()} if is_traced else {}
         self.step_count = len(plan.program.steps) if plan.program else 0
         self.sources = ["driver.c", "hooked.c" if is_traced else "model/model.c"]
@@ -97,13 +98,13 @@ class Executable:
         with (self.folder / "script").open("wb") as script:
             script.writelines(self._script(runs, due or [{}] * len(runs)))
         with started(command, self.folder, seconds, stop) as wait:
-            status, log = wait()
+            status, self.log = wait()
         if not trace.exists():
             raise UnbuiltError("what it builds does not run on this computer")
         if status == _FAULT_OF_COMPUTER:
-            raise UnfinishedError(log.strip())
+            raise UnfinishedError(self.log.strip())
         if status:
-            raise CrashedError(log.strip() or f"it crashed with signal {-status}")
+            raise CrashedError(self.log.strip() or f"it crashed with signal {-status}")
         with trace.open("rb") as file:
 
             def take(tensor: Operand) -> NDArray[Any]:

@@ -1,9 +1,11 @@
 """The interpreters that generated code is held against, and the tensors that they are asked for."""
 
+import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property
+from importlib.metadata import PackageNotFoundError, version
 from importlib.util import find_spec
-from math import prod
 from threading import Event
 from typing import Any, NamedTuple
 
@@ -16,11 +18,13 @@ from engine.formats.tflite.editor import write_file
 from engine.formats.tflite.reader import parsed
 from engine.formats.tflite.shapes import with_prepared_shapes
 from engine.formats.tflite.writer import with_outputs
+from engine.ops.operator import Operand
 from engine.planning.result import Plan
 from engine.runtimes.tflm.planned import with_weights_inside
 from engine.runtimes.tflm.preparation import PreparedModel, prepare
 
 _SPARE_ARENA = 2**26  # for the interpreter's records; pages that nothing touches cost nothing
+_FIRST_ALIKE = "20261023"  # earlier packages work out some factors in float32, which moves a rare value by one
 _COPIES = 3  # of a result or a file: in the interpreter, pickled, and here
 
 
@@ -30,6 +34,9 @@ class Interpreter(NamedTuple):
     install: str
     execute: Callable[..., Results]
     rounds_alike: bool  # its integers are those that compiled code promises
+    defects: Sequence[
+        tuple[str, int, str]
+    ] = ()  # an operator, and the position and type of an input that it mishandles
 
     @property
     def is_installed(self) -> bool:
@@ -37,9 +44,25 @@ class Interpreter(NamedTuple):
 
 
 MICRO = Interpreter("TFLite Micro", "tflite_micro", INSTALL_HINT, in_micro, rounds_alike=True)
-LITERT = Interpreter(
-    "LiteRT's reference kernels", "ai_edge_litert", "pip install ai-edge-litert", in_litert, rounds_alike=False
+OLD_MICRO = MICRO._replace(
+    title="an old TFLite Micro (upgrade tflite-micro for an exact comparison)", rounds_alike=False
 )
+LITERT = Interpreter(
+    "LiteRT's reference kernels",
+    "ai_edge_litert",
+    "pip install ai-edge-litert",
+    in_litert,
+    rounds_alike=False,
+    defects=(("SVDF", 4, "int8"), ("BATCH_MATMUL", 0, "int16")),  # it assumes an int16 state; its sums overflow
+)
+
+
+def _micro() -> Interpreter:
+    """The package's versions are dates."""
+    with suppress(PackageNotFoundError):
+        if (date := re.match(r"0\.dev(\d{8})", version("tflite-micro"))) and date[1] < _FIRST_ALIKE:
+            return OLD_MICRO
+    return MICRO
 
 
 class Reference:
@@ -54,19 +77,18 @@ class Reference:
         """Their numbers in the file, by name."""
         main, numbers = self.file.subgraphs[0], self.translation.tensor_index
         written = {tensor for operator in main.operators for tensor in operator.outputs}
-        made = (layer.output.name for layer in traced_layers(self.plan).values())
         outputs = zip(runtime_of(self.plan).networks[0].outputs, main.outputs, strict=True)
-        inner = {name: numbers[name] for name in made if numbers.get(name) in written}
+        inner = {name: numbers[name] for name in self._made if numbers.get(name) in written}
         return inner | {each.name: number for each, number in outputs}
 
     @cached_property
     def interpreters(self) -> list[Interpreter]:
         """Those whose results can be trusted for this model, the better first."""
-        return [LITERT] if self._prepared.failure else [MICRO, LITERT]
+        return [LITERT] if self._prepared.failure else [_micro(), LITERT]
 
     @cached_property
     def tensor_bytes(self) -> int:
-        return sum(self._prepared.sizes)
+        return max(sum(self._prepared.sizes), sum(each.size for each in self._made.values()))
 
     def results(self, interpreter: Interpreter, runs: Sequence[Run], stop: Event | None = None) -> list[Tensors]:
         """It fails as `processes.call` does."""
@@ -76,7 +98,7 @@ class Reference:
 
     def arguments(self, interpreter: Interpreter, runs: Sequence[Run]) -> tuple[Any, ...]:
         """For `interpreter.execute`."""
-        content = self._for_micro() if interpreter is MICRO else bytes(self.plan.model.source.content)
+        content = bytes(self.plan.model.source.content) if interpreter is LITERT else self._for_micro()
         scratch = max((sum(each.scratch) for each in self._prepared.operators), default=0)
         arena = 2 * (self.tensor_bytes + scratch) + _SPARE_ARENA
         return with_outputs(content, list(self.watched.values())), runs, len(self.watched), arena
@@ -84,9 +106,17 @@ class Reference:
     def named(self, results: Results) -> list[Tensors]:
         tensors = [dict(zip(self.watched, values, strict=True)) for values in results]
         for name, values in (each for run in tensors for each in run.items()):
-            if values.size != (count := prod(self._prepared.tensors[self.watched[name]].shape)):
-                raise CrashedError(f"it gives {name!r} {values.size:,} elements, where the file says {count:,}")
+            if values.size != (count := self._made[name].count):  # as where the file has only a placeholder
+                raise CrashedError(f"it gives {name!r} {values.size:,} elements and not {count:,}")
         return tensors
+
+    @cached_property
+    def _made(self) -> dict[str, Operand]:
+        """An output of the model may be a view, which compiled code knows under another name."""
+        runtime = runtime_of(self.plan)
+        outputs = zip(runtime.networks[0].outputs, runtime.chain.outputs, strict=True)
+        made = {layer.output.name: layer.output for layer in traced_layers(self.plan).values()}
+        return made | {stored.name: true for stored, true in outputs}
 
     @cached_property
     def _prepared(self) -> PreparedModel:
