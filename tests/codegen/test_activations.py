@@ -109,6 +109,7 @@ def test_the_output_lies_on_the_input(dtype):
         ("HARD_SWISH", "int16", 0.02, "is int16, not int8 or float32"),
         ("HARD_SWISH", "int8", 1e-6, "too far apart"),
         ("LEAKY_RELU", "int8", float("nan"), "not a positive number"),
+        ("LOGISTIC", "uint8", 0.02, "convert the model again, to int8"),
         ("SIN", "int32", None, "is int32"),
     ],
 )

@@ -9,12 +9,15 @@ from engine.ops.curves import Integers
 from engine.ops.operator import Operand, Operator, Shape
 from engine.ops.quantization import FixedPoint, rescaled
 from engine.runtimes.compiled.layer import SUFFIXES, Argument, Call, Layer, connected, require, row_count, row_for_row
+from engine.runtimes.compiled.layers import images
 from engine.runtimes.compiled.layers.scaling import factor, scale_of
 
 BYTES = ("int8", "uint8")
 
 
 def require_type(tensor: Operand, *dtypes: str) -> None:
+    if tensor.dtype == "uint8" and "int8" in dtypes:  # an old model, all of whose operators get one refusal
+        images.require_type(tensor, tensor, *dtypes)
     taken = " or ".join(filter(None, (", ".join(dtypes[:-1]), dtypes[-1])))
     require(tensor.dtype in dtypes, f"its tensor {tensor.name!r} is {tensor.dtype}, not {taken}")
 
