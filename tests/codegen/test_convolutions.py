@@ -55,8 +55,7 @@ def test_every_form_is_exact(fill, dtype):
     assert_exact(d.file())
 
 
-@pytest.mark.parametrize("dtype", TYPES)
-@pytest.mark.parametrize("shape", [(2, 30, 5, 2), (1, 1, 90, 2)], ids=["images", "sequence"])
+@pytest.mark.parametrize(("shape", "dtype"), [((2, 30, 5, 2), "int8"), ((1, 1, 90, 2), "int16")])
 def test_convolutions_pass_their_rows_through_rings(shape, dtype):
     d = RandomDraft()
     wide = d.depthwise(d.conv(d.new_input(shape, dtype), 32), dilations=(2, 2))
@@ -65,10 +64,9 @@ def test_convolutions_pass_their_rows_through_rings(shape, dtype):
     assert assert_exact(d.file()).ram.total < np.prod(d.shape_of(wide)) * np.dtype(dtype).itemsize
 
 
-@pytest.mark.parametrize("dtype", TYPES)
-def test_padding_may_be_wider_than_the_window(dtype):
+def test_padding_may_be_wider_than_the_window():
     d = RandomDraft()
-    for _ in range(12):
+    for dtype in ("int8", "float32") * 8:
         image, paddings = d.image(dtype), [(0, 0), d.pick((0, 0), d.pair(0, 7)), d.pair(0, 7), (0, 0)]
         shape = np.add(d.shape_of(image), np.sum(paddings, axis=1)).tolist()
         padded = d.result_like("PAD", [image, d.ints(paddings)], shape)

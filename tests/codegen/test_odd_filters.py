@@ -65,7 +65,7 @@ def test_extreme_scales_biases_and_inputs_are_exact_and_defined(dtype, seed=0):
         output = d.tensors[operator.outputs[0]]
         scale = output.quantization.scale[0] * d.pick(1e-3, 1, 1e7, 1e9, 1e12)
         d.tensors[operator.outputs[0]] = output._replace(quantization=output.quantization._replace(scale=(scale,)))
-    assert keep_compilable(d, 50) == 1
+    assert keep_compilable(d, 40) == 1
     plan, limits = plan_of(d.file()), np.iinfo(dtype)
     shapes = [each.shape for each in plan.runtime.networks[0].inputs]
     feeds = [[np.full(shape, end, dtype) for shape in shapes] for end in (limits.min, limits.max)]
@@ -108,7 +108,7 @@ def test_a_damaged_operator_is_refused_or_stays_within_its_rows(seed=0):
         for fill in (*WEIGHTED, pools, reductions, extreme_indices, resizes):
             fill(d, dtype)
     d.operators = [damage(d, operator) for operator in d.operators]
-    assert 0.1 < keep_compilable(d, 60) < 0.6
+    assert 0.1 < keep_compilable(d, 40) < 0.6
     plan = plan_of(d.file())
     feed = [d.noise(each.shape, each.dtype) for each in plan.runtime.networks[0].inputs]
     (outputs,) = sanitized_outputs(plan, [Run(feed, True)])

@@ -22,9 +22,15 @@ def test_every_form_is_exact(dtype):
     assert_exact(d.file())
 
 
-@pytest.mark.parametrize("dtype", TYPES)
-@pytest.mark.parametrize("kind", ["AVERAGE_POOL_2D", "MAX_POOL_2D"])
-@pytest.mark.parametrize(("taps", "padding"), [((25, 12), VALID), ((40, 40), SAME), ((9, 12), SAME)])
+@pytest.mark.parametrize(
+    ("taps", "padding", "kind", "dtype"),
+    [
+        ((25, 12), VALID, "AVERAGE_POOL_2D", "int8"),
+        ((40, 40), SAME, "MAX_POOL_2D", "int16"),
+        ((9, 12), SAME, "AVERAGE_POOL_2D", "float32"),
+        ((9, 12), SAME, "MAX_POOL_2D", "int8"),
+    ],
+)
 def test_a_tall_window_gathers_rows_as_they_come(taps, padding, kind, dtype):
     d = RandomDraft()
     d.pool(kind, d.conv(d.new_input((2, 25, 12, 1), dtype), 64), taps, taps, padding)

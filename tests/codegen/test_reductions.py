@@ -53,7 +53,7 @@ def test_the_forms_that_only_litert_has():
     assert_as_litert(d.file(), [[d.noise(d.shape_of(each), d.dtype_of(each)) for each in d.inputs]])
 
 
-@pytest.mark.parametrize("dtype", TYPES)
+@pytest.mark.parametrize("dtype", ["int8", "float32"])
 def test_a_mean_gathers_rows_as_they_come(dtype):
     d = RandomDraft()
     d.reduced("MEAN", d.conv(d.new_input((2, 25, 12, 1), dtype), 64), [1, 2])

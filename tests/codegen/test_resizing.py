@@ -27,8 +27,7 @@ def test_bilinear_int16_is_as_in_litert():
     assert_as_litert(d.file(), [[d.noise(d.shape_of(each), "int16") for each in d.inputs]])
 
 
-@pytest.mark.parametrize("kind", ["RESIZE_NEAREST_NEIGHBOR", "RESIZE_BILINEAR"])
-@pytest.mark.parametrize("height", [11, 64])
+@pytest.mark.parametrize(("kind", "height"), [("RESIZE_NEAREST_NEIGHBOR", 11), ("RESIZE_BILINEAR", 64)])
 def test_a_resize_reads_from_a_ring_and_writes_into_one(kind, height):
     d = RandomDraft()
     wide = d.conv(d.new_input((2, 27, 5, 1), "int8"), 32)

@@ -1,4 +1,4 @@
-"""How pools and reductions fold many values into one total."""
+"""How pools and reductions fold many values into one total, and when totals are gathered over several turns."""
 
 from enum import IntEnum
 from typing import Any, NamedTuple
@@ -52,3 +52,11 @@ def type_range(dtype: str) -> tuple[float, float]:
     if dtype == "float32":
         return float(np.finfo(np.float32).min), float(np.finfo(np.float32).max)
     return (0, 1) if dtype == "bool" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+
+
+def is_worth_gathering(totals: int, rows: int, row_bytes: int) -> bool:
+    """Whether to keep these bytes of totals, and take in so many rows one at a time.
+
+    The totals cost their room even where the rows lie whole in memory anyway, so the gain must be clear.
+    """
+    return 2 * totals < (rows - 1) * row_bytes

@@ -1,12 +1,12 @@
-"""What the layers that work on images share: their types, their windows, and when they gather rows."""
+"""What the layers that work on images share: their windows, and the axis along which they are cut."""
 
 from typing import NamedTuple
 
-from engine.base.limits import MAX_COMPILED_BYTES
-from engine.ops.operator import Operand, Operator, Shape
+from engine.ops.operator import Operand, Operator
 from engine.ops.reach import Reach
 from engine.ops.window import Window
 from engine.runtimes.compiled.layer import Read, require
+from engine.runtimes.compiled.layers.checks import require_shape
 
 _LONGEST_WINDOW = 2**24  # so that positions stay within 32 bits
 
@@ -36,27 +36,6 @@ class Axis(NamedTuple):
         return Read(image, batch * self.length, reach, batch)
 
 
-def require_sound(*tensors: Operand) -> None:
-    """Before any table is made for them, or anything is divided by their lengths."""
-    for tensor in tensors:
-        require(min(tensor.shape, default=1) > 0, f"its tensor {tensor.name!r} is empty")
-        require(tensor.count <= MAX_COMPILED_BYTES, f"its tensor {tensor.name!r} is too large")
-
-
-def require_type(source: Operand, output: Operand, *dtypes: str) -> None:
-    """Both are of the same one of these types."""
-    require_sound(source, output)
-    cure = "convert the model again, to int8"
-    is_old = source.dtype == "uint8" and "uint8" not in dtypes
-    require(not is_old, f"it computes in uint8, which TFLite Micro no longer runs either ({cure})")
-    require(source.dtype in dtypes, f"it works on {source.dtype}")
-    require(source.dtype == output.dtype, f"it makes {output.dtype} from {source.dtype}")
-
-
-def require_shape(output: Operand, due: Shape) -> None:
-    require(output.shape == due, f"its output has the shape {list(output.shape)}, where its inputs give {list(due)}")
-
-
 def require_images(image: Operand, output: Operand) -> None:
     require(len(image.shape) == len(output.shape) == 4, "its input or its output does not have four dimensions")
 
@@ -78,11 +57,3 @@ def axes_of(operator: Operator, image: Operand, channels: int, *, is_transposed:
     require_shape(output, (image.shape[0], *made, channels))
     down, across = (Axis(operator.windows[at], lengths[at], made[at], is_transposed) for at in (0, 1))
     return (across, down) if is_sequence(image, output) else (down, across)
-
-
-def is_worth_gathering(totals: int, rows: int, row_bytes: int) -> bool:
-    """Whether to keep these bytes of totals, and take in so many rows one at a time.
-
-    The totals cost their room even where the rows lie whole in memory anyway, so the gain must be clear.
-    """
-    return 2 * totals < (rows - 1) * row_bytes

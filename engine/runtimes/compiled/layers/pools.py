@@ -6,8 +6,9 @@ from engine.ops.operator import Operator
 from engine.ops.reach import Reach
 from engine.ops.window import Window
 from engine.runtimes.compiled.layer import Builder, Call, Layer, connected, require
-from engine.runtimes.compiled.layers.folds import TOTAL_BYTES, Fold, Operation
-from engine.runtimes.compiled.layers.images import axes_of, is_worth_gathering, require_images, require_type
+from engine.runtimes.compiled.layers.checks import require_one_type
+from engine.runtimes.compiled.layers.folds import TOTAL_BYTES, Fold, Operation, is_worth_gathering
+from engine.runtimes.compiled.layers.images import axes_of, require_images
 from engine.runtimes.compiled.layers.scaling import output_limits
 
 _OPERATIONS = {"AVERAGE_POOL_2D": Operation.SUM, "MAX_POOL_2D": Operation.GREATEST, "L2_POOL_2D": Operation.SQUARES}
@@ -17,7 +18,7 @@ _SCALE_TOLERANCE = 1e-6  # the reference's
 def pool(operator: Operator) -> list[Layer]:
     image, output, operation = connected(operator, 0), operator.output, _OPERATIONS[operator.kind]
     is_l2 = operation == Operation.SQUARES
-    require_type(image, output, *(("float32",) if is_l2 else ("int8", "int16", "float32")))
+    require_one_type(image, output, *(("float32",) if is_l2 else ("int8", "int16", "float32")))
     require_images(image, output)
     is_alike = abs(image.scale - output.scale) <= _SCALE_TOLERANCE and image.zero_point == output.zero_point
     require(is_alike or image.dtype == "float32", "its input and its output are quantised differently")

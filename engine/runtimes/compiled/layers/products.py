@@ -19,13 +19,13 @@ from engine.runtimes.compiled.layer import (
     row_count,
     row_for_row,
 )
-from engine.runtimes.compiled.layers.images import is_worth_gathering, require_type
+from engine.runtimes.compiled.layers.checks import require_centred, require_one_type
+from engine.runtimes.compiled.layers.folds import is_worth_gathering
 from engine.runtimes.compiled.layers.scaling import factors, scale_of
 from engine.runtimes.compiled.layers.weighted import (
     SUM_TYPES,
     finishing_of,
     require_not_hybrid,
-    require_symmetric_int16,
     weighting_of,
     weights_of,
 )
@@ -68,7 +68,7 @@ def batch_matmul(operator: Operator) -> list[Layer]:
     left, right, output = connected(operator, 0), connected(operator, 1), operator.output
     require_not_hybrid(left, right)
     for side in (left, right):
-        require_type(side, output, *SUM_TYPES)
+        require_one_type(side, output, *SUM_TYPES)
         require(2 <= len(side.shape) <= _BATCH_AXES + 2, "one of its inputs does not have 2 to 5 dimensions")
     # Both sides are taken as lines of `depth` elements, which on the right are columns.
     is_left_turned, is_right_turned = bool(operator.options.get("adj_x")), not operator.options.get("adj_y")
@@ -80,8 +80,9 @@ def batch_matmul(operator: Operator) -> list[Layer]:
     require(is_fitting and prod(shape) == output.count, "the shapes of its inputs and its output do not fit together")
 
     scaling = None
+    if output.dtype == "int16":
+        require_centred(left, right, output)
     if output.dtype != "float32":
-        require_symmetric_int16(left, right, output)
         ratio = product_ratio([scale_of(left)], scale_of(right), scale_of(output))
         scaling = factors(ratio, 64 if output.dtype == "int16" else 32)
     cut = row_axis(shape)

@@ -21,8 +21,13 @@ from engine.runtimes.compiled.layer import (
     row_count,
     row_for_row,
 )
-from engine.runtimes.compiled.layers.folds import TOTAL_BYTES, Fold, Operation, type_range
-from engine.runtimes.compiled.layers.images import is_worth_gathering, require_shape, require_sound, require_type
+from engine.runtimes.compiled.layers.checks import (
+    require_one_type,
+    require_shape,
+    require_sound,
+    require_type,
+)
+from engine.runtimes.compiled.layers.folds import TOTAL_BYTES, Fold, Operation, is_worth_gathering, type_range
 from engine.runtimes.compiled.layers.scaling import factor, scale_of
 
 _ORDERED = ("int8", "uint8", "int16", "int32", "float32")
@@ -61,7 +66,7 @@ class _Axes(NamedTuple):
 def reduction(operator: Operator) -> list[Layer]:
     source, output = connected(operator, 0), operator.output
     operation, dtypes = _FOLDS[operator.kind]
-    require_type(source, output, *dtypes)
+    require_one_type(source, output, *dtypes)
     axes = _axes(source, output, _reduced(operator, source))
     row_bytes = source.size // axes.read(source).rows
     turns = axes.rows if is_worth_gathering(axes.row_length * TOTAL_BYTES, axes.rows, row_bytes) else 1
@@ -74,8 +79,8 @@ def reduction(operator: Operator) -> list[Layer]:
 def extreme_index(operator: Operator) -> list[Layer]:
     source, output = connected(operator, 0), operator.output
     require_sound(source, output)
-    require(source.dtype in (*_ORDERED, "bool"), f"it works on {source.dtype}")
-    require(output.dtype in ("int32", "int64"), f"it gives {output.dtype}")
+    require_type(source, *_ORDERED, "bool")
+    require_type(output, "int32", "int64")
     reduced = _reduced(operator, source)
     require(len(reduced) == 1, "it does not name exactly one axis")
     axes = _axes(source, output, reduced)
@@ -86,7 +91,7 @@ def extreme_index(operator: Operator) -> list[Layer]:
 
 def l2_normalization(operator: Operator) -> list[Layer]:
     source, output = connected(operator, 0), operator.output
-    require_type(source, output, "int8", "float32")
+    require_one_type(source, output, "int8", "float32")
     require(source.shape, "its input has no axis")
     require_shape(output, source.shape)
     require(operator.activation == "NONE", f"it has the fused activation {operator.activation}")

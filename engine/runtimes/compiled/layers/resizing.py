@@ -9,7 +9,8 @@ from engine.base.limits import MAX_TURNS
 from engine.ops.operator import Operand, Operator
 from engine.ops.quantization import rounded
 from engine.runtimes.compiled.layer import SUFFIXES, Builder, Call, Layer, Read, connected, constant, require
-from engine.runtimes.compiled.layers.images import is_sequence, require_images, require_shape, require_type
+from engine.runtimes.compiled.layers.checks import require_one_type, require_shape
+from engine.runtimes.compiled.layers.images import is_sequence, require_images
 from engine.runtimes.compiled.layers.weighted import SUM_TYPES
 
 _ONE = 1024  # in the positions between the pixels of a quantised image
@@ -42,14 +43,14 @@ class _Sources(NamedTuple):
 
 def nearest_neighbor(operator: Operator) -> list[Layer]:
     image = connected(operator, 0)
-    require_type(image, operator.output, "int8", "uint8", "int16", "int32", "float32")
+    require_one_type(image, operator.output, "int8", "uint8", "int16", "int32", "float32")
     down, across = map(_nearest, _stretches(operator, image))
     return _layers(operator, f"resize_nearest_{SUFFIXES[image.dtype]}", down, (down.first, across.first))
 
 
 def bilinear(operator: Operator) -> list[Layer]:
     image = connected(operator, 0)
-    require_type(image, operator.output, *SUM_TYPES)
+    require_one_type(image, operator.output, *SUM_TYPES)
     down, across = (_between(stretch, image.dtype) for stretch in _stretches(operator, image))
     kernel = f"resize_bilinear_{SUFFIXES[image.dtype]}_{SUFFIXES[SUM_TYPES[image.dtype]]}"
     return _layers(operator, kernel, down, (down.first, across.first, down.shares, across.shares))

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from engine.ops.operator import Operand, Operator
 from engine.ops.quantization import product_ratio
 from engine.runtimes.compiled.layer import SUFFIXES, Argument, Read, connected, require
-from engine.runtimes.compiled.layers.images import require_sound, require_type
+from engine.runtimes.compiled.layers.checks import require_centred, require_one_type, require_sound
 from engine.runtimes.compiled.layers.scaling import factors, output_limits, scale_of
 
 SUM_TYPES = {"int8": "int32", "int16": "int64", "float32": "float32"}  # by the type of the values
@@ -46,7 +46,7 @@ class Weighting:
 
 def weights_of(operator: Operator, source: Operand, rank: int) -> Operand:
     """Input 1, with a byte for each weight if it is stored in four bits."""
-    require_type(source, operator.output, *SUM_TYPES)
+    require_one_type(source, operator.output, *SUM_TYPES)
     weights = connected(operator, 1)
     require_sound(weights)
     require(len(weights.shape) == rank, f"its weights do not have {rank} dimensions")
@@ -83,8 +83,8 @@ def weighting_of(operator: Operator, source: Operand, weights: Operand, axis: in
     else:
         zeros = weights.quantization.zero_point if weights.quantization else ()
         require(not any(zeros), "its weights have a zero point, which TFLite Micro ignores")
-    if not is_dense:
-        require_symmetric_int16(source, operator.output)
+    if source.dtype == "int16" and not is_dense:
+        require_centred(source, operator.output)
     ratios = product_ratio(scale_of(source), scales, scale_of(operator.output))
     pairs = factors(ratios, 64 if bias.dtype == "int64" else 32)
     return Weighting(source, weights, bias, pairs, source.zero_point, finishing_of(operator, len(pairs)))
@@ -94,11 +94,6 @@ def finishing_of(operator: Operator, factor_count: int) -> dict[str, Any]:
     """Of a `struct finishing`."""
     zero = 0 if operator.output.dtype == "float32" else operator.output.zero_point
     return {"factor_step": 2 if factor_count > 1 else 0, "zero": zero, **output_limits(operator)}
-
-
-def require_symmetric_int16(*tensors: Operand) -> None:
-    for tensor in tensors:
-        require(tensor.dtype != "int16" or not tensor.zero_point, f"its int16 tensor {tensor.name!r} has a zero point")
 
 
 def _weight_scales(weights: Operand, axis: int) -> NDArray[np.float64]:
