@@ -155,6 +155,7 @@ def faulty(op, shapes, made, *lists, **options):
         (faulty("MIRROR_PAD", [(2,)], (4,), [[2, 0]]), "wider"),
         (faulty("TRANSPOSE", [(2, 2)], (2, 2), [1, 1]), "twice"),
         (faulty("CONCATENATION", [(2, 2), (3, 3)], (5, 2)), "do not fit"),
+        (faulty("CONCATENATION", [(2, 2), (2,)], (2, 3), axis=1), "number of axes"),
         (faulty("CONCATENATION", [(2,), (3,)], (5,), axis=1), "axis 1"),
         (faulty("CONCATENATION", [(2,), (3,)], (5,), scale=0.5), "not quantised as"),
         (faulty("DEPTH_TO_SPACE", [(1, 2, 2, 6)], (1, 4, 4, 1), block_size=2), "do not divide"),

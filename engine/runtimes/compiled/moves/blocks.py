@@ -109,5 +109,5 @@ def axis_of(axis: int, rank: int) -> int:
     return axis % rank
 
 
-def with_length(shape: Shape, axis: int, *lengths: int) -> Shape:
-    return (*shape[:axis], *lengths, *shape[axis + 1 :])
+def with_new_axis(shape: Shape, axis: int) -> Shape:
+    return (*shape[:axis], 1, *shape[axis:])

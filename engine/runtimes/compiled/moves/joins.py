@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.ops.operator import Operand, Operator, Shape
+from engine.ops.shapes import with_length
 from engine.runtimes.compiled.layer import connected, require
 from engine.runtimes.compiled.moves.blocks import (
     MOST_AXES,
@@ -18,7 +19,7 @@ from engine.runtimes.compiled.moves.blocks import (
     integers,
     move_of,
     single,
-    with_length,
+    with_new_axis,
 )
 
 
@@ -33,7 +34,7 @@ def concatenation(operator: Operator) -> list[Move]:
 def pack(operator: Operator) -> list[Move]:
     parts = _parts(operator)
     axis = axis_of(operator.options["axis"], len(parts[0].shape) + 1)
-    return [move_of(*_joined(parts, [(*part.shape[:axis], 1, *part.shape[axis:]) for part in parts], axis))]
+    return [move_of(*_joined(parts, [with_new_axis(part.shape, axis) for part in parts], axis))]
 
 
 def _parts(operator: Operator) -> list[Operand]:
@@ -41,7 +42,8 @@ def _parts(operator: Operator) -> list[Operand]:
 
 
 def _joined(parts: Sequence[Operand], shapes: Sequence[Shape], axis: int) -> tuple[Shape, list[Block]]:
-    require(len({(len(each), with_length(each, axis)) for each in shapes}) == 1, "its inputs do not fit together")
+    require(len(set(map(len, shapes))) == 1, "its inputs differ in their number of axes")
+    require(len({with_length(each, axis, 0) for each in shapes}) == 1, "its inputs do not fit together")
     ends = list(accumulate(each[axis] for each in shapes))
     whole = Grid.whole(with_length(shapes[0], axis, ends[-1]))
     return whole.shape, [

@@ -4,7 +4,7 @@ from math import prod
 
 from engine.ops.operator import Operator, Shape
 from engine.runtimes.compiled.layer import connected, require
-from engine.runtimes.compiled.moves.blocks import MOST_AXES, axis_of, integers
+from engine.runtimes.compiled.moves.blocks import MOST_AXES, axis_of, integers, with_new_axis
 
 # Sparse weights are read in full, and the operators on a variable have it as their input or output.
 COPIES = ("RESHAPE", "SQUEEZE", "EXPAND_DIMS", "DENSIFY", "READ_VARIABLE", "ASSIGN_VARIABLE")
@@ -17,7 +17,7 @@ def copied_shape(operator: Operator) -> Shape:
         return _reshaped(operator, prod(shape))
     if operator.kind == "EXPAND_DIMS":
         axis = axis_of(integers(operator, 1, "axis", 1)[0], len(shape) + 1)
-        return (*shape[:axis], 1, *shape[axis:])
+        return with_new_axis(shape, axis)
     if operator.kind == "SQUEEZE":
         axes = [axis_of(axis, len(shape)) for axis in operator.options["squeeze_dims"] or ()] or range(len(shape))
         return tuple(length for axis, length in enumerate(shape) if length != 1 or axis not in axes)
@@ -31,7 +31,7 @@ def _reshaped(operator: Operator, count: int) -> Shape:
     else:
         shape = list(operator.options.get("new_shape") or operator.output.shape)
     require(len(shape) <= MOST_AXES, f"its shape has more than {MOST_AXES} axes")
-    if shape.count(-1) == 1 and prod(shape):
+    if shape.count(-1) == 1 and 0 not in shape:
         shape[shape.index(-1)] = count // -prod(shape)
     require(min(shape, default=0) >= 0 and prod(shape) == count, "its shape does not suit its input")
     return tuple(shape)

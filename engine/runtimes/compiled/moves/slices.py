@@ -5,7 +5,7 @@ from itertools import accumulate
 
 from engine.ops.operator import Operand, Operator, Shape
 from engine.runtimes.compiled.layer import connected, require
-from engine.runtimes.compiled.moves.blocks import Grid, Move, axis_of, integers, single, with_length
+from engine.runtimes.compiled.moves.blocks import Grid, Move, axis_of, integers, single, with_new_axis
 
 
 def plain_slice(operator: Operator) -> list[Move]:
@@ -86,7 +86,7 @@ def unpack(operator: Operator) -> list[Move]:
     source = connected(operator, 0)
     axis = axis_of(operator.options["axis"], len(source.shape))
     parts = _parts(source, axis, [1] * len(operator.outputs))
-    return [part._replace(shape=with_length(source.shape, axis)) for part in parts]
+    return [part._replace(shape=source.shape[:axis] + source.shape[axis + 1 :]) for part in parts]
 
 
 def _parts(source: Operand, axis: int, sizes: Sequence[int]) -> list[Move]:
@@ -108,4 +108,4 @@ def part_shape(operator: Operator, move: Move) -> Shape:
     if operator.kind != "UNPACK":
         return move.shape
     axis = axis_of(operator.options["axis"], len(move.shape) + 1)
-    return (*move.shape[:axis], 1, *move.shape[axis:])
+    return with_new_axis(move.shape, axis)

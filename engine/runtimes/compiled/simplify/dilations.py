@@ -5,6 +5,7 @@ from dataclasses import replace
 from engine.ops.operator import Network, Operator, Shape
 from engine.ops.window import Window
 from engine.runtimes.compiled.layer import connected
+from engine.runtimes.compiled.moves.blocks import with_new_axis
 from engine.runtimes.compiled.moves.shuffles import blocks_and_margins
 from engine.runtimes.compiled.simplify.uses import Uses, is_one_of, sound_moves
 
@@ -53,7 +54,4 @@ def _dilated(spread: Operator, convolution: Operator, gather: Operator) -> Opera
 
 def _image(shape: Shape, axes: tuple[int, ...]) -> Shape:
     """As the convolution sees it, which gives a sequence a second axis of length 1."""
-    if len(axes) == 2:
-        return shape
-    place = 2 - axes[0]
-    return (*shape[:place], 1, *shape[place:])
+    return shape if len(axes) == 2 else with_new_axis(shape, 2 - axes[0])

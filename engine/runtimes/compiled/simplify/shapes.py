@@ -9,9 +9,9 @@ import numpy as np
 from engine.formats.tflite.operators import SAME, windowed_shape
 from engine.ops.kinds import TFLITE_ELEMENT_WISE, TFLITE_POOLS, TFLITE_REDUCTIONS
 from engine.ops.operator import Operator, Shape
-from engine.ops.shapes import product_shape
+from engine.ops.shapes import product_shape, with_length
 from engine.runtimes.compiled.layer import UnsupportedError, connected, constant, require
-from engine.runtimes.compiled.moves.blocks import MOST_AXES, axis_of, integers, with_length
+from engine.runtimes.compiled.moves.blocks import MOST_AXES, axis_of, integers
 from engine.runtimes.compiled.moves.lookups import LOOKUPS, addressing_of, lookup_of
 from engine.runtimes.compiled.moves.reshapes import COPIES, copied_shape
 from engine.runtimes.compiled.moves.table import MOVES, moves_of

@@ -52,7 +52,7 @@ def _access(operator: Operator, keys: dict[str, Key]) -> tuple[Key, Operand] | N
     if is_one_of(operator, "READ_VARIABLE"):
         return keys[handle.name], operator.output
     value = operator.input(1) if operator.kind == "ASSIGN_VARIABLE" and not operator.outputs else None
-    return value and (keys[handle.name], value)
+    return (keys[handle.name], value) if value else None
 
 
 def _initial_values(network: Network) -> dict[Key, Operand] | None:
