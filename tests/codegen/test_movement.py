@@ -151,7 +151,7 @@ def faulty(op, shapes, made, *lists, **options):
         (faulty("STRIDED_SLICE", [(4,)], (), [4], [5], [1], shrink_axis_mask=1), "outside its input"),
         (faulty("STRIDED_SLICE", [(4,)], (2,), [0, 0], [2, 2], [1, 1]), "more axes"),
         (faulty("PAD", [(4,)], (3,), [[-1, 0]]), "negative"),
-        (faulty("PAD", [(4,)], (4,), [[2**30, 2**30]]), "is due"),
+        (faulty("PAD", [(4,)], (4,), [[2**30, 2**30]]), "its inputs give"),
         (faulty("MIRROR_PAD", [(2,)], (4,), [[2, 0]]), "wider"),
         (faulty("TRANSPOSE", [(2, 2)], (2, 2), [1, 1]), "twice"),
         (faulty("CONCATENATION", [(2, 2), (3, 3)], (5, 2)), "do not fit"),

@@ -2,6 +2,8 @@
 
 #include "common.h"
 
+#define row_of_u8 row_of_T
+
 struct row_copy {
     int32_t length;
 };

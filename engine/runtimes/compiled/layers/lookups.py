@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from engine.ops.operator import Operand, Operator
 from engine.runtimes.compiled.layer import Builder, Call, Layer, Read, require, row_count, row_for_row
-from engine.runtimes.compiled.layers.movement import moved, require_shape, suffix_of
+from engine.runtimes.compiled.layers.checks import require_shape
+from engine.runtimes.compiled.layers.movement import moved, suffix_of
 from engine.runtimes.compiled.moves.lookups import LOOKUPS, Lookup, addressing_of, lookup_of
 from engine.runtimes.compiled.moves.table import moves_of
 

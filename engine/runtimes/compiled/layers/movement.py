@@ -9,7 +9,7 @@ import numpy as np
 
 from engine.base.arrays import Ints
 from engine.base.limits import MAX_COMPILED_BYTES, MAX_TURNS
-from engine.ops.operator import Operand, Operator, Shape
+from engine.ops.operator import Operand, Operator
 from engine.runtimes.compiled.layer import (
     SUFFIXES,
     Builder,
@@ -23,6 +23,7 @@ from engine.runtimes.compiled.layer import (
     row_count,
     row_for_row,
 )
+from engine.runtimes.compiled.layers.checks import require_shape
 from engine.runtimes.compiled.moves.blocks import Block, Move
 from engine.runtimes.compiled.moves.reshapes import COPIES, require_plain_copy
 from engine.runtimes.compiled.moves.table import MOVES, moves_of
@@ -149,10 +150,6 @@ def _call(block: Block, copy: _Copy, read: Read, suffix: str) -> Call:
     if block.table is None:
         return Call(f"copy_block_{suffix}", settings, (read, listed))
     return Call("rescale_block", settings, (read, listed, block.table))
-
-
-def require_shape(output: Operand, shape: Shape) -> None:
-    require(output.shape == shape, f"its output has the shape {list(output.shape)}, where {list(shape)} is due")
 
 
 def suffix_of(tensor: Operand) -> str:
