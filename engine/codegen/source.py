@@ -1,7 +1,6 @@
 """The .c file of a compiled model: kernels, then each layer with its constants, then the schedule."""
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -14,16 +13,29 @@ from engine.codegen.subject import Subject
 from engine.ir.rows import Region
 from engine.ops.operator import Operand
 from engine.runtimes.compiled.chain import READ_ROW
-from engine.runtimes.compiled.layer import Argument, Layer, Read, Scratch, State
+from engine.runtimes.compiled.layer import Argument, Call, Read, Scratch, State
 
 _MATH = re.compile(
     r"INFINITY|NAN|(exp|expm1|log|log1p|tanh|sqrt|round|floor|ceil|fabs|pow|sin|cos|erf|fmod|nearbyint)f?"
 )
 _WIDTH = 120
+# What a function of the schedule can take, by name. Each takes those that it uses.
+_PARAMETERS = {
+    "arena": "uint8_t *arena",
+    "state": "uint8_t *state",
+    "read_row": "void (*read_row)(void *, int, void *)",
+    "context": "void *context",
+    "turn": "int32_t turn",
+}
+_LOCALS = {
+    "arena": "uint8_t *arena = (uint8_t *)arena_bytes;",
+    "state": "uint8_t *state = (uint8_t *)state_bytes;",
+    "turn": "int32_t turn;",  # one for all loops, or the stack of a debug build would grow with the model
+}
 _PRELUDE = """\
 /* Define this to see each row as it is made. The step is that of the plan. */
 #ifndef MEMPLAN_ROW_MADE
-#define MEMPLAN_ROW_MADE(step, row, bytes, size)
+#define MEMPLAN_ROW_MADE(step, row, bytes, size) ((void)(row), (void)(bytes))
 #endif
 
 /* A layer that is not inlined gives its stack back before the next one starts. GCC must not look into it either:
@@ -70,12 +82,11 @@ class _Writer:
             source, output, distance = region.overlap
             self._run.append(f"/* {c_comment(output)} starts {distance} bytes below {c_comment(source)}. */")
         if len(calls) == 1:
-            call = calls[0].format(turn="0" if len(region.order) == 1 else "turn")
-            loop = f"for (int32_t turn = 0; turn < {len(region.order)}; turn++) "
-            self._run.append(call if len(region.order) == 1 else loop + call)
+            loop = f"for (turn = 0; turn < {len(region.order)}; turn++) {calls[0]}"
+            self._run.append(loop if len(region.order) > 1 else calls[0].replace("turn", "0"))
             return
         order = self._array(np.frombuffer(region.order, np.uint8), f"region_{region.first}_order")
-        cases = [f"        case {at}: {call.format(turn=f'turns[{at}]++')} break;" for at, call in enumerate(calls)]
+        cases = [f"        case {at}: {call.replace('turn', f'turns[{at}]++')} break;" for at, call in enumerate(calls)]
         body = [
             f"    int32_t turns[{len(calls)}] = {{0}};",
             f"    for (int32_t at = 0; at < {len(region.order)}; at++) {{",
@@ -85,50 +96,53 @@ class _Writer:
             "    }",
         ]
         comment = f"Layers {region.first} to {region.last} take turns, and make each row just before it is needed."
-        self._run.append(self._add_function(f"region_{region.first}", comment, body) + ");")
+        self._run.append(self._add_function(f"region_{region.first}", comment, body))
 
     def add_interface(self) -> None:
         subject = self.subject
         chain, signatures = subject.chain, subject.signatures
         fills = [self._fill(variable) for variable in chain.variables]
-        self._add_public(signatures["reset"], ["uint8_t *state = (uint8_t *)state_bytes;", *fills] if fills else [])
+        self._add_public(signatures["reset"], [_LOCALS["state"], *fills] if fills else [])
         filled = {index: each for index, each in enumerate(chain.inputs) if each.name in chain.filled_inputs}
         self._add_public(signatures["input"], self._choice(filled, "uint8_t"))
-        casts = [
-            f"uint8_t *{name} = (uint8_t *){name}_bytes;" for name in _used("\n".join(self._run), "arena", "state")
-        ]
-        self._add_public(signatures["run"], [*casts, *self._run])
+        own = [_LOCALS[name] for name in _used("\n".join(self._run), *_LOCALS)]
+        self._add_public(signatures["run"], [*own, *self._run])
         self._add_public(signatures["output"], self._choice(dict(enumerate(chain.outputs)), "const uint8_t"))
 
     def _add_layer(self, step: int) -> str:
-        """Gives the statement that runs one turn, with a `{turn}` to fill in."""
+        """Gives the statement that runs one turn."""
         subject, layer = self.subject, self.subject.layer_at(step)
         work, name = layer.work, f"layer_{step}"
         room = subject.room(work.output, work.row_bytes)
         row = "turn" if work.turns_per_row == 1 else f"turn / {work.turns_per_row}"
         place = "" if room == 1 else f" + {row if room == work.rows else f'{row} % {room}'} * {work.row_bytes}"
-        body = [f"    void *out = {self._address(work.output)}{place};", *self._calls(step, layer)]
+        out = f"    void *out = {self._address(work.output)}{place};"
+        if layer.operator.kind == READ_ROW:
+            calls = ["    read_row(context, (int)turn, out);"]
+        elif len(layer.calls) == 1:
+            calls = [self._call(step, layer.calls[0], name)]
+        else:  # each in a function of its own, or the stack would grow with their number
+            parts = ((f"{name}_{number}", call) for number, call in enumerate(layer.calls))
+            comment = f"A part of each row of layer {step}."
+            calls = [
+                f"    {self._add_function(own, comment, [out, self._call(step, call, own)])}" for own, call in parts
+            ]
         made = f"MEMPLAN_ROW_MADE({step}, {row}, out, {work.row_bytes});"
         if work.turns_per_row > 1:
             made = f"if ((turn + 1) % {work.turns_per_row} == 0) {{ {made} }}"
         kept = f", in a ring of {room}" if room < work.rows else ""
         comment = f"{c_comment(subject.program.steps[step].name)} makes {c_comment(work.output)}\n"
         comment += f" * of shape {list(layer.output.shape)}, as {work.rows} x {work.row_bytes} bytes{kept}."
-        return self._add_function(name, comment, [*body, f"    {made}"], "int32_t turn") + ", {turn});"
+        return self._add_function(name, comment, [out, *calls, f"    {made}"])
 
-    def _calls(self, step: int, layer: Layer) -> Iterator[str]:
-        if layer.operator.kind == READ_ROW:
-            yield "    read_row(context, (int)turn, out);"
-        for number, call in enumerate(layer.calls):
-            prefix = f"layer_{step}" if len(layer.calls) == 1 else f"layer_{step}_{number}"
-            self._add(literals.struct(f"{prefix}_settings", library.settings_struct(call.kernel), call.settings))
-            names = library.parameters(call.kernel)[2:]
-            own = [self._argument(step, each, f"{prefix}_{names[at]}") for at, each in enumerate(call.arguments)]
-            arguments = [f"&{prefix}_settings", "turn", *own, f"({C_TYPES[layer.output.dtype]} *)out"]
-            line = f"    {call.kernel}({', '.join(arguments)});"
-            yield (
-                line if len(line) <= _WIDTH else f"    {call.kernel}(\n        " + ",\n        ".join(arguments) + ");"
-            )
+    def _call(self, step: int, call: Call, prefix: str) -> str:
+        self._add(literals.struct(f"{prefix}_settings", library.settings_struct(call.kernel), call.settings))
+        names = library.parameters(call.kernel)[2:]
+        own = [self._argument(step, each, f"{prefix}_{names[at]}") for at, each in enumerate(call.arguments)]
+        out = f"({C_TYPES[self.subject.layer_at(step).output.dtype]} *)out"
+        arguments = [f"&{prefix}_settings", "turn", *own, out]
+        line = f"    {call.kernel}({', '.join(arguments)});"
+        return line if len(line) <= _WIDTH else f"    {call.kernel}(\n        " + ",\n        ".join(arguments) + ");"
 
     def _argument(self, step: int, argument: Argument, name: str) -> str:
         if argument is None:
@@ -172,15 +186,12 @@ class _Writer:
             self.has_special_floats |= values.dtype.kind == "f" and not np.isfinite(values).all()
         return self._arrays[key]
 
-    def _add_function(self, name: str, comment: str, body: list[str], *extra: str) -> str:
-        """It takes what its body uses. Gives the start of a call, up to the extra parameters."""
+    def _add_function(self, name: str, comment: str, body: list[str]) -> str:
+        """Gives the statement that calls it."""
         used = _used("\n".join(body), *_PARAMETERS)
-        parameters = ", ".join([*(_PARAMETERS[each] for each in used), *extra])
-        unused = [
-            f"    (void){each.split()[-1]};" for each in extra if not _used("\n".join(body[:-1]), each.split()[-1])
-        ]
-        self._add("\n".join([f"/* {comment} */", f"MEMPLAN_LAYER void {name}({parameters})", "{", *unused, *body, "}"]))
-        return f"{name}({', '.join(used)}"
+        signature = f"MEMPLAN_LAYER void {name}({', '.join(_PARAMETERS[each] for each in used)})"
+        self._add("\n".join([f"/* {comment} */", signature, "{", *body, "}"]))
+        return f"{name}({', '.join(used)});"
 
     def _add_public(self, signature: str, body: list[str]) -> None:
         signature = re.sub(r"\*(arena|state)\b", r"*\1_bytes", signature)
@@ -191,14 +202,6 @@ class _Writer:
     def _add(self, paragraph: str) -> None:
         self.paragraphs.append(paragraph)
         self.code.append(paragraph)
-
-
-_PARAMETERS = {
-    "arena": "uint8_t *arena",
-    "state": "uint8_t *state",
-    "read_row": "void (*read_row)(void *, int, void *)",
-    "context": "void *context",
-}
 
 
 def _used(code: str, *names: str) -> list[str]:

@@ -20,14 +20,14 @@ IN_MICRO = {
 }
 IN_MICRO["float32"] = (*IN_MICRO["int8"], "NEG", "EXP", "LOG", "SQRT", "SQUARE", "SIN", "COS", *ROUNDINGS)
 ONLY_IN_LITERT = {
-    "int8": ("RELU_N1_TO_1", "RELU_0_TO_1", "GELU", "EXP", "LOG", "SQRT"),
+    "int8": ("RELU6", "RELU_N1_TO_1", "RELU_0_TO_1", "GELU", "EXP", "LOG", "SQRT"),
     "int16": ("GELU", "EXP", "LOG", "RSQRT"),
     "float32": ("RELU_N1_TO_1", "RELU_0_TO_1", "GELU"),
 }
 COUNTS = {"int8": 12, "int16": 4, "float32": 2}
 
 
-def add_function(draft, op, dtype, position):
+def add_function(draft, op, dtype, position, in_micro):
     scaling = draft.any_scaling(dtype, most=10 if op == "EXP" else 100)
     source = draft.every(dtype, scaling["zero"] if op in ("SQRT", "RSQRT") and dtype != "float32" else None, **scaling)
     extent = draft.extent_of(source)
@@ -37,7 +37,7 @@ def add_function(draft, op, dtype, position):
         "LEAKY_RELU": {"alpha": draft.pick(0.01, 0.2, 0.3, 0.0, 1.5, -0.5)},
         "GELU": {"approximate": bool(position % 2)},
     }
-    made = scaling if op == "RELU6" or (op in ("RELU", "ABS") and not position) else made
+    made = scaling if (op == "RELU6" and in_micro) or (op in ("RELU", "ABS") and not position) else made
     draft.result(op, [source], draft.shape_of(source), dtype, **made, **options.get(op, {}))
 
 
@@ -45,7 +45,7 @@ def draft_of(ops, dtype, seed=0):
     draft = EveryValue(seed)
     for op in ops:
         for position in range(COUNTS[dtype]):
-            add_function(draft, op, dtype, position)
+            add_function(draft, op, dtype, position, ops is IN_MICRO[dtype])
     return draft
 
 
@@ -103,7 +103,6 @@ def test_the_output_lies_on_the_input(dtype):
 @pytest.mark.parametrize(
     ("op", "dtype", "scale", "cause"),
     [
-        ("RELU6", "int8", 0.02, "quantised unlike its input"),
         ("TANH", "int8", 0.02, "the scale 1/128"),
         ("LOGISTIC", "int16", 0.02, "the scale 1/32768"),
         ("HARD_SWISH", "int16", 0.02, "is int16, not int8 or float32"),

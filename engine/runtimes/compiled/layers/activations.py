@@ -1,6 +1,7 @@
 """Activations, and the other functions of one value.
 
 What TFLite Micro lacks follows LiteRT: RELU_N1_TO_1, RELU_0_TO_1, GELU, quantised EXP, LOG and SQRT, and int16 RSQRT.
+So does a RELU6 whose output is quantised unlike its input, which TFLite Micro ignores.
 """
 
 from math import erfc, isfinite, log2, pi, sqrt
@@ -21,14 +22,8 @@ from engine.ops.quantization import (
     single_quotient,
 )
 from engine.runtimes.compiled.layer import Builder, Layer, connected, require
-from engine.runtimes.compiled.layers.elements import (
-    by_table,
-    each_element,
-    requantized,
-    require_centred,
-    require_scaling,
-    require_type,
-)
+from engine.runtimes.compiled.layers.checks import require_centred, require_type
+from engine.runtimes.compiled.layers.elements import by_table, each_element, requantized, require_scaling
 from engine.runtimes.compiled.layers.scaling import factor, scale_of
 
 _RELUS = {kind: limits for kind, limits in ACTIVATION_LIMITS.items() if kind != "NONE"} | {"RELU_0_TO_1": (0.0, 1.0)}
@@ -40,9 +35,6 @@ def relu(operator: Operator) -> list[Layer]:
     lowest, highest = _RELUS[operator.kind]
     if source.dtype == "float32":
         return each_element(operator, "relu_f32", lowest=lowest, highest=highest)
-    is_rescaled = (source.scale, source.zero_point) != (output.scale, output.zero_point)
-    cause = "its output is quantised unlike its input, which TFLite Micro ignores"
-    require(operator.kind != "RELU6" or not is_rescaled, cause)
     whole = np.iinfo(output.dtype)
     steps = rounded([single_quotient(real, output.scale) for real in (lowest, highest)])
     lowest, highest = np.clip(steps + output.zero_point, whole.min, whole.max).astype(int).tolist()

@@ -15,7 +15,8 @@ from engine.runtimes.compiled.layer import (
     row_for_row,
 )
 from engine.runtimes.compiled.layers.broadcasting import pairing_of
-from engine.runtimes.compiled.layers.elements import narrowing, require_centred, require_shape, require_type
+from engine.runtimes.compiled.layers.checks import require_centred, require_type
+from engine.runtimes.compiled.layers.elements import narrowing, require_lengths
 from engine.runtimes.compiled.layers.scaling import factor, output_limits, scale_of
 
 # In the order of the kernels' `integer_result`, each with the quantised types that it takes.
@@ -79,7 +80,7 @@ def add_n(operator: Operator) -> list[Layer]:
     require_type(output, "int8", "float32")
     for addend in addends:
         require_type(addend, output.dtype)
-        require_shape(addend, output.shape)
+        require_lengths(addend, output.shape)
     rows = row_count(output.shape)
     count, calls = output.count // rows, []
     if output.dtype == "float32":

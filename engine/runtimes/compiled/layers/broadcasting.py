@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from engine.ops.operator import Operand, Shape
 from engine.ops.reach import Reach
 from engine.runtimes.compiled.layer import Read, require, row_axis, row_count, row_for_row
-from engine.runtimes.compiled.layers.elements import require_shape
+from engine.runtimes.compiled.layers.elements import require_lengths
 
 _MOST_REPEATS = 3  # what `struct follower` has room for; seven axes need no more
 
@@ -23,7 +23,7 @@ def pairing_of(left: Operand, right: Operand, output: Operand) -> Pairing:
     fits = all(a == b or 1 in (a, b) for a, b in zip(lefts, rights, strict=True))
     require(fits, f"the shapes {list(left.shape)} and {list(right.shape)} of its inputs do not fit together")
     shape = tuple(b if a == 1 else a for a, b in zip(lefts, rights, strict=True))
-    require_shape(output, shape)
+    require_lengths(output, shape)
     in_row = row_axis(shape) + 1
     in_span = _first_axis_of_span(lefts, rights, in_row)
     settings = {

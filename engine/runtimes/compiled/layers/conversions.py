@@ -2,7 +2,8 @@
 
 from engine.ops.operator import Operator
 from engine.runtimes.compiled.layer import SUFFIXES, Builder, Layer, connected
-from engine.runtimes.compiled.layers.elements import BYTES, each_element, requantized, require_type
+from engine.runtimes.compiled.layers.checks import require_type
+from engine.runtimes.compiled.layers.elements import BYTES, each_element, requantized
 from engine.runtimes.compiled.layers.scaling import output_limits, scale_of
 
 

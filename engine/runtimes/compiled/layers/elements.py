@@ -9,29 +9,16 @@ from engine.ops.curves import Integers
 from engine.ops.operator import Operand, Operator, Shape
 from engine.ops.quantization import FixedPoint, rescaled
 from engine.runtimes.compiled.layer import SUFFIXES, Argument, Call, Layer, connected, require, row_count, row_for_row
-from engine.runtimes.compiled.layers import images
 from engine.runtimes.compiled.layers.scaling import factor, scale_of
 
 BYTES = ("int8", "uint8")
 
 
-def require_type(tensor: Operand, *dtypes: str) -> None:
-    if tensor.dtype == "uint8" and "int8" in dtypes:  # an old model, all of whose operators get one refusal
-        images.require_type(tensor, tensor, *dtypes)
-    taken = " or ".join(filter(None, (", ".join(dtypes[:-1]), dtypes[-1])))
-    require(tensor.dtype in dtypes, f"its tensor {tensor.name!r} is {tensor.dtype}, not {taken}")
-
-
-def require_shape(tensor: Operand, shape: Shape) -> None:
+def require_lengths(tensor: Operand, shape: Shape) -> None:
     """Axes of length 1 make no difference."""
     found, due = ([length for length in each if length != 1] for each in (tensor.shape, shape))
     require(found == due, f"its tensor {tensor.name!r} has the shape {list(tensor.shape)}, not {list(shape)}")
     require(tensor.count > 0, f"its tensor {tensor.name!r} is empty")
-
-
-def require_centred(*tensors: Operand) -> None:
-    for tensor in tensors:
-        require(not tensor.zero_point, f"the zero point of its {tensor.dtype} tensor {tensor.name!r} is not 0")
 
 
 def require_scaling(tensor: Operand, steps: int, zero_point: int) -> None:
@@ -50,7 +37,7 @@ def narrowing(real: float, output: Operand, limits: Mapping[str, float] | None =
 def each_element(operator: Operator, kernel: str, *arguments: Argument, **settings: Any) -> list[Layer]:
     """For a kernel that makes each element from that of the first input. Its settings get the `count` of a row."""
     source, output = connected(operator, 0), operator.output
-    require_shape(output, source.shape)
+    require_lengths(output, source.shape)
     rows = row_count(output.shape)
     read = row_for_row(source, rows, is_elementwise=True)
     call = Call(kernel, {"count": output.count // rows, **settings}, (read, *arguments))

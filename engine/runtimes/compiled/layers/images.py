@@ -6,7 +6,7 @@ from engine.ops.operator import Operand, Operator
 from engine.ops.reach import Reach
 from engine.ops.window import Window
 from engine.runtimes.compiled.layer import Read, require
-from engine.runtimes.compiled.layers.checks import require_one_type, require_shape
+from engine.runtimes.compiled.layers.checks import require_shape
 
 _LONGEST_WINDOW = 2**24  # so that positions stay within 32 bits
 
@@ -57,6 +57,3 @@ def axes_of(operator: Operator, image: Operand, channels: int, *, is_transposed:
     require_shape(output, (image.shape[0], *made, channels))
     down, across = (Axis(operator.windows[at], lengths[at], made[at], is_transposed) for at in (0, 1))
     return (across, down) if is_sequence(image, output) else (down, across)
-
-
-require_type = require_one_type  # the name under which elements.py calls it

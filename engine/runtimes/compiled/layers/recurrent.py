@@ -24,7 +24,8 @@ from engine.runtimes.compiled.layer import (
     require,
     row_for_row,
 )
-from engine.runtimes.compiled.layers.elements import narrowing, require_centred, require_shape, require_type
+from engine.runtimes.compiled.layers.checks import require_centred, require_type
+from engine.runtimes.compiled.layers.elements import narrowing, require_lengths
 from engine.runtimes.compiled.layers.scaling import factor, output_limits, scale_of
 
 # The inputs of an LSTM. Each range has the four gates.
@@ -157,7 +158,7 @@ def _weights(operator: Operator, position: int, shape: Shape, dtype: str) -> NDA
 
 def _require_form(tensor: Operand, shape: Shape, dtype: str) -> None:
     require_type(tensor, dtype)
-    require_shape(tensor, shape)
+    require_lengths(tensor, shape)
 
 
 def _layers(operator: Operator, rows: int, step: _Step, states: Sequence[Operand]) -> list[Layer]:

@@ -19,7 +19,8 @@ from engine.runtimes.compiled.layer import (
     row_count,
     row_for_row,
 )
-from engine.runtimes.compiled.layers.elements import require_centred, require_scaling, require_shape, require_type
+from engine.runtimes.compiled.layers.checks import require_centred, require_type
+from engine.runtimes.compiled.layers.elements import require_lengths, require_scaling
 from engine.runtimes.compiled.layers.scaling import factor, scale_of
 
 _MOST_WIDE_VALUES = 65536  # the sum of their exponentials has 31 bits
@@ -78,7 +79,7 @@ def _to_fixed(source: Operand, beta: float) -> FixedPoint:
 def _sizes(operator: Operator) -> dict[str, int]:
     shape = connected(operator, 0).shape
     require(shape, "its input has no axis")
-    require_shape(operator.output, shape)
+    require_lengths(operator.output, shape)
     return {"vectors": operator.output.count // row_count(shape) // shape[-1], "depth": shape[-1]}
 
 
