@@ -105,11 +105,11 @@ def test_the_output_lies_on_the_input(dtype):
     [
         ("TANH", "int8", 0.02, "the scale 1/128"),
         ("LOGISTIC", "int16", 0.02, "the scale 1/32768"),
-        ("HARD_SWISH", "int16", 0.02, "is int16, not int8 or float32"),
+        ("HARD_SWISH", "int16", 0.02, "of int16, where it takes int8 or float32"),
         ("HARD_SWISH", "int8", 1e-6, "too far apart"),
         ("LEAKY_RELU", "int8", float("nan"), "not a positive number"),
         ("LOGISTIC", "uint8", 0.02, "convert the model again, to int8"),
-        ("SIN", "int32", None, "is int32"),
+        ("SIN", "int32", None, "of int32"),
     ],
 )
 def test_refusals(op, dtype, scale, cause):

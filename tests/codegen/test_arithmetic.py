@@ -130,7 +130,7 @@ def test_the_output_lies_on_the_operand_that_is_not_repeated(batch):
         ("ADD", (4,), (2, 4), {"fused_activation_function": 4}, "fused activation TANH"),
         ("ADD", (4,), (2, 4), {"dtype": "int32", "fused_activation_function": RELU}, "ignores for int32"),
         ("MUL", (4,), (2, 4), {"dtype": "int16", "zero": 3}, "is not 0"),
-        ("DIV", (4,), (2, 4), {"dtype": "int16"}, "is int16"),
+        ("DIV", (4,), (2, 4), {"dtype": "int16"}, "of int16"),
         ("ADD_N", (4,), (2, 4), {}, "has the shape"),
     ],
 )

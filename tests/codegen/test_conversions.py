@@ -86,7 +86,7 @@ def test_casts_that_only_litert_has():
         ("QUANTIZE", "float32", "int8", (4,), 0.0, "scale"),
         ("QUANTIZE", "float32", "int8", (5,), 0.1, "shape"),
         ("QUANTIZE", "int8", "int8", (4,), 1e-30, "too far apart"),
-        ("DEQUANTIZE", "int32", "float32", (4,), None, "is int32"),
+        ("DEQUANTIZE", "int32", "float32", (4,), None, "of int32"),
     ],
 )
 def test_refusals(op, dtype, target, shape, scale, cause):

@@ -13,7 +13,7 @@ def require_sound(*tensors: Operand) -> None:
 
 
 def require_type(tensor: Operand, *dtypes: str) -> None:
-    is_old = tensor.dtype == "uint8" and tensor.quantization and "int8" in dtypes and "uint8" not in dtypes
+    is_old = tensor.dtype == "uint8" and "int8" in dtypes and "uint8" not in dtypes
     cure = "convert the model again, to int8"
     require(not is_old, f"it computes in uint8, which TFLite Micro no longer runs either ({cure})")
     taken = " or ".join(filter(None, (", ".join(dtypes[:-1]), dtypes[-1])))
