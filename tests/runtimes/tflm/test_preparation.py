@@ -86,7 +86,7 @@ def test_supplied_bytes_count_for_each_node():
     assert known.head - floor.head == 1008 and 2 * 160 <= known.tail - floor.tail <= 2 * 160 + 32
 
 
-def test_what_cannot_be_known_makes_a_floor():
+def test_what_cannot_be_known_makes_the_figure_a_least():
     assert "compressed" in prepare(one("RELU")._replace(metadata={COMPRESSION_METADATA: b""})).unknown[0]
     flat = one("SOFTMAX", (10,), scale=1 / 256, zero=-128)
     assert [bool(prepare(flat, kernels).unknown) for kernels in KERNELS] == [False, False, False, True]

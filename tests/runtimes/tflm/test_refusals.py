@@ -7,6 +7,7 @@ from engine.formats.tflite.editor import write_file
 from engine.formats.tflite.file import FileOperator
 from engine.runtimes.tflm.preparation import prepare
 from tests.board import KERNELS
+from tests.runtimes.tflm import generate
 from tests.runtimes.tflm.draft import Draft
 from tests.runtimes.tflm.examples import conv
 from tests.runtimes.tflm.limits import LIMITS, changed
@@ -30,3 +31,18 @@ def test_a_flex_operator_is_a_failure_even_with_a_tensor_that_has_no_size():
     d.operators += [FileOperator("FlexFrom", (items,), (y,), is_custom=True)]
     ram = engine.plan(engine.load(write_file(d.file()))).ram
     assert "FlexTo (operator 0) is a Flex operator" in ram.failure and not ram.unknown
+
+
+def test_inputs_of_different_ranks_cannot_be_joined():
+    d = Draft()
+    d.result("CONCATENATION", [d.input((2, 2), "float32"), d.input((2,), "float32")], (2, 3), "float32", axis=1)
+    assert all("the same number of axes" in prepare(d.file(), kernels).failure for kernels in KERNELS)
+
+
+@pytest.mark.parametrize("op", generate.RECIPES)
+def test_a_tensor_with_an_axis_too_few_or_too_many_gives_a_figure_or_a_sentence(op):
+    file = generate.single(op, generate.types_of(op)[0], 0)
+    for index, tensor in enumerate(file.tensors):
+        for shape in (tensor.shape[:-1], tensor.shape[1:], (*tensor.shape, 1)):
+            failure = prepare(changed(file, index, shape=shape)).failure
+            assert not failure or failure.endswith(".")

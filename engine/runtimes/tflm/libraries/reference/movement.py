@@ -52,6 +52,7 @@ def _concatenation(call: KernelCall) -> None:
     call.require_symmetric(*range(count), OUT)
     for operand in range(count):
         call.require_type(operand, dtype)
+        require(len(call[operand].shape) == len(shape), "needs the same number of axes in all its inputs")
         call.require_shape(operand, (*shape[:axis], *call[operand].shape[axis : axis + 1], *shape[axis + 1 :]))
         require(dtype != "int8" or call.scaling(operand) == scaling, "needs inputs and output quantized alike")
 
