@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from engine import Plan, SharedPlan
 from engine.facade import MAIN, common_bound, safety_of
-from workbench.cli.ram_text import budget_facts, ram_caveats, ram_facts
+from workbench.cli.ram_text import budget_facts, ram_caveats, ram_facts, shows_ram
 from workbench.cli.text import Fact, columns, facts_text, size_text
 from workbench.present.options import flags_of
 
@@ -12,19 +12,24 @@ MOST_FAULTS = 20
 
 
 def plan_text(plan: Plan, proofs: Sequence[Fact] = ()) -> str:
-    """It leads with the whole RAM wherever a runtime is known, or the user asks about it."""
-    ram = plan.ram
-    has_ram = not ram.is_plan_alone or plan.options.ram is not None
-    facts = [*(ram_facts(ram) if has_ram else ()), *_packing_facts(plan), *_pool_facts(plan), *budget_facts(plan)]
+    facts = [
+        *(ram_facts(plan.ram) if shows_ram(plan) else ()),
+        *_packing_facts(plan),
+        *_pool_facts(plan),
+        *budget_facts(plan),
+    ]
     others = [name for name in plan.spaces if name != MAIN and name not in plan.options.pools]
     facts += [("other space", f"{name}: {size_text(plan.spaces[name].peak)}") for name in others]
     facts += [("check", _check_text(plan)), *proofs]
     facts += [("fault", fault.message) for fault in plan.faults[:MOST_FAULTS]]
-    facts += [("fault", "more are listed with --json")] * (len(plan.faults) > MOST_FAULTS)
+    facts += [("fault", "more are listed with --json")] if len(plan.faults) > MOST_FAULTS else []
     facts += [("note", note) for note in plan.notes]
-    facts += [("not counted", note) for note in plan.not_counted]
-    facts += [fact for fact in ram_caveats(ram) if has_ram and fact[1] not in plan.not_counted]
-    return facts_text(plan.model.name, [*facts, *_state_hint(plan)])
+    return facts_text(plan.model.name, [*facts, *_caveats(plan), *_state_hint(plan)])
+
+
+def _caveats(plan: Plan) -> Iterator[Fact]:
+    yield from (("not counted", note) for note in plan.not_counted)
+    yield from (fact for fact in ram_caveats(plan.ram) if shows_ram(plan) and fact[1] not in plan.not_counted)
 
 
 def _packing_facts(plan: Plan) -> Iterator[Fact]:
@@ -67,46 +72,31 @@ def _pool_facts(plan: Plan) -> list[Fact]:
 
 def comparison_text(plans: Sequence[Plan]) -> str:
     ram, bound = plans[0].ram, common_bound(plans)
-    has_ram = not ram.is_plan_alone or plans[0].options.ram is not None
+    has_ram = shows_ram(plans[0])
     packed = (name for name, each in plans[0].spaces.items() if each.peak and each.space.laid_out is None)
     others = [name for name in packed if name != MAIN and not plans[0].options.pools and "/" not in name]
     has_main = bool(plans[0].peak or not others)
 
     def row(plan: Plan) -> tuple[object, ...]:
-        said = [
-            "optimal" * plan.optimal,
-            "" if plan.faults else plan.judgement.phrase,
-            f"FAILS: {plan.faults[0]}" if plan.faults else "",
-        ]
-        overhead = f"{plan.peak / bound - 1 if bound else 0:.2%}"
-        total = [plan.ram.total] * has_ram
-        main = [plan.peak, overhead] * has_main
-        return (
-            plan.strategy,
-            *total,
-            *main,
-            *(plan.spaces[name].peak for name in others),
-            f"{plan.seconds:.3f}",
-            ", ".join(filter(None, said)),
-        )
+        verdict = f"FAILS: {plan.faults[0]}" if plan.faults else plan.judgement.phrase
+        total = [plan.ram.total] if has_ram else []
+        main = [plan.peak, f"{plan.peak / bound - 1 if bound else 0:.2%}"] if has_main else []
+        peaks = (plan.spaces[name].peak for name in others)
+        said = ", ".join(filter(None, ("optimal" if plan.optimal else "", verdict)))
+        return plan.strategy, *total, *main, *peaks, f"{plan.seconds:.3f}", said
 
-    bounds = [size_text(bound)] * has_main
+    bounds = [size_text(bound)] if has_main else []
     bounds += [f"{size_text(max(plan.spaces[name].lower_bound for plan in plans))} in {name}" for name in others]
     head = f"{plans[0].model.name}: lower bound {' and '.join(bounds)}, for target {plans[0].target.name}"
     if ram.kernels:
         head += f" with {ram.kernels} kernels"
         if not ram.given_runtime:
             head += f"; as given, the arena is {size_text(ram.as_given)}"
-    table = columns(
-        [
-            ("strategy", *[ram.name] * has_ram, *["peak", "overhead"] * has_main, *others, "seconds", ""),
-            *map(row, plans),
-        ]
-    )
-    notes = [("cannot run", ram.failure)] * bool(ram.failure)
+    figures = [*([ram.name] if has_ram else []), *(["peak", "overhead"] if has_main else []), *others]
+    table = columns([("strategy", *figures, "seconds", ""), *map(row, plans)])
+    notes = [("cannot run", ram.failure)] if ram.failure else []
     notes += [("note", note) for note in dict.fromkeys(note for plan in plans for note in plan.notes)]
-    notes += [("not counted", note) for note in plans[0].not_counted]
-    notes += [fact for fact in ram_caveats(ram) if has_ram and fact[1] not in plans[0].not_counted]
+    notes += _caveats(plans[0])
     if has_ram and plans[0].options.ram is None and plans[0].options.capacity is not None:
         notes.append(("note", f"The capacity is held against the peak alone; --ram judges the whole {ram.name}."))
     return "\n".join([head, table, *(f"{label}: {text}" for label, text in notes)])

@@ -14,6 +14,11 @@ def exit_status(passed: bool | None) -> int:
     return _STATUSES[passed]
 
 
+def shows_ram(plan: Plan) -> bool:
+    """The whole RAM is given wherever a runtime is known, or the user asks about it."""
+    return not plan.ram.is_plan_alone or plan.options.ram is not None
+
+
 def total_text(ram: Footprint) -> str:
     return f"{ram.qualifier}{size_text(ram.total)}"
 

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import engine
 from engine import Plan
-from workbench.cli.ram_text import libraries_text
+from workbench.cli.ram_text import libraries_text, shows_ram
 from workbench.cli.text import columns
 from workbench.cli.watch import Watch
+from workbench.present.answers import with_means
 from workbench.present.options import flags_of
 
 if TYPE_CHECKING:
@@ -55,13 +56,13 @@ def plan_sections(plan: Plan, arguments: Namespace, watch: Watch) -> list[Sectio
 
 def sweep_section(sweep: "Sweep", shown: Plan) -> Section:
     """`shown` is the plan that stands above it."""
-    dim, has_ram = sweep.dim, not shown.ram.is_plan_alone or shown.options.ram is not None
+    dim, has_ram = sweep.dim, shows_ram(shown)
     names = list(dict.fromkeys(name for _, parts in sweep.ram for name in parts if parts[name])) if has_ram else []
     rows = [
-        (value, peak, *(parts.get(name, 0) for name in names), *[sum(parts.values())] * has_ram)
+        (value, peak, *(parts.get(name, 0) for name in names), *([sum(parts.values())] if has_ram else []))
         for (value, peak), (_, parts) in zip(sweep.points, sweep.ram, strict=True)
     ]
-    lines = [f"memory against {dim}:", columns([(dim, "peak", *names, *["RAM"] * has_ram), *rows])]
+    lines = [f"memory against {dim}:", columns([(dim, "peak", *names, *(["RAM"] if has_ram else [])), *rows])]
     if sweep.largest is not None and sweep.is_bounded:
         lines.append(f"The largest that {sweep.verdict} is {dim}={sweep.largest}.")
     elif sweep.largest is not None:
@@ -112,9 +113,9 @@ def advice_section(plan: Plan, stop: threading.Event) -> Section:
         saving = f"{each.saving:,} B, for a peak of {each.peak:,} B"
         if plan.ram.is_one_array or plan.options.ram is not None:
             saving = f"{each.ram_saving:,} B, for {each.ram:,} B of {plan.ram.name} and a peak of {each.peak:,} B"
-        lines.append(f"  saves {saving}{', and fits' * bool(each.fits)}")
+        lines.append(f"  saves {saving}{', and fits' if each.fits else ''}")
         lines.append(f"    {each.title}:\n    {flags_of(each.changes)}")
-    lines += ["This was cut short; --advise tries every lever."] * stop.is_set()
+    lines += ["This was cut short; --advise tries every lever."] if stop.is_set() else []
     figures = ("peak", "saving", "fits", "ram", "ram_saving")
     data = [
         {"title": each.title, "flags": flags_of(each.changes)} | {key: getattr(each, key) for key in figures}
@@ -131,11 +132,11 @@ def _shrinking(plan: Plan, stop: threading.Event) -> list[Section]:
     choice = shrinking_gain(plan, stop)
     if choice is None:
         return [Section("shrinking", None, "memplan shrink finds no smaller model.")]
-    saving, fits = plan.ram.total - choice.ram, ", and fits" * bool(choice.fits)
-    means = f" ({', '.join(choice.usage.means)})" if choice.usage.means else ""
+    saving, fits = plan.ram.total - choice.ram, ", and fits" if choice.fits else ""
+    price = with_means(f"{choice.extra_work:.1%} more multiplications", choice)
     text = (
         f"shrinking saves {saving:,} B, for {choice.ram:,} B of {plan.ram.name}{fits}\n"
-        f"    Rewrite the model, with the same results and {choice.extra_work:.1%} more multiplications{means}:\n"
+        f"    Rewrite the model, with the same results and {price}:\n"
         f"    memplan shrink {shlex.quote(plan.model.name)} -o OUT, with the same options but no budget"
     )
     return [Section("shrinking", choice.summary() | {"saving": saving}, text)]
