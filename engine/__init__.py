@@ -41,4 +41,4 @@ if TYPE_CHECKING:
     from engine.transforms.result import Shrunk as Shrunk
     from engine.transforms.shrinking import shrink as shrink
 else:
-    __all__, __getattr__, __dir__ = lazy_names("memplan", __file__)
+    __getattr__, __dir__ = lazy_names("memplan", __file__)

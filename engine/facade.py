@@ -58,4 +58,4 @@ if TYPE_CHECKING:
     from engine.runtimes.table import RUNTIMES, runtime_class, runtime_options, runtimes_of
     from engine.transforms.result import CutRegion, Origin, ShrinkChoice, ShrinkProgress
 else:
-    __all__, __getattr__, __dir__ = lazy_names(__name__, __file__)
+    __getattr__, __dir__ = lazy_names(__name__, __file__)

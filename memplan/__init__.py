@@ -5,4 +5,4 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from engine import *  # noqa: F403
 else:
-    from engine import __all__, __dir__, __getattr__  # noqa: F401
+    from engine import __dir__, __getattr__  # noqa: F401

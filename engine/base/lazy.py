@@ -1,26 +1,31 @@
 """Modules whose names are loaded when they are first used."""
 
-import ast
 from collections.abc import Callable
+from functools import cache
 from importlib import import_module
 from typing import Any
 
 
-def lazy_names(module: str, path: str) -> tuple[list[str], Callable[[str], Any], Callable[[], list[str]]]:
-    """`__all__`, `__getattr__` and `__dir__` for a module that imports its names under `if TYPE_CHECKING:`.
-
-    Those imports are read from its source, so that a name is declared once, for type checkers and for Python.
-    """
-    with open(path, "rb") as source:  # noqa: PTH123 (pathlib takes longer to load than all of this)
-        block = next(each for each in ast.parse(source.read()).body if isinstance(each, ast.If))
-    imports = (each for each in block.body if isinstance(each, ast.ImportFrom))
-    homes = {alias.asname or alias.name: (str(each.module), alias.name) for each in imports for alias in each.names}
+def lazy_names(module: str, path: str) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
+    """`__getattr__` and `__dir__` for a module that imports its names under `if TYPE_CHECKING:`."""
 
     def load(name: str) -> Any:
-        if name not in homes:
+        if name == "__all__":
+            return sorted(_homes(path))
+        if name not in _homes(path):
             raise AttributeError(f"{module} has no attribute {name!r}")
-        home, own_name = homes[name]
+        home, own_name = _homes(path)[name]
         return getattr(import_module(home), own_name)
 
-    names = sorted(homes)
-    return names, load, lambda: names
+    return load, lambda: load("__all__")
+
+
+@cache
+def _homes(path: str) -> dict[str, tuple[str, str]]:
+    """The imports are read from the source, so that a name is declared once, for type checkers and for Python."""
+    import ast
+    from pathlib import Path
+
+    block = next(each for each in ast.parse(Path(path).read_bytes()).body if isinstance(each, ast.If))
+    imports = (each for each in block.body if isinstance(each, ast.ImportFrom))
+    return {alias.asname or alias.name: (str(each.module), alias.name) for each in imports for alias in each.names}

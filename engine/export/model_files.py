@@ -8,14 +8,13 @@ from engine.base import files
 from engine.base.c_text import sealed
 from engine.base.errors import InputError, about
 from engine.base.files import is_regular_file, locked, write_files
+from engine.export.c_files import SOURCE_SUFFIXES, headers_of, require_replaceable
 from engine.formats.table import FORMATS
 from engine.formats.tflite import c_array
 from engine.ir.model import Model
 from engine.runtimes.runtime import Footprint
 
 __all__ = ["ModelOutput", "locked", "model_files", "require_suitable_name", "require_writable", "write_files"]
-
-_SOURCE_SUFFIXES = (".cc", ".cpp", ".cxx", ".c", ".ino")  # these get a header beside them
 
 
 class ModelOutput:
@@ -50,11 +49,9 @@ class ModelOutput:
 
     def _require_safe(self) -> None:
         require_suitable_name(self._model.format, self._path)
-        header = self._path.with_suffix(".h") if self._path.suffix.lower() in _SOURCE_SUFFIXES else None
+        header = self._path.with_suffix(".h") if self._path.suffix.lower() in SOURCE_SUFFIXES else None
         require_writable([self._path, header], self._inputs)
         if header:
-            from engine.export.c_files import require_replaceable
-
             require_replaceable(header)
 
 
@@ -74,7 +71,7 @@ def require_suitable_name(file_format: str, path: Path) -> None:
     suffix = path.suffix.lower()
     if suffix in c_array.SUFFIXES and file_format != "tflite":
         raise InputError(f"{path}: only a TensorFlow Lite model can be written as a C array")
-    if suffix in _SOURCE_SUFFIXES and set(path.stem) & set('"\\\n\r'):
+    if suffix in SOURCE_SUFFIXES and set(path.stem) & set('"\\\n\r'):
         raise InputError(
             f"C cannot include a header named {path.stem + '.h'!r}; choose a name without quotes or line breaks"
         )
@@ -88,7 +85,7 @@ def model_files(file_format: str, content: bytes, ram: Footprint, path: Path) ->
     from engine.deploy.tflite.firmware import output_files
 
     texts = output_files(content, ram, path)
-    return {each: text if each.suffix.lower() in _SOURCE_SUFFIXES else sealed(text) for each, text in texts.items()}
+    return {each: text if each.suffix.lower() in SOURCE_SUFFIXES else sealed(text) for each, text in texts.items()}
 
 
 def _parts_of(source: Path) -> list[Path]:
@@ -99,7 +96,5 @@ def _parts_of(source: Path) -> list[Path]:
 
         return weight_files_of(source)
     if suffix in c_array.SUFFIXES:
-        from engine.export.c_files import headers_of
-
         return headers_of(source)
     return []

@@ -1,6 +1,7 @@
 """The options, in the parts that the layers take. The runtime's part is `Setup`.
 
-Each option is declared once, with its type, the reader of its text, and its default.
+Each option is declared once, with its type, the reader of its text, and its default. A part is only ever a view of
+`Options`, so it needs no methods of its own, which take time to generate.
 """
 
 from collections.abc import Mapping
@@ -35,7 +36,7 @@ def _offset_or_pool(value: Any) -> int | str:
     return value if isinstance(value, str) and value[:1] not in "-0123456789" else byte_count(value)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, init=False, repr=False, eq=False)
 class Search:
     """How offsets are looked for, and for how long."""
 
@@ -45,7 +46,7 @@ class Search:
     seed: Annotated[int, whole_number] = 0
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, init=False, repr=False, eq=False)
 class Layout:
     """The rules that every plan of the model must keep."""
 
@@ -57,7 +58,7 @@ class Layout:
     state: Annotated[Mapping[str, str], by_name(text)] = field(default_factory=dict)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, init=False, repr=False, eq=False)
 class Budgets:
     """The user's limits on bytes."""
 
@@ -66,14 +67,14 @@ class Budgets:
     capacity: Annotated[int | None, byte_count] = None  # of space `main`; text with SPACE= adds to those above
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, init=False, repr=False, eq=False)
 class Shrinking:
     """What a rewrite of the model may cost."""
 
     extra_work: Annotated[float, fraction] = 0.1  # the arithmetic that it may add
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, init=False, repr=False, eq=False)
 class Levers:
     """What the planner may change besides the offsets, and what it must leave alone."""
 

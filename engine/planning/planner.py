@@ -16,11 +16,11 @@ from engine.planning.options import DEFAULTS, Options
 from engine.planning.result import Plan
 from engine.planning.solver import Progress, Solver
 from engine.planning.tasks.set_up import set_up
-from engine.planning.together import SharedPlan, plan_together
 from engine.runtimes.table import not_taken, runtime_class
 
 if TYPE_CHECKING:
     from engine.planning.levers.chooser import Chooser
+    from engine.planning.together import SharedPlan
 
 _AIMING = ("search", "best")  # these strategies search harder when they are given a capacity
 
@@ -42,7 +42,7 @@ def plan(
     *,
     stop: threading.Event | None = None,
     on_progress: Callable[[Progress], None] | None = None,
-) -> SharedPlan: ...
+) -> "SharedPlan": ...
 
 
 def plan(
@@ -51,12 +51,14 @@ def plan(
     *,
     stop: threading.Event | None = None,
     on_progress: Callable[[Progress], None] | None = None,
-) -> Plan | SharedPlan:
+) -> "Plan | SharedPlan":
     """A checked plan; for a list of models, the plans by which they take turns in one arena.
 
     Setting `stop` ends the work early, with the best plan so far.
     """
     if not isinstance(model, Model):
+        from engine.planning.together import plan_together
+
         return plan_together(model, options, lambda each, own: plan(each, own, stop=stop, on_progress=on_progress))
     if options.strategy not in STRATEGIES:
         names = ", ".join(STRATEGIES)

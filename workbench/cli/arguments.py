@@ -1,13 +1,13 @@
 """The commands and their options."""
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 from pathlib import Path
-from typing import NoReturn
+from pkgutil import resolve_name
+from typing import NamedTuple, NoReturn
 
 from engine.facade import LOADER_TABLES, byte_count, named, whole_number
-from workbench.cli import commands, compile, shrink
 from workbench.cli.errors import BAD_INPUT
 from workbench.cli.options import add_options, argument_type
 from workbench.cli.text import output
@@ -15,6 +15,37 @@ from workbench.present.answers import QUERY_KINDS
 
 FILE_HELP = "an ONNX or TFLite model (or its C array), a graph JSON, a GraphEngine dump or a buffer list (CSV)"
 _COUNT = argument_type(whole_number)
+
+
+class Command(NamedTuple):
+    """Its functions are given as module:name within this package, and imported when it is chosen."""
+
+    summary: str
+    run: str  # it returns the exit status
+    add_arguments: str = ""  # those of its own
+    without: Collection[str] = ("extra_work",)  # the options of the table that it does not take
+
+
+_NO_STRATEGY = ("extra_work", "strategy")
+COMMANDS = {
+    "serve": Command("Open the dashboard.", "commands:serve", "arguments:for_serve"),
+    "plan": Command("Plan a model, and export the plan.", "commands:plan", "arguments:for_plan"),
+    "compare": Command("Run every strategy, side by side.", "commands:compare", without=_NO_STRATEGY),
+    "check": Command(
+        "Verify a plan, or the offsets stored in the file.", "commands:check", "arguments:for_check", _NO_STRATEGY
+    ),
+    "embed": Command("Write the model with its plan in it.", "commands:embed", "arguments:for_embed"),
+    "shrink": Command(
+        "Write a model with the same results that needs less RAM.", "shrink:run", "shrink:add_arguments", ()
+    ),
+    "compile": Command(
+        "Write C that runs a TFLite model without an interpreter, in less RAM.", "compile:run", "compile:add_arguments"
+    ),
+    "diff": Command("Show how the RAM changed from one model to another.", "commands:diff", "arguments:for_diff"),
+    "patch": Command("Show how tasks are patched with a caller's buffers.", "commands:patch", "arguments:for_patch"),
+    "query": Command("Look up a node, subgraph, static part or variable.", "commands:query", "arguments:for_query"),
+    "schema": Command("Print the JSON Schema of graph JSON.", "commands:schema"),
+}
 
 
 class _Parser(ArgumentParser):
@@ -32,8 +63,9 @@ def parse(argv: Sequence[str]) -> Namespace:
         output(f"memplan {version('memplan')}")
         raise SystemExit(0)
     implies_serve = not argv or (argv[0].startswith("-") and argv[0] not in ("-h", "--help"))
-    parser = _parser()
-    arguments, rest = parser.parse_known_args(["serve", *argv] if implies_serve else argv)
+    words = ["serve", *argv] if implies_serve else argv
+    parser = _parser(words[0])
+    arguments, rest = parser.parse_known_args(words)
     if rest and "others" in arguments and not any(word.startswith("-") for word in rest):
         arguments.others += map(Path, rest)  # argparse takes no more files once an option has come between them
     elif rest:
@@ -41,7 +73,8 @@ def parse(argv: Sequence[str]) -> Namespace:
     return arguments
 
 
-def _parser() -> ArgumentParser:
+def _parser(chosen: str) -> ArgumentParser:
+    """Only the chosen command is set up, since setting up all takes longer than a small plan."""
     root = _Parser(
         prog="memplan",
         description="Plan where each tensor of a neural network lives. Without a command, opens the dashboard.",
@@ -50,43 +83,26 @@ def _parser() -> ArgumentParser:
     )
     root.add_argument("--version", action="store_true", help="print the version")
     choices = root.add_subparsers(metavar="COMMAND", required=True)
-
-    def command(
-        name: str, run: Callable[[Namespace], int], summary: str, without: Collection[str] = ("extra_work",)
-    ) -> ArgumentParser:
-        """`without` names the options of the table that it does not take."""
-        parser = choices.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        parser.set_defaults(command=run, command_name=name)
-        if name != "schema":
-            count = "?" if name == "serve" else None
-            parser.add_argument(
-                "file", metavar="OLD" if name == "diff" else "FILE", type=Path, nargs=count, help=FILE_HELP
-            )
-            add_options(parser, without)
-        if name not in ("schema", "serve"):
-            parser.add_argument("--json", action="store_true", help="print the result as JSON")
-        return parser
-
-    _add_serve(command("serve", commands.serve, "Open the dashboard."))
-    _add_plan(command("plan", commands.plan, "Plan a model, and export the plan."))
-    command("compare", commands.compare, "Run every strategy, side by side.", ("extra_work", "strategy"))
-    _add_check(
-        command(
-            "check", commands.check, "Verify a plan, or the offsets stored in the file.", ("extra_work", "strategy")
-        )
-    )
-    _add_embed(command("embed", commands.embed, "Write the model with its plan in it."))
-    shrink.add_arguments(command("shrink", shrink.run, "Write a model with the same results that needs less RAM.", ()))
-    summary = "Write C that runs a TFLite model without an interpreter, in less RAM."
-    compile.add_arguments(command("compile", compile.run, summary))
-    _add_diff(command("diff", commands.diff, "Show how the RAM changed from one model to another."))
-    _add_patch(command("patch", commands.patch, "Show how tasks are patched with a caller's buffers."))
-    _add_query(command("query", commands.query, "Look up a node, subgraph, static part or variable."))
-    command("schema", commands.schema, "Print the JSON Schema of graph JSON.")
+    for name, command in ({chosen: COMMANDS[chosen]} if chosen in COMMANDS else COMMANDS).items():
+        parser = choices.add_parser(name, help=command.summary, description=command.summary, allow_abbrev=False)
+        if name == chosen:
+            _add_arguments(parser, name, command)
     return root
 
 
-def _add_serve(parser: ArgumentParser) -> None:
+def _add_arguments(parser: ArgumentParser, name: str, command: Command) -> None:
+    parser.set_defaults(command=resolve_name(f"{__package__}.{command.run}"), command_name=name)
+    if name != "schema":
+        count = "?" if name == "serve" else None
+        parser.add_argument("file", metavar="OLD" if name == "diff" else "FILE", type=Path, nargs=count, help=FILE_HELP)
+        add_options(parser, command.without)
+    if name not in ("schema", "serve"):
+        parser.add_argument("--json", action="store_true", help="print the result as JSON")
+    if command.add_arguments:
+        resolve_name(f"{__package__}.{command.add_arguments}")(parser)
+
+
+def for_serve(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--port",
         metavar="N",
@@ -97,7 +113,7 @@ def _add_serve(parser: ArgumentParser) -> None:
     parser.add_argument("--no-browser", action="store_true", help="do not open a browser")
 
 
-def _add_plan(parser: ArgumentParser) -> None:
+def for_plan(parser: ArgumentParser) -> None:
     parser.add_argument("others", metavar="FILE", type=Path, nargs="*", help="more models that take turns in one arena")
     add = parser.add_argument_group("results").add_argument
     add("--csv", metavar="OUT", type=Path, help="write a row per buffer")
@@ -119,12 +135,12 @@ def _add_plan(parser: ArgumentParser) -> None:
     add("--sweep-max", metavar="N", type=_COUNT, help="the largest value that the sweep tries")
 
 
-def _add_check(parser: ArgumentParser) -> None:
+def for_check(parser: ArgumentParser) -> None:
     parser.add_argument("plan", metavar="PLAN.csv", type=Path, nargs="?", help="either CSV that `plan` writes")
     parser.add_argument("--run", action="store_true", help="also execute the model at the planned addresses")
 
 
-def _add_embed(parser: ArgumentParser) -> None:
+def for_embed(parser: ArgumentParser) -> None:
     parser.add_argument(
         "-o",
         "--output",
@@ -136,13 +152,13 @@ def _add_embed(parser: ArgumentParser) -> None:
     parser.add_argument("--force", action="store_true", help="write it even over budget, or over a better plan")
 
 
-def _add_diff(parser: ArgumentParser) -> None:
+def for_diff(parser: ArgumentParser) -> None:
     parser.add_argument("new", metavar="NEW", type=Path, help="the model after the change")
     parser.add_argument("--max-growth", metavar="SIZE|N%", help="exit with 1 if the RAM grew by more")
     parser.add_argument("--markdown", action="store_true", help="print Markdown, for a pull request")
 
 
-def _add_patch(parser: ArgumentParser) -> None:
+def for_patch(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--base", metavar="ADDRESS", type=argument_type(byte_count), default=0, help="where the arena is loaded"
     )
@@ -156,7 +172,7 @@ def _add_patch(parser: ArgumentParser) -> None:
     parser.add_argument("--batch", metavar="LABEL", help="the active batch label")
 
 
-def _add_query(parser: ArgumentParser) -> None:
+def for_query(parser: ArgumentParser) -> None:
     for option in ("--device-id", "--model-id"):
         parser.add_argument(option, metavar="N", type=_COUNT, default=0, help="as the loaded model has it")
     parser.add_argument("kind", choices=QUERY_KINDS, help="what to look up")

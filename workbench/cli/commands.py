@@ -5,24 +5,10 @@ from argparse import Namespace
 
 import engine
 from engine import InputError, Model, Options, Plan
-from engine.facade import (
-    ALL_KERNELS,
-    ModelOutput,
-    NotWrittenError,
-    Sizes,
-    about,
-    best_of,
-    check_plan,
-    load_all,
-    locked,
-    plans_by_library,
-    require_writable,
-    smallest_plan,
-    write_files,
-)
+from engine.facade import ALL_KERNELS, Sizes, about, check_plan, load_all, locked, plans_by_library, write_files
 from workbench.cli.errors import flag_of
 from workbench.cli.options import options_of, sizes_of
-from workbench.cli.outputs import plan_destinations, plan_files
+from workbench.cli.outputs import plan_files, require_destinations
 from workbench.cli.plan_text import comparison_text, plan_text, shared_text
 from workbench.cli.ram_text import exit_status, libraries_text
 from workbench.cli.sections import Section, libraries_section, plan_sections, sweep_section
@@ -42,7 +28,7 @@ def serve(arguments: Namespace) -> int:
 
 def plan(arguments: Namespace) -> int:
     options = options_of(arguments)
-    require_writable(plan_destinations(arguments, options.store), [arguments.file, *arguments.others])
+    require_destinations(arguments, options.store)
     if arguments.sweep_max is not None and not arguments.sweep:
         raise InputError("--sweep-max has no effect without --sweep")
     if arguments.others:
@@ -78,6 +64,8 @@ def _plan_together(arguments: Namespace, options: Options) -> int:
 
 
 def compare(arguments: Namespace) -> int:
+    from engine.facade import best_of
+
     options = options_of(arguments)
     model = _load(arguments)
     with watched() as watch:
@@ -108,6 +96,8 @@ def check(arguments: Namespace) -> int:
 
 
 def embed(arguments: Namespace) -> int:
+    from engine.facade import ModelOutput, NotWrittenError, smallest_plan
+
     options = options_of(arguments)
     model = _load(arguments)
     destination = ModelOutput(model, arguments.output, [options.store])

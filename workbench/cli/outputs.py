@@ -8,12 +8,16 @@ from engine import InputError, Plan
 from engine.facade import LOADER_TABLES, loader_table, suggestion
 
 
-def plan_destinations(arguments: Namespace, store: Path | None) -> list[Path | None]:
+def require_destinations(arguments: Namespace, store: Path | None) -> None:
+    """Before any work is done, that each can be written."""
     for name, _ in arguments.table:
         if name not in LOADER_TABLES:
             raise InputError(f"--table {name}: not one of {', '.join(LOADER_TABLES)}{suggestion(name, LOADER_TABLES)}")
     tables = [Path(path) for _, path in arguments.table if path is not None]
-    return [arguments.csv, arguments.nodes_csv, arguments.header, arguments.report, store, *tables]
+    if any(paths := [arguments.csv, arguments.nodes_csv, arguments.header, arguments.report, store, *tables]):
+        from engine.facade import require_writable
+
+        require_writable(paths, [arguments.file, *arguments.others])
 
 
 def plan_files(plan: Plan, arguments: Namespace) -> dict[Path, bytes]:

@@ -1,12 +1,16 @@
 """Plans as text."""
 
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
-from engine import Plan, SharedPlan
+from engine import Plan
 from engine.facade import MAIN, common_bound, safety_of
 from workbench.cli.ram_text import budget_facts, ram_caveats, ram_facts, shows_ram
 from workbench.cli.text import Fact, columns, facts_text, size_text
 from workbench.present.options import flags_of
+
+if TYPE_CHECKING:
+    from engine import SharedPlan
 
 MOST_FAULTS = 20
 
@@ -102,7 +106,7 @@ def comparison_text(plans: Sequence[Plan]) -> str:
     return "\n".join([head, table, *(f"{label}: {text}" for label, text in notes)])
 
 
-def shared_text(shared: SharedPlan) -> str:
+def shared_text(shared: "SharedPlan") -> str:
     facts = [*ram_facts(shared.ram), ("peak", size_text(shared.peak)), *budget_facts(shared), *ram_caveats(shared.ram)]
     rows = [(p.model.name, p.ram.total, adds, p.peak) for p, adds in zip(shared.plans, shared.adds, strict=True)]
     table = columns([("model", "alone", "adds", "peak"), *rows])

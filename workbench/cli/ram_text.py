@@ -1,11 +1,15 @@
 """The whole RAM and the budgets, as text."""
 
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
-from engine import Footprint, Judgement, Plan, SharedPlan
+from engine import Footprint, Judgement, Plan
 from workbench.cli.errors import flag_of
 from workbench.cli.text import Fact, columns, size_text
 from workbench.present.answers import in_the_other_runtime, remedy_hint
+
+if TYPE_CHECKING:
+    from engine import SharedPlan
 
 _STATUSES = {True: 0, False: 1, None: 3}
 
@@ -51,7 +55,7 @@ def judgement_facts(judgement: Judgement) -> Iterator[Fact]:
         yield "hint", hint
 
 
-def budget_facts(result: Plan | SharedPlan) -> Iterator[Fact]:
+def budget_facts(result: "Plan | SharedPlan") -> Iterator[Fact]:
     """The verdict, and then the budgets that do not decide it."""
     yield from judgement_facts(result.judgement)
     for check in result.budgets:

@@ -5,18 +5,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import engine
+from engine import Plan, Shrunk
+from engine.facade import CutRegion, ModelOutput, NotWrittenError, ShrinkChoice, ShrinkProgress
 from workbench.cli.options import options_of, sizes_of
+from workbench.cli.ram_text import exit_status, judgement_facts, ram_caveats, ram_facts, total_text
 from workbench.cli.text import Fact, columns, facts_text, show, size_text
 from workbench.cli.watch import Watch, watched
 from workbench.present.answers import region_ends
 from workbench.present.wording import milliseconds
-
-if TYPE_CHECKING:
-    from engine import Plan, Shrunk
-    from engine.facade import CutRegion, ShrinkChoice, ShrinkProgress
 
 _MOST_REGIONS = 12
 
@@ -28,8 +26,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from engine.facade import ModelOutput, NotWrittenError
-    from workbench.cli.ram_text import exit_status
 
     options = options_of(arguments)
     model = engine.load(arguments.file, **sizes_of(arguments))
@@ -51,8 +47,7 @@ def run(arguments: Namespace) -> int:
     return exit_status(result.judgement.passed)
 
 
-def _refuse(arguments: Namespace, plan: "Plan") -> None:
-    from workbench.cli.ram_text import judgement_facts
+def _refuse(arguments: Namespace, plan: Plan) -> None:
 
     text = f"{facts_text(plan.model.name, judgement_facts(plan.judgement))}\n\nNothing was written."
     figures = {"before": plan.ram.as_given, "after": plan.ram.as_given, "extra_work": 0.0, "verified": False}
@@ -60,13 +55,12 @@ def _refuse(arguments: Namespace, plan: "Plan") -> None:
     show(arguments, figures | plan.judgement.summary() | rest, text)
 
 
-def _tell(watch: Watch, progress: "ShrinkProgress") -> None:
+def _tell(watch: Watch, progress: ShrinkProgress) -> None:
     best = progress.best
     watch.say(f"{progress.before:,} B down to {best.ram:,} B for {best.extra_work:.1%} more work. Ctrl-C keeps it.")
 
 
-def _facts(result: "Shrunk") -> Iterator[Fact]:
-    from workbench.cli.ram_text import judgement_facts, ram_caveats, ram_facts, total_text
+def _facts(result: Shrunk) -> Iterator[Fact]:
 
     ram = result.plan.ram
     yield "before", total_text(replace(ram, parts={"as given": result.before}))
@@ -112,7 +106,7 @@ def _saving(before: int, after: int) -> str:
     )
 
 
-def _tables(result: "Shrunk") -> Iterator[str]:
+def _tables(result: Shrunk) -> Iterator[str]:
     if result.regions:
         rows = [_region_row(region) for region in result.regions[:_MOST_REGIONS]]
         table = columns([("region", "operators", "pieces", "cut into", ""), *rows])
@@ -126,7 +120,7 @@ def _tables(result: "Shrunk") -> Iterator[str]:
         yield f"Trade-offs; --ram SIZE takes the cheapest that fits\n{table}"
 
 
-def _choice_cells(choice: "ShrinkChoice") -> dict[str, object]:
+def _choice_cells(choice: ShrinkChoice) -> dict[str, object]:
     """None is an empty cell."""
     return {
         "RAM": choice.ram,
@@ -140,11 +134,11 @@ def _choice_cells(choice: "ShrinkChoice") -> dict[str, object]:
     }
 
 
-def _region_row(region: "CutRegion") -> tuple[object, ...]:
+def _region_row(region: CutRegion) -> tuple[object, ...]:
     return region_ends(region), len(region.nodes), region.pieces, region.axis_name, ", ".join(region.methods)
 
 
-def _code(result: "Shrunk") -> Iterator[str]:
+def _code(result: Shrunk) -> Iterator[str]:
     if lines := result.usage.session_options:
         title = "The figure holds only with these options, in onnxruntime.InferenceSession(path, options):"
         yield "\n    ".join([title, *lines])

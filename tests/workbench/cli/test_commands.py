@@ -2,11 +2,9 @@ import csv
 import json
 import os
 import shlex
-import shutil
 import signal
 import subprocess
 import sys
-from importlib.resources import files
 from pathlib import Path
 
 import pytest
@@ -16,26 +14,7 @@ from tests.formats.onnx.models import save
 from tests.graphs import graph, node
 from workbench.cli import main
 
-
-@pytest.fixture(autouse=True)
-def among_samples(tmp_path, monkeypatch):
-    shutil.copytree(str(files("memplan_samples")), tmp_path, dirs_exist_ok=True)
-    monkeypatch.chdir(tmp_path)
-
-
-@pytest.fixture
-def memplan(capsys):
-    def run(command, status=0):
-        try:
-            actual = main(command.split())
-        except SystemExit as stop:
-            actual = stop.code
-        out, err = capsys.readouterr()
-        assert actual == status, out + err
-        assert bool(err) == (status == 2)
-        return err or (json.loads(out) if "--json" in command else out)
-
-    return run
+pytestmark = pytest.mark.usefixtures("among_samples")
 
 
 def rewrite(path, change):

@@ -1,7 +1,8 @@
 from pathlib import Path
 
-from tests.workbench.cli.test_commands import among_samples, memplan  # noqa: F401
+import pytest
 
+pytestmark = pytest.mark.usefixtures("among_samples")
 COMPILE = "compile camera_int8.tflite --no-verify"
 
 
@@ -9,19 +10,19 @@ def written():
     return sorted(path.name for path in Path().iterdir() if path.suffix in (".c", ".cc", ".h") or path.name[0] == ".")
 
 
-def test_it_writes_two_files_and_gives_a_plans_object(memplan):  # noqa: F811
+def test_it_writes_two_files_and_gives_a_plans_object(memplan):
     result = memplan("compile camera_int8.tflite -o wake.c --json")
     assert written() == result["written"] == ["wake.c", "wake.h"]
     assert result["verified"] and result["ram"] == memplan("plan camera_int8.tflite --runtime compiled --json")["ram"]
     assert f"#define WAKE_ARENA_BYTES {result['ram']['total']} " in Path("wake.h").read_text()
 
 
-def test_it_says_so_when_it_cannot_compare(memplan, monkeypatch):  # noqa: F811
+def test_it_says_so_when_it_cannot_compare(memplan, monkeypatch):
     monkeypatch.setenv("CC", "no-such-compiler")
     assert "NOT VERIFIED The code was NOT compared" in memplan("compile camera_int8.tflite -o wake.c")
 
 
-def test_a_missed_budget_writes_nothing_and_names_the_way_out(memplan):  # noqa: F811
+def test_a_missed_budget_writes_nothing_and_names_the_way_out(memplan):
     least = memplan(f"{COMPILE} -o wake.c --json")["ram"]["total"]
     before = Path("wake.c").read_bytes()
     text = memplan(f"{COMPILE} -o wake.c --ram {least - 1}", 1)
@@ -30,7 +31,7 @@ def test_a_missed_budget_writes_nothing_and_names_the_way_out(memplan):  # noqa:
     assert memplan(f"{COMPILE} -o wake.c --ram {least - 1} --input-by-rows --json")["fits"]
 
 
-def test_it_replaces_only_a_header_of_its_own_output(memplan):  # noqa: F811
+def test_it_replaces_only_a_header_of_its_own_output(memplan):
     memplan(f"{COMPILE} -o wake.c")
     memplan(f"{COMPILE} -o wake.c --input-by-rows")
     Path("wake.h").write_text("#define MINE 1\n" + Path("wake.h").read_text())
@@ -41,13 +42,13 @@ def test_it_replaces_only_a_header_of_its_own_output(memplan):  # noqa: F811
     assert "belongs to other.c" in memplan("embed camera_int8.tflite -o other.cc", 2)
 
 
-def test_an_output_that_is_no_c_file_is_refused(memplan):  # noqa: F811
+def test_an_output_that_is_no_c_file_is_refused(memplan):
     assert "must end in one of .c" in memplan(f"{COMPILE} -o wake.h", 2)
     assert "no such folder" in memplan(f"{COMPILE} -o nowhere/wake.c", 2)
     assert written() == []
 
 
-def test_a_plan_that_does_not_fit_says_what_compiling_needs(memplan):  # noqa: F811
+def test_a_plan_that_does_not_fit_says_what_compiling_needs(memplan):
     least = memplan("plan camera_int8.tflite --runtime compiled --json")["ram"]["total"]
     assert f"compiling needs {least:,} B of RAM, and fits" in memplan(f"plan camera_int8.tflite --ram {least}", 1)
     whole, by_rows = memplan(f"plan camera_int8.tflite --ram {least - 1} --json", 1)["compiling"]
