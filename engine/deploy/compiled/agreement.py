@@ -15,7 +15,7 @@ from engine.deploy.compiled.executable import Tensors, Trace, runtime_of, traced
 from engine.deploy.compiled.inputs import Run
 from engine.deploy.compiled.references import Interpreter
 from engine.deploy.compiled.work import PRODUCTS, terms
-from engine.ops.operator import Operand
+from engine.ops.operator import Operand, Operator
 from engine.planning.result import Plan
 from engine.runtimes.compiled.layer import Layer
 
@@ -140,11 +140,19 @@ def _computed_floats(layer: Layer) -> list[Operand]:
     return [read.tensor for read in layer.reads if read.tensor.dtype == "float32" and not read.tensor.is_constant]
 
 
+def _defined_range(operator: Operator) -> tuple[float, float]:
+    """Of its floats. Interpreters differ among themselves on NaN, and on a float that its integer does not hold."""
+    output = operator.output
+    if operator.kind == "CAST" and np.dtype(output.dtype).kind in "iu":
+        return np.iinfo(output.dtype).min - 1, np.iinfo(output.dtype).max + 1
+    limit = 2.0**31 * output.scale if operator.kind == "QUANTIZE" else np.inf
+    return -limit, limit
+
+
 def _excuse(layer: Layer, known: Tensors, interpreter: Interpreter) -> str:
-    """Interpreters differ among themselves on NaN, and on a float that no 32-bit integer holds."""
-    limit = np.inf if layer.output.dtype == "float32" else 2.0**31 * (layer.output.scale or 1)
-    read = (known[each.name] for each in _computed_floats(layer) if each.name in known)
-    if any(not (np.abs(values, dtype=np.float64) < limit).all() for values in read):
+    lowest, highest = _defined_range(layer.operator)
+    read = (known[each.name].astype(np.float64) for each in _computed_floats(layer) if each.name in known)
+    if not all(((lowest < values) & (values < highest)).all() for values in read):
         return "computed from NaN or an overflow"
     for kind, position, dtype in interpreter.defects:
         if layer.operator.kind == kind and (operand := layer.operator.input(position)) and operand.dtype == dtype:

@@ -14,7 +14,7 @@ from engine.deploy.compiled import work
 from engine.deploy.compiled.agreement import Agreement, DifferenceError, agreement
 from engine.deploy.compiled.executable import Executable, Tensors, UnbuiltError, runtime_of
 from engine.deploy.compiled.inputs import Run, seeded_runs
-from engine.deploy.compiled.references import LITERT, Interpreter, Reference
+from engine.deploy.compiled.references import MICRO, Interpreter, Reference
 from engine.planning.result import Plan
 
 _FLAGS = ("-std=c99", "-ffp-contract=off")
@@ -46,7 +46,7 @@ def _compare(plan: Plan, name: str, source: str, header: str, stop: Event | None
     runtime, reference, compiler = runtime_of(plan), Reference(plan), _compiler()
     if not any(each.is_installed for each in reference.interpreters):
         best = reference.interpreters[0]
-        cause = "TFLite Micro cannot run this model, and LiteRT is missing" if best is LITERT else "none is installed"
+        cause = "none is installed" if best.module == MICRO.module else "TFLite Micro cannot run this model"
         raise _NotComparedError(f"{cause}; {best.install} would allow it")
     if not runtime.networks[0].outputs:
         raise _NotComparedError("the model has no outputs")
@@ -82,7 +82,7 @@ def _compiler() -> list[str]:
 
 
 def _expected(reference: Reference, runs: Sequence[Run], stop: Event | None) -> tuple[Interpreter, list[Tensors]]:
-    causes = []
+    causes: list[str] = []
     for interpreter in reference.interpreters:
         if not interpreter.is_installed:
             causes.append(f"{interpreter.install} would give {'another' if causes else 'a better one'}")

@@ -23,13 +23,13 @@ def in_micro(content: bytes, runs: Runs, outputs: int, arena: int) -> Results:
     return results
 
 
-def in_litert(content: bytes, runs: Runs, outputs: int, arena: int) -> Results:
+def in_litert(content: bytes, runs: Runs, outputs: int, arena: int, kernels: str = "BUILTIN_REF") -> Results:
     from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
     results = []
     for inputs, is_first in runs:
         if is_first:
-            interpreter = Interpreter(model_content=content, experimental_op_resolver_type=OpResolverType.BUILTIN_REF)
+            interpreter = Interpreter(model_content=content, experimental_op_resolver_type=OpResolverType[kernels])
             interpreter.allocate_tensors()
             ends = interpreter.get_input_details(), interpreter.get_output_details()
         for details, values in zip(ends[0], inputs, strict=True):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from importlib.metadata import PackageNotFoundError, version
 from importlib.util import find_spec
 from threading import Event
@@ -15,6 +15,7 @@ from engine.deploy.compiled.inputs import Run
 from engine.deploy.compiled.reference_process import Results, in_litert, in_micro
 from engine.deploy.tflite.interpreter import INSTALL_HINT
 from engine.formats.tflite.editor import write_file
+from engine.formats.tflite.mediapipe import TRANSPOSED_CONVOLUTION
 from engine.formats.tflite.reader import parsed
 from engine.formats.tflite.shapes import with_prepared_shapes
 from engine.formats.tflite.writer import with_outputs
@@ -55,6 +56,7 @@ LITERT = Interpreter(
     rounds_alike=False,
     defects=(("SVDF", 4, "int8"), ("BATCH_MATMUL", 0, "int16")),  # it assumes an int16 state; its sums overflow
 )
+XNNPACK = LITERT._replace(title="LiteRT with XNNPACK", execute=partial(in_litert, kernels="BUILTIN"))
 
 
 def _micro() -> Interpreter:
@@ -84,6 +86,8 @@ class Reference:
     @cached_property
     def interpreters(self) -> list[Interpreter]:
         """Those whose results can be trusted for this model, the better first."""
+        if any(each.op == TRANSPOSED_CONVOLUTION for each in self.file.subgraphs[0].operators):
+            return [XNNPACK]  # no other has that operator
         return [LITERT] if self._prepared.failure else [_micro(), LITERT]
 
     @cached_property
@@ -98,13 +102,13 @@ class Reference:
 
     def arguments(self, interpreter: Interpreter, runs: Sequence[Run]) -> tuple[Any, ...]:
         """For `interpreter.execute`."""
-        content = bytes(self.plan.model.source.content) if interpreter is LITERT else self._for_micro()
+        content = self._for_micro() if interpreter.execute is in_micro else bytes(self.plan.model.source.content)
         scratch = max((sum(each.scratch) for each in self._prepared.operators), default=0)
         arena = 2 * (self.tensor_bytes + scratch) + _SPARE_ARENA
         return with_outputs(content, list(self.watched.values())), runs, len(self.watched), arena
 
     def named(self, results: Results) -> list[Tensors]:
-        tensors = [dict(zip(self.watched, values, strict=True)) for values in results]
+        tensors: list[Tensors] = [dict(zip(self.watched, values, strict=True)) for values in results]
         for name, values in (each for run in tensors for each in run.items()):
             if values.size != (count := self._made[name].count):  # as where the file has only a placeholder
                 raise CrashedError(f"it gives {name!r} {values.size:,} elements and not {count:,}")

@@ -1,4 +1,5 @@
 import re
+import struct
 import tempfile
 import threading
 import time
@@ -8,9 +9,12 @@ import numpy as np
 import pytest
 
 from engine.base.errors import UnsafePlanError
+from engine.base.processes import CrashedError
 from engine.deploy.compiled import references
 from engine.deploy.compiled.comparison import compare
 from engine.deploy.compiled.inputs import seeded_runs
+from engine.formats.tflite.file import FileOperator
+from engine.formats.tflite.mediapipe import TRANSPOSED_CONVOLUTION
 from engine.ops.operator import Operand, Quantization
 from tests.codegen.drafts import RandomDraft
 from tests.codegen.networks import state
@@ -56,7 +60,7 @@ def planted(plan, step, statement):
     name, source, header = code_of(plan)
     made = f"MEMPLAN_ROW_MADE({step}, "
     assert source.count(made) == 1
-    return name, source.replace(made, f"{statement} {made}"), header
+    return name, source.replace(made, f"{{ {statement} }}\n{made}"), header
 
 
 def compiler(tmp_path, monkeypatch, script):
@@ -207,15 +211,33 @@ def test_what_micro_cannot_load_is_compared_with_litert():
         compare(plan, *planted(plan, 1, "*(int8_t *)out ^= 4;"))
 
 
-def test_litert_stands_in_when_micro_aborts(apart):
+def test_litert_stands_in_when_micro_crashes(monkeypatch):
+    def call(function, *arguments, **_):
+        if function is references.MICRO.execute:
+            raise CrashedError("it crashed with signal 6")
+        return function(*arguments)
+
     pytest.importorskip("ai_edge_litert")
+    monkeypatch.setattr(references, "call", call)
+    plan = classifier()
+    assert compare(plan, *code_of(plan)).message.startswith("Compared with LiteRT")
+
+
+def test_an_interpreter_that_aborts_proves_nothing(apart):
     d = RandomDraft()
-    x = d.input((1, 2000), "int8", scale=1 / 1024)  # the sum of the exponentials is too large for it
+    x = d.input((1, 2000), "int8", scale=1 / 1024)  # the sum of the exponentials is too large for both
     d.result("SOFTMAX", [x], (1, 2000), "int8", 1 / 256, -128, beta=1.0)
-    d.conv(d.new_input((1, 4, 4, 3), "int8"), 4)
     plan = plan_of(d.file())
     comparison = compare(plan, *code_of(plan))
-    assert "LiteRT" in comparison.message
+    assert not comparison.is_compared
+    assert "cannot run this model (it crashed with signal 6)" in comparison.message
+
+
+def test_a_cast_out_of_range_raises_no_alarm():
+    d = RandomNetwork(0, "float32")
+    d.result("CAST", [d.rescaled("MUL", [d.new_input((1, 64), "float32"), d.floats(100)])], (1, 64), "int8", None)
+    plan = plan_of(d.file())
+    assert compare(plan, *code_of(plan)).is_compared
 
 
 def test_litert_rounds_an_lstm_otherwise_and_still_shows_a_fault(public_data, monkeypatch):
@@ -225,6 +247,17 @@ def test_litert_rounds_an_lstm_otherwise_and_still_shows_a_fault(public_data, mo
     assert "integers are rounded otherwise by at most" in compare(plan, *code_of(plan)).message
     with pytest.raises(UnsafePlanError, match="LSTM"):
         compare(plan, *planted(plan, 1, "*(int8_t *)out ^= 64;"))
+
+
+def test_the_operator_of_mediapipe_is_compared_with_xnnpack():
+    pytest.importorskip("ai_edge_litert")
+    d = RandomDraft()
+    x = d.conv(d.new_input((1, 4, 4, 3), "float32"), 4)
+    inputs, options = (x, *d.parameters(x, (2, 2, 2, 4))), struct.pack("<3i", 1, 2, 2)
+    outputs = (d.tensor((1, 8, 8, 2), "float32"),)
+    d.operators.append(FileOperator(TRANSPOSED_CONVOLUTION, inputs, outputs, is_custom=True, custom_options=options))
+    plan = plan_of(d.file())
+    assert re.match("Compared with LiteRT with XNNPACK.* in 2 tensors", compare(plan, *code_of(plan)).message)
 
 
 def test_an_old_package_may_be_one_step_off_and_says_so(monkeypatch):
