@@ -2,15 +2,16 @@
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import engine
+from engine import Plan
+from engine.facade import CodeOutput, NotWrittenError
 from workbench.cli.options import options_of, sizes_of
+from workbench.cli.plan_text import plan_text
+from workbench.cli.ram_text import exit_status, judgement_facts
+from workbench.cli.sections import advice_section
 from workbench.cli.text import facts_text, show
 from workbench.cli.watch import Watch, watched
-
-if TYPE_CHECKING:
-    from engine import Plan
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -20,10 +21,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from engine.facade import CodeOutput, NotWrittenError
-    from workbench.cli.plan_text import plan_text
-    from workbench.cli.ram_text import exit_status
-
     options = options_of(arguments)
     model = engine.load(arguments.file, **sizes_of(arguments))
     destination = CodeOutput(model, arguments.output)
@@ -39,10 +36,7 @@ def run(arguments: Namespace) -> int:
     return exit_status(code.plan.judgement.passed)
 
 
-def _refuse(arguments: Namespace, plan: "Plan", watch: Watch) -> int:
-    from workbench.cli.ram_text import exit_status, judgement_facts
-    from workbench.cli.sections import advice_section
-
+def _refuse(arguments: Namespace, plan: Plan, watch: Watch) -> int:
     sections = [advice_section(plan, watch.stop)] if plan.judgement.is_too_large else []
     texts = [facts_text(plan.model.name, judgement_facts(plan.judgement)), *(each.text for each in sections)]
     data = plan.summary() | {each.key: each.data for each in sections} | {"verified": False, "written": []}
