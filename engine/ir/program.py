@@ -28,7 +28,6 @@ class Value(NamedTuple):
     raw_size: int
     shape: tuple[int, ...] | None
     spec: Tensor
-    is_workspace: bool = False
 
 
 class Step(NamedTuple):

@@ -3,7 +3,6 @@
 import mmap
 import os
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 
 from engine.base.errors import InputError, about
@@ -29,12 +28,6 @@ class Source:
     @property
     def bytes_in_ram(self) -> int:
         return len(self.content) if self.is_in_ram else 0
-
-    @cached_property
-    def digest(self) -> str:
-        import hashlib
-
-        return hashlib.sha256(self.content).hexdigest()
 
 
 def read_source(path: str | os.PathLike[str], name: str | None = None, most: int = MAX_MODEL_FILE_BYTES) -> Source:

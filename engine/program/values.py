@@ -43,7 +43,7 @@ def workspace_value(name: str, workspace: int | Workspace) -> Value:
         alignment=workspace.alignment,
         keep=workspace.keep,
     )
-    return Value(name, workspace.size, workspace.size, None, spec, is_workspace=True)
+    return Value(name, workspace.size, workspace.size, None, spec)
 
 
 def _sized(name: str, tensor: Tensor, target: Target) -> Value:

@@ -77,10 +77,10 @@ def test_a_model_keeps_the_bytes_that_it_was_read_from(tmp_path, monkeypatch, mo
     path = tmp_path / "graph.json"
     path.write_text(json.dumps(open_graph("n")))
     model = memplan.load(path, dims={"n": 1})
-    digest = memplan.load(path.read_bytes(), dims={"n": 1}).source.digest
+    content = path.read_bytes()
     with path.open("r+b") as file:
         file.write(b"junk")
-    assert model.source.digest == digest
+    assert model.source.content[:] == content
     assert memplan.sweep(model, "n", Options(capacity=640)).largest == 640
 
 

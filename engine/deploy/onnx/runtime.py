@@ -14,7 +14,7 @@ from onnx import GraphProto, ModelProto, ValueInfoProto, helper, numpy_helper
 from engine.base.errors import InputError
 from engine.formats.onnx.facts import Shape
 from engine.formats.onnx.network import Op
-from engine.runtimes.onnxruntime.settings import DEFAULTS, Settings
+from engine.runtimes.onnxruntime.settings import Settings
 
 # The same kernels in the whole model and alone, each summing in one order, give the same bits.
 _AS_WRITTEN = Settings(optimises=False, prepacking=False)
@@ -52,19 +52,11 @@ class Data(NamedTuple):
 
 
 class Session:
-    def __init__(
-        self,
-        model: ModelProto,
-        folder: Path | None = None,
-        *,
-        optimised: bool = False,
-        settings: Settings | None = None,
-    ) -> None:
-        """`settings` and `optimised`, which means the default ones, run the model as it would be deployed."""
+    def __init__(self, model: ModelProto, folder: Path | None = None, *, settings: Settings = _AS_WRITTEN) -> None:
+        """With `settings`, the model runs as it would be deployed."""
         require_runtime()
         import onnxruntime
 
-        settings = settings or (DEFAULTS if optimised else _AS_WRITTEN)
         options = onnxruntime.SessionOptions()
         if not settings.optimises:
             options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL

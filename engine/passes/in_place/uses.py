@@ -184,7 +184,7 @@ def _free_tensors(program: Program) -> set[str]:
     """The activations that no rule of the graph or the target pins, ties to others or keeps."""
     free = {
         name
-        for name, (_, size, _, _, spec, _) in program.values.items()
+        for name, (_, size, _, _, spec) in program.values.items()
         if size
         and spec.kind == "activation"
         and not (spec.keep or spec.hold or spec.external or spec.variable or spec.slices)

@@ -18,9 +18,9 @@ _PANEL_ROWS = 32  # of MatMulNBits' weights, which each thread unpacks at a time
 _PER_PRODUCT, _PER_INTEGER_PRODUCT = 96, 240
 
 
-def _columns(call: Call, weights: int = 1) -> int:
+def _columns(call: Call) -> int:
     """The elements of one image, unfolded for one group of a convolution."""
-    return math.prod(call.input(weights).shape[1:]) * math.prod(call.result.shape[2:])
+    return math.prod(call.input(1).shape[1:]) * math.prod(call.result.shape[2:])
 
 
 def conv(call: Call) -> Scratch:

@@ -11,10 +11,9 @@ from engine.base.errors import InputError
 from engine.base.processes import UnfinishedError
 from engine.runtimes.onnxruntime import footprint, measuring
 from engine.runtimes.onnxruntime.measuring import Measured, RunFailedError, measure
-from engine.runtimes.onnxruntime.runtime import footprint_of
 from engine.runtimes.onnxruntime.settings import Settings
 from tests.formats.onnx.models import parse
-from tests.runtimes.onnxruntime.networks import MIB, saved, with_weights
+from tests.runtimes.onnxruntime.networks import MIB, footprint_of, saved, with_weights
 
 pytest.importorskip("onnxruntime")
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux can measure it")

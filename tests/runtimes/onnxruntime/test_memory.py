@@ -5,10 +5,9 @@ import pytest
 import engine
 from benchmarks.models import decoder_dims
 from engine.base.errors import InputError
-from engine.runtimes.onnxruntime.runtime import footprint_of
 from engine.runtimes.onnxruntime.settings import Settings
 from tests.formats.onnx.models import parse
-from tests.runtimes.onnxruntime.networks import MIB, saved, with_weights
+from tests.runtimes.onnxruntime.networks import MIB, footprint_of, saved, with_weights
 
 CHAIN = "g (float[n] x) => (y) { a = Sin(x)  b = Cos(a)  c = Concat<axis = 0>(b, b)  y = ReduceSum(c) }"
 PRODUCT = "g (float[1, 1024] x) => (y) { y = MatMul(x, w) }"

@@ -3,10 +3,9 @@
 import pytest
 
 import engine
-from engine.runtimes.onnxruntime.runtime import footprint_of
 from engine.runtimes.onnxruntime.settings import Settings
 from tests.formats.onnx.models import parse
-from tests.runtimes.onnxruntime.networks import MIB
+from tests.runtimes.onnxruntime.networks import MIB, footprint_of
 
 QKV = "float[1, 4, 1024, 32] q, float[1, 4, 1024, 32] k, float[1, 4, 1024, 32] v"
 JOINED = QKV.replace("4, 1024, 32", "1024, 128")
