@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from engine.base.units import align_up
 from engine.ops.reach import Extent, Reach
+from engine.program.topology import inverted
 
 NO_TENSOR = -1  # an optional input or output that is not connected
 
@@ -75,11 +76,7 @@ class Dataflow:
 
     @cached_property
     def readers(self) -> list[list[int]]:
-        readers: list[list[int]] = [[] for _ in self.tensors]
-        for index, operation in enumerate(self.operations):
-            for tensor in set(operation.inputs) - {NO_TENSOR}:
-                readers[tensor].append(index)
-        return readers
+        return inverted([set(operation.inputs) - {NO_TENSOR} for operation in self.operations], len(self.tensors))
 
     @cached_property
     def last_read(self) -> list[float]:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from engine.passes.reorder.ledger import Ledger
+from engine.program.topology import post_order
 
 Order = list[int]
 
@@ -93,7 +94,7 @@ def _depth_first(ledger: Ledger) -> Order:
             most = max(most, held + need[operand])
             held += result[operand]
         need.append(most)
-    return _post_order(by_need([node for node, later in enumerate(ledger.feeds) if not later]), operands)
+    return post_order(by_need([node for node, later in enumerate(ledger.feeds) if not later]), operands)
 
 
 def _post_order(roots: Sequence[int], operands: Sequence[Sequence[int]]) -> Order:

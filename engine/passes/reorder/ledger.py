@@ -14,6 +14,7 @@ from engine.lowering.buffers import Buffer
 from engine.packing.lives import load_curve
 from engine.passes.rewrite import steps_of
 from engine.program.order import Nodes
+from engine.program.topology import inverted
 
 # Per tensor, the steps that write their output over it if they are its last users, each with that output.
 Takers = dict[str, dict[int, str]]
@@ -56,12 +57,12 @@ class Ledger:
 
     @cached_property
     def feeds(self) -> list[list[int]]:
-        return _inverted(self.needs, len(self))
+        return inverted(self.needs, len(self))
 
     @cached_property
     def used_by(self) -> list[list[int]]:
         """Per node, its items."""
-        return _inverted([item.users for item in self.items], len(self))
+        return inverted([item.users for item in self.items], len(self))
 
     @cached_property
     def mirror(self) -> "Ledger":
@@ -102,14 +103,6 @@ class Ledger:
         ]
         needs = [renumbered(self.needs[node]) for node in number]
         return Ledger(needs, items, self.base, frozenset(renumbered(self.estimated)))
-
-
-def _inverted(lists: Sequence[Sequence[int]], count: int) -> list[list[int]]:
-    inverse: list[list[int]] = [[] for _ in range(count)]
-    for index, members in enumerate(lists):
-        for member in members:
-            inverse[member].append(index)
-    return inverse
 
 
 def life(buffer: Buffer, steps: int) -> slice:

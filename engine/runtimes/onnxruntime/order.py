@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from engine.formats.onnx import nchwc
 from engine.ir.graph import Node, reads
 from engine.ops.kinds import RESHAPING
+from engine.program.topology import post_order
 from engine.runtimes.onnxruntime.blocked import CONV_AND_SUM
 
 # These become part of the convolution before them.
@@ -20,18 +21,10 @@ _VIEWS = RESHAPING | {f"Quantized{op}" for op in RESHAPING}
 def runtime_order(nodes: Sequence[Node]) -> list[Node]:
     """Depth first from the nodes that nothing reads; of a node's sources, the last in the list runs first."""
     producer = {name: index for index, node in enumerate(nodes) for name in node.outputs}
-    sources = [sorted({producer[name] for name in reads(node) if name in producer}) for node in nodes]
+    sources = [sorted({producer[name] for name in reads(node) if name in producer}, reverse=True) for node in nodes]
     read = {source for each in sources for source in each}
-    pending = [(index, False) for index in range(len(nodes)) if index not in read]
-    entered, order = set(), []
-    while pending:
-        index, is_ready = pending.pop()
-        if is_ready:
-            order.append(nodes[index])
-        elif index not in entered:
-            entered.add(index)
-            pending += [(index, True), *((source, False) for source in sources[index])]
-    return order
+    roots = [index for index in reversed(range(len(nodes))) if index not in read]
+    return [nodes[index] for index in post_order(roots, sources)]
 
 
 def lives(
