@@ -6,7 +6,7 @@ from itertools import pairwise
 from msgspec.structs import replace
 
 from engine.base.errors import InputError
-from engine.ir.graph import NO_FLOW, Node, awaited, reads, walk
+from engine.ir.graph import NO_FLOW, Node, Subgraph, awaited, reads, walk
 from engine.program.topology import topological_order
 
 Nodes = tuple[Node, ...]
@@ -25,13 +25,14 @@ def predecessors(nodes: Sequence[Node]) -> list[list[int]]:
 
 def rewrite_subgraphs(node: Node, rewrite: Callable[[Nodes], Nodes]) -> Node:
     """The node with `rewrite` applied to the node list of each of its own subgraphs."""
-    if node.flow is NO_FLOW or not node.subgraphs:
+    if node.flow is NO_FLOW:
         return node
-    changes = {
-        key: tuple(replace(subgraph, nodes=rewrite(subgraph.nodes)) for subgraph in getattr(node.flow, key))
-        for key in ("branches", "loop", "calls")
-    }
-    return replace(node, flow=replace(node.flow, **changes))
+    return with_subgraphs(node, lambda subgraph: replace(subgraph, nodes=rewrite(subgraph.nodes)))
+
+
+def with_subgraphs(node: Node, change: Callable[[Subgraph], Subgraph]) -> Node:
+    changes = {key: tuple(map(change, getattr(node.flow, key))) for key in ("branches", "loop", "calls")}
+    return replace(node, flow=replace(node.flow, **changes)) if node.subgraphs else node
 
 
 def in_dependency_order(nodes: Nodes) -> Nodes:

@@ -26,7 +26,7 @@ from engine.ir.graph import (
     reads,
     walk,
 )
-from engine.program.order import Nodes, predecessors, rewrite_subgraphs, state_edges
+from engine.program.order import Nodes, predecessors, rewrite_subgraphs, state_edges, with_subgraphs
 from engine.program.values import has_unknown_size
 
 PART_OP = "PartitionedCall"
@@ -170,19 +170,15 @@ def _moved(node: Node, part: str, local: dict[str, str], members: set[str]) -> N
     def renamed(names: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(local.get(name, name) for name in names)
 
-    def moved_subgraphs(subgraphs: tuple[Subgraph, ...]) -> tuple[Subgraph, ...]:
-        return tuple(
-            replace(
-                each, outputs=renamed(each.outputs), nodes=tuple(_moved(n, part, local, members) for n in each.nodes)
-            )
-            for each in subgraphs
-        )
+    def moved_subgraph(inner: Subgraph) -> Subgraph:
+        nodes = tuple(_moved(each, part, local, members) for each in inner.nodes)
+        return replace(inner, outputs=renamed(inner.outputs), nodes=nodes)
 
     if node.flow.next_iteration in local:
         raise InputError(f'node {node.name!r}: its loop crosses the edge of a static part; write it with "loop"')
     spaces = [None if isinstance(workspace, int) else workspace.space for workspace in node.workspaces]
     return replace(
-        node,
+        with_subgraphs(node, moved_subgraph),
         inputs=renamed(node.inputs),
         outputs=renamed(node.outputs),
         alias=dict(zip(renamed(tuple(node.alias)), renamed(tuple(node.alias.values())), strict=True)),
@@ -193,10 +189,4 @@ def _moved(node: Node, part: str, local: dict[str, str], members: set[str]) -> N
             cleaned_by=node.zeroing.cleaned_by if node.zeroing.cleaned_by in members else None,
         ),
         workspaces=tuple(_in_space(w, _part_space(s, part)) for w, s in zip(node.workspaces, spaces, strict=True)),
-        flow=replace(
-            node.flow,
-            branches=moved_subgraphs(node.flow.branches),
-            loop=moved_subgraphs(node.flow.loop),
-            calls=moved_subgraphs(node.flow.calls),
-        ),
     )

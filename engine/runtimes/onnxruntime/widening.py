@@ -7,8 +7,8 @@ from onnx import TensorProto
 
 from engine.formats.onnx.attention import GROUPED
 from engine.formats.onnx.facts import Fact
-from engine.ir.graph import Node, reads
-from engine.program.order import Nodes
+from engine.ir.graph import Node, Subgraph, reads
+from engine.program.order import Nodes, with_subgraphs
 
 _STANDARD = (
     "Cast Concat Constant ConstantOfShape DequantizeLinear Flatten Gather GatherElements GatherND Identity If "
@@ -34,7 +34,7 @@ class Widening:
         result = []
         for node in nodes:
             if node.name not in widened:
-                result.append(self._with_subgraphs(node))
+                result.append(with_subgraphs(node, self._subgraph))
                 continue
             for name in dict.fromkeys((*node.inputs, *node.outputs)):
                 if name in self._narrow and name not in wide:
@@ -61,14 +61,8 @@ class Widening:
             and read_narrow.isdisjoint(node.outputs)
         }
 
-    def _with_subgraphs(self, node: Node) -> Node:
-        if not node.subgraphs:
-            return node
-        branches, loop = (
-            tuple(replace(each, nodes=self.of(each.nodes, each.outputs, f"{each.name}, ")) for each in subgraphs)
-            for subgraphs in (node.flow.branches, node.flow.loop)
-        )
-        return replace(node, flow=replace(node.flow, branches=branches, loop=loop))
+    def _subgraph(self, subgraph: Subgraph) -> Subgraph:
+        return replace(subgraph, nodes=self.of(subgraph.nodes, subgraph.outputs, f"{subgraph.name}, "))
 
 
 def _cast(source: str, target: str) -> Node:
