@@ -13,13 +13,13 @@ from engine.base.processes import CrashedError, RunSize, call, demanded_by
 from engine.deploy.onnx.arena import BrokenPlanError, OutgrownError
 from engine.deploy.onnx.interpreter import Interpreter
 from engine.deploy.onnx.runtime import Data, RuntimeRefusalError, Session, require_runtime
-from engine.deploy.onnx.trials import seeded_inputs
 from engine.deploy.results import RunResult
 from engine.formats.onnx.external import require_external_data
 from engine.formats.onnx.facts import OBJECTS, format_shape
 from engine.formats.onnx.inference import Inference
 from engine.formats.onnx.network import Network
 from engine.formats.onnx.operators import RANDOM, TRAINING_SWITCH
+from engine.formats.onnx.samples import sample_inputs
 from engine.formats.onnx.wire import load_whole
 from engine.ir.graph import walk
 from engine.planning.result import Plan
@@ -66,7 +66,7 @@ def run_trials(plan: Plan) -> RunResult:
     differences: list[float] = []
     obstacles: list[Exception] = []
     steps = STEPS_WITH_STATE if plan.program.state else 1
-    for trial in zip(*(seeded_inputs(inference, plan.options.seed + step) for step in range(steps)), strict=True):
+    for trial in zip(*(sample_inputs(inference, plan.options.seed + step) for step in range(steps)), strict=True):
         try:
             interpreter = Interpreter(plan, inference, model.ir_version, folder)
             differences.append(_run_steps(interpreter, Session(model, folder), trial))
@@ -87,7 +87,7 @@ def run_trials(plan: Plan) -> RunResult:
     return RunResult(True, message + (f"; the state was carried through {steps} runs" if steps > 1 else ""))
 
 
-def _run_steps(interpreter: Interpreter, ordinary: Session, trial: Sequence[dict[str, Data]]) -> float:
+def _run_steps(interpreter: Interpreter, ordinary: Session, trial: Sequence[dict[str, np.ndarray]]) -> float:
     """Runs the plan and the ordinary session side by side, each with its own state. Gives the largest difference."""
     facts, program = interpreter.inference.facts, interpreter.program
     # Unused rows keep their bytes in a shared cache and are zero in a new one, so the session must share them too.
@@ -99,7 +99,8 @@ def _run_steps(interpreter: Interpreter, ordinary: Session, trial: Sequence[dict
     }
     carried: dict[str, Data] = {}
     differences = []
-    for inputs in trial:
+    for arrays in trial:
+        inputs = {name: Data.of(array) for name, array in arrays.items()}
         feeds = {name: data.copy() for name, data in inputs.items()} | carried
         expected = ordinary.run(feeds, {new: feeds[old] for new, old in shared.items()})
         found = interpreter.run({name: data for name, data in inputs.items() if name not in carried})
@@ -149,11 +150,7 @@ def _compare(name: str, found: Data, expected: Data) -> float:
     if ours.tobytes() == theirs.tobytes():
         return 0.0
     if "float" in ours.dtype.name:
-        tolerance = float(ml_dtypes.finfo(ours.dtype).eps) ** 0.5
-        ours, theirs = ours.astype(np.float64), theirs.astype(np.float64)
-        finite = np.isfinite(theirs)
-        scale = np.abs(theirs[finite]).max(initial=0) or 1.0
-        difference = float(np.abs(ours[finite] - theirs[finite]).max(initial=0) / scale)
-        if difference <= tolerance and np.array_equal(ours[~finite], theirs[~finite], equal_nan=True):
-            return difference
+        share, _ = expected.distance(found)
+        if share <= float(ml_dtypes.finfo(ours.dtype).eps) ** 0.5:
+            return share
     raise BrokenPlanError(f"output {name!r} differs from that of an ordinary run")

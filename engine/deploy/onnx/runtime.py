@@ -1,6 +1,7 @@
 """ONNX Runtime, reduced to what a proof needs: a whole model or a single node, run on plain bytes."""
 
 import ctypes
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib.util import find_spec
@@ -49,6 +50,19 @@ class Data(NamedTuple):
 
     def copy(self) -> "Data":
         return self._replace(raw=self.raw.copy())
+
+    def distance(self, found: "Data") -> tuple[float, float]:
+        """The largest difference from this: as a share of its largest element, and as an amount."""
+        if (self.dtype, self.shape) != (found.dtype, found.shape):
+            return math.inf, math.inf
+        if np.array_equal(self.raw, found.raw):
+            return 0.0, 0.0
+        ours, theirs = (data.array().astype(np.float64) for data in (self, found))
+        finite = np.isfinite(ours)
+        if not np.array_equal(ours[~finite], theirs[~finite], equal_nan=True) or not np.isfinite(theirs[finite]).all():
+            return math.inf, math.inf
+        amount, scale = (float(np.abs(each).max(initial=0)) for each in (ours[finite] - theirs[finite], ours[finite]))
+        return amount / scale if scale else amount, amount
 
 
 class Session:

@@ -1,10 +1,8 @@
 """Which tensors of two models are compared, by how much they differ, and how much of that rounding explains."""
 
-import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-import numpy as np
 from onnx import TensorProto, helper
 
 from engine.deploy.onnx.runtime import Data
@@ -71,20 +69,7 @@ def compared_tensors(inference: Inference, ends: Sequence[str], *, quantises: bo
 def differences(expected: Sequence[Values], found: Sequence[Values], names: Mapping[str, str]) -> list[Deviation]:
     """`names` gives each tensor's name in what was found."""
     pairs = zip(expected, found, strict=True)
-    return [_difference(name, ours[name], theirs[own]) for ours, theirs in pairs for name, own in names.items()]
-
-
-def _difference(tensor: str, expected: Data, found: Data) -> Deviation:
-    if (expected.dtype, expected.shape) != (found.dtype, found.shape):
-        return Deviation(math.inf, math.inf, tensor)
-    if np.array_equal(expected.raw, found.raw):
-        return Deviation(0.0, 0.0, tensor)
-    ours, theirs = (data.array().astype(np.float64) for data in (expected, found))
-    finite = np.isfinite(ours)
-    if not np.array_equal(ours[~finite], theirs[~finite], equal_nan=True) or not np.isfinite(theirs[finite]).all():
-        return Deviation(math.inf, math.inf, tensor)
-    amount, scale = (float(np.abs(each).max(initial=0)) for each in (ours[finite] - theirs[finite], ours[finite]))
-    return Deviation(amount / scale if scale else amount, amount, tensor)
+    return [Deviation(*old[name].distance(new[own]), name) for old, new in pairs for name, own in names.items()]
 
 
 def _following(inference: Inference, names: Iterable[str]) -> set[str]:
