@@ -13,6 +13,7 @@ from engine.ops.window import Window
 from engine.runtimes.tflm.records import byte_count, int_array, is_constant, scale_count
 
 OUT = -1  # an operand is named by its position among the inputs, or by this for the first output
+MOST_UINT16 = 65_535
 MOST_DIMENSIONS = 6  # RuntimeShape::kMaxSmallSize
 FIXED_SHAPES = "convert the model with fixed shapes, a fixed batch size included"
 NEEDS_NDEBUG = "runs only in a build with NDEBUG"
@@ -40,6 +41,15 @@ def refuse_defect(is_hit: object, effect: str, way_out: str = "use other kernels
     """A kernel that runs but goes wrong cannot run the model either. Call it once the kernel's requests are made."""
     if is_hit:
         raise KernelRefusalError(f"{effect}; {way_out}")
+
+
+def check_16_bit_lengths(*lengths: int) -> None:
+    """CMSIS-NN keeps many lengths in a uint16_t, and ESP-NN every one."""
+    refuse_defect(
+        max(lengths) > MOST_UINT16,
+        f"gives wrong results, because it counts a length of {max(lengths):,} in 16 bits",
+        f"split the tensor into parts no longer than {MOST_UINT16:,}",
+    )
 
 
 @dataclass

@@ -1,10 +1,9 @@
 """conv.cc, depthwise_conv.cc and transpose_conv.cc."""
 
 from engine.ops.window import Slide
-from engine.runtimes.tflm.kernel import KernelCall, refuse_defect
+from engine.runtimes.tflm.kernel import KernelCall, check_16_bit_lengths, refuse_defect
 from engine.runtimes.tflm.libraries.cmsis_nn.core import (
     Core,
-    check_16_bit_lengths,
     check_16_bit_positions,
     check_16_bit_shape,
     is_plain_depthwise,

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from engine.runtimes.tflm.kernel import KernelCall, refuse_defect
+from engine.runtimes.tflm.kernel import KernelCall, check_16_bit_lengths, refuse_defect
 from engine.runtimes.tflm.libraries.reference.layers import ConvolutionShape
 
-MOST_UINT16, MOST_INT16 = 65_535, 32_767
+MOST_INT16 = 32_767
 
 
 class Core(NamedTuple):
@@ -42,14 +42,6 @@ def is_plain_depthwise(shape: ConvolutionShape) -> bool:
 def pixels(shape: ConvolutionShape) -> int:
     """Of one output image."""
     return shape.height.output * shape.width.output
-
-
-def check_16_bit_lengths(*lengths: int) -> None:
-    refuse_defect(
-        max(lengths) > MOST_UINT16,
-        f"gives wrong results, because it counts a length of {max(lengths):,} in 16 bits",
-        f"split the tensor into parts no longer than {MOST_UINT16:,}",
-    )
 
 
 def check_16_bit_shape(shape: ConvolutionShape) -> None:

@@ -1,11 +1,10 @@
 """CMSIS-NN on a core with the DSP extension."""
 
 from engine.base.units import align_up
-from engine.runtimes.tflm.kernel import KernelCall, refuse_defect
+from engine.runtimes.tflm.kernel import KernelCall, check_16_bit_lengths, refuse_defect
 from engine.runtimes.tflm.libraries.cmsis_nn.convolutions import check_general_depthwise
 from engine.runtimes.tflm.libraries.cmsis_nn.core import (
     Core,
-    check_16_bit_lengths,
     check_16_bit_positions,
     check_16_bit_shape,
     is_plain_depthwise,

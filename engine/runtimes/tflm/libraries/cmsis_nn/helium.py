@@ -4,12 +4,10 @@ from typing import NamedTuple
 
 from engine.base.units import align_up
 from engine.ops.window import Slide
-from engine.runtimes.tflm.kernel import KernelCall, refuse_defect
+from engine.runtimes.tflm.kernel import MOST_UINT16, KernelCall, check_16_bit_lengths, refuse_defect
 from engine.runtimes.tflm.libraries.cmsis_nn.convolutions import check_general_depthwise
 from engine.runtimes.tflm.libraries.cmsis_nn.core import (
-    MOST_UINT16,
     Core,
-    check_16_bit_lengths,
     check_16_bit_shape,
     is_plain_depthwise,
     is_pointwise,

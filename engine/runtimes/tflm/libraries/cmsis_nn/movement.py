@@ -1,7 +1,7 @@
 """maximum_minimum.cc, pad.cc and transpose.cc. They ask for no memory."""
 
-from engine.runtimes.tflm.kernel import OUT, KernelCall, refuse_defect
-from engine.runtimes.tflm.libraries.cmsis_nn.core import Core, check_16_bit_lengths
+from engine.runtimes.tflm.kernel import OUT, KernelCall, check_16_bit_lengths, refuse_defect
+from engine.runtimes.tflm.libraries.cmsis_nn.core import Core
 
 _RESHAPE = "reshape its tensors to at most four dimensions"
 

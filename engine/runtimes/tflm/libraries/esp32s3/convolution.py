@@ -2,13 +2,12 @@
 
 from engine.base.units import align_up
 from engine.ops.window import Slide
-from engine.runtimes.tflm.kernel import KernelCall, refuse_defect
+from engine.runtimes.tflm.kernel import KernelCall, check_16_bit_lengths, refuse_defect
 from engine.runtimes.tflm.libraries.esp32s3.versions import (
     NN_MENDED,
     NN_REWRITTEN,
     Version,
     refuse_before,
-    refuse_long,
     require_bias,
 )
 from engine.runtimes.tflm.libraries.history import OVERFLOW, sums_beyond_32_bits
@@ -49,7 +48,7 @@ def convolution(call: KernelCall, nn: Version, *, is_portable: bool) -> None:
         "has groups, on which this library's kernel aborts or gives wrong results",
         "split it into one convolution for each group",
     )
-    refuse_long(*lengths(shape))
+    check_16_bit_lengths(*lengths(shape))
     if is_portable:
         return
     if _is_pointwise(shape):

@@ -6,7 +6,7 @@ ESP-NN chooses a method twice, to size the scratch and to run, and the two choic
 from enum import Enum, auto
 
 from engine.base.units import align_up
-from engine.runtimes.tflm.kernel import KernelCall, refuse_defect
+from engine.runtimes.tflm.kernel import KernelCall, check_16_bit_lengths, refuse_defect
 from engine.runtimes.tflm.libraries.esp32s3.convolution import (
     PAD_FIRST,
     lengths,
@@ -19,7 +19,6 @@ from engine.runtimes.tflm.libraries.esp32s3.versions import (
     UPDATE_ESP_NN,
     Version,
     note_stack,
-    refuse_long,
     require_bias,
 )
 from engine.runtimes.tflm.libraries.reference.layers import ConvolutionShape, convolution_shape
@@ -51,7 +50,7 @@ def depthwise(call: KernelCall, nn: Version) -> None:
     require_bias(call)
     if shape.is_dilated:  # the reference kernel takes over
         return
-    refuse_long(*lengths(shape))
+    check_16_bit_lengths(*lengths(shape))
     method = _method(shape, multiplier, nn)
     _check_writes(shape, multiplier, method, asked)
     _check_results(shape, multiplier, method, has_zero_point=bool(call.scaling(0)[1]))

@@ -3,7 +3,7 @@
 from math import prod
 
 from engine.base.units import align_up
-from engine.runtimes.tflm.kernel import OUT, ROUNDS_OTHERWISE, KernelCall, refuse_defect
+from engine.runtimes.tflm.kernel import OUT, ROUNDS_OTHERWISE, KernelCall, check_16_bit_lengths, refuse_defect
 from engine.runtimes.tflm.libraries.esp32s3.versions import (
     KERNELS_MENDED,
     NN_MENDED,
@@ -12,7 +12,6 @@ from engine.runtimes.tflm.libraries.esp32s3.versions import (
     dotted,
     note_stack,
     refuse_before,
-    refuse_long,
 )
 from engine.runtimes.tflm.libraries.history import ACTIVATION_RANGES
 from engine.runtimes.tflm.libraries.reference.weights import check_wide_multipliers, sums_in_64_bits
@@ -34,7 +33,7 @@ def fully_connected(call: KernelCall, nn: Version, *, takes_per_channel: bool) -
     update = f"update esp-tflite-micro to {dotted(KERNELS_MENDED)} or later"
     refuse_defect(is_per_channel and not takes_per_channel, effect, f"{update}, or {one_scale}")
     depth, units, rows = call[1].shape[-1], call[OUT].shape[-1], prod(call[OUT].shape[:-1])
-    refuse_long(depth, units)
+    check_16_bit_lengths(depth, units)
     refuse_defect(  # its loads of 8 bytes round their addresses down
         rows > 1 and depth > 8 and depth % 8,
         f"gives wrong results after the first of its {rows:,} rows, since their length, {depth:,}, is no multiple of 8",
@@ -72,7 +71,7 @@ def _pools_in_assembly(call: KernelCall) -> bool:
     """esp_nn/pooling.cc."""
     if call[0].dtype != "int8":
         return False
-    refuse_long(*call.shape(0, 4)[1:])
+    check_16_bit_lengths(*call.shape(0, 4)[1:])
     return call[0].shape[3] % 4 == 0
 
 

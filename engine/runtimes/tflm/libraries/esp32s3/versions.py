@@ -15,7 +15,6 @@ NN_MENDED: Version = (1, 2, 3)  # FULLY_CONNECTED and the 1x1 convolution are me
 KERNELS_MENDED: Version = (1, 3, 4)  # FULLY_CONNECTED takes a scale for each channel; CONV_2D's record is whole
 TELLS_FILTER_CHANNELS: Version = (1, 3, 7)
 
-LARGEST_LENGTH = 0xFFFF  # ESP-NN takes every length as a uint16_t
 _NOTABLE_STACK = 1024  # ESP-IDF gives its main task 3,584 bytes
 
 
@@ -29,14 +28,6 @@ UPDATE_ESP_NN = f"update esp-nn to {dotted(NN_MENDED)} or later"
 
 def refuse_before(mended: Version, nn: Version, is_hit: object, effect: str) -> None:
     refuse_defect(nn < mended and is_hit, effect, UPDATE_ESP_NN)
-
-
-def refuse_long(*lengths: int) -> None:
-    refuse_defect(
-        max(lengths) > LARGEST_LENGTH,
-        f"cuts a length of {max(lengths):,} to 16 bits, and gives wrong results",
-        f"split it into parts of at most {LARGEST_LENGTH:,}",
-    )
 
 
 def require_bias(call: KernelCall) -> None:
