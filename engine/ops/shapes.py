@@ -27,6 +27,13 @@ def remaining_axes(rank: int, reduced: Iterable[int]) -> list[int]:
     return sorted(set(range(rank)) - {axis % rank for axis in reduced})
 
 
+def reduced_shape(shape: Shape, axes: Iterable[int], keeps_axes: bool) -> Shape:
+    remaining = remaining_axes(len(shape), axes)
+    if keeps_axes:
+        return tuple(length if axis in remaining else 1 for axis, length in enumerate(shape))
+    return tuple(shape[axis] for axis in remaining)
+
+
 def product_shape(left: Shape, right: Shape, flips_left: bool, flips_right: bool) -> Shape:
     """Of batches of matrices, either of which may be transposed first."""
     return (*broadcast_shape(left[:-2], right[:-2]), left[-1 if flips_left else -2], right[-2 if flips_right else -1])

@@ -10,7 +10,7 @@ from math import prod
 
 from engine.formats.tflite.operators import windowed_shape
 from engine.ops.kinds import TFLITE_BROADCASTING, TFLITE_REDUCTIONS, TFLITE_UNARY
-from engine.ops.shapes import Shape, broadcast_shape, broadcasts_to, remaining_axes
+from engine.ops.shapes import Shape, broadcast_shape, broadcasts_to, reduced_shape, with_length
 from engine.runtimes.tflm.kernel import FIXED_SHAPES, OUT, KernelCall, KernelRefusalError, require, shape_refusal
 
 _Rule = Callable[[KernelCall], Shape | None]  # the shape of the whole result; None if only a run can tell
@@ -53,9 +53,8 @@ def _padded_broadcast(call: KernelCall) -> Shape:
 
 
 def _joined(call: KernelCall) -> Shape:
-    shape, axis = list(call[0].shape), call.option("axis")
-    shape[axis] = sum(each[axis] for each in _shapes(call))
-    return tuple(shape)
+    axis = call.option("axis")
+    return with_length(call[0].shape, axis, sum(each[axis] for each in _shapes(call)))
 
 
 def _packed(call: KernelCall) -> Shape:
@@ -127,12 +126,7 @@ def _dense(call: KernelCall) -> Shape:
 
 def _reduced(call: KernelCall) -> Shape | None:
     shape, listed = call[0].shape, call.values(1)
-    if listed is None or not shape:
-        return None
-    remaining = remaining_axes(len(shape), listed)
-    if call.option("keep_dims"):
-        return tuple(length if axis in remaining else 1 for axis, length in enumerate(shape))
-    return tuple(shape[axis] for axis in remaining)
+    return None if listed is None or not shape else reduced_shape(shape, listed, call.option("keep_dims"))
 
 
 # A later row wins.

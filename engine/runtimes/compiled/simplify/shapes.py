@@ -9,7 +9,7 @@ import numpy as np
 from engine.formats.tflite.operators import SAME, windowed_shape
 from engine.ops.kinds import TFLITE_ELEMENT_WISE, TFLITE_POOLS, TFLITE_REDUCTIONS
 from engine.ops.operator import Operator, Shape
-from engine.ops.shapes import product_shape, with_length
+from engine.ops.shapes import product_shape, reduced_shape, with_length
 from engine.runtimes.compiled.layer import UnsupportedError, connected, constant, require
 from engine.runtimes.compiled.moves.blocks import MOST_AXES, axis_of, integers
 from engine.runtimes.compiled.moves.lookups import LOOKUPS, addressing_of, lookup_of
@@ -82,9 +82,7 @@ def _product(operator: Operator) -> Shape:
 def _reduced(operator: Operator) -> Shape:
     shape = _shape(operator)
     axes = {axis_of(axis, len(shape)) for axis in integers(operator, 1, "list of axes")}
-    if operator.options.get("keep_dims"):
-        return tuple(1 if axis in axes else length for axis, length in enumerate(shape))
-    return tuple(length for axis, length in enumerate(shape) if axis not in axes)
+    return reduced_shape(shape, axes, operator.options.get("keep_dims", False))
 
 
 def _resized(operator: Operator) -> Shape:
