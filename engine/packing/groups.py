@@ -7,7 +7,7 @@ import numpy as np
 
 from engine.base.arrays import UNSET, Ints
 from engine.base.errors import InputError
-from engine.packing.problem import Clocks, Problem
+from engine.packing.problem import BlockPolicy, Clocks, Problem
 
 MAX_ADDRESS = 2**63 - 2
 
@@ -51,10 +51,11 @@ def restricted(problem: Problem, groups: Ints) -> Problem:
     kept = np.flatnonzero(np.isin(problem.group, groups, kind="table"))
     columns = ("size", "lower", "upper", "alignment", "shift", "pin", "hint", "label")
     return Problem(
-        ids=[""] * len(kept),
+        ids=[problem.ids[row] for row in kept.tolist()],
         group=np.searchsorted(groups, problem.group[kept]),
         gaps={new: problem.gaps[old] for new, old in enumerate(kept.tolist()) if old in problem.gaps},
         clocks=problem.clocks and Clocks(*(column[kept] for column in problem.clocks)),
+        policy=problem.policy and BlockPolicy._make(column[kept] for column in problem.policy),
         **{name: getattr(problem, name)[kept] for name in columns},
     )
 

@@ -9,9 +9,10 @@ import numpy as np
 
 from engine.base.arrays import UNSET, Bools, Ints
 from engine.packing.bounds import lower_bound
-from engine.packing.groups import group_offsets, groups_of
+from engine.packing.groups import group_offsets, groups_of, restricted
 from engine.packing.lives import held_spans, widened
-from engine.packing.problem import BlockPolicy, Clocks, Problem, SearchLimits, Solution, Strategy
+from engine.packing.problem import Problem, SearchLimits, Solution, Strategy
+from engine.packing.scoreboard import expired
 from engine.passes.pools.knapsack import Contenders, Floats, choose, density
 
 ATTEMPTS = 4  # per pool; each leaves more room for the bytes that packing wastes
@@ -51,7 +52,7 @@ class Filler:
         best = self._fill(sizes, traffic)
         bulk = self.lives.size.astype(np.float64)
         for worth in (bulk * (self.lives.upper - self.lives.lower), bulk):
-            if best.overflow and len(sizes) > 1 and not self._must_stop():
+            if best.overflow and len(sizes) > 1 and not expired(self.limits):
                 best = min(best, self._fill(sizes, worth), key=lambda filling: filling.overflow)
         return best
 
@@ -76,7 +77,7 @@ class Filler:
                 chosen[offered] = choose(self.lives.take(offered), worth[offered], forced[offered], limit)
             load = self._packed(chosen, size, LATER_EFFORT if attempt else 1.0)
             loads.append(self._mended(load, offered, forced, size, worth))
-            if not load.overflow or self._must_stop():
+            if not load.overflow or expired(self.limits):
                 break
             held = int(self.lives.take(chosen).load(int(self.lives.upper.max())).max())
             limit = min(limit, held) * size // (size + load.overflow)
@@ -84,12 +85,8 @@ class Filler:
             loads.append(self._mended(self._packed(forced, size, 1.0), offered, forced, size, worth))
         return min(loads, key=lambda load: (load.overflow, -worth[load.groups].sum()))
 
-    def _must_stop(self) -> bool:
-        deadline = self.limits.deadline
-        return self.limits.stop.is_set() or (deadline is not None and time.monotonic() > deadline)
-
     def _part(self, groups: Bools) -> Problem:
-        return _some_buffers(self.problem, np.flatnonzero(groups[self.problem.group]))
+        return restricted(self.problem, np.flatnonzero(groups))
 
     def _packed(self, groups: Bools, size: int | None, effort: float) -> _Load:
         part = self._part(groups)
@@ -135,16 +132,3 @@ def _group_lives(problem: Problem, extent: Ints) -> Contenders:
     np.minimum.at(lower, problem.group[spans.buffer], np.searchsorted(starts, spans.lower))
     np.maximum.at(upper, problem.group[spans.buffer], np.searchsorted(starts, spans.upper))
     return Contenders(np.minimum(lower, upper), upper, extent)
-
-
-def _some_buffers(problem: Problem, rows: Ints) -> Problem:
-    kept = rows.tolist()
-    columns = ("size", "lower", "upper", "alignment", "shift", "pin", "hint", "label")
-    return Problem(
-        ids=[problem.ids[row] for row in kept],
-        group=np.unique(problem.group[rows], return_inverse=True)[1],
-        gaps={new: problem.gaps[row] for new, row in enumerate(kept) if row in problem.gaps},
-        clocks=problem.clocks and Clocks(*(column[rows] for column in problem.clocks)),
-        policy=problem.policy and BlockPolicy._make(column[rows] for column in problem.policy),
-        **{name: getattr(problem, name)[rows] for name in columns},
-    )
