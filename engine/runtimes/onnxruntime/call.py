@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from onnx import TensorProto
 
-from engine.formats.onnx.facts import Fact
+from engine.formats.onnx.facts import Fact, operand
 from engine.formats.onnx.network import Op
 from engine.runtimes.onnxruntime.execution import size_of
 
@@ -44,8 +44,7 @@ class Call(NamedTuple):
 
     def input(self, index: int) -> Fact:
         """An omitted one is empty."""
-        fact = self.inputs[index] if index < len(self.inputs) else None
-        return fact or Fact(TensorProto.FLOAT, (0,))
+        return operand(self.inputs, index) or Fact(TensorProto.FLOAT, (0,))
 
     def size(self, index: int) -> int:
         return size_of(self.input(index))
