@@ -95,16 +95,3 @@ def _depth_first(ledger: Ledger) -> Order:
             held += result[operand]
         need.append(most)
     return post_order(by_need([node for node, later in enumerate(ledger.feeds) if not later]), operands)
-
-
-def _post_order(roots: Sequence[int], operands: Sequence[Sequence[int]]) -> Order:
-    done: dict[int, None] = {}
-    for root in roots:
-        stack = [(root, iter(operands[root]))]
-        while stack:
-            operand = next((each for each in stack[-1][1] if each not in done), None)
-            if operand is None:
-                done[stack.pop()[0]] = None
-            else:
-                stack.append((operand, iter(operands[operand])))
-    return list(done)

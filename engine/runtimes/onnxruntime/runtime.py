@@ -14,7 +14,7 @@ from engine.ir.model import Model, StoredPlan
 from engine.runtimes.in_place import OPERATORS
 from engine.runtimes.onnxruntime.footprint import computed, measured, together
 from engine.runtimes.onnxruntime.fusion import as_executed
-from engine.runtimes.onnxruntime.settings import DEFAULTS, Settings
+from engine.runtimes.onnxruntime.settings import Settings
 from engine.runtimes.onnxruntime.state import likely_pairs, require_room_for_new_rows, updated_in_place
 from engine.runtimes.runtime import Footprint, Placed, Runtime
 from engine.runtimes.setup import Setup
@@ -91,8 +91,3 @@ class OnnxRuntime(Runtime):
 
     def shared_footprint(self, models: Sequence[tuple[Runtime, Placed]]) -> Footprint:
         return together([runtime.footprint(placed) for runtime, placed in models])
-
-
-def footprint_of(model: Model, settings: Settings = DEFAULTS) -> Footprint:
-    """The computed figure for a session with these settings."""
-    return computed(model, inference_of(model.source, model.sizes), settings, {})
