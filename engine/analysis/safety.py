@@ -40,12 +40,7 @@ class Checked(NamedTuple):
 
 
 def check_plan(
-    model: Model,
-    plan_file: str | os.PathLike[str] | None,
-    options: Options,
-    *,
-    name: str | None = None,
-    plan_if_none: bool = False,
+    model: Model, plan_file: str | os.PathLike[str] | None, options: Options, *, plan_if_none: bool = False
 ) -> Checked:
     """The plan in a CSV or in the model's file, with its faults. With `plan_if_none`, a new one if there is neither."""
     from engine.planning.verify.verifier import verify
@@ -53,8 +48,8 @@ def check_plan(
     has_plan = (model.stored or model.stale_plan) and not runtime_class(model.format, options.runtime).makes_schedule
     if plan_if_none and plan_file is None and not has_plan:
         return Checked(make_plan(model, options).noting("The file stores no plan, so a new one was made."))
-    result = verify(model, plan_file, options, name=name)
+    result = verify(model, plan_file, options)
     if result.faults and result.program and not options.in_place:
-        in_place = verify(model, plan_file, replace(options, in_place=True), name=name)
+        in_place = verify(model, plan_file, replace(options, in_place=True))
         return Checked(result, "" if in_place.faults else "in_place")
     return Checked(result)

@@ -7,14 +7,12 @@ from pathlib import Path
 from engine.base import files
 from engine.base.c_text import sealed
 from engine.base.errors import InputError, about
-from engine.base.files import is_regular_file, locked, write_files
+from engine.base.files import is_regular_file, write_files
 from engine.export.c_files import SOURCE_SUFFIXES, headers_of, require_replaceable
 from engine.formats.table import FORMATS
 from engine.formats.tflite import c_array
 from engine.ir.model import Model
 from engine.runtimes.runtime import Footprint
-
-__all__ = ["ModelOutput", "locked", "model_files", "require_suitable_name", "require_writable", "write_files"]
 
 
 class ModelOutput:
