@@ -8,8 +8,8 @@ from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from engine.analysis.matching import Traits, match
-from engine.base.errors import InputError
 from engine.base.units import parse_percentage, parse_size
+from engine.base.values import read_option
 from engine.ir.graph import is_resident
 from engine.ir.model import Model
 from engine.planning.as_given import judged_as_it_is
@@ -99,7 +99,7 @@ def diff(
 
     Nothing is embedded, so the budgets are held against each file as it is.
     """
-    limit = _parse_limit(max_growth)
+    limit = read_option("max_growth", _parse_limit, max_growth)
     options = replace(options, time_limit=options.time_limit and options.time_limit / 2)
     first, second = (each if isinstance(each, Plan) else smallest_plan(each, options, stop) for each in (old, new))
     before, after = _Side(first), _Side(second)
@@ -118,13 +118,9 @@ def diff(
 
 
 def _parse_limit(limit: int | str | None) -> int | Fraction | None:
-    try:
-        if isinstance(limit, str) and limit.strip().endswith("%"):
-            return parse_percentage(limit)
-        return None if limit is None else parse_size(str(limit))
-    except InputError as error:
-        error.option = "max_growth"
-        raise
+    if isinstance(limit, str) and limit.strip().endswith("%"):
+        return parse_percentage(limit)
+    return None if limit is None else parse_size(str(limit))
 
 
 class _Node(NamedTuple):
