@@ -63,9 +63,9 @@ def test_a_difference_that_shows_only_in_the_shipped_file_is_refused(middle, fix
 
 def test_what_fixing_the_sizes_alone_changes_is_no_fault_of_the_rewrite(monkeypatch):
     class FusesOtherwise(comparison.Session):
-        def __init__(self, model, folder, settings=None):
-            super().__init__(model, folder, settings=settings)
-            self.factor = 1.5 if settings and model.graph.input[0].type.tensor_type.shape.dim[0].dim_value else 1
+        def __init__(self, model, folder, **deployed):
+            super().__init__(model, folder, **deployed)
+            self.factor = 1.5 if deployed and model.graph.input[0].type.tensor_type.shape.dim[0].dim_value else 1
 
         def run(self, inputs):
             return {name: data.of(data.array() * self.factor) for name, data in super().run(inputs).items()}
