@@ -61,9 +61,10 @@ def test_a_write_beside_the_arena_is_caught():
         run_on_board(plan, runs_and_results(plan)[0], code=(name, source, header))
 
 
-def stack_of(plan, level):
+def stack_of(plan):
+    """Unoptimised code for the smallest core takes the most."""
     runs = seeded_runs(plan.runtime.networks[0].inputs, [1], 0)
-    return run_on_board(plan, runs, "cortex-m0", [level])[0].stack
+    return run_on_board(plan, runs, "cortex-m0", ["-O0"])[0].stack
 
 
 def pools(count, **options):
@@ -75,13 +76,12 @@ def pools(count, **options):
     return plan_of(d.file(), **options)
 
 
-@pytest.mark.parametrize("level", ["-O0", "-Os"])
-def test_the_deepest_kernel_in_the_longest_region_stays_below_1_kib_of_stack(level):
+def test_the_deepest_kernel_in_the_longest_region_stays_below_1_kib_of_stack():
     region = pools(MOST_LAYERS - 2, input_by_rows=True)
     assert [len(each.work) for each in region.program.regions] == [MOST_LAYERS]
-    for_region = stack_of(region, level) - stack_of(pools(1, ram=2**30), level)
+    for_region = stack_of(region) - stack_of(pools(1, ram=2**30))
     assert for_region > MOST_LAYERS
-    assert stack_of(plan_of(every_kernel(), ram=2**30), level) + for_region < STACK
+    assert stack_of(plan_of(every_kernel(), ram=2**30)) + for_region < STACK
 
 
 def test_the_stack_does_not_grow_with_layers_or_operands():
@@ -90,4 +90,4 @@ def test_the_stack_does_not_grow_with_layers_or_operands():
     parts = [x := d.pool("MAX_POOL_2D", x, strides=(1, 1), padding=0) for _ in range(300)]
     d.result_like("CONCATENATION", parts[:100], (1, 4, 2, 100), axis=3)
     d.result_like("ADD_N", parts[:100], (1, 4, 2, 1))
-    assert stack_of(plan_of(d.file(), ram=2**30), "-O0") < STACK
+    assert stack_of(plan_of(d.file(), ram=2**30)) < STACK

@@ -55,6 +55,8 @@ def started(
                     child.wait(_POLL_SECONDS)
             if -child.returncode in (signal.SIGKILL, signal.SIGTERM):
                 raise UnfinishedError("its process was killed, perhaps for want of memory")
+            if -child.returncode in (signal.SIGXCPU, signal.SIGXFSZ):
+                raise UnfinishedError("it passed this computer's limit on time or on the size of a file")
             log.seek(0)
             return Outcome(child.returncode, log.read())
 
@@ -62,4 +64,5 @@ def started(
             yield wait
         finally:
             if child.returncode is None:  # until it is waited for, its number cannot be anyone else's
-                os.killpg(child.pid, signal.SIGKILL)
+                with suppress(OSError):  # macOS refuses if all have just ended
+                    os.killpg(child.pid, signal.SIGKILL)

@@ -100,7 +100,7 @@ class Executable:
         with started(command, self.folder, seconds, stop) as wait:
             status, self.log = wait()
         if not trace.exists():
-            raise UnbuiltError("what it builds does not run on this computer")
+            raise UnbuiltError("what it builds does not run on this computer, or not from the temporary folder")
         if status == _FAULT_OF_COMPUTER:
             raise UnfinishedError(self.log.strip())
         if status:

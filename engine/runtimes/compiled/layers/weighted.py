@@ -101,7 +101,7 @@ def _weight_scales(weights: Operand, axis: int) -> NDArray[np.float64]:
     require(len(scales), "its weights have no scale")
     is_by_channel = weights.quantization and (weights.quantization.axis, len(scales)) == (axis, weights.shape[axis])
     require(len(scales) == 1 or is_by_channel, "its weights have neither one scale nor one for each output channel")
-    require((np.isfinite(scales) & (scales >= 0)).all(), "a scale of its weights is negative or not a number")
+    require((np.isfinite(scales) & (scales >= 0)).all(), "a scale of its weights is negative or not finite")
     return scales
 
 
