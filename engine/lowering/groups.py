@@ -7,10 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from engine.base import limits
-from engine.base.arrays import UNSET, Ints
+from engine.base.arrays import UNSET, Bools, Ints
 from engine.base.errors import InputError, clash
 from engine.lowering.buffers import Buffer
 from engine.lowering.constraints import Constraints
+
+Conflicts = Callable[[Ints, int], Bools]  # which of these buffers may be alive together with that one
 
 
 class GroupColumns(NamedTuple):
@@ -22,9 +24,9 @@ class GroupColumns(NamedTuple):
 
 
 def form_groups(
-    constraints: Constraints, buffers: list[Buffer], conflict: Callable[[int, int], bool], pins: Mapping[str, int]
+    constraints: Constraints, buffers: list[Buffer], conflicts: Conflicts, pins: Mapping[str, int]
 ) -> GroupColumns:
-    """`conflict` says whether two of the buffers may be alive together. `pins` has the offsets given, by tensor."""
+    """`pins` has the offsets given, by tensor."""
     first_member, shift, pin = list(range(len(buffers))), [0] * len(buffers), [UNSET] * len(buffers)
     groups: defaultdict[str, dict[int, int]] = defaultdict(dict)
     linked = constraints.same_group.linked
@@ -36,7 +38,7 @@ def form_groups(
         lowest, first = min(positions.values()), next(iter(positions))
         shifts = {index: position - lowest for index, position in positions.items()}
         if len(shifts) > 1:
-            _require_room(constraints, buffers, shifts, conflict)
+            _require_room(constraints, buffers, shifts, conflicts)
         base = _pinned_base([(buffers[index], own) for index, own in shifts.items()], pins) if pins else None
         for index, own in shifts.items():
             first_member[index], shift[index], pin[index] = first, own, UNSET if base is None else base + own
@@ -66,20 +68,28 @@ def _arranger(constraints: Constraints, buffer: Buffer, other_than: str = "") ->
 
 
 def _require_room(
-    constraints: Constraints, buffers: list[Buffer], shifts: dict[int, int], conflict: Callable[[int, int], bool]
+    constraints: Constraints, buffers: list[Buffer], shifts: dict[int, int], conflicts: Conflicts
 ) -> None:
-    reaching: list[int] = []
-    for index in sorted((index for index in shifts if buffers[index].size), key=shifts.__getitem__):
-        reaching = [other for other in reaching if shifts[other] + buffers[other].size > shifts[index]]
-        for other in reaching:
-            if conflict(other, index):
-                second = _arranger(constraints, buffers[index])
-                first = _arranger(constraints, buffers[other], second)
-                if first == second:
-                    first = _largest_writer(constraints, buffers[other], second)
-                cause = f"their layouts put {buffers[other].name!r} and {buffers[index].name!r} on the same bytes"
-                raise clash(first, second, cause)
-        reaching.append(index)
+    """A group can have thousands of members on the same bytes, so each is held against all earlier ones at once."""
+    members = np.array(sorted((index for index in shifts if buffers[index].size), key=shifts.__getitem__), np.int64)
+    ends = np.array([shifts[index] + buffers[index].size for index in members.tolist()], np.int64)
+    reaching, reached = np.zeros(0, np.int64), 0  # positions among the members, and the highest end so far
+    for position, index in enumerate(members.tolist()):
+        if reached <= shifts[index]:  # as in a continuous run, whose members lie in a row
+            reaching = reaching[:0]
+        else:
+            reaching = reaching[ends[reaching] > shifts[index]]
+            if len(clashing := members[reaching][conflicts(members[reaching], index)]):
+                raise _clash(constraints, buffers[clashing[0]], buffers[index])
+        reaching, reached = np.concatenate((reaching, [position])), max(reached, shifts[index] + buffers[index].size)
+
+
+def _clash(constraints: Constraints, earlier: Buffer, later: Buffer) -> InputError:
+    second = _arranger(constraints, later)
+    first = _arranger(constraints, earlier, second)
+    if first == second:
+        first = _largest_writer(constraints, earlier, second)
+    return clash(first, second, f"their layouts put {earlier.name!r} and {later.name!r} on the same bytes")
 
 
 def _largest_writer(constraints: Constraints, buffer: Buffer, otherwise: str) -> str:

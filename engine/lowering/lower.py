@@ -9,7 +9,7 @@ from itertools import chain
 import numpy as np
 
 from engine.base import limits
-from engine.base.arrays import UNSET, Ints
+from engine.base.arrays import UNSET, Bools, Ints
 from engine.ir.graph import EXTERNAL, MAIN, VARIABLES, WEIGHTS
 from engine.ir.program import Program
 from engine.ir.store import VariableStore
@@ -101,7 +101,7 @@ def _space(
     clocks = _lives(buffers, timeline)
     labels = ("", *dict.fromkeys(buffer.label for buffer in buffers if buffer.label))
     label = _ints([labels.index(buffer.label or "") for buffer in buffers])
-    columns = form_groups(constraints, buffers, partial(_conflict, clocks, label), pins)
+    columns = form_groups(constraints, buffers, partial(_conflicts, clocks, label), pins)
     tensors = [tuple(buffer.shifts) for buffer in buffers]
     is_laid_out = bool(buffers) and buffers[0].space in (WEIGHTS, VARIABLES)  # no strategy runs on these
     upper = clocks.done.max(axis=1, initial=0).astype(np.int64)
@@ -148,7 +148,8 @@ def _lives(buffers: list[Buffer], timeline: Timeline) -> Clocks:
     return Clocks(seen, done)
 
 
-def _conflict(clocks: Clocks, label: Ints, a: int, b: int) -> bool:
-    if label[a] and label[b] and label[a] != label[b]:
-        return False
-    return not ((clocks.done[a] <= clocks.seen[b]).all() or (clocks.done[b] <= clocks.seen[a]).all())
+def _conflicts(clocks: Clocks, label: Ints, others: Ints, one: int) -> Bools:
+    is_before = (clocks.done[others] <= clocks.seen[one]).all(axis=1)
+    is_after = (clocks.done[one] <= clocks.seen[others]).all(axis=1)
+    is_other_batch = (label[others] != label[one]) & (label[others] != 0) & (label[one] != 0)
+    return np.asarray(~(is_before | is_after | is_other_batch))

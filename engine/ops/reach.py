@@ -2,9 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 from itertools import accumulate
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
+from engine.base.arrays import Ints
 from engine.ops.shapes import Shape, remaining_axes
+
+Positions = TypeVar("Positions", int, Ints)
 
 
 class Extent(NamedTuple):
@@ -47,9 +50,14 @@ class Reach(NamedTuple):
 
     def needs(self, extent: Extent, length: int) -> Extent | None:
         """The input positions behind an extent of the output, of an input that has `length` of them; None for none."""
-        start = max(0, -((self.before - extent.start * self.stride) // self.spread))
-        stop = min(length, ((extent.stop - 1) * self.stride - self.before + self.window - 1) // self.spread + 1)
+        start, stop = self.limits(extent.start, extent.stop)
+        start, stop = max(0, start), min(length, stop)
         return Extent(start, stop) if start < stop else None
+
+    def limits(self, start: Positions, stop: Positions) -> tuple[Positions, Positions]:
+        """As `needs`, but without regard to the input's ends, and also for arrays of extents."""
+        last = ((stop - 1) * self.stride - self.before + self.window - 1) // self.spread
+        return -((self.before - start * self.stride) // self.spread), last + 1
 
     @property
     def has_halo(self) -> bool:

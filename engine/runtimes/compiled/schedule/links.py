@@ -10,7 +10,7 @@ import numpy as np
 from engine.base.arrays import Ints
 from engine.base.units import align_up
 from engine.ir.rows import RowRead, RowWork
-from engine.ops.reach import Extent, Reach
+from engine.ops.reach import Reach
 from engine.runtimes.compiled.chain import Chain
 
 NEVER = 2**62  # a byte past every tensor
@@ -72,10 +72,10 @@ class Links:
 
 def _rows_read(read: RowRead, turns: int) -> tuple[Ints, Ints]:
     """By turn, `[first, stop)`."""
-    height, reach = read.rows // read.images, Reach(0, read.stride, read.window, read.before, read.spread)
-    table = read.table or [
-        reach.needs(Extent(turn, turn + 1), height) or (0, 0) for turn in range(turns // read.images)
-    ]
-    first, stop = np.array(table, np.int64).T
-    tops = np.arange(1 if read.table else read.images)[:, None] * height
-    return (tops + first).ravel(), (tops + stop).ravel()
+    if read.table:
+        first, stop = np.array(read.table, np.int64).T
+        return first, stop
+    height = read.rows // read.images
+    image, turn = np.divmod(np.arange(turns), turns // read.images)
+    first, stop = Reach(0, read.stride, read.window, read.before, read.spread).limits(turn, turn + 1)
+    return image * height + np.maximum(first, 0), image * height + np.minimum(stop, height)
