@@ -43,15 +43,25 @@ def compile(
     verify: bool = True,
     stop: threading.Event | None = None,
 ) -> Compiled:
-    """C that runs the model in the memory of its plan. A model that cannot run, or misses a budget, is refused."""
+    """C that runs the model in the memory of its plan. A model that cannot run, or misses a budget, is refused.
+
+    Setting `stop` raises an `InputError`, since the code would be larger than need be, or not compared.
+    """
     require_usable(name)
     with about(model.name):
         if options.runtime not in (None, COMPILED):
             raise InputError(f"must be {COMPILED} when compiling, not {options.runtime}", option="runtime")
         plan = make_plan(model, replace(options, runtime=COMPILED), stop=stop)
+        _require_unstopped(stop)
         if plan.judgement.passed is False:
             raise NotWrittenError(plan, may_force=False)
         subject = Subject(plan, name)
         source, header = source_of(subject), sealed(header_of(subject).encode()).decode()
         comparison = compare(plan, name, source, header, stop) if verify else _NOT_ASKED_FOR
+        _require_unstopped(stop)
     return Compiled(name, source, header, plan, *comparison)
+
+
+def _require_unstopped(stop: threading.Event | None) -> None:
+    if stop and stop.is_set():
+        raise InputError("compiling was stopped")

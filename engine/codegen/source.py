@@ -86,12 +86,13 @@ class _Writer:
             self._run.append(loop if len(region.order) > 1 else calls[0].replace("turn", "0"))
             return
         order = self._array(np.frombuffer(region.order, np.uint8), f"region_{region.first}_order")
-        cases = [f"        case {at}: {call.replace('turn', f'turns[{at}]++')} break;" for at, call in enumerate(calls)]
+        counter = "uint16_t" if max(work.turns for work in region.work) < 2**16 else "int32_t"
         body = [
-            f"    int32_t turns[{len(calls)}] = {{0}};",
+            f"    {counter} turns[{len(calls)}] = {{0}};",
             f"    for (int32_t at = 0; at < {len(region.order)}; at++) {{",
-            f"        switch ({order}[at]) {{",
-            *cases,
+            f"        const int32_t whose = {order}[at], done = turns[whose]++;",
+            "        switch (whose) {",
+            *(f"        case {at}: {call.replace('turn', 'done')} break;" for at, call in enumerate(calls)),
             "        }",
             "    }",
         ]

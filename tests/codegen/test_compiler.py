@@ -153,3 +153,11 @@ def test_public_models_are_exact_in_less_ram(public_data, name, by_rows, most):
     made = engine.compile(engine.load(public_data / f"tflite/{name}.tflite"), Options(input_by_rows=by_rows))
     assert made.verified and "bit for bit" in made.verification
     assert made.plan.ram.total <= (most or made.plan.ram.as_given - 1)
+
+
+def test_an_input_that_is_listed_twice_cannot_come_by_rows():
+    d = RandomDraft()
+    d.conv(d.new_input((1, 8, 8, 1), "int8"), 2)
+    d.inputs *= 2
+    with pytest.raises(InputError, match="does not list again"):
+        plan_of(d.file(), input_by_rows=True)

@@ -24,9 +24,15 @@ class Command(NamedTuple):
     run: str  # it returns the exit status
     add_arguments: str = ""  # those of its own
     without: Collection[str] = ("extra_work",)  # the options of the table that it does not take
+    file_help: str = FILE_HELP
 
 
 _NO_STRATEGY = ("extra_work", "strategy")
+_NOT_FOR_COMPILING = (
+    *("target", "dims", "shapes", "bounds", "state", "store", "arena_limit", "extra_work"),
+    *("release", "accept", "session", "measure", "operator_bytes", "measured_ram"),
+    *("in_place_ops", "pools", "keep", "pins", "external"),
+)
 COMMANDS = {
     "serve": Command("Open the dashboard.", "commands:serve", "arguments:for_serve"),
     "plan": Command("Plan a model, and export the plan.", "commands:plan", "arguments:for_plan"),
@@ -39,7 +45,11 @@ COMMANDS = {
         "Write a model with the same results that needs less RAM.", "shrink:run", "shrink:add_arguments", ()
     ),
     "compile": Command(
-        "Write C that runs a TFLite model without an interpreter, in less RAM.", "compile:run", "compile:add_arguments"
+        "Write C that runs a TFLite model without an interpreter, in less RAM.",
+        "compile:run",
+        "compile:add_arguments",
+        _NOT_FOR_COMPILING,
+        "a TFLite model, or its C array",
     ),
     "diff": Command("Show how the RAM changed from one model to another.", "commands:diff", "arguments:for_diff"),
     "patch": Command("Show how tasks are patched with a caller's buffers.", "commands:patch", "arguments:for_patch"),
@@ -94,7 +104,8 @@ def _add_arguments(parser: ArgumentParser, name: str, command: Command) -> None:
     parser.set_defaults(command=resolve_name(f"{__package__}.{command.run}"), command_name=name)
     if name != "schema":
         count = "?" if name == "serve" else None
-        parser.add_argument("file", metavar="OLD" if name == "diff" else "FILE", type=Path, nargs=count, help=FILE_HELP)
+        metavar = "OLD" if name == "diff" else "FILE"
+        parser.add_argument("file", metavar=metavar, type=Path, nargs=count, help=command.file_help)
         add_options(parser, command.without)
     if name not in ("schema", "serve"):
         parser.add_argument("--json", action="store_true", help="print the result as JSON")

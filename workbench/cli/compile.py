@@ -6,7 +6,7 @@ from pathlib import Path
 import engine
 from engine import Plan
 from engine.facade import CodeOutput, NotWrittenError
-from workbench.cli.options import options_of, sizes_of
+from workbench.cli.options import options_of
 from workbench.cli.plan_text import plan_text
 from workbench.cli.ram_text import exit_status, judgement_facts
 from workbench.cli.sections import advice_section
@@ -22,10 +22,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     options = options_of(arguments)
-    model = engine.load(arguments.file, **sizes_of(arguments))
+    model = engine.load(arguments.file)
     destination = CodeOutput(model, arguments.output)
     with watched() as watch:
-        watch.say("Compiling. Ctrl-C skips the comparison with the interpreter.")
+        watch.say("Compiling.")
         try:
             code = engine.compile(model, options, destination.name, verify=not arguments.no_verify, stop=watch.stop)
         except NotWrittenError as refusal:
@@ -39,6 +39,7 @@ def run(arguments: Namespace) -> int:
 def _refuse(arguments: Namespace, plan: Plan, watch: Watch) -> int:
     sections = [advice_section(plan, watch.stop)] if plan.judgement.is_too_large else []
     texts = [facts_text(plan.model.name, judgement_facts(plan.judgement)), *(each.text for each in sections)]
-    data = plan.summary() | {each.key: each.data for each in sections} | {"verified": False, "written": []}
+    unwritten = {"verified": False, "verification": "", "written": []}
+    data = plan.summary() | {each.key: each.data for each in sections} | unwritten
     show(arguments, data, "\n\n".join([*texts, "Nothing was written."]))
     return exit_status(plan.judgement.passed)

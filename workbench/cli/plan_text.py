@@ -16,6 +16,8 @@ MOST_FAULTS = 20
 
 
 def plan_text(plan: Plan, proofs: Sequence[Fact] = ()) -> str:
+    if plan.ram.failure and plan.runtime.makes_schedule:  # there is no schedule, and so no figure
+        return facts_text(plan.model.name, budget_facts(plan))
     facts = [
         *(ram_facts(plan.ram) if shows_ram(plan) else ()),
         *_packing_facts(plan),
@@ -46,6 +48,8 @@ def _packing_facts(plan: Plan) -> Iterator[Fact]:
     standing = f"the peak is {plan.overhead:+.2%} from it"
     if plan.peak == plan.lower_bound:
         standing = "the peak is optimal" if plan.optimal else "the peak meets it"
+    if plan.runtime.makes_schedule and not plan.optimal:
+        standing = f"that is for this schedule, and {standing}"
     yield "peak", size_text(plan.peak)
     yield "lower bound", f"{size_text(plan.lower_bound)}; {standing}"
 
@@ -107,9 +111,13 @@ def comparison_text(plans: Sequence[Plan]) -> str:
 
 
 def shared_text(shared: "SharedPlan") -> str:
+    from engine.facade import may_compile
+
     facts = [*ram_facts(shared.ram), ("peak", size_text(shared.peak)), *budget_facts(shared), *ram_caveats(shared.ram)]
     rows = [(p.model.name, p.ram.total, adds, p.peak) for p, adds in zip(shared.plans, shared.adds, strict=True)]
     table = columns([("model", "alone", "adds", "peak"), *rows])
     title = f"{len(rows)} models that take turns in one arena"
     caution = "A run destroys the other models' inputs and outputs, so copy out what you need first."
+    if shared.judgement.is_too_large and may_compile(shared.plans[0]):
+        facts.append(("hint", "--runtime compiled gives what they need as generated C."))
     return f"{facts_text(title, facts)}\n\n{table}\n{caution}"

@@ -47,7 +47,7 @@ def plan_sections(plan: Plan, arguments: Namespace, watch: Watch) -> list[Sectio
         plan.judgement.passed is False and plan.program and not (watch.stop.is_set() or plan.model.overlaps_on_purpose)
     ):
         steps = len(plan.program.steps)
-        compiling = _unasked_compiling(plan, steps, watch.stop)
+        compiling = unasked_compiling(plan, watch.stop)
         if plan.judgement.is_too_large and not arguments.json:
             sections += [_unasked_advice(plan, steps, watch.stop), *_shrinking_hint(plan)]
         sections += compiling
@@ -168,10 +168,10 @@ def _compiling(plan: Plan, stop: threading.Event) -> list[Section]:
     return [Section("compiling", data, "\n".join(lines))] if found else []
 
 
-def _unasked_compiling(plan: Plan, steps: int, stop: threading.Event) -> list[Section]:
+def unasked_compiling(plan: Plan, stop: threading.Event) -> list[Section]:
     from engine.facade import may_compile
 
-    if steps > UNASKED_COMPILING_STEPS and may_compile(plan):
+    if plan.program and len(plan.program.steps) > UNASKED_COMPILING_STEPS and may_compile(plan):
         return [Section("compiling", None, "--runtime compiled gives what the model needs as generated C.")]
     return _compiling(plan, stop)
 

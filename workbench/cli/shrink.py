@@ -11,6 +11,7 @@ from engine import Plan, Shrunk
 from engine.facade import CutRegion, ModelOutput, NotWrittenError, ShrinkChoice, ShrinkProgress
 from workbench.cli.options import options_of, sizes_of
 from workbench.cli.ram_text import exit_status, judgement_facts, ram_caveats, ram_facts, total_text
+from workbench.cli.sections import unasked_compiling
 from workbench.cli.text import Fact, columns, facts_text, show, size_text
 from workbench.cli.watch import Watch, watched
 from workbench.present.answers import region_ends
@@ -26,7 +27,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-
     options = options_of(arguments)
     model = engine.load(arguments.file, **sizes_of(arguments))
     destination = ModelOutput(model, arguments.output, [options.store, arguments.inputs])
@@ -35,6 +35,7 @@ def run(arguments: Namespace) -> int:
             watch.say("Planning the model as it is.")
             tell = partial(_tell, watch)
             result = engine.shrink(model, options, inputs=arguments.inputs, stop=watch.stop, on_progress=tell)
+            instead = unasked_compiling(result.original, watch.stop) if result.judgement.is_too_large else []
     except NotWrittenError as refusal:
         _refuse(arguments, refusal.plan)
         return exit_status(refusal.plan.judgement.passed)
@@ -42,13 +43,13 @@ def run(arguments: Namespace) -> int:
     if result.judgement.passed is not False:
         written = destination.write(result.model_file, result.plan.ram, result.new_weights)
     last_line = f"Wrote {' and '.join(map(str, written))}." if written else "Nothing was written."
-    text = "\n\n".join([facts_text(model.name, _facts(result)), *_tables(result), *_code(result), last_line])
-    show(arguments, result.summary() | {"written": list(map(str, written))}, text)
+    texts = [facts_text(model.name, _facts(result)), *_tables(result), *_code(result), *(each.text for each in instead)]
+    data = result.summary() | {each.key: each.data for each in instead} | {"written": list(map(str, written))}
+    show(arguments, data, "\n\n".join([*texts, last_line]))
     return exit_status(result.judgement.passed)
 
 
 def _refuse(arguments: Namespace, plan: Plan) -> None:
-
     text = f"{facts_text(plan.model.name, judgement_facts(plan.judgement))}\n\nNothing was written."
     figures = {"before": plan.ram.as_given, "after": plan.ram.as_given, "extra_work": 0.0, "verified": False}
     rest = {"choices": [], "ram": plan.ram.summary(), "written": []}

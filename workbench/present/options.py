@@ -71,7 +71,7 @@ GROUPS = {
         "kernels": Option(
             "--kernels", "K", "Kernels",
             "the kernel library; TFLite Micro's: reference (default), cmsis-nn, cmsis-nn-mve or esp32s3; "
-            "all shows each"),
+            "compiled code's: portable; all shows each"),
         "release": Option(
             "--release", "V", "Release", "that library's release; without it, a fit must hold for each that is known",
             control="field", hint="any known"),

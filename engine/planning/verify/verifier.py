@@ -60,6 +60,8 @@ def verify(
         if result.faults:
             result = min([result, *_other_readings(result, rows)], key=lambda each: len(each.faults))
         require_budgeted_spaces(options, result.spaces)
+    if result.faults and result.runtime.makes_schedule:
+        return result.noting("The budget chooses the schedule, so check a plan with the one that it was made for.")
     return result
 
 

@@ -81,7 +81,7 @@ def _layers_of(operator: Operator) -> Sequence[Layer]:
         raise UnsupportedError("it is a custom operator, and the model does not say what it computes")
     if operator.kind not in BUILDERS:
         raise UnsupportedError("there is no kernel for it")
-    if not operator.outputs:
+    if not operator.outputs and operator.kind != "CALL_ONCE":
         raise UnsupportedError("it has no output")
     return BUILDERS[operator.kind](operator)
 
@@ -119,6 +119,8 @@ def _with_row_reader(layers: list[Layer], inputs: Sequence[Operand]) -> list[Lay
         cause = f"needs a first input of shape [1, rows, columns, channels], and this model's {found}"
         raise InputError(cause, option="input_by_rows")
     image = inputs[0]
+    if any(each.name == image.name for each in inputs[1:]):
+        raise InputError("needs a first input that the model does not list again as another", option="input_by_rows")
     reader = Layer(Operator("(rows of the input)", READ_ROW, (), (image,)), image, image.shape[1], ())
     readers = (at for at, layer in enumerate(layers) if any(read.tensor == image.name for read in layer.work.reads))
     position = next(readers, 0)

@@ -28,6 +28,7 @@ from engine.runtimes.tflm.runtime import arena_of
 TITLE = "compiled code"
 _WIDEST_ELEMENT = 8
 _NOT_COUNTED = "The stack, which stays below 1 KiB. The code and the weights lie in flash."
+_NO_PEER = "TFLite Micro cannot run this model, so there is no figure to compare."
 _ONE_ARENA = "compiled code keeps every tensor in its one arena"
 _OWN_CHOICE = "compiled code chooses for itself where each tensor lies"
 _OBJECTIONS = {
@@ -84,17 +85,23 @@ class CompiledRuntime(Runtime):
         return _OBJECTIONS.get(option)
 
     def footprint(self, placed: Placed) -> Footprint:
-        parts = {"tensors": placed.peaks[MAIN]}
-        if state := placed.peaks.get(VARIABLES):
+        kernels, interpreted = self.setup.kernels or next(iter(self.libraries)), self._interpreted
+        # Without a schedule, the plan is of whole tensors, and says nothing about compiled code.
+        parts = {"tensors": 0 if self.failure else placed.peaks[MAIN]}
+        if not self.failure and (state := placed.peaks.get(VARIABLES)):
             parts["state"] = state
-        require_at_most(sum(parts.values()), MAX_COMPILED_BYTES, "bytes of RAM for compiled code")
-        interpreted, kernels = self._interpreted, self.setup.kernels or next(iter(self.libraries))
-        as_given = sum(parts.values()) if interpreted.failure else interpreted.total
-        notes = (
-            ("TFLite Micro cannot run this model, so there is no figure to compare.",) if interpreted.failure else ()
+        total = sum(parts.values())
+        require_at_most(total, MAX_COMPILED_BYTES, "bytes of RAM for compiled code")
+        has_no_peer = bool(self.failure or interpreted.failure)
+        return Footprint(
+            TITLE,
+            parts,
+            as_given=total if has_no_peer else interpreted.total,
+            kernels=kernels,
+            given_runtime="TFLite Micro",
+            failure=self.failure,
+            notes=(_NO_PEER,) if interpreted.failure else (),
         )
-        footprint = Footprint(TITLE, parts, as_given, kernels, given_runtime="TFLite Micro", failure=self.failure)
-        return footprint if self.failure else replace(footprint, notes=notes)
 
     @cached_property
     def _interpreted(self) -> Arena:

@@ -1,6 +1,10 @@
+import signal
 from pathlib import Path
 
 import pytest
+
+from engine.codegen import compiler
+from workbench.cli import main
 
 pytestmark = pytest.mark.usefixtures("among_samples")
 COMPILE = "compile camera_int8.tflite --no-verify"
@@ -55,3 +59,22 @@ def test_a_plan_that_does_not_fit_says_what_compiling_needs(memplan):
     assert (whole["ram"], whole["fits"], by_rows["input_by_rows"], by_rows["fits"]) == (least, False, True, True)
     assert "compiling" not in memplan("plan camera_int8.tflite --ram 1MiB")
     assert memplan("plan camera_int8.tflite --advise --json")["compiling"][0]["ram"] == least
+
+
+@pytest.mark.parametrize("during", ["make_plan", "compare"])
+def test_ctrl_c_leaves_the_earlier_files(memplan, monkeypatch, during):
+    memplan(f"{COMPILE} -o wake.c --input-by-rows")
+    before, work = Path("wake.c").read_bytes(), getattr(compiler, during)
+
+    def interrupted(*arguments, **keywords):
+        signal.raise_signal(signal.SIGINT)
+        return work(*arguments, **keywords)
+
+    monkeypatch.setattr(compiler, during, interrupted)
+    assert main(["compile", "camera_int8.tflite", "-o", "wake.c"]) == 130
+    assert Path("wake.c").read_bytes() == before
+
+
+def test_a_shrunk_model_that_is_still_too_large_and_several_models_point_to_compiling(memplan):
+    assert "of RAM, and fits" in memplan("shrink camera_int8.tflite -o small.tflite --ram 20KiB --effort 0.1", 1)
+    assert "--runtime compiled" in memplan("plan camera_int8.tflite camera_int8.tflite --ram 20KiB", 1)
