@@ -33,6 +33,8 @@ def random_networks(_: Path, seeds: Iterable[int] = range(NETWORKS)) -> Iterator
             counts["Faulty"] += 1
             continue
         found = trial.agreement
+        for name, excuse in found.excused.items():
+            print(f"seed {seed}: {name} is not judged, being {excuse}", file=sys.stderr, flush=True)
         counts.update([*trial.traits, f"against {trial.interpreter}"])
         counts.update(
             {"also optimised": len(optimised), "tensors": len(found.tensors), "tensors that vary": trial.lively}
