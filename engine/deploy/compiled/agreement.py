@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.deploy.compiled.executable import Tensors, Trace, runtime_of, traced_layers
+from engine.deploy.compiled.executable import Tensors, Trace, runtime_of
 from engine.deploy.compiled.inputs import Run
 from engine.deploy.compiled.references import Interpreter
 from engine.deploy.compiled.work import PRODUCTS, terms
@@ -43,12 +43,19 @@ def agreement(
     plan: Plan, runs: Sequence[Run], traces: Sequence[Trace], due: Sequence[Tensors], interpreter: Interpreter
 ) -> Agreement:
     """Raises a `DifferenceError` for the first tensor that differs."""
-    model, layers, result = runtime_of(plan).networks[0], traced_layers(plan).values(), Agreement()
+    model, layers, result = runtime_of(plan).networks[0], runtime_of(plan).chain.layers, Agreement()
+    spoilt: set[str] = set()  # the variables that NaN or an overflow has gone into since the last reset
     for number, (run, trace, expected) in enumerate(zip(runs, traces, due, strict=True), start=1):
         settled = {each.name: values for each, values in zip(model.inputs, run.inputs, strict=True)} | dict(expected)
         known = {**trace.made, **settled}
-        for layer in (each for each in layers if each.output.name in expected):
+        if run.is_first:
+            spoilt.clear()
+        for layer in layers:
+            if layer.states and _is_undefined(layer, known, spoilt):
+                spoilt.update(each.name for each in layer.states)
             name = layer.output.name
+            if layer.output.is_variable or name not in expected:
+                continue
             found, values = trace.made[name], expected[name]
             if found.tobytes() == values.tobytes():
                 continue
@@ -59,8 +66,10 @@ def agreement(
                 place = _difference(found, values, 0 if is_exact else _integer_tolerance(layer, found, values))
             if not place:
                 _note_rounding(result, name, found, values)
-            elif excuse := _excuse(layer, known, interpreter):
-                result.excused[name] = excuse
+            elif _is_undefined(layer, known, spoilt):
+                result.excused[name] = "computed from NaN or an overflow"
+            elif defect := _defect(layer.operator, interpreter):
+                result.excused[name] = defect
             else:
                 raise DifferenceError(
                     f"tensor {name!r} of node {layer.operator.name!r} differs in run {number}: {place}"
@@ -149,12 +158,16 @@ def _defined_range(operator: Operator) -> tuple[float, float]:
     return -limit, limit
 
 
-def _excuse(layer: Layer, known: Tensors, interpreter: Interpreter) -> str:
+def _is_undefined(layer: Layer, known: Tensors, spoilt: set[str]) -> bool:
+    if any(each.name in spoilt for each in (*layer.states, *(read.tensor for read in layer.reads))):
+        return True
     lowest, highest = _defined_range(layer.operator)
     read = (known[each.name].astype(np.float64) for each in _computed_floats(layer) if each.name in known)
-    if not all(((lowest < values) & (values < highest)).all() for values in read):
-        return "computed from NaN or an overflow"
+    return not all(((lowest < values) & (values < highest)).all() for values in read)
+
+
+def _defect(operator: Operator, interpreter: Interpreter) -> str:
     for kind, position, dtype in interpreter.defects:
-        if layer.operator.kind == kind and (operand := layer.operator.input(position)) and operand.dtype == dtype:
+        if operator.kind == kind and (operand := operator.input(position)) and operand.dtype == dtype:
             return f"made by a {kind} with {dtype}, which that interpreter gets wrong"
     return ""

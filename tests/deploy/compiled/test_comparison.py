@@ -144,6 +144,22 @@ def test_what_follows_from_nan_raises_no_alarm_and_is_not_called_equal():
     assert "1 of them could not be judged, being computed from NaN" in comparison.message
 
 
+def test_nan_in_the_state_excuses_its_layer_until_the_next_reset(monkeypatch):
+    d = RandomNetwork(0, "float32")
+    state.svdf(d, "SVDF", d.new_input((1, 8), "float32"))
+    plan = plan_of(d.file())
+    runs = seeded_runs(plan.runtime.networks[0].inputs, [2, 2], 0)
+    runs[0].inputs[0][:] = np.nan
+    monkeypatch.setattr("engine.deploy.compiled.comparison.seeded_runs", lambda *_: runs)
+
+    def wrong_in(run):
+        return planted(plan, 1, f"static int runs; if (++runs == {run}) *(float *)out = 77;")
+
+    assert "computed from NaN" in compare(plan, *wrong_in(2)).message
+    with pytest.raises(UnsafePlanError, match="differs in run 3"):
+        compare(plan, *wrong_in(3))
+
+
 def streaming():
     d = RandomNetwork(0, "int8")
     state.lstm(d, "UNIDIRECTIONAL_SEQUENCE_LSTM", state.resource(d, "CALL_ONCE", d.new_input((1, 2, 1, 8), "int8")))
