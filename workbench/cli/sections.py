@@ -9,7 +9,7 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import engine
-from engine import Plan
+from engine import Model, Plan
 from workbench.cli.ram_text import libraries_text, shows_ram
 from workbench.cli.text import columns
 from workbench.cli.watch import Watch
@@ -42,12 +42,12 @@ def plan_sections(plan: Plan, arguments: Namespace, watch: Watch) -> list[Sectio
         sections.append(advice_section(plan, watch.stop))
         watch.say("Looking for a smaller model with the same results. Ctrl-C keeps the best so far.")
         sections += _shrinking(plan, watch.stop)
-        sections += _compiling(plan, watch.stop)
+        sections += compiling_sections(plan.model, plan, watch.stop, is_asked_for=True)
     elif (
         plan.judgement.passed is False and plan.program and not (watch.stop.is_set() or plan.model.overlaps_on_purpose)
     ):
         steps = len(plan.program.steps)
-        compiling = unasked_compiling(plan, watch.stop)
+        compiling = compiling_sections(plan.model, plan, watch.stop)
         if plan.judgement.is_too_large and not arguments.json:
             sections += [_unasked_advice(plan, steps, watch.stop), *_shrinking_hint(plan)]
         sections += compiling
@@ -149,10 +149,15 @@ def _shrinking_hint(plan: Plan) -> list[Section]:
     return [Section("shrinking", None, text)] if may_shrink_to_fit(plan) else []
 
 
-def _compiling(plan: Plan, stop: threading.Event) -> list[Section]:
-    from engine.facade import compiled_instead
+def compiling_sections(model: Model, plan: Plan, stop: threading.Event, *, is_asked_for: bool = False) -> list[Section]:
+    """`plan` is for an interpreter, and may be that of a rewrite of the model."""
+    from engine.facade import compiled_instead, may_compile
 
-    found = [] if stop.is_set() else compiled_instead(plan, stop)
+    if stop.is_set() or not may_compile(plan):
+        return []
+    if not is_asked_for and plan.program and len(plan.program.steps) > UNASKED_COMPILING_STEPS:
+        return [Section("compiling", None, "--runtime compiled gives what the model needs as generated C.")]
+    found = compiled_instead(model, plan.options, stop)
     lines, data = [], []
     for each in found:
         ram, by_rows = each.ram, each.options.input_by_rows
@@ -163,17 +168,9 @@ def _compiling(plan: Plan, stop: threading.Event) -> list[Section]:
             continue
         verdict = {True: ", and fits", False: ", which is still too much", None: ""}[each.fits]
         how = "Have the code ask for its input row by row" if by_rows else "Generate C that needs no interpreter"
-        command = f"memplan compile {shlex.quote(plan.model.name)} -o OUT.c {flags_of({'input_by_rows': by_rows})}"
+        command = f"memplan compile {shlex.quote(model.name)} -o OUT.c {flags_of({'input_by_rows': by_rows})}"
         lines.append(f"compiling needs {ram.total:,} B of RAM{verdict}\n    {how}:\n    {command.rstrip()}")
     return [Section("compiling", data, "\n".join(lines))] if found else []
-
-
-def unasked_compiling(plan: Plan, stop: threading.Event) -> list[Section]:
-    from engine.facade import may_compile
-
-    if plan.program and len(plan.program.steps) > UNASKED_COMPILING_STEPS and may_compile(plan):
-        return [Section("compiling", None, "--runtime compiled gives what the model needs as generated C.")]
-    return _compiling(plan, stop)
 
 
 def _unasked_advice(plan: Plan, steps: int, stop: threading.Event) -> Section:

@@ -11,7 +11,7 @@ from engine import Plan, Shrunk
 from engine.facade import CutRegion, ModelOutput, NotWrittenError, ShrinkChoice, ShrinkProgress
 from workbench.cli.options import options_of, sizes_of
 from workbench.cli.ram_text import exit_status, judgement_facts, ram_caveats, ram_facts, total_text
-from workbench.cli.sections import unasked_compiling
+from workbench.cli.sections import compiling_sections
 from workbench.cli.text import Fact, columns, facts_text, show, size_text
 from workbench.cli.watch import Watch, watched
 from workbench.present.answers import region_ends
@@ -35,7 +35,7 @@ def run(arguments: Namespace) -> int:
             watch.say("Planning the model as it is.")
             tell = partial(_tell, watch)
             result = engine.shrink(model, options, inputs=arguments.inputs, stop=watch.stop, on_progress=tell)
-            instead = unasked_compiling(result.original, watch.stop) if result.judgement.is_too_large else []
+            instead = compiling_sections(model, result.original, watch.stop) if result.judgement.is_too_large else []
     except NotWrittenError as refusal:
         _refuse(arguments, refusal.plan)
         return exit_status(refusal.plan.judgement.passed)

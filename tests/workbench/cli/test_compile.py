@@ -76,5 +76,6 @@ def test_ctrl_c_leaves_the_earlier_files(memplan, monkeypatch, during):
 
 
 def test_a_shrunk_model_that_is_still_too_large_and_several_models_point_to_compiling(memplan):
-    assert "of RAM, and fits" in memplan("shrink camera_int8.tflite -o small.tflite --ram 20KiB --effort 0.1", 1)
+    text = memplan("shrink camera_int8.tflite -o small.tflite --ram 20KiB --effort 0.1", 1)
+    assert "of RAM, and fits" in text and "memplan compile camera_int8.tflite -o OUT.c" in text
     assert "--runtime compiled" in memplan("plan camera_int8.tflite camera_int8.tflite --ram 20KiB", 1)
