@@ -120,6 +120,9 @@ def measured_phrases():
     yield f"as given {cell('tflm', 'vww_96_int8', 'reference')} B"
     yield f"after {shrunk} B"
     yield f"extra work {work}%"
+    yield f"RAM {cell('compiled-models', 'vww_96_int8', 'Compiled')} B"
+    compiled, ratio = (cell("compiled-models", "mobilenet_v2_quantized", column) for column in ("Compiled", "Ratio"))
+    yield f"in {compiled} bytes, {ratio} times less"
 
     exact = [row for row in benchmark("tflm") if all(re.fullmatch(r"[\d,]+", size) for size in [*row.values()][1:])]
     yield f"for {len(exact)} public models"
