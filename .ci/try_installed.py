@@ -1,4 +1,4 @@
-"""Tries an installed, read-only memplan. The arguments name the trials: compiled, uncompiled, serving."""
+"""Tries an installed, read-only memplan. The arguments name the trials: compiled, uncompiled, generating, serving."""
 
 import json
 import os
@@ -41,6 +41,16 @@ def try_planning(environment, notices):
     subprocess.run([sys.executable, "-c", PACK], env=environment, check=True)
 
 
+def try_generating(environment):
+    """The kernels' C files must be in the package. No interpreter is installed, which the result must say."""
+    model, source = files("memplan_samples") / "camera_int8.tflite", Path(environment["HOME"], "camera.c")
+    command = [*MEMPLAN, "compile", str(model), "-o", str(source)]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0 and "NOT VERIFIED" in done.stdout, done
+    assert files("engine.deploy.compiled").joinpath("driver.c").is_file()
+    subprocess.run(["gcc", "-Wall", "-Werror", "-fsyntax-only", source], check=True)
+
+
 def try_serving(environment):
     command = [*MEMPLAN, "serve", "--no-browser"]
     with subprocess.Popen(
@@ -60,6 +70,7 @@ def try_serving(environment):
 TRIALS = {
     "compiled": partial(try_planning, notices=0),
     "uncompiled": partial(try_planning, notices=1),
+    "generating": try_generating,
     "serving": try_serving,
 }
 

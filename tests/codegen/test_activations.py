@@ -27,7 +27,7 @@ ONLY_IN_LITERT = {
 COUNTS = {"int8": 12, "int16": 4, "float32": 2}
 
 
-def add_function(draft, op, dtype, position, in_micro):
+def add_function(draft, op, dtype, position, in_micro=True):
     scaling = draft.any_scaling(dtype, most=10 if op == "EXP" else 100)
     source = draft.every(dtype, scaling["zero"] if op in ("SQRT", "RSQRT") and dtype != "float32" else None, **scaling)
     extent = draft.extent_of(source)

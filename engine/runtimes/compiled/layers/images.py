@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 from engine.ops.operator import Operand, Operator
-from engine.ops.reach import Reach
 from engine.ops.window import Window
 from engine.runtimes.compiled.layer import Read, require
 from engine.runtimes.compiled.layers.checks import require_shape
@@ -29,10 +28,7 @@ class Axis(NamedTuple):
     def read(self, image: Operand) -> Read:
         """The rows behind each row of the output, if this is the axis down the rows."""
         window, batch = self.window, image.shape[0]
-        if self.is_transposed:
-            reach = Reach(0, 1, window.taps, window.taps - 1 - window.before, window.stride)
-        else:
-            reach = window.reach(0)
+        reach = window.transposed_reach(0) if self.is_transposed else window.reach(0)
         return Read(image, batch * self.length, reach, batch)
 
 
