@@ -6,10 +6,11 @@ from functools import cached_property
 
 from engine.base.c_text import c_comment, c_symbol
 from engine.base.errors import InputError
+from engine.deploy.compiled.executable import runtime_of
 from engine.ir.program import Program
 from engine.ir.spaces import MAIN, VARIABLES
 from engine.planning.result import Plan
-from engine.runtimes.compiled.chain import Chain
+from engine.runtimes.compiled.chain import FIRST_STEP, Chain
 from engine.runtimes.compiled.layer import Layer
 from engine.runtimes.compiled.runtime import CompiledRuntime
 
@@ -32,8 +33,7 @@ class Subject:
 
     @cached_property
     def runtime(self) -> CompiledRuntime:
-        assert isinstance(self.plan.runtime, CompiledRuntime)
-        return self.plan.runtime
+        return runtime_of(self.plan)
 
     @property
     def chain(self) -> Chain:
@@ -84,7 +84,7 @@ class Subject:
         }
 
     def layer_at(self, step: int) -> Layer:
-        return self.chain.layers[step - self.program.regions[0].first]
+        return self.chain.layers[step - FIRST_STEP]
 
     def offset(self, tensor: str) -> int:
         return self.plan.placed.addresses[tensor].offset

@@ -7,11 +7,12 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import NamedTuple, NoReturn
 
-from engine.facade import LOADER_TABLES, byte_count, named, whole_number
+from engine.facade import LOADER_TABLES, RUNTIMES, byte_count, named, whole_number
 from workbench.cli.errors import BAD_INPUT
 from workbench.cli.options import add_options, argument_type
 from workbench.cli.text import output
 from workbench.present.answers import QUERY_KINDS
+from workbench.present.options import RUNTIME_OPTIONS
 
 FILE_HELP = "an ONNX or TFLite model (or its C array), a graph JSON, a GraphEngine dump or a buffer list (CSV)"
 _COUNT = argument_type(whole_number)
@@ -30,7 +31,7 @@ class Command(NamedTuple):
 _NO_STRATEGY = ("extra_work", "strategy")
 _NOT_FOR_COMPILING = (
     *("target", "dims", "shapes", "bounds", "state", "store", "arena_limit", "extra_work"),
-    *("release", "accept", "session", "measure", "operator_bytes", "measured_ram"),
+    *(name for name in RUNTIME_OPTIONS if name not in RUNTIMES["compiled"].options),
     *("in_place_ops", "pools", "keep", "pins", "external"),
 )
 COMMANDS = {

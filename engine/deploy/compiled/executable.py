@@ -17,6 +17,7 @@ from engine.deploy.compiled.commands import started
 from engine.deploy.compiled.inputs import Run
 from engine.ops.operator import Operand
 from engine.planning.result import Plan
+from engine.runtimes.compiled.chain import FIRST_STEP
 from engine.runtimes.compiled.layer import Layer
 from engine.runtimes.compiled.runtime import CompiledRuntime
 
@@ -44,9 +45,7 @@ def runtime_of(plan: Plan) -> CompiledRuntime:
 
 def traced_layers(plan: Plan) -> dict[int, Layer]:
     """By step. A variable shows in the layers that read it."""
-    assert plan.program
-    layers = runtime_of(plan).chain.layers
-    steps = enumerate(layers, start=len(plan.program.steps) - len(layers))
+    steps = enumerate(runtime_of(plan).chain.layers, FIRST_STEP)
     return {step: layer for step, layer in steps if not layer.output.is_variable}
 
 

@@ -14,6 +14,7 @@ from engine.runtimes.compiled.layer import SUFFIXES, Layer, UnsupportedError
 from engine.runtimes.compiled.layers.table import BUILDERS
 
 READ_ROW = "READ_ROW"  # the operator that asks the firmware for a row of the first input
+FIRST_STEP = 1  # of the layers; the step before is the firmware's, which fills the inputs
 _MOST_NAMED = 3  # nodes of one kind, for each cause
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.ops.operator import Operand, Operator, Shape
+from engine.ops.quantization import rounded
 from engine.ops.shapes import with_length
 from engine.runtimes.compiled.layer import connected, require
 from engine.runtimes.compiled.moves.blocks import (
@@ -61,8 +62,8 @@ def _rescaling(part: Operand, output: Operand) -> NDArray[np.uint8] | None:
         require(isfinite(each.scale) and each.scale > 0 and 0 <= each.zero_point < 256, "its quantisation is faulty")
     require(output.scale > 2**-100 and part.scale / output.scale < 2**20, "its scales are too far apart")
     factor = np.float32(part.scale) * (np.float32(1) / np.float32(output.scale))
-    real = (np.arange(256, dtype=np.float32) * factor + np.float32(-part.zero_point) * factor).astype(np.float64)
-    return np.clip(np.trunc(real + np.copysign(0.5, real)) + output.zero_point, 0, 255).astype(np.uint8)
+    real = np.arange(256, dtype=np.float32) * factor + np.float32(-part.zero_point) * factor
+    return np.clip(rounded(real) + output.zero_point, 0, 255).astype(np.uint8)
 
 
 def tile(operator: Operator) -> list[Move]:

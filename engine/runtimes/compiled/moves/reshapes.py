@@ -25,8 +25,8 @@ def copied_shape(operator: Operator) -> Shape:
 
 
 def _reshaped(operator: Operator, count: int) -> Shape:
-    given = operator.input(1)
-    if given and len(given.shape) == 1:
+    stated = operator.input(1)
+    if stated and len(stated.shape) == 1:
         shape = integers(operator, 1, "shape")
     else:
         shape = list(operator.options.get("new_shape") or operator.output.shape)
@@ -42,5 +42,5 @@ def require_plain_copy(operator: Operator) -> None:
     require(not source.is_packed, "its input is sparse in an unknown way, packed or kept in another file")
     require(len(operator.outputs) == 1, "it has several outputs")
     require((source.dtype, source.count) == (output.dtype, output.count), "its input and output differ in type or size")
-    given = operator.input(1)
-    require(not given or given.is_constant, "the shape of its result is known only when the model runs")
+    stated = operator.input(1)
+    require(not stated or stated.is_constant, "the shape of its result is known only when the model runs")

@@ -10,13 +10,13 @@ from engine.ir.rows import Region
 from engine.ir.target import Target
 from engine.ops.operator import Operand
 from engine.program.prepare import prepare
+from engine.runtimes.compiled.chain import FIRST_STEP
 from engine.runtimes.compiled.layer import Layer
 from engine.runtimes.compiled.schedule.links import Links
 from engine.runtimes.compiled.schedule.regions import Candidate, order_of
 
 
 def program_of(links: Links, path: Sequence[Candidate], target: Target) -> Program:
-    """Its first step is the firmware's, which fills the inputs. Each layer is one step after that."""
     chain = links.chain
     rings = {name: room for region in path for name, room in region.rings.items()}
     start = Node(name=Names(taken=chain.names).claim("(start)"), op="START")
@@ -27,7 +27,9 @@ def program_of(links: Links, path: Sequence[Candidate], target: Target) -> Progr
         nodes=(start, *map(_node, chain.names, chain.layers)),
     )
     regions = (
-        Region(each.first + 1, tuple(links.work[each.first : each.last + 1]), order_of(links, each), each.overlap)
+        Region(
+            FIRST_STEP + each.first, tuple(links.work[each.first : each.last + 1]), order_of(links, each), each.overlap
+        )
         for each in path
     )
     return replace(prepare(graph, target), regions=tuple(regions))

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.ops.operator import Operand, Operator
+from engine.ops.quantization import rounded
 from engine.runtimes.compiled.layer import UnsupportedError, connected, constant, require
 from engine.runtimes.compiled.moves.blocks import axis_of, integers
 from engine.runtimes.compiled.moves.lookups import LOOKUPS, addressing_of, lookup_of
@@ -132,7 +133,7 @@ def _quantized(operator: Operator) -> Values:
     require(values.dtype == np.float32, "it rescales integers")
     steps, limits = (values / scales).astype(np.float64), np.iinfo(operator.output.dtype)
     require((np.abs(steps) < 2**30).all(), "C leaves it undefined")
-    return np.clip(np.trunc(steps + np.copysign(0.5, steps)) + zeros, limits.min, limits.max).astype(limits.dtype)
+    return np.clip(rounded(steps) + zeros, limits.min, limits.max).astype(limits.dtype)
 
 
 def _scaling(tensor: Operand) -> tuple[Values, Values]:
