@@ -31,7 +31,9 @@ RUNTIMES = {
         ("kernels", "release", "accept", "operator_bytes", "measured_ram"),
     ),
     "onnxruntime": RuntimeEntry("ONNX Runtime", "onnx", "onnxruntime.runtime:OnnxRuntime", ("measure", "session")),
-    COMPILED: RuntimeEntry("Compiled code", "tflite", "compiled.runtime:CompiledRuntime", ("kernels", "input_by_rows")),
+    COMPILED: RuntimeEntry(
+        "Compiled code", "tflite", "compiled.runtime:CompiledRuntime", ("kernels", "input_by_rows", "keep_channels")
+    ),
 }
 
 

@@ -100,6 +100,9 @@ GROUPS = {
         "input_by_rows": Option(
             "--input-by-rows", "", "Input by rows", "the first input arrives one row at a time, and never exists whole",
             control="switch"),
+        "keep_channels": Option(
+            "--keep-channels", "", "Keep every channel", "compile even the channels that are constant or never read",
+            control="switch"),
     },
     "search": {
         "strategy": Option("--strategy", "S", "Strategy", f"{', '.join(STRATEGIES)} (default)", choices=STRATEGIES),
