@@ -18,6 +18,7 @@ from engine.base.values import (
     switch,
     text,
     whole_number,
+    words,
 )
 
 MAX_ALIGNMENT = 2**30
@@ -72,6 +73,7 @@ class Shrinking:
     """What a rewrite of the model may cost."""
 
     extra_work: Annotated[float, fraction] = 0.1  # the arithmetic that it may add
+    operators: Annotated[tuple[str, ...], words] = ()  # all that it may use beside the model's own; none allows any
 
 
 @dataclass(frozen=True, kw_only=True, init=False, repr=False, eq=False)

@@ -12,10 +12,11 @@ from workbench.cli.errors import BAD_INPUT
 from workbench.cli.options import add_options, argument_type
 from workbench.cli.text import output
 from workbench.present.answers import QUERY_KINDS
-from workbench.present.options import RUNTIME_OPTIONS
+from workbench.present.options import GROUPS, RUNTIME_OPTIONS
 
 FILE_HELP = "an ONNX or TFLite model (or its C array), a graph JSON, a GraphEngine dump or a buffer list (CSV)"
 _COUNT = argument_type(whole_number)
+_SHRINKING = tuple(GROUPS["shrinking"])
 
 
 class Command(NamedTuple):
@@ -24,13 +25,13 @@ class Command(NamedTuple):
     summary: str
     run: str  # it returns the exit status
     add_arguments: str = ""  # those of its own
-    without: Collection[str] = ("extra_work",)  # the options of the table that it does not take
+    without: Collection[str] = _SHRINKING  # the options of the table that it does not take
     file_help: str = FILE_HELP
 
 
-_NO_STRATEGY = ("extra_work", "strategy")
+_NO_STRATEGY = (*_SHRINKING, "strategy")
 _NOT_FOR_COMPILING = (
-    *("target", "dims", "shapes", "bounds", "state", "store", "arena_limit", "extra_work"),
+    *("target", "dims", "shapes", "bounds", "state", "store", "arena_limit", *_SHRINKING),
     *(name for name in RUNTIME_OPTIONS if name not in RUNTIMES["compiled"].options),
     *("in_place_ops", "pools", "keep", "pins", "external"),
 )

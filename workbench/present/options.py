@@ -139,6 +139,9 @@ GROUPS = {
         "extra_work": Option(
             "--extra-work", "N%", "Extra work", "the multiplications that may be added; default: 10%",
             hint="at most 10%", write=lambda fraction: f"{fraction * 100:g}%"),
+        "operators": Option(
+            "--operators", "A,B", "Operators", "the only operators that may be added, beside those of the model",
+            repeats=True, hint="any"),
     },
 }
 # fmt: on

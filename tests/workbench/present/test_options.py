@@ -54,6 +54,7 @@ EXAMPLES = {
     "pins": (["a=1KiB", "b=c=sram"], {"a": 1024, "b=c": "sram"}),
     "external": (["inputs", "y"], ("inputs", "y")),
     "extra_work": (["2.5%"], 0.025),
+    "operators": (["STRIDED_SLICE,PAD", "ADD"], ("STRIDED_SLICE", "PAD", "ADD")),
 }
 
 
