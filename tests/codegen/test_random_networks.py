@@ -30,7 +30,8 @@ def test_the_networks_have_every_operator_that_compiles():
 
 def test_the_networks_have_every_kind_of_schedule():
     counts = Counter(trait for seed in SEEDS for trait in traits_of(random_plan(seed)))
-    assert min(counts[each] for each in ("rings", "overlaps", "plain", "input by rows", "state")) >= 2, counts
+    traits = "rings", "overlaps", "plain", "input by rows", "state", "dropped channels"
+    assert min(counts[each] for each in traits) >= 2, counts
 
 
 def test_the_sanitizer_sees_the_end_of_the_arena():

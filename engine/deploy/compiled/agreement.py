@@ -2,6 +2,7 @@
 
 Compiled code goes on from the reference's value of each tensor, once its own is traced. So every layer is judged alone:
 rounding cannot grow with depth, nor tip a later QUANTIZE or ARG_MAX, and one tight tolerance serves any network.
+Of a tensor that has lost channels, those count that the outputs depend on.
 """
 
 from collections.abc import Sequence
@@ -44,6 +45,7 @@ def agreement(
 ) -> Agreement:
     """Raises a `DifferenceError` for the first tensor that differs."""
     model, layers, result = runtime_of(plan).networks[0], runtime_of(plan).chain.layers, Agreement()
+    kept = runtime_of(plan).narrowing.kept
     spoilt: set[str] = set()  # the variables that NaN or an overflow has gone into since the last reset
     for number, (run, trace, expected) in enumerate(zip(runs, traces, due, strict=True), start=1):
         settled = {each.name: values for each, values in zip(model.inputs, run.inputs, strict=True)} | dict(expected)
@@ -57,6 +59,8 @@ def agreement(
             if layer.output.is_variable or name not in expected:
                 continue
             found, values = trace.made[name], expected[name]
+            if name in kept:
+                found = kept[name].mended(found, values)
             if found.tobytes() == values.tobytes():
                 continue
             if values.dtype.kind == "f":

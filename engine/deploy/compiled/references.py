@@ -9,6 +9,8 @@ from importlib.util import find_spec
 from threading import Event
 from typing import Any, NamedTuple
 
+from numpy.typing import NDArray
+
 from engine.base.processes import CrashedError, RunSize, call
 from engine.deploy.compiled.executable import Tensors, runtime_of, traced_layers
 from engine.deploy.compiled.inputs import Run
@@ -108,11 +110,15 @@ class Reference:
         return with_outputs(content, list(self.watched.values())), runs, len(self.watched), arena
 
     def named(self, results: Results) -> list[Tensors]:
-        tensors: list[Tensors] = [dict(zip(self.watched, values, strict=True)) for values in results]
-        for name, values in (each for run in tensors for each in run.items()):
-            if values.size != (count := self._made[name].count):  # as where the file has only a placeholder
-                raise CrashedError(f"it gives {name!r} {values.size:,} elements and not {count:,}")
-        return tensors
+        """With only the channels that compiled code keeps."""
+        return [{name: self._kept(name, each) for name, each in zip(self.watched, run, strict=True)} for run in results]
+
+    def _kept(self, name: str, values: NDArray[Any]) -> NDArray[Any]:
+        kept, count = runtime_of(self.plan).narrowing.kept.get(name), self._made[name].count
+        count = count // kept.indices.size * kept.is_needed.size if kept else count
+        if values.size != count:  # as where the file has only a placeholder
+            raise CrashedError(f"it gives {name!r} {values.size:,} elements and not {count:,}")
+        return kept.of(values) if kept else values
 
     @cached_property
     def _made(self) -> dict[str, Operand]:

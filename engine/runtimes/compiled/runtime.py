@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from threading import Event
 from typing import ClassVar
 
@@ -19,6 +19,7 @@ from engine.ir.target import Target
 from engine.ops.operator import Network
 from engine.runtimes.compiled.chain import Chain, NotCompilableError, chain_of
 from engine.runtimes.compiled.schedule.choice import scheduled
+from engine.runtimes.compiled.simplify.channels.narrowing import Narrowing, narrowing_of
 from engine.runtimes.compiled.simplify.simplify import simplified
 from engine.runtimes.runtime import Footprint, Placed, Runtime
 from engine.runtimes.setup import Setup
@@ -52,21 +53,31 @@ class CompiledRuntime(Runtime):
         return networks(*parsed(self.model.source))
 
     @cached_property
-    def _chain_or_failure(self) -> Chain | str:
+    def _built_or_failure(self) -> tuple[Chain, Narrowing] | str:
+        build = partial(chain_of, input_by_rows=self.setup.input_by_rows)
         try:
-            return chain_of(simplified(self.networks), input_by_rows=self.setup.input_by_rows)
+            network = simplified(self.networks)
+            chain = build(network)
         except NotCompilableError as error:
             return str(error)
+        narrowing = Narrowing(network, network) if self.setup.keep_channels else narrowing_of(network, chain.layers)
+        return build(narrowing.network) if narrowing.kept else chain, narrowing
 
     @property
     def chain(self) -> Chain:
         """Only for a model whose footprint has no failure."""
-        assert isinstance(self._chain_or_failure, Chain)
-        return self._chain_or_failure
+        assert not isinstance(self._built_or_failure, str)
+        return self._built_or_failure[0]
+
+    @property
+    def narrowing(self) -> Narrowing:
+        """The channels that the chain lacks. Likewise."""
+        assert not isinstance(self._built_or_failure, str)
+        return self._built_or_failure[1]
 
     @property
     def failure(self) -> str:
-        return self._chain_or_failure if isinstance(self._chain_or_failure, str) else ""
+        return self._built_or_failure if isinstance(self._built_or_failure, str) else ""
 
     def program(self, graph: Graph, target: Target, ram: int | None, capacity: int | None) -> Program:
         alignment = target.alignment

@@ -7,6 +7,7 @@ import numpy as np
 from engine.formats.tflite.editor import renumbered
 from engine.formats.tflite.file import FileSubgraph, ModelFile
 from tests.codegen.drafts import STEPS, RandomDraft
+from tests.codegen.networks.dead import with_dead_channels
 
 LARGEST = 5000  # elements that a recipe is handed; it may make a few times as many
 
@@ -19,6 +20,8 @@ class RandomNetwork(RandomDraft):
         self.made = []  # the tensors that blocks and recipes have started from
         self.shown = []  # inner tensors that are outputs too
         self.first_values = []  # for each resource variable that CALL_ONCE fills: its name, and the constant
+        self.share_with_dead_channels = 0.4  # of its int8 layers with weights
+        self.deaths = np.random.default_rng([seed, 1])
 
     def chance(self, probability):
         return self.random.random() < probability
@@ -30,6 +33,13 @@ class RandomNetwork(RandomDraft):
     def weights(self, shape, dtype, axis=0, per_channel=True, gain=1.1):
         """A gain near 1 carries the input's signal through a deep chain."""
         return super().weights(shape, dtype, axis, per_channel, gain)
+
+    def parameters(self, source, shape, axis=0, **form):
+        weights, bias = super().parameters(source, shape, axis, **form)
+        is_int8 = self.dtype_of(source) == self.dtype_of(weights) == "int8"
+        if is_int8 and shape[axis] > 1 and self.deaths.random() < self.share_with_dead_channels:
+            with_dead_channels(self, self.deaths, weights, bias, axis)
+        return [weights, bias]
 
     def like(self, x, shape=None, dtype=None):
         """A tensor that is quantised as `x` is, for an operator with several outputs."""

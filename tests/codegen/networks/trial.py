@@ -53,6 +53,7 @@ def traits_of(plan):
         "overlaps": any(region.overlap for region in program.regions),
         "input by rows": plan.runtime.setup.input_by_rows,
         "state": plan.runtime.chain.variables,
+        "dropped channels": plan.runtime.narrowing.kept,
     }
     traits["plain"] = not (traits["rings"] or traits["overlaps"])
     return {name for name, is_there in traits.items() if is_there}
