@@ -13,7 +13,7 @@ from pathlib import Path
 
 from engine.deploy.tflite import interpreter
 
-KERNELS = ("reference", "cmsis-nn", "cmsis-nn-mve", "esp32s3")
+KERNELS = ("reference", "cmsis-nn", "cmsis-nn-mve", "esp32s3", "esp32", "esp32p4")
 VARIABLE = "MEMPLAN_BOARD"
 
 

@@ -70,8 +70,8 @@ GROUPS = {
             repeats=True, control="lines", hint="space=size"),
         "kernels": Option(
             "--kernels", "K", "Kernels",
-            "the kernel library; TFLite Micro's: reference (default), cmsis-nn, cmsis-nn-mve or esp32s3; "
-            "compiled code's: portable; all shows each"),
+            "the kernel library; TFLite Micro's: reference (default), cmsis-nn, cmsis-nn-mve, esp32, esp32s3 or "
+            "esp32p4; compiled code's: portable; all shows each"),
         "release": Option(
             "--release", "V", "Release", "that library's release; without it, a fit must hold for each that is known",
             control="field", hint="any known"),

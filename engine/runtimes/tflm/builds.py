@@ -31,7 +31,10 @@ def _defined(*macros: str) -> str:
 
 
 _CMSIS = Mismatch(_defined("CMSIS_NN"), "has CMSIS-NN; use the kernels cmsis-nn, or cmsis-nn-mve with Helium")
-_ESP = Mismatch(_defined("ESP_NN", "ESP_PLATFORM"), "is for an Espressif chip, which has kernels of its own")
+_ESP = Mismatch(
+    _defined("ESP_NN", "ESP_PLATFORM"), "is for an Espressif chip; use the kernels esp32, esp32s3 or esp32p4"
+)
+_PLAIN_C = Mismatch(_defined("CONFIG_NN_ANSI_C"), "has ESP-NN's plain C kernels, and not the optimised ones")
 _VENDORS = Mismatch(_defined("XTENSA", "HEXAGON", "ARC_MLI", "CEVA"), "has kernels that memplan does not know")
 _BY_LIBRARY = {
     "reference": (_CMSIS, _ESP),
@@ -44,6 +47,12 @@ _BY_LIBRARY = {
         Mismatch("!defined(__ARM_FEATURE_MVE)", "is for a core without Helium"),
         Mismatch(_defined("KERNELS_OPTIMIZED_FOR_SIZE"), "has KERNELS_OPTIMIZED_FOR_SIZE, which needs other scratch"),
     ),
+    "esp32": (
+        Mismatch("!defined(__XTENSA__) && !defined(__riscv)", "is not for an Espressif chip"),
+        Mismatch(_defined("CONFIG_IDF_TARGET_ESP32S3"), "is for an ESP32-S3; use the kernels esp32s3"),
+        Mismatch(_defined("CONFIG_IDF_TARGET_ESP32P4"), "is for an ESP32-P4; use the kernels esp32p4"),
+        _PLAIN_C,
+    ),
     "esp32s3": (
         Mismatch("!defined(__XTENSA__)", "is not for an ESP32-S3"),
         Mismatch(
@@ -51,7 +60,15 @@ _BY_LIBRARY = {
             f"{_defined('CONFIG_IDF_TARGET_ESP32', 'CONFIG_IDF_TARGET_ESP32S2')}",
             "is for another chip than the ESP32-S3",
         ),
-        Mismatch(_defined("CONFIG_NN_ANSI_C"), "has ESP-NN's plain C kernels, and not the optimised ones"),
+        _PLAIN_C,
+    ),
+    "esp32p4": (
+        Mismatch("!defined(__riscv)", "is not for an ESP32-P4"),
+        Mismatch(
+            "defined(CONFIG_IDF_TARGET) && !defined(CONFIG_IDF_TARGET_ESP32P4)",
+            "is for another chip than the ESP32-P4",
+        ),
+        _PLAIN_C,
     ),
 }
 

@@ -15,7 +15,7 @@ class Library(NamedTuple):
     in_place: tuple[str, ...]  # the operators whose output may lie on an input
     emulated_chip: str = ""  # the chip that it is for, if that is no Arm and the entries were checked only on one
     enums: EnumWidth = SHORT_ENUMS  # as its usual compiler has them
-    state_overruns: Mapping[str, int] = {}  # by operator, the bytes that it uses beyond its state if it has scratch
+    state_overruns: Mapping[str, int] = {}  # by operator, the bytes that it uses beyond its state on an int8 input
 
 
 class Release(NamedTuple):

@@ -173,13 +173,14 @@ class _Replay:
         except KernelRefusalError as error:
             refusal = str(error)
         self.loading.scratch_requests += len(call.scratch)
+        source = call.optional(0)
         return OperatorNeeds(
             subgraph,
             position,
             op,
             scratch=tuple(call.scratch),
             state=kernel.state if kernel else 0,
-            overrun=self.library.state_overruns.get(op, 0) if call.scratch else 0,
+            overrun=self.library.state_overruns.get(op, 0) if source and source.dtype == "int8" else 0,
             kept=tuple(call.persistent),
             variables=call.variables,
             opened=tuple(call.opened),

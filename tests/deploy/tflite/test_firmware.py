@@ -104,6 +104,14 @@ RUNTIME = "TENSORFLOW_LITE_CORE_C_COMMON_H_"
         ("esp32s3", "__XTENSA__ CONFIG_IDF_TARGET", "another chip"),
         ("esp32s3", "__XTENSA__ CONFIG_NN_ANSI_C", "plain C"),
         ("esp32s3", "__riscv", "not for an ESP32-S3"),
+        ("esp32", "__XTENSA__ CONFIG_IDF_TARGET CONFIG_IDF_TARGET_ESP32", ""),
+        ("esp32", "__riscv CONFIG_IDF_TARGET CONFIG_IDF_TARGET_ESP32C3", ""),
+        ("esp32", "__XTENSA__ CONFIG_IDF_TARGET_ESP32S3", "use the kernels esp32s3"),
+        ("esp32", "__riscv CONFIG_IDF_TARGET_ESP32P4", "use the kernels esp32p4"),
+        ("esp32", M4, "not for an Espressif chip"),
+        ("esp32p4", "__riscv CONFIG_IDF_TARGET CONFIG_IDF_TARGET_ESP32P4", ""),
+        ("esp32p4", "__riscv CONFIG_IDF_TARGET", "another chip"),
+        ("esp32p4", "__XTENSA__", "not for an ESP32-P4"),
     ],
 )
 def test_the_header_refuses_a_build_that_its_figure_is_not_for(kernels, macros, complaint):

@@ -1,7 +1,7 @@
 """Small models at the edges of ESP-NN's methods, and what the board said of them.
 
-`python -m tests.runtimes.tflm.esp_edges SHARED RELEASE` records the answers of the board in MEMPLAN_BOARD, whose
-esp32s3 programs must be of that release, with four-byte enums and the S3's own code.
+`python -m tests.runtimes.tflm.esp_edges SHARED KERNELS RELEASE` records the answers of the board in MEMPLAN_BOARD, whose
+programs for these kernels must be of that release, with four-byte enums and the chip's own code.
 """
 
 import json
@@ -96,7 +96,7 @@ def classifier(layers):
 
 
 INT16 = {"dtype": "int16", "zero": 0}
-# Each with words of the newest release's refusal. Its neighbours, without any, lie just on the other side.
+# Each with words of the newest release's refusal on the S3. Its neighbours, without any, lie just on the other side.
 EXAMPLES = {
     "uneven padding": (conv((1, 6, 7, 8), (3, 3), (2, 2)), "uneven SAME padding"),
     "padding only after": (conv((1, 6, 6, 8), (3, 3), (2, 2)), ""),
@@ -154,6 +154,30 @@ EXAMPLES = {
     **{f"{layers} layers": (classifier(layers), "") for layers in range(1, 7)},
 }
 
+# The same for the P4.
+P4_EXAMPLES = {
+    "grey image": (conv((1, 12, 12, 1), (3, 3)), "widens each pixel"),
+    "grey image, not padded": (conv((1, 12, 12, 1), (3, 3), padding=VALID), ""),
+    "grey image, padded only after": (conv((1, 12, 12, 1), (3, 3), (2, 2)), ""),
+    "a window of 16": (conv((1, 12, 12, 1), (4, 4)), ""),
+    "grey image, as large as a tile": (conv((1, 178, 179, 1), (3, 3), (3, 3), filters=1), ""),
+    "grey image in tiles": (conv((1, 181, 181, 1), (3, 3), (3, 3), filters=1), ""),
+    "tiles, uneven padding": (conv((1, 110, 111, 3), (4, 1), filters=2), ""),
+    "one row, wider than the cache": (conv((1, 1, 33_000, 1), (1, 3), (1, 1), filters=1), ""),
+    "rows wider than the cache": (conv((1, 8, 4200, 1), (3, 3), filters=1), "widens each pixel"),
+    "2x2, bottom padding": (conv((1, 5, 4, 8), (2, 2)), "three rows high"),
+    "2x2, only right padding": (conv((1, 4, 5, 8), (2, 2), (2, 2)), ""),
+    "2x2, gathered": (conv((1, 5, 4, 4), (2, 2)), ""),
+    "4x4, bottom padding": (conv((1, 7, 8, 4), (4, 4), (4, 4)), "three rows high"),
+    "1x1, 15 channels": (conv((1, 5, 5, 15), (1, 1)), ""),
+    "1x1, 17 channels": (conv((1, 5, 5, 17), (1, 1)), ""),
+    "depthwise, 256 channels": (depthwise((1, 3, 3, 256), (3, 3)), ""),
+    "depthwise, 257 channels": (depthwise((1, 3, 3, 257), (3, 3)), "above 256 channels"),
+    "depthwise, 257 channels, zero point 0": (depthwise((1, 3, 3, 257), (3, 3), zero=0), "above 256 channels"),
+    "depthwise, 257 channels twice": (depthwise((1, 3, 3, 257), (3, 3), multiplier=2), ""),
+    "depthwise beyond row 32,767": (depthwise((1, 32_800, 1, 8), (3, 1), (16, 1)), "beyond row or column"),
+}
+
 
 def generated(seed):
     draft = Draft(seed)
@@ -172,13 +196,14 @@ def generated(seed):
 
 @cache
 def models():
-    return {name: file for name, (file, _) in EXAMPLES.items()} | {str(n): generated(n) for n in range(GENERATED)}
+    examples = {name: file for name, (file, _) in (EXAMPLES | P4_EXAMPLES).items()}
+    return examples | {str(seed): generated(seed) for seed in range(GENERATED)}
 
 
-def answers(board, files):
+def answers(board, kernels, files):
     """For each model the arena's bytes in use, or 0 if it fails, leaves its buffers or differs from the reference."""
     contents = [write_file(file) for file in files]
-    ours, theirs = (board.run_each(kernels, contents, runs=3) for kernels in ("esp32s3", "reference"))
+    ours, theirs = (board.run_each(each, contents, runs=3) for each in (kernels, "reference"))
     return [
         own["used"] if own["status"] == "ran" and not own["flaw"] and own["outputs"] == reference["outputs"] else 0
         for own, reference in zip(ours, theirs, strict=True)
@@ -187,5 +212,5 @@ def answers(board, files):
 
 if __name__ == "__main__":
     record = json.loads(RECORD.read_text()) if RECORD.exists() else {}
-    record[sys.argv[2]] = answers(Board(sys.argv[1]), models().values())
+    record[" ".join(sys.argv[2:])] = answers(Board(sys.argv[1]), sys.argv[2], models().values())
     RECORD.write_text("{\n" + ",\n".join(f'"{name}": {json.dumps(row)}' for name, row in record.items()) + "\n}\n")

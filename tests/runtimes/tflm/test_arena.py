@@ -15,7 +15,7 @@ from tests.runtimes.tflm.draft import Draft
 from tests.runtimes.tflm.examples import MODELS, counter, dense, one
 
 # The published figures are from a build of each library with Arm's short enums.
-ON_ARM = [library_named(kernels)._replace(enums=SHORT_ENUMS) for kernels in KERNELS]
+ON_ARM = [library_named(kernels)._replace(enums=SHORT_ENUMS) for kernels in KERNELS[:4]]
 
 
 def arena(file, kernels="reference", offsets=None):
@@ -24,7 +24,7 @@ def arena(file, kernels="reference", offsets=None):
 
 def test_public_models_need_what_the_board_does(shared, public_data):
     rows = re.findall(r"^\| `(\S+)` \|[^|]*\|(.*)\|$", (shared("probe") / "README.md").read_text(), re.MULTILINE)
-    rows = [(names, cells) for names, cells in rows if cells.count("|") == len(KERNELS) - 1]
+    rows = [(names, cells) for names, cells in rows if cells.count("|") == len(ON_ARM) - 1]
     assert len(rows) >= 13
     for names, cells in rows:
         files = [read_file((public_data / "tflite" / f"{name}.tflite").read_bytes()) for name in names.split("+")]
@@ -37,7 +37,7 @@ def test_public_models_need_what_the_board_does(shared, public_data):
 def test_parts_add_up_and_nothing_alive_overlaps(seed):
     file = (generate.network, generate.control_flow)[seed % 2](seed)
     file = generate.with_offsets(file, seed) if seed % 3 else file
-    result = arena(file, KERNELS[seed // 2 % 4])
+    result = arena(file, KERNELS[seed // 2 % len(KERNELS)])
     assert sum(result.parts.values()) == result.total and min(result.parts.values()) >= 0
     (layout,) = result.layouts
     lives = layout.model.lives
@@ -111,7 +111,7 @@ def test_several_models_share_the_head_and_add_their_tails():
     assert max(each.tail for each in alone) < together.tail < sum(each.tail for each in alone)
 
 
-def test_only_the_esp32s3_figure_has_a_caveat():
+def test_only_an_espressif_figure_has_a_caveat():
     file = dense((1, 4000), 8)
     assert not any(arena(file, kernels).notes for kernels in KERNELS[:3])
     # 8 bytes for each of the input and the output, and 11 for the options; the tail is aligned to 16.

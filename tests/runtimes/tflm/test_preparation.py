@@ -54,13 +54,13 @@ def test_a_refusal_names_the_operator_and_the_cause(name):
 
 def test_one_library_may_refuse_what_another_runs():
     file = dense((1, 8), 4, scales=4, dtype="int16")
-    assert [bool(prepare(file, kernels).failure) for kernels in KERNELS] == [False, True, True, True]
+    assert [bool(prepare(file, kernels).failure) for kernels in KERNELS] == [False] + [True] * 5
 
 
 @pytest.mark.parametrize("name", ["3x3", "3x3, dilated"])
 def test_espressifs_int8_convolutions_need_a_bias(name):
     file = without_bias(MODELS[name])
-    assert ["has no bias" in prepare(file, kernels).failure for kernels in KERNELS] == [False, False, False, True]
+    assert ["has no bias" in prepare(file, kernels).failure for kernels in KERNELS] == [False] * 3 + [True] * 3
 
 
 def test_an_operator_has_its_scratch_and_persistent_bytes():
@@ -89,7 +89,7 @@ def test_supplied_bytes_count_for_each_node():
 def test_what_cannot_be_known_makes_the_figure_a_least():
     assert "compressed" in prepare(one("RELU")._replace(metadata={COMPRESSION_METADATA: b""})).unknown[0]
     flat = one("SOFTMAX", (10,), scale=1 / 256, zero=-128)
-    assert [bool(prepare(flat, kernels).unknown) for kernels in KERNELS] == [False, False, False, True]
+    assert [bool(prepare(flat, kernels).unknown) for kernels in KERNELS] == [False] * 3 + [True] * 3
 
 
 def test_weights_outside_the_flatbuffer_become_activations_and_fail():

@@ -1,7 +1,10 @@
 """The kernel libraries, by the names that users choose them with."""
 
 from engine.base.errors import InputError, suggestion
-from engine.runtimes.tflm.libraries import cmsis_nn, esp32s3, history
+from engine.runtimes.tflm.libraries import cmsis_nn, esp_nn, history
+from engine.runtimes.tflm.libraries.esp_nn.generic import GENERIC
+from engine.runtimes.tflm.libraries.esp_nn.p4 import P4
+from engine.runtimes.tflm.libraries.esp_nn.s3 import S3
 from engine.runtimes.tflm.libraries.snapshots import by_date
 from engine.runtimes.tflm.library import Library, Releases
 
@@ -10,7 +13,9 @@ RELEASES = {
     "reference": by_date(history.reference_on, history.DAYS),
     "cmsis-nn": cmsis_nn.RELEASES,
     "cmsis-nn-mve": cmsis_nn.HELIUM_RELEASES,
-    "esp32s3": esp32s3.RELEASES,
+    "esp32": esp_nn.releases_for(GENERIC),
+    "esp32s3": esp_nn.releases_for(S3),
+    "esp32p4": esp_nn.releases_for(P4),
 }
 LIBRARIES = {name: releases.newest for name, releases in RELEASES.items()}
 

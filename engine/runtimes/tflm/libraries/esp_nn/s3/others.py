@@ -2,38 +2,18 @@
 
 from math import prod
 
-from engine.base.units import align_up
-from engine.runtimes.tflm.kernel import OUT, ROUNDS_OTHERWISE, KernelCall, check_16_bit_lengths, refuse_defect
-from engine.runtimes.tflm.libraries.esp32s3.versions import (
-    KERNELS_MENDED,
-    NN_MENDED,
-    NN_REWRITTEN,
-    Version,
-    dotted,
-    note_stack,
-    refuse_before,
-)
+from engine.runtimes.tflm.kernel import OUT, ROUNDS_OTHERWISE, KernelCall, refuse_defect
+from engine.runtimes.tflm.libraries.esp_nn.calls import is_int8_layer
+from engine.runtimes.tflm.libraries.esp_nn.versions import NN_MENDED, NN_REWRITTEN, Version, note_stack, refuse_before
 from engine.runtimes.tflm.libraries.history import ACTIVATION_RANGES
-from engine.runtimes.tflm.libraries.reference.weights import check_wide_multipliers, sums_in_64_bits
-from engine.runtimes.tflm.records import ALIGNMENT, WORD, is_constant, scale_count
+from engine.runtimes.tflm.records import WORD, is_constant
 
 
-def fully_connected(call: KernelCall, nn: Version, *, takes_per_channel: bool) -> None:
-    """esp_nn/fully_connected.cc, and esp_nn_fully_connected_esp32s3.c."""
-    is_per_channel, bias = scale_count(call[1]) > 1, call.optional(2)
-    one_scale = "convert the model with _experimental_disable_per_channel_quantization_for_dense_layers"
-    effect = "ignores that its weights have a scale for each channel, and gives wrong results"
-    if call[0].dtype == "int16":
-        refuse_defect(is_per_channel, effect, one_scale)
-        refuse_defect(bias and bias.dtype == "int32", "reads its int32 bias as int64", "give it an int64 bias")
-        refuse_defect(not sums_in_64_bits(call), "adds up in 64 bits, not the 32 asked for", "give it an int64 bias")
-        check_wide_multipliers(call)
-    if call[0].dtype != "int8" or call[1].dtype != "int8" or not call[1].shape or not call[OUT].shape:
+def fully_connected(call: KernelCall, nn: Version) -> None:
+    """esp_nn_fully_connected_esp32s3.c."""
+    if not is_int8_layer(call):
         return
-    update = f"update esp-tflite-micro to {dotted(KERNELS_MENDED)} or later"
-    refuse_defect(is_per_channel and not takes_per_channel, effect, f"{update}, or {one_scale}")
     depth, units, rows = call[1].shape[-1], call[OUT].shape[-1], prod(call[OUT].shape[:-1])
-    check_16_bit_lengths(depth, units)
     refuse_defect(  # its loads of 8 bytes round their addresses down
         rows > 1 and depth > 8 and depth % 8,
         f"gives wrong results after the first of its {rows:,} rows, since their length, {depth:,}, is no multiple of 8",
@@ -46,20 +26,11 @@ def fully_connected(call: KernelCall, nn: Version, *, takes_per_channel: bool) -
 
 
 def softmax(call: KernelCall, nn: Version) -> None:
-    """esp_nn/softmax.cc sizes the scratch by the second dimension, and the kernel fills it along the last."""
+    """esp_nn_softmax_s8_esp32s3.c."""
     shape = call[0].shape
-    if call[0].dtype != "int8" or call[OUT].dtype != "int8":
+    if call[0].dtype != "int8" or call[OUT].dtype != "int8" or len(shape) < 2:
         return
-    if len(shape) < 2:
-        call.doubt = "has one dimension, and this library sizes its scratch by whatever follows that in the file"
-        return
-    asked, depth = WORD * shape[1], shape[-1]
-    call.scratch.append(asked)
-    refuse_defect(
-        WORD * depth > align_up(asked, ALIGNMENT),
-        f"writes {WORD * depth:,} bytes into a scratch buffer of {asked:,}, which it sizes by its second dimension",
-        "reshape its input to two dimensions",
-    )
+    depth = shape[-1]
     refuse_defect(  # it seeks the largest of 32 or more values with vector loads, which round their addresses down
         nn >= NN_REWRITTEN and depth >= 32 and depth % 16 and prod(shape[:-1]) > 1,
         f"can miss the largest value of each row after the first, since their length, {depth:,}, is no multiple of 16",
@@ -69,10 +40,7 @@ def softmax(call: KernelCall, nn: Version) -> None:
 
 def _pools_in_assembly(call: KernelCall) -> bool:
     """esp_nn/pooling.cc."""
-    if call[0].dtype != "int8":
-        return False
-    check_16_bit_lengths(*call.shape(0, 4)[1:])
-    return call[0].shape[3] % 4 == 0
+    return call[0].dtype == "int8" and call[0].shape[3] % 4 == 0
 
 
 def average_pooling(call: KernelCall) -> None:

@@ -7,21 +7,28 @@ import pytest
 from engine.base.errors import InputError
 from engine.formats.tflite.file import read_file
 from engine.runtimes.tflm.arena import arena_for
-from engine.runtimes.tflm.libraries.esp32s3 import RELEASES
-from engine.runtimes.tflm.libraries.table import library_named
+from engine.runtimes.tflm.libraries.table import library_named, releases_of
 from engine.runtimes.tflm.preparation import prepare
-from tests.runtimes.tflm.esp_edges import EXAMPLES, RECORD, answers, dense, depthwise, models
+from tests.runtimes.tflm.esp_edges import EXAMPLES, P4_EXAMPLES, RECORD, answers, dense, depthwise, models
 
+RELEASES = releases_of("esp32s3")
 RECORDED = json.loads(RECORD.read_text())
 
 
-def arena(file, release=None):
-    return arena_for(prepare(file, library_named("esp32s3", release)), file.offsets)
+DEFECTS = {
+    f"{kernels}: {name}": (kernels, *example)
+    for kernels, examples in (("esp32s3", EXAMPLES), ("esp32p4", P4_EXAMPLES))
+    for name, example in examples.items()
+}
 
 
-@pytest.mark.parametrize(("file", "words"), EXAMPLES.values(), ids=EXAMPLES)
-def test_a_defect_is_a_failure_that_names_the_operator_and_a_way_out(file, words):
-    failure = arena(file).failure
+def arena(file, release=None, kernels="esp32s3"):
+    return arena_for(prepare(file, library_named(kernels, release)), file.offsets)
+
+
+@pytest.mark.parametrize(("kernels", "file", "words"), DEFECTS.values(), ids=DEFECTS)
+def test_a_defect_is_a_failure_that_names_the_operator_and_a_way_out(kernels, file, words):
+    failure = arena(file, kernels=kernels).failure
     if words:
         assert failure.startswith(f"{file.subgraphs[0].operators[0].op} (operator 0) ")
         assert words in failure.partition("; ")[0]
@@ -30,15 +37,17 @@ def test_a_defect_is_a_failure_that_names_the_operator_and_a_way_out(file, words
         assert not failure
 
 
-@pytest.mark.parametrize("release", RECORDED)
-def test_exactly_what_went_wrong_on_the_board_is_refused_and_the_rest_needs_what_it_used(release):
-    found = {name: arena(file, release) for name, file in models().items()}
+@pytest.mark.parametrize("build", RECORDED)
+def test_exactly_what_went_wrong_on_the_board_is_refused_and_the_rest_needs_what_it_used(build):
+    kernels, release = build.split()
+    found = {name: arena(file, release, kernels) for name, file in models().items()}
     ours = {name: 0 if each.failure else each.head + each.tail for name, each in found.items()}
-    assert ours == {name: -(-used // 16) * 16 for name, used in zip(models(), RECORDED[release], strict=True)}
+    assert ours == {name: -(-used // 16) * 16 for name, used in zip(models(), RECORDED[build], strict=True)}
 
 
-def test_the_live_board_gives_the_recorded_answers(board):
-    assert answers(board, models().values()) == RECORDED[RELEASES.known[0].name]
+@pytest.mark.parametrize("kernels", ["esp32", "esp32s3", "esp32p4"])
+def test_the_live_board_gives_the_recorded_answers(board, kernels):
+    assert answers(board, kernels, models().values()) == RECORDED[f"{kernels} {RELEASES.known[0].name}"]
 
 
 @pytest.mark.parametrize(

@@ -1,20 +1,12 @@
-"""CONV_2D: esp_nn/conv.cc, and esp_nn_conv_esp32s3.c."""
+"""CONV_2D: esp_nn_conv_esp32s3.c."""
 
 from engine.base.units import align_up
 from engine.ops.window import Slide
 from engine.runtimes.tflm.kernel import KernelCall, check_16_bit_lengths, refuse_defect
-from engine.runtimes.tflm.libraries.esp32s3.versions import (
-    NN_MENDED,
-    NN_REWRITTEN,
-    Version,
-    refuse_before,
-    require_bias,
-)
-from engine.runtimes.tflm.libraries.history import OVERFLOW, sums_beyond_32_bits
+from engine.runtimes.tflm.libraries.esp_nn.calls import PAD_FIRST, is_handed_over, is_pointwise
+from engine.runtimes.tflm.libraries.esp_nn.versions import NN_MENDED, NN_REWRITTEN, Version, refuse_before
 from engine.runtimes.tflm.libraries.reference.layers import ConvolutionShape, convolution_shape
 from engine.runtimes.tflm.records import WORD
-
-PAD_FIRST = "pad its input with a PAD operator, and give it VALID padding"
 
 
 def overhang(axis: Slide) -> int:
@@ -33,34 +25,21 @@ def lengths(shape: ConvolutionShape) -> tuple[int, ...]:
 
 def convolution(call: KernelCall, nn: Version, *, is_portable: bool) -> None:
     """With `is_portable`, the S3's code gets its scratch, but ESP-NN's plain C does the work."""
-    refuse_defect(sums_beyond_32_bits(call), OVERFLOW, "give it an int64 bias of zeros")
     if call[0].dtype != "int8":
         return
     shape = convolution_shape(call)
     call.scratch.append(_scratch(shape, nn))
-    if call[1].dtype != "int8":
+    if not is_handed_over(call, shape):
         return
-    require_bias(call)
-    if shape.is_dilated:  # the reference kernel takes over
-        return
-    refuse_defect(
-        shape.filter_channels != shape.input_channels,
-        "has groups, on which this library's kernel aborts or gives wrong results",
-        "split it into one convolution for each group",
-    )
     check_16_bit_lengths(*lengths(shape))
     if is_portable:
         return
-    if _is_pointwise(shape):
+    if is_pointwise(shape):
         _check_pointwise(shape, nn)
     elif _gathers(shape, nn):
         _check_gathered(shape)
     else:
         _check_padded(shape, nn)
-
-
-def _is_pointwise(shape: ConvolutionShape) -> bool:
-    return shape.taps == shape.height.stride == shape.width.stride == 1
 
 
 def _gathers(shape: ConvolutionShape, nn: Version) -> bool:
@@ -72,7 +51,7 @@ def _scratch(shape: ConvolutionShape, nn: Version) -> int:
     """esp_nn_get_conv_scratch_size_esp32s3."""
     height, width, channels, filters = shape.height, shape.width, shape.input_channels, shape.output_channels
     margin = 64 if nn >= NN_MENDED else 32
-    if _is_pointwise(shape):
+    if is_pointwise(shape):
         pixels, padded = height.input * width.input, align_up(channels, 8)
         copy, transposed = pixels * padded if channels % 8 else 0, 16 * padded if pixels >= 8 else 0
         return copy + padded * filters + transposed + margin

@@ -1,24 +1,14 @@
-"""Espressif's kernels (esp-tflite-micro, kernels/esp_nn) with ESP-NN's code for the ESP32-S3.
+"""Espressif's kernels (esp-tflite-micro, kernels/esp_nn) with ESP-NN's code for each chip.
 
 The two components are released apart, and each esp-tflite-micro accepts any later esp-nn. So a release is a pair.
 """
 
-from collections.abc import Callable
+from functools import cache, partial
 
 from engine.runtimes.tflm.kernel import followed_by
-from engine.runtimes.tflm.libraries.esp32s3 import others
-from engine.runtimes.tflm.libraries.esp32s3.convolution import convolution
-from engine.runtimes.tflm.libraries.esp32s3.depthwise import depthwise
-from engine.runtimes.tflm.libraries.esp32s3.versions import (
-    KERNELS_MENDED,
-    NN_FIRST,
-    NN_MENDED,
-    NN_REWRITTEN,
-    NN_WIDER_GAP,
-    TELLS_FILTER_CHANNELS,
-    Version,
-    dotted,
-)
+from engine.runtimes.tflm.libraries.esp_nn import calls
+from engine.runtimes.tflm.libraries.esp_nn.calls import Chip, Steps
+from engine.runtimes.tflm.libraries.esp_nn.versions import KERNELS_MENDED, Version, dotted
 from engine.runtimes.tflm.libraries.history import reference_on
 from engine.runtimes.tflm.libraries.reference import REFERENCE
 from engine.runtimes.tflm.library import Library, Release, Releases
@@ -41,45 +31,52 @@ _ESP_NN: dict[Version, Version] = {
 }
 # What a new project has got at some time since July 2025, without those that repeat the one before.
 _KNOWN = ("1.4.0", "1.3.7", "1.3.5+1.2.3", "1.3.5+1.2.2", "1.3.5+1.2.0", "1.3.5", "1.3.4", "1.3.3")
+_FILES = {
+    "CONV_2D": "conv.cc",
+    "DEPTHWISE_CONV_2D": "depthwise_conv.cc",
+    "FULLY_CONNECTED": "fully_connected.cc",
+    "SOFTMAX": "softmax.cc",
+    "AVERAGE_POOL_2D": "pooling.cc",
+    "MAX_POOL_2D": "pooling.cc",
+    "MUL": "mul.cc",
+}
 
 
-def _library(component: Version, esp_nn: Version) -> Library:
-    reference = reference_on(_COMPONENTS[component][0])
+def releases_for(chip: Chip) -> Releases:
+    release = partial(_release, chip)
+    return Releases(tuple(filter(None, map(release, _KNOWN))), release)
+
+
+@cache
+def _library(chip: Chip, component: Version, esp_nn: Version) -> Library:
+    """Espressif's kernels prepare as the reference kernels do, and then ask for more. They share no history."""
+    reference, is_recent = reference_on(_COMPONENTS[component][0]), component >= KERNELS_MENDED
+    more_state = {"CONV_2D": WORD if is_recent else 0, "DEPTHWISE_CONV_2D": WORD, "SOFTMAX": 2 * WORD}
+    on_every_chip: Steps = {
+        "CONV_2D": (calls.convolution, {}),
+        "FULLY_CONNECTED": (calls.fully_connected, {"takes_per_channel": is_recent}),
+        "SOFTMAX": (calls.softmax, {}),
+        "AVERAGE_POOL_2D": (calls.pooling, {}),
+        "MAX_POOL_2D": (calls.pooling, {}),
+    }
     kernels = dict(reference.kernels)
-
-    def replace(op: str, file: str, more_state: int, check: Callable[..., None], **facts: object) -> None:
-        """Espressif's kernels prepare as the reference kernels do, and then ask for more. They share no history."""
+    for op, file in _FILES.items():
         kernel = REFERENCE.kernels[op]
-        own = kernel._replace(follows=f"esp_nn/{file}: Prepare", state=kernel.state + more_state)
-        kernels[op] = followed_by(own, check, **facts)
-
-    def since(*changes: Version) -> Version:
-        """Releases between two changes share a kernel, which is then replayed once."""
-        return max(change for change in (NN_FIRST, *changes) if change <= esp_nn)
-
-    # esp-nn 1.2.3 takes a filter whose channels it is not told for one with groups.
-    is_portable = esp_nn >= NN_MENDED and component < TELLS_FILTER_CHANNELS
-    nn, is_recent = since(NN_REWRITTEN, NN_MENDED), component >= KERNELS_MENDED
-    replace("CONV_2D", "conv.cc", WORD if is_recent else 0, convolution, nn=nn, is_portable=is_portable)
-    replace("DEPTHWISE_CONV_2D", "depthwise_conv.cc", WORD, depthwise, nn=since(NN_WIDER_GAP, NN_REWRITTEN))
-    replace("FULLY_CONNECTED", "fully_connected.cc", 0, others.fully_connected, nn=nn, takes_per_channel=is_recent)
-    replace("SOFTMAX", "softmax.cc", 2 * WORD, others.softmax, nn=since(NN_REWRITTEN))
-    replace("AVERAGE_POOL_2D", "pooling.cc", 0, others.average_pooling)
-    replace("MUL", "mul.cc", 0, others.multiplication)
-    replace("MAX_POOL_2D", "pooling.cc", 0, others.max_pooling)
+        kernels[op] = kernel._replace(follows=f"esp_nn/{file}: Prepare", state=kernel.state + more_state.get(op, 0))
+    for op, (step, facts) in (*on_every_chip.items(), *chip.steps(component, esp_nn).items()):
+        kernels[op] = followed_by(kernels[op], step, **facts)
     return Library(
-        title="ESP-NN on ESP32-S3",
+        title=f"ESP-NN on {chip.name}",
         version=f"esp-tflite-micro {dotted(component)}, esp-nn {dotted(esp_nn)}, {reference.version}",
         kernels=kernels,
-        # The vector code of ADD and MUL does not promise to read before it writes.
-        in_place=tuple(op for op in reference.in_place if op not in ("ADD", "MUL")),
-        emulated_chip="ESP32-S3",
+        in_place=tuple(op for op in reference.in_place if op not in chip.not_in_place),
+        emulated_chip=chip.name,
         enums=WIDE_ENUMS,
         state_overruns={} if is_recent else {"CONV_2D": WORD},  # its Init forgets the index of the scratch buffer
     )
 
 
-def _release(name: str) -> Release | None:
+def _release(chip: Chip, name: str) -> Release | None:
     """For a version of either component, or for both as in 1.3.3+1.2.3. The registry's ~1 marks a second upload."""
     by_name = {dotted(version): version for version in (*_COMPONENTS, *_ESP_NN)}
     versions = [by_name.get(part.removeprefix("v").partition("~")[0], ()) for part in name.split("+")]
@@ -97,8 +94,5 @@ def _release(name: str) -> Release | None:
         case _:
             return None
     title = f"esp-tflite-micro {dotted(component)} and esp-nn {dotted(esp_nn)}"
-    possible = (_release("+".join(map(dotted, pair))) for pair in pairs)
-    return Release(name, title, _library(component, esp_nn), tuple(filter(None, possible)))
-
-
-RELEASES = Releases(tuple(filter(None, map(_release, _KNOWN))), _release)
+    possible = (_release(chip, "+".join(map(dotted, pair))) for pair in pairs)
+    return Release(name, title, _library(chip, component, esp_nn), tuple(filter(None, possible)))

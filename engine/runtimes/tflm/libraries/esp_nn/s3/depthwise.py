@@ -1,4 +1,4 @@
-"""DEPTHWISE_CONV_2D: esp_nn/depthwise_conv.cc, and esp_nn_depthwise_conv_s8_esp32s3.c.
+"""DEPTHWISE_CONV_2D: esp_nn_depthwise_conv_s8_esp32s3.c.
 
 ESP-NN chooses a method twice, to size the scratch and to run, and the two choices do not always agree.
 """
@@ -7,26 +7,25 @@ from enum import Enum, auto
 
 from engine.base.units import align_up
 from engine.runtimes.tflm.kernel import KernelCall, check_16_bit_lengths, refuse_defect
-from engine.runtimes.tflm.libraries.esp32s3.convolution import (
+from engine.runtimes.tflm.libraries.esp_nn.calls import (
     PAD_FIRST,
-    lengths,
-    overhang,
-    padded_length,
+    check_scratch_use,
+    check_window_position,
+    is_handed_over,
 )
-from engine.runtimes.tflm.libraries.esp32s3.versions import (
+from engine.runtimes.tflm.libraries.esp_nn.s3.convolution import lengths, overhang, padded_length
+from engine.runtimes.tflm.libraries.esp_nn.versions import (
     NN_REWRITTEN,
     NN_WIDER_GAP,
     UPDATE_ESP_NN,
     Version,
     note_stack,
-    require_bias,
 )
 from engine.runtimes.tflm.libraries.reference.layers import ConvolutionShape, convolution_shape
-from engine.runtimes.tflm.records import ALIGNMENT, WORD
+from engine.runtimes.tflm.records import WORD
 
 _LARGEST_PADDED_COPY = 40 * 1024  # above these sizes, the scratch holds only a strip of the input
 _LARGEST_WIDENED_COPY = 48 * 1024
-_LAST_POSITION = 0x7FFF  # most methods keep a window's place in an int16_t
 
 
 class _Method(Enum):
@@ -45,10 +44,7 @@ def depthwise(call: KernelCall, nn: Version) -> None:
     shape, multiplier = convolution_shape(call), call.option("depth_multiplier")
     asked = _scratch(shape, multiplier, nn)
     call.scratch.append(asked)
-    if call[1].dtype != "int8":
-        return
-    require_bias(call)
-    if shape.is_dilated:  # the reference kernel takes over
+    if not is_handed_over(call, shape):
         return
     check_16_bit_lengths(*lengths(shape))
     method = _method(shape, multiplier, nn)
@@ -129,9 +125,7 @@ def _check_writes(shape: ConvolutionShape, multiplier: int, method: _Method, ask
             cause, way_out = "it forgets a gap between its copies", UPDATE_ESP_NN
     else:
         return
-    # Up to the next multiple of the alignment, the bytes are nobody else's.
-    is_past = written > align_up(asked, ALIGNMENT)
-    refuse_defect(is_past, f"writes {written:,} bytes into a scratch buffer of {asked:,}, as {cause}", way_out)
+    check_scratch_use(written, asked, f"as {cause}", way_out)
 
 
 def _check_results(shape: ConvolutionShape, multiplier: int, method: _Method, *, has_zero_point: bool) -> None:
@@ -149,9 +143,4 @@ def _check_results(shape: ConvolutionShape, multiplier: int, method: _Method, *,
             "convert the model with a batch of 1",
         )
     if not (_is_3x3(shape) and (multiplier % 8 == 0 or (multiplier == 1 and shape.input_channels % 8 == 0))):
-        farthest = max(width.last_start, 0 if method is _Method.WIDENED_STRIPS else height.last_start)
-        refuse_defect(
-            farthest > _LAST_POSITION,
-            f"gives wrong results beyond row or column {_LAST_POSITION:,}",
-            "split it into shorter parts",
-        )
+        check_window_position(max(width.last_start, 0 if method is _Method.WIDENED_STRIPS else height.last_start))
