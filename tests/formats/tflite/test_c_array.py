@@ -15,6 +15,8 @@ def listed(form="0x{:02x}", between=", ", content=MODEL):
 
 
 XXD = f"unsigned char model_tflite[] = {{\n  {listed()}\n}};\nunsigned int model_tflite_len = {len(MODEL)};\n"
+# As a generator writes it: what can be printed stands for itself, braces and semicolons too.
+TEXT = "".join(chr(each) if 32 <= each < 127 and each not in b'"\\?' else f"\\{each:03o}" for each in MODEL)
 SAVED = {
     "xxd": XXD.encode(),
     "xxd of a pipe": f"  {listed()}\n".encode(),
@@ -30,6 +32,11 @@ SAVED = {
     "among others": f'const char* labels[] = {{"// {{", "b"}}; char* s = "x"; float f[] = {{1.5}};\n{XXD}'.encode(),
     "macro": f"#define MODEL {{\n{listed()} }}".replace("\n", " \\\n").encode(),
     "string": ('char m[] =\n"' + listed("\\x{:02x}", "").replace(",\n  ", '"\n"') + '";').encode(),
+    "string in braces": f'alignas(16) const char m[] = {{\n  "{TEXT}"\n}};'.encode(),
+    "string in braces, without =": f'const std::array<char, 9> m{{{{"{TEXT}",}}}};'.encode(),
+    "string after a cast": f'const uint8_t *m = (const uint8_t *)\n"{TEXT[:16]}" /* " */ "{TEXT[16:]}";'.encode(),
+    "string in a cast": f'auto m = reinterpret_cast<const uint8_t*>(u8"{TEXT[:16]}" u8"{TEXT[16:]}");'.encode(),
+    "string in a macro": f'#define MODEL \\\n "{TEXT}"\nconst char* error = "not TFL3";'.encode(),
 }
 
 
@@ -37,6 +44,48 @@ SAVED = {
 def test_an_array_gives_the_models_bytes(way):
     source = unpacked(Source("model.CC", SAVED[way]))
     assert (source.name, source.content) == ("model.CC", MODEL)
+
+
+@pytest.mark.parametrize("name", ["model.h.txt", "Model.CPP.TXT", "model.txt", "model.h (1).txt", "model"])
+@pytest.mark.parametrize("way", ["xxd", "xxd of a pipe", "powershell", "runtime's script", "string in braces"])
+def test_an_attachment_opens_under_any_name(name, way):
+    assert engine.load(SAVED[way], name=name).source.content == MODEL
+
+
+def test_a_buffer_list_is_not_taken_for_c():
+    listing = b"id,lower,upper,size,offset\nchar buffer[8],84,170,76,51\n"
+    assert engine.load(listing, name="buffers.txt").format == "buffers"
+
+
+@pytest.mark.parametrize("name", ["net_compiled.cpp", "net_compiled.cpp.txt", "net.txt"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "const int8_t tensor_data1[2] = { 1, 2 };\nTensorInfo_t tensorData[] = {\n{ kTfLiteArenaRw, 4 },\n};",
+        "TfLiteStatus net_init( void*(*alloc_fnc)(size_t,size_t) );",
+        "#define EI_CLASSIFIER_COMPILED    1\nextern const char* labels[];",
+    ],
+    ids=["source", "header", "metadata"],
+)
+def test_edge_impulses_generated_code_is_told_which_export_to_give(name, text):
+    with pytest.raises(InputError, match=r"EON Compiler.*TensorFlow Lite \(int8 quantized\)"):
+        engine.load(f'#include "common.h"\n{text}'.encode(), name=name)
+
+
+@pytest.mark.parametrize(
+    ("form", "is_in_ram"),
+    [
+        ("char m[] = {{ {} }};", True),
+        ("char m[2 * 500] = {};", True),
+        ("const char m[] = {{ {} }};", False),
+        ("const std::string m({}, 9);", True),
+        ("unsigned char *m = (unsigned char *){};", False),
+        ("char *m[] = {{ {} }};", False),
+        ("auto m = reinterpret_cast<const uint8_t *>({});", False),
+    ],
+)
+def test_a_literal_stays_in_flash_unless_it_is_copied(form, is_in_ram):
+    assert unpacked(Source("m.cc", form.format(f'"{TEXT}"').encode())).is_in_ram == is_in_ram
 
 
 def test_an_array_of_several_megabytes_is_whole():
@@ -54,6 +103,8 @@ def test_other_sources_pass_through():
     [
         ("extern const unsigned char g_model[];", "only declares"),
         ("int main() { return 0; }", "no array of bytes"),
+        ('INCBIN(net, "model/net.tflite");', "only includes a .tflite file"),
+        ("#define EI_CLASSIFIER_COMPILED 0", "no array of bytes"),
         (XXD + XXD, "2 models, at lines 1, "),
         (XXD[:900], "line 1: the array never ends"),
         (f"char m[] = {{{listed(content=MODEL[:24])},\n\n 0x100, 1}};", "line 4: the array holds '0x100'"),
