@@ -51,6 +51,7 @@ if TYPE_CHECKING:
     from engine.packing.table import STRATEGIES
     from engine.planning.as_given import faults_in_file
     from engine.planning.loading import dims_of, load_all, shapes_of
+    from engine.planning.manifests import with_manifest, without_manifest
     from engine.planning.option_parts import ALL_KERNELS, Budgets
     from engine.planning.planner import may_be_aimed, plans_by_library, smallest_plan, with_budgets
     from engine.planning.result import PlanOrigin

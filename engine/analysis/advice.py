@@ -9,6 +9,7 @@ from engine.base.errors import InputError
 from engine.ir.graph import MAIN
 from engine.ir.model import Model
 from engine.ir.program import is_arena
+from engine.planning.manifests import with_manifest
 from engine.planning.option_parts import Levers
 from engine.planning.options import DEFAULTS, Options
 from engine.planning.planner import plan as make_plan
@@ -55,6 +56,7 @@ def advise(
 
     Setting `stop` ends the work early, with the advice that is complete.
     """
+    model, options = with_manifest(model, options)
     stop = stop or threading.Event()
     base = plan or make_plan(model, options, stop=stop)
     found: list[Advice] = []

@@ -9,6 +9,7 @@ from engine.base.c_text import sealed
 from engine.base.errors import InputError, about
 from engine.base.files import is_regular_file, write_files
 from engine.export.c_files import SOURCE_SUFFIXES, headers_of, require_replaceable
+from engine.formats import esphome
 from engine.formats.table import FORMATS
 from engine.formats.tflite import c_array
 from engine.ir.model import Model
@@ -95,4 +96,6 @@ def _parts_of(source: Path) -> list[Path]:
         return weight_files_of(source)
     if suffix in c_array.SUFFIXES:
         return headers_of(source)
+    if suffix in (".json", ".txt") and is_regular_file(source):
+        return esphome.model_files(source)
     return []

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from engine.base import limits
 from engine.base.errors import InputError
+from engine.formats import esphome
 from engine.formats.graphengine import binary
 from engine.formats.tflite import c_array
 from engine.ir.model import Dimension, Reading, Sizes
@@ -34,8 +35,9 @@ FORMATS = {
 SUFFIXES = tuple(dict.fromkeys(suffix for entry in FORMATS.values() for suffix in entry.suffixes))
 
 _BINARY_SUFFIXES = (".onnx", ".tflite", ".lite")
+_JSON_START = rb"(\xef\xbb\xbf)?\s*\{"
 # Bytes in memory have no name. An ONNX model starts with the tag of its first field, the IR version.
-_SUFFIX_BY_START = {rb"\x08": ".onnx", rb"(\xef\xbb\xbf)?\s*\{": ".json", rb"": ".txt"}
+_SUFFIX_BY_START = {rb"\x08": ".onnx", _JSON_START: ".json", rb"": ".txt"}
 _NOT_A_MODEL = {
     b"version https://git-lfs": "this is a Git LFS pointer, not the file itself; fetch it with `git lfs pull`",
     b"PK\x03\x04": "this is a ZIP archive, such as a workbook or a checkpoint; export it as CSV, ONNX or TFLite",
@@ -78,7 +80,15 @@ def identify(source: Source) -> tuple[Source, str]:
         return source, source.format
     require_content(source)
     source = c_array.unpacked(source)
+    if _may_be_json(source):
+        source = esphome.opened(source)
     return source, _format_of(source)
+
+
+def _may_be_json(source: Source) -> bool:
+    """Issue trackers take a manifest only as .txt."""
+    is_text = PurePath(source.name).suffix.lower() in (".json", ".txt") or source.path is None
+    return is_text and bool(re.match(_JSON_START, source.content))
 
 
 def _format_of(source: Source) -> str:

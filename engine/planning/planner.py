@@ -11,6 +11,7 @@ from engine.ir.model import Model
 from engine.packing.table import STRATEGIES
 from engine.planning.as_given import beside_the_file, flaw_of_file
 from engine.planning.budgets import require_budgeted_spaces
+from engine.planning.manifests import has_manifest, plan_for_manifest, with_manifest
 from engine.planning.option_parts import ALL_KERNELS, Budgets
 from engine.planning.options import DEFAULTS, Options
 from engine.planning.result import Plan
@@ -60,6 +61,8 @@ def plan(
         from engine.planning.together import plan_together
 
         return plan_together(model, options, lambda each, own: plan(each, own, stop=stop, on_progress=on_progress))
+    if has_manifest(model):
+        return plan_for_manifest(model, options, lambda bare, own: plan(bare, own, stop=stop, on_progress=on_progress))
     if options.strategy not in STRATEGIES:
         names = ", ".join(STRATEGIES)
         raise InputError(
@@ -88,6 +91,7 @@ def compare(model: Model, options: Options = DEFAULTS, *, stop: threading.Event 
 
     With `kernels="all"`, a plan for each kernel library instead.
     """
+    model, options = with_manifest(model, options)
     if options.kernels == ALL_KERNELS:
         return plans_by_library(model, options, stop)
     with about(model.name), collector_paused():
@@ -105,6 +109,7 @@ def compare(model: Model, options: Options = DEFAULTS, *, stop: threading.Event 
 
 def plans_by_library(model: Model, options: Options, stop: threading.Event | None = None) -> list[Plan]:
     """A plan for each kernel library of the model's runtime. A release and a measurement hold only for their own."""
+    model, options = with_manifest(model, options)
     libraries = _libraries(model, options)
     own = options.kernels if options.kernels in libraries else libraries[0]
     options = replace(options, time_limit=options.time_limit and options.time_limit / len(libraries))
@@ -126,6 +131,7 @@ def smallest_plan(
     on_progress: Callable[[Progress], None] | None = None,
 ) -> Plan:
     """A plan whose search does not end at the first fit, held against the budgets afterwards."""
+    model, options = with_manifest(model, options)
     return with_budgets(plan(model, options.without(Budgets), stop=stop, on_progress=on_progress), options, stop)
 
 

@@ -10,6 +10,7 @@ from engine.base.names import wildcard
 from engine.ir.model import Model
 from engine.planning.budgets import ram_check
 from engine.planning.judgement import BudgetCheck, Judgement, judge
+from engine.planning.manifests import sharing_an_arena
 from engine.planning.options import Options
 from engine.planning.result import Plan
 from engine.runtimes.runtime import Footprint
@@ -109,6 +110,7 @@ def plan_together(models: Sequence[Model], options: Options, plan: Callable[[Mod
     for option in _FOR_ONE_MODEL:
         if len(models) > 1 and getattr(options, option):
             raise InputError("applies to one model, not to several", option=option)
+    models, options = sharing_an_arena(models, options)
     own = replace(options, ram=None, time_limit=options.time_limit and options.time_limit / len(models))
     states = _own_states(models, options.state)
     plans = tuple(plan(model, replace(own, state=state)) for model, state in zip(models, states, strict=True))

@@ -147,8 +147,8 @@ class Footprint:
         if self.given_runtime:  # where that one cannot run the file, there is no figure to add to
             return self if self.as_given == self.total else replace(self, as_given=self.as_given + size)
         note = (
-            f"The model's array takes {size:,} bytes of RAM, as only a plain const array stays in flash. "
-            "Declare it const; embedding the plan in a C file does so."
+            f"The model's array takes {size:,} bytes of RAM beside the arena's {self.total:,}, as only a plain const "
+            "array stays in flash. Declare it const; embedding the plan in a C file does so."
         )
         releases = (each._replace(total=each.total + size, as_given=each.as_given + size) for each in self.releases)
         return replace(

@@ -6,6 +6,7 @@ from itertools import islice
 
 from engine.base.errors import about
 from engine.ir.model import Model
+from engine.planning.manifests import with_manifest
 from engine.planning.options import DEFAULTS, Options
 from engine.transforms.actions import tally
 from engine.transforms.choosing import MOST_CHOICES, staircase, well_apart, worth_offering
@@ -57,6 +58,7 @@ class Shrinker:
         on_progress: Callable[[ShrinkProgress], None] | None = None,
         methods: Methods = ALL_METHODS,
     ) -> None:
+        model, options = with_manifest(model, options)
         self.options, self.on_progress = options, on_progress
         self.stop = stop or threading.Event()
         self.rewriter = rewriter_type(model, options.runtime)(model, options, methods, self.stop)

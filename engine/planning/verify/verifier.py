@@ -29,6 +29,7 @@ from engine.packing.bounds import lower_bound
 from engine.passes.state import with_claimed_state
 from engine.planning.budgets import require_budgeted_spaces
 from engine.planning.levers.notes import lever_notes
+from engine.planning.manifests import with_manifest
 from engine.planning.option_parts import Budgets
 from engine.planning.options import DEFAULTS, Options
 from engine.planning.result import Plan, PlanOrigin
@@ -49,6 +50,7 @@ def verify(
     name: str | None = None,
 ) -> Plan:
     """The plan in a CSV, or else in the model's file, with its faults. `name` stands for the CSV's path in messages."""
+    model, options = with_manifest(model, options)
     rows = None
     if plan_file is not None:
         with about(name or os.fspath(plan_file)):

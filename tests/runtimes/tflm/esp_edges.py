@@ -1,7 +1,7 @@
 """Small models at the edges of ESP-NN's methods, and what the board said of them.
 
-`python -m tests.runtimes.tflm.esp_edges SHARED KERNELS RELEASE` records the answers of the board in MEMPLAN_BOARD, whose
-programs for these kernels must be of that release, with four-byte enums and the chip's own code.
+`python -m tests.runtimes.tflm.esp_edges SHARED KERNELS RELEASE` records the answers of the board in MEMPLAN_BOARD,
+whose programs for these kernels must be of that release, with four-byte enums and the chip's own code.
 """
 
 import json

@@ -14,7 +14,7 @@ from typing import Any
 import waitress.server
 
 from engine import InputError, Options, UnknownSizeError
-from engine.facade import Sizes, temporary_folder
+from engine.facade import Sizes, temporary_folder, with_manifest
 from workbench.dashboard.server.app import create_app
 from workbench.dashboard.server.guard import is_loopback
 from workbench.dashboard.server.routes import MAX_UPLOAD_BYTES
@@ -94,7 +94,7 @@ def first_query(state: ServerState, file: Path | None, sizes: Sizes, options: Op
     if options.store:
         query["store"] = state.files.offer(options.store)
     with suppress(UnknownSizeError):  # the page asks for them
-        state.model(query)
+        query |= options_query(with_manifest(state.opened(query), options)[1])
     return query
 
 

@@ -7,7 +7,7 @@ from weakref import WeakValueDictionary
 
 import engine
 from engine import Model, Options
-from engine.facade import runtime_class
+from engine.facade import runtime_class, without_manifest
 from workbench.dashboard.session.cache import Cache
 from workbench.dashboard.session.current_plan import CurrentPlan
 from workbench.dashboard.session.errors import ExpiredError
@@ -37,6 +37,10 @@ class ServerState:
         return token, path.exists() and path.stat().st_mtime_ns
 
     def model(self, request: Query) -> Model:
+        """What a manifest sets, it sets once, in the page's first request."""
+        return without_manifest(self.opened(request))
+
+    def opened(self, request: Query) -> Model:
         token, sizes = request.get("file", ""), read_sizes(request)
         file, key = self.files.find(token), (self.version(token), repr(sizes))
         return self._models.get(key) or self._models.put(key, engine.load(file.path, **asdict(sizes), name=file.name))
