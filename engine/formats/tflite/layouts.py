@@ -100,6 +100,7 @@ UnidirectionalSequenceLSTMOptions fused_activation_function:i8 cell_clip:f32 pro
     asymmetric_quantize_inputs:bool diagonal_recurrent_tensors:bool
 UniqueOptions idx_out_type:i8=2
 UnpackOptions num axis
+UnsortedSegmentProdOptions num_segments
 VarHandleOptions container:string shared_name:string
 WhileOptions cond_subgraph_index body_subgraph_index
 

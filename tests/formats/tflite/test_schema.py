@@ -5,7 +5,7 @@ import pytest
 import tflite
 from flatbuffers import number_types
 
-from engine.formats.tflite.editor import renumbered, write_file
+from engine.formats.tflite.editor import new_operator, renumbered, write_file
 from engine.formats.tflite.file import read_file
 from engine.formats.tflite.schema import DTYPES, SchemaField, fields, members, options_table
 from tests.formats.tflite.models import build, chain, edited
@@ -80,3 +80,12 @@ def test_a_model_with_a_field_that_is_no_longer_written_can_be_rewritten():
     (kept,) = read_file(write_file(renumbered(read_file(content)))).rest["signature_defs"]
     assert fields("SignatureDef")["deprecated_tag"].slot == 3
     assert kept.items() >= signature.items()
+
+
+def test_an_option_that_the_schema_has_dropped_is_carried():
+    """Read as a field of a newer schema, a 4 here would pass for a reference, which cannot be moved."""
+    file = read_file(build(chain()))
+    (main,), first = file.subgraphs, file.subgraphs[0].operators[0]
+    old = new_operator("UNSORTED_SEGMENT_PROD", first.inputs, first.outputs, num_segments=4)
+    content = write_file(file._replace(subgraphs=(main._replace(operators=(old, *main.operators[1:])),)))
+    assert read_file(write_file(read_file(content))).subgraphs[0].operators[0].options == {"num_segments": 4}
