@@ -13,7 +13,7 @@ from engine.base.units import align_up
 from engine.formats.tflite.file import ONLINE
 from engine.runtimes.tflm import records
 from engine.runtimes.tflm.placement import NEVER, fill_gaps, variable_lookups
-from engine.runtimes.tflm.preparation import OperatorNeeds, PreparedModel, operator_name
+from engine.runtimes.tflm.preparation import OperatorNeeds, PreparedModel
 from engine.runtimes.tflm.records import ALIGNMENT, WIDE_ENUMS, WORD, EnumWidth
 
 _LARGEST_ARENA = 2**31 - 1  # the planner's offsets are ints
@@ -116,16 +116,16 @@ def shared_arena(models: Sequence[tuple[PreparedModel, Sequence[int] | None]]) -
     layouts = tuple(HeadLayout(model, offsets) for model, offsets in models)
     allocator = _Allocator(layouts, layouts[0].model.library.enums)
     total, head, tail = allocator.total, allocator.head, align_up(allocator.tail, ALIGNMENT)
-    failures = [
-        failure for layout in layouts for failure in (layout.model.failure, *_lost_variables(layout)) if failure
-    ]
-    for needs in allocator.overruns:
-        failures.append(f"{operator_name(needs)} writes past its own record, into another's; use a later release.")
+    failures = [failure for each in layouts for failure in (each.model.failure, next(_lost_variables(each), ""))]
+    for needs in allocator.overruns[:1]:
+        failures.append(f"{needs.name} writes past its own record, into another's; use a later release.")
     if total > _LARGEST_ARENA:
         failures.append("The arena would exceed the 2 GiB that the runtime can address.")
     unknown = dict.fromkeys(sentence for model, _ in models for sentence in model.unknown)
     tail = min(tail, total - head)  # after an offset that is not aligned, head and tail share 16 bytes
-    return Arena(total, head, tail, allocator.variables, layouts, tuple(unknown), failures[0] if failures else "")
+    return Arena(
+        total, head, tail, allocator.variables, layouts, tuple(unknown), " ".join(filter(None, dict.fromkeys(failures)))
+    )
 
 
 def _lost_variables(layout: HeadLayout) -> Iterator[str]:

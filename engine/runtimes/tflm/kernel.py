@@ -22,7 +22,6 @@ FORGETS_STATE = "starts each run from a zero state, where the reference kernel g
 ROUNDS_OTHERWISE = "rounds some values otherwise than the reference kernel does, by at most 1"
 # With these caveats the results are right only for some firmware. Each has the name under which a user accepts it.
 PROVISOS = {"ndebug": NEEDS_NDEBUG, "zero-state": FORGETS_STATE, "rounding": ROUNDS_OTHERWISE}
-FULL_INT8 = "convert it to full int8 with a representative data set"
 
 _NUMBER_CODES = {"int8": "b", "int16": "h", "int32": "i", "int64": "q", "float32": "f"}
 _SCALED_TYPES = ("int8", "int16", "uint8")
@@ -30,6 +29,10 @@ _SCALED_TYPES = ("int8", "int16", "uint8")
 
 class KernelRefusalError(Exception):
     """The kernel would return an error. The message continues a sentence that starts with the operator."""
+
+
+class TypeRefusalError(KernelRefusalError):
+    """The kernel lacks the type of an operand."""
 
 
 def require(condition: object, complaint: str) -> None:
@@ -164,7 +167,7 @@ class KernelCall:
         tensor, choices = self[operand], dtypes.split()
         if tensor.dtype not in choices:
             complaint = f"has {tensor.dtype} for its {_label(operand)}, where the kernel takes {' or '.join(choices)}"
-            raise KernelRefusalError(f"{complaint}; {_way_to_another_type(tensor, choices)}")
+            raise TypeRefusalError(f"{complaint}; {_way_to_another_type(tensor, choices)}")
 
     def require_rank(self, operand: int, least: int, most: int) -> None:
         rank = len(self[operand].shape)
@@ -174,8 +177,14 @@ class KernelCall:
                 "reshape before and after it"
             )
 
+    @property
+    def shape_cure(self) -> str:
+        """The end of a complaint about shapes, where the converter has left some of them open."""
+        return f"; {FIXED_SHAPES}" if any(tensor.is_resizable for tensor in self.operands.values()) else ""
+
     def require_constant(self, operand: int, meaning: str) -> None:
-        require(is_constant(self[operand]), f"needs constant {meaning}")
+        if not is_constant(self[operand]):
+            raise KernelRefusalError(f"needs constant {meaning}{self.shape_cure}")
 
     def values(self, operand: int) -> tuple[Any, ...] | None:
         """None unless the operand is a constant."""
@@ -197,7 +206,8 @@ class KernelCall:
 
     def require_shape(self, operand: int, shape: tuple[int, ...]) -> None:
         if (found := self[operand].shape) != shape:
-            raise KernelRefusalError(f"needs the shape {list(shape)} in its {_label(operand)}, not {list(found)}")
+            complaint = f"needs the shape {list(shape)} in its {_label(operand)}, not {list(found)}"
+            raise KernelRefusalError(complaint + self.shape_cure)
 
     def require_one_scale(self, *operands: int) -> None:
         """A kernel that computes with small integers takes them for quantized, and reads only their first scale."""
@@ -233,12 +243,8 @@ def shape_refusal(result: tuple[int, ...], stored: tuple[int, ...]) -> KernelRef
 
 
 def _way_to_another_type(tensor: FileTensor, choices: list[str]) -> str:
-    if is_constant(tensor) and scale_count(tensor) and choices == ["float32"]:
-        return f"the model has dynamic-range quantization, which TFLite Micro lacks, so {FULL_INT8}"
-    if tensor.dtype == "float16":
-        return f"the model has float16 quantization, which TFLite Micro lacks, so keep it in float32 or {FULL_INT8}"
-    if tensor.dtype == "uint8" and "int8" in choices:
-        return "quantize the model to int8"
+    if scale_count(tensor) and choices == ["float32"]:
+        return "keep it in float32, by naming it in the denylisted_ops of the converter's QuantizationDebugger"
     return f"convert the model with {choices[0] if len(choices) == 1 else 'one of these'} there"
 
 
@@ -282,7 +288,7 @@ class Kernel(NamedTuple):
             if tensor.rest.get("sparsity"):
                 raise KernelRefusalError(
                     f"gives wrong results, because it reads its sparse {_label(operand)} as if it were dense; "
-                    "convert the model without the sparsity optimization"
+                    "convert the model without EXPERIMENTAL_SPARSITY in its optimizations"
                 )
 
 

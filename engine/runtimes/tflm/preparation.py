@@ -1,8 +1,6 @@
 """What a model asks of the arena whatever its plan: a replay of each kernel's Init and Prepare."""
 
-import re
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
@@ -12,9 +10,10 @@ from engine.base.units import align_up
 from engine.formats.tflite.editor import COMPRESSION_METADATA
 from engine.formats.tflite.file import ABSENT, FileOperator, FileTensor, ModelFile
 from engine.formats.tflite.shapes import with_prepared_shapes
-from engine.runtimes.tflm.kernel import KernelCall, KernelRefusalError, Loading, require
+from engine.runtimes.tflm.kernel import KernelCall, KernelRefusalError, Loading, TypeRefusalError, require
 from engine.runtimes.tflm.libraries.table import DEFAULT_LIBRARY, library_named
 from engine.runtimes.tflm.library import Library
+from engine.runtimes.tflm.obstacles import Refusal, obstacles_in, operator_name, without_kernel
 from engine.runtimes.tflm.placement import Lives, lives_in
 from engine.runtimes.tflm.records import (
     ALIGNMENT,
@@ -28,10 +27,6 @@ from engine.runtimes.tflm.resolver import resolver_method
 from engine.runtimes.tflm.stale_shapes import check_output_size
 
 _SHARE_STATE = {"VAR_HANDLE", "ASSIGN_VARIABLE", "READ_VARIABLE"}  # none can be replayed without the others
-_FIGURES = re.compile(r"\[[-\d, ]*\]|(?<!input )\b\d[\d,.x]*")
-_MOST_OBSTACLES = 8
-_FLEX = "is a Flex operator, which only TensorFlow itself can run; convert the model without SELECT_TF_OPS"
-_NO_KERNEL = "has no kernel in TFLite Micro; replace it by operators that have one, or register a kernel of your own"
 
 
 class OperatorNeeds(NamedTuple):
@@ -45,9 +40,13 @@ class OperatorNeeds(NamedTuple):
     variables: int  # of that, the bytes of a resource variable
     opened: tuple[FileTensor, ...]  # the tensors whose full records its Prepare borrows
     options: int  # the bytes of its parsed options
-    refusal: str  # why its kernel cannot run it; this and the rest continue a sentence that starts with the operator
-    doubt: str
+    refusal: Refusal | None  # why its kernel cannot run it
+    doubt: str  # this and the caveats continue a sentence that starts with the operator
     caveats: tuple[str, ...]
+
+    @property
+    def name(self) -> str:
+        return operator_name(self.op, self.subgraph, self.position)
 
     @property
     def persistent(self) -> int:
@@ -79,7 +78,13 @@ class PreparedModel:
     @cached_property
     def failure(self) -> str:
         """Why the runtime cannot load or run the model in any arena; empty if it can."""
-        return _in_brief([*_refusals(self.operators), *self.flaws, *islice(_idle_scratch(self), 1)])
+        refusals = [needs.refusal for needs in self.operators if needs.refusal]
+        obstacles = obstacles_in(self.file._replace(tensors=self.tensors), refusals, self._retry) if refusals else ()
+        return " ".join([*obstacles, *self.flaws, *islice(_idle_scratch(self), 1)])
+
+    def _retry(self, refusal: Refusal, tensors: tuple[FileTensor, ...]) -> Refusal | None:
+        replay, place = _Replay(Loading(self.file, tensors), self.library, self.supplied), refusal[:2]
+        return replay.operator(*place, self.file.subgraphs[refusal.subgraph].operators[refusal.position]).refusal
 
 
 def prepare(
@@ -139,13 +144,6 @@ def _aligned_size(tensor: FileTensor) -> int:
     return align_up(byte_count(tensor), ALIGNMENT)
 
 
-def operator_name(needs: OperatorNeeds, others: int = 0) -> str:
-    place = f"operator {needs.position}"
-    if needs.subgraph:
-        place += f" of subgraph {needs.subgraph}"
-    return f"{needs.op} ({place}, and {others:,} more)" if others else f"{needs.op} ({place})"
-
-
 class _Replay:
     """Goes on after a failure, so that the parts of such a model still say how large it is."""
 
@@ -160,7 +158,7 @@ class _Replay:
         return needs
 
     def operator(self, subgraph: int, position: int, operator: FileOperator) -> OperatorNeeds:
-        op, call, refusal = operator.op, KernelCall(self.loading, operator), ""
+        op, call, refusal = operator.op, KernelCall(self.loading, operator), None
         is_known = op not in self.supplied and resolver_method(operator)
         kernel = self.library.kernels.get(op) if is_known else None
         try:
@@ -171,7 +169,7 @@ class _Replay:
                 self.foreign(call)
             _check_any_operator(call)
         except KernelRefusalError as error:
-            refusal = str(error)
+            refusal = Refusal(subgraph, position, op, str(error), isinstance(error, TypeRefusalError))
         self.loading.scratch_requests += len(call.scratch)
         source = call.optional(0)
         return OperatorNeeds(
@@ -196,8 +194,7 @@ class _Replay:
             call.persistent += [persistent] if persistent else []
             call.scratch += [scratch] if scratch else []
         else:
-            require(not call.operator.is_flex, _FLEX)
-            require(call.operator.is_custom, _NO_KERNEL)
+            require(call.operator.is_custom and not call.operator.is_flex, without_kernel(call.operator))
             self.unknown_custom_ops[call.operator.op] = None
 
 
@@ -213,25 +210,6 @@ def _unknown(model: PreparedModel) -> Iterator[str]:
             "The weights are compressed for a runtime built with USE_TFLM_COMPRESSION, whose larger records and "
             "scratch for unpacking them are not counted."
         )
-
-
-def _refusals(operators: Sequence[OperatorNeeds]) -> Iterator[str]:
-    """Each cause once. Operators of one kind share it even if its figures differ."""
-    alike = defaultdict(list)
-    for needs in operators:
-        if needs.refusal:
-            alike[needs.op, _FIGURES.sub("", needs.refusal)].append(needs)
-    names = defaultdict(list)
-    for first, *others in alike.values():
-        names[first.refusal].append(operator_name(first, len(others)))
-    for refusal, (name, *rest) in names.items():
-        yield f"{name} {refusal}. The same holds for {', '.join(rest)}." if rest else f"{name} {refusal}."
-
-
-def _in_brief(obstacles: Sequence[str]) -> str:
-    if len(obstacles) <= _MOST_OBSTACLES + 1:
-        return " ".join(obstacles)
-    return " ".join([*obstacles[:_MOST_OBSTACLES], f"There are {len(obstacles) - _MOST_OBSTACLES:,} more obstacles."])
 
 
 def _check_any_operator(call: KernelCall) -> None:
@@ -256,7 +234,8 @@ def _sizeless_tensors(tensors: tuple[FileTensor, ...]) -> Iterator[str]:
     """The first of each kind."""
     for dtype in dict.fromkeys(tensor.dtype for tensor in tensors if tensor.dtype not in ELEMENT_BYTES):
         name = next(tensor.name for tensor in tensors if tensor.dtype == dtype)
-        yield f"Tensor {name!r} has the type {dtype}, which the runtime lacks."
+        maker = " Such tensors come with Flex operators and tensor lists." if dtype == "variant" else ""
+        yield f"Tensor {name!r} has the type {dtype}, which the runtime lacks.{maker}"
     if tensor := next((each for each in tensors if min(each.shape, default=0) < 0), None):
         yield f"Tensor {tensor.name!r} has the shape {list(tensor.shape)}, and the runtime needs fixed dimensions."
 
@@ -265,5 +244,4 @@ def _idle_scratch(model: PreparedModel) -> Iterator[str]:
     """The planner fills in a request's record only when it reaches the operator, and otherwise writes through junk."""
     for needs in model.operators:
         if needs.scratch and (needs.subgraph, needs.position) not in model.lives.operators:
-            name = operator_name(needs)
-            yield f"{name} asks for scratch in a subgraph that nothing runs, which the runtime cannot plan."
+            yield f"{needs.name} asks for scratch in a subgraph that nothing runs, which the runtime cannot plan."

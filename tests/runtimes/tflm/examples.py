@@ -1,6 +1,6 @@
 """Small models at the shapes where a kernel library changes its method, and some that cannot run."""
 
-from engine.runtimes.tflm.kernel import FIXED_SHAPES
+from engine.runtimes.tflm.obstacles import FIX_THE_SHAPES
 from tests.runtimes.tflm import layer_recipes
 from tests.runtimes.tflm.draft import SCALE, Draft
 from tests.runtimes.tflm.layer_recipes import BIAS_TYPES, WEIGHT_SCALE
@@ -129,13 +129,14 @@ REFUSED = {
     "type": (
         one("EXP"),
         "EXP (operator 0) has int8 for its input 0, where the kernel takes float32; "
-        "convert the model with float32 there.",
+        "keep it in float32, by naming it in the denylisted_ops of the converter's QuantizationDebugger.",
     ),
     "hybrid": (
         dense((1, 8), 4, dtype="float32"),
-        "FULLY_CONNECTED (operator 0) has int8 for its input 1, where the kernel takes float32; the model has "
-        "dynamic-range quantization, which TFLite Micro lacks, so convert it to full int8 with a representative "
-        "data set.",
+        "The model has dynamic-range quantization (integer weights on float activations), which TFLite Micro lacks; "
+        "that stops FULLY_CONNECTED (operator 0). Convert it again without optimizations, which keeps float32, or to "
+        "full int8: give the converter a representative data set (representative_dataset), and TFLITE_BUILTINS_INT8 "
+        "as its target_spec.supported_ops.",
     ),
     "scale": (one("SOFTMAX", beta=1.0), "SOFTMAX (operator 0) needs the output scale 1/256 and zero point -128."),
     "new axis": (
@@ -149,11 +150,11 @@ REFUSED = {
     ),
     "broadcast": (
         one("BROADCAST_TO", (1, 8), constants=[[40, 8]]),
-        f"BROADCAST_TO (operator 0) gives the shape [40, 8], but its output has [1, 8]; {FIXED_SHAPES}.",
+        f"BROADCAST_TO (operator 0) gives the shape [40, 8], but its output has [1, 8]. {FIX_THE_SHAPES}",
     ),
     "batch of products": (
         _product((3, 4, 4), (1, 4, 4)),
-        f"BATCH_MATMUL (operator 0) gives the shape [3, 4, 4], but its output has [1, 4, 4]; {FIXED_SHAPES}.",
+        f"BATCH_MATMUL (operator 0) gives the shape [3, 4, 4], but its output has [1, 4, 4]. {FIX_THE_SHAPES}",
     ),
     "empty": (
         one("RELU", (0, 4)),

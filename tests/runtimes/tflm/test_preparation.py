@@ -118,7 +118,8 @@ def test_public_models_without_an_exact_figure(public_data):
     )
     assert "SignalRfft" in audio.unknown[0] and not audio.failure
     assert "ethos-u" in vela.unknown[0] and arena_for(vela, vela.file.offsets).parts["tensors"] == 74464
-    assert looping.failure.startswith("FILL (operator 7, and 2 more) needs constant dimensions.")
+    assert looping.failure.startswith("The input 'net_input' has an open batch, [?, 29, 13]")
+    assert "FILL (operator 7, and 2 more) needs constant dimensions." in looping.failure
 
 
 def damaged(file, choices):

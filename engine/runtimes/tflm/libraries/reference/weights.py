@@ -2,10 +2,10 @@
 
 from math import prod
 
-from engine.runtimes.tflm.kernel import OUT, KernelCall, refuse_defect, require
+from engine.runtimes.tflm.kernel import OUT, KernelCall, KernelRefusalError, refuse_defect, require
 from engine.runtimes.tflm.libraries.reference.arithmetic import FLOAT, check_activation
 from engine.runtimes.tflm.libraries.reference.scales import RECALIBRATE
-from engine.runtimes.tflm.records import scale_count
+from engine.runtimes.tflm.records import is_constant, scale_count
 
 ADD_A_BIAS = "give it a bias of zeros"
 INT32 = 2  # the schema's TensorType
@@ -64,7 +64,8 @@ def _check_filters(call: KernelCall, source: int, channel_axis: int, bias: int, 
 def check_dense(call: KernelCall) -> None:
     shape = call[1].shape
     require(len(shape) >= 2 and min(shape) > 0, "needs a matrix of weights")
-    require(prod(call[0].shape) % shape[-1] == 0, f"needs an input that divides into rows of {shape[-1]}")
+    if prod(call[0].shape) % shape[-1]:
+        raise KernelRefusalError(f"needs an input that divides into rows of {shape[-1]}{call.shape_cure}")
     refuse_defect(
         call.option("weights_format"),
         "gives wrong results, because it ignores that its weights are shuffled",
@@ -88,7 +89,9 @@ def _check_weights(call: KernelCall, source: int, channels: int) -> None:
     refuse_defect(
         quantization and any(quantization.zero_point),
         "goes wrong, because its weights have a zero point other than 0",
-        "quantize them symmetrically, or use BATCH_MATMUL for a product of two activations",
+        "convert the model with TensorFlow 2, which quantizes weights symmetrically"
+        if is_constant(weights)
+        else "use BATCH_MATMUL for a product of two activations",
     )
 
 
