@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from engine.planning.together import SharedPlan
 
 _AIMING = ("search", "best")  # these strategies search harder when they are given a capacity
+_LEAST_SECONDS = 0.01
 
 
 @overload
@@ -83,7 +84,18 @@ def plan(
         result = with_budgets(result, options, stop)
     if stop and stop.is_set():
         return result.noting("The search was interrupted; this is its best plan so far.")
-    return result
+    return _or_plainer(result, stop)
+
+
+def _or_plainer(made: Plan, stop: threading.Event | None) -> Plan:
+    """An optimisation of the runtime never costs RAM, unless the budgets allow for it."""
+    options, plainer = made.options, made.runtime.plainer_setup()
+    if plainer is None or made.fits or made.peak == made.runtime.least_peak(made.target):
+        return made
+    setup, note = plainer
+    time_left = options.time_limit and max(options.time_limit - made.seconds, _LEAST_SECONDS)
+    other = plan(made.model, replace(options, **vars(setup), time_limit=time_left), stop=stop)
+    return replace(other, options=options).noting(note) if other.ram.total < made.ram.total else made
 
 
 def compare(model: Model, options: Options = DEFAULTS, *, stop: threading.Event | None = None) -> list[Plan]:

@@ -234,6 +234,10 @@ class Runtime:
         """No schedule has a lower peak. None if it has only one."""
         return None
 
+    def plainer_setup(self) -> tuple[Setup, str] | None:
+        """Without an optimisation that nearly always saves RAM, and a note for a plan that needs less that way."""
+        return None
+
     def objection(self, option: str) -> str | None:
         """Why it cannot follow a plan made with this option, named as in `Options`; None if it can."""
         return None

@@ -30,6 +30,7 @@ TITLE = "compiled code"
 _WIDEST_ELEMENT = 8
 _NOT_COUNTED = "The stack, which stays below 1 KiB. The code and the weights lie in flash."
 _NO_PEER = "TFLite Micro cannot run this model, so there is no figure to compare."
+_CHANNELS_KEPT = "Some channels are constant or never read, but stay, since the model needs more RAM without them."
 _ONE_ARENA = "compiled code keeps every tensor in its one arena"
 _OWN_CHOICE = "compiled code chooses for itself where each tensor lies"
 _OBJECTIONS = {
@@ -91,6 +92,11 @@ class CompiledRuntime(Runtime):
 
     def least_peak(self, target: Target) -> int:
         return 0 if self.failure else self.chain.least_peak(target.alignment)
+
+    def plainer_setup(self) -> tuple[Setup, str] | None:
+        """Narrower tensors can tip a layer's choice of scratch, or pack worse."""
+        is_narrowed = not self.failure and self.narrowing.kept
+        return (replace(self.setup, keep_channels=True), _CHANNELS_KEPT) if is_narrowed else None
 
     def objection(self, option: str) -> str | None:
         return _OBJECTIONS.get(option)

@@ -221,3 +221,15 @@ def test_the_comparison_sees_a_fault_in_a_narrowed_inner_tensor(monkeypatch):
 def test_the_visual_wake_word_model_loses_half_of_its_multiplications(public_data):
     plan = plan_of((public_data / "tflite/vww_96_int8.tflite").read_bytes())
     assert plan.runtime.narrowing.summary()["share"] > 0.47
+
+
+def test_channels_stay_where_dropping_them_would_cost_ram():
+    """The narrower image is no longer worth summing row by row, and so it lies in memory whole."""
+    d = RandomDraft()
+    x = d.conv(d.new_input((1, 12, 4, 1), "int8"), WIDTH, (1, 1))
+    change(d, 1, DEAD, 0)
+    d.dense(x, 48, depth=48 * WIDTH)
+    plan, whole = (plan_of(d.file(), input_by_rows=True, keep_channels=each) for each in (False, True))
+    assert plan.ram.total == whole.ram.total and not plan.runtime.narrowing.sentence
+    assert any("needs more RAM without them" in note for note in plan.notes)
+    assert plan_of(d.file(), input_by_rows=True, ram=4096).runtime.narrowing.sentence
