@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from engine.base.lazy import lazy_names
 
 if TYPE_CHECKING:
+    from engine.analysis.advice import integer_io_advice
     from engine.analysis.alternatives import best_of, common_bound
     from engine.analysis.beside import compared_with, load_beside, shared_with
     from engine.analysis.compiling import compiled_instead, may_compile
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
     from engine.analysis.dimensions import context_dimension, free_dimensions
     from engine.analysis.excerpt import Excerpt, Filter
     from engine.analysis.explain import Alive, Explainer, Explanation, explain, fullest_arena
+    from engine.analysis.integer_io import end_bytes, notable_end_bytes, takes_integer_io
+    from engine.analysis.integer_shrinking import shrunk_with_integer_io
     from engine.analysis.ram import costliest_nodes
     from engine.analysis.safety import check_plan, safety_of
     from engine.analysis.shrinking import is_shrinkable, may_shrink_to_fit, shrinking_gain

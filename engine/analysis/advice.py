@@ -1,10 +1,11 @@
 """What would lower a plan's peak or its RAM, and by how much. Every figure is that of a checked plan."""
 
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+from engine.analysis.integer_io import end_bytes
 from engine.base.errors import InputError
 from engine.ir.graph import MAIN
 from engine.ir.model import Model
@@ -49,6 +50,9 @@ class _Trial(NamedTuple):
         return replace(options, **changes)
 
 
+_INTEGER_IO = _Trial("Drop the conversions at the inputs and outputs, and scale in your own code", {"integer_io": True})
+
+
 def advise(
     model: Model, options: Options = DEFAULTS, stop: threading.Event | None = None, *, plan: Plan | None = None
 ) -> list[Advice]:
@@ -59,11 +63,22 @@ def advise(
     model, options = with_manifest(model, options)
     stop = stop or threading.Event()
     base = plan or make_plan(model, options, stop=stop)
+    return _helpful(_trials(base, options), model, options, base, stop)
+
+
+def integer_io_advice(plan: Plan, stop: threading.Event) -> list[Advice]:
+    """Only that one, which takes no time for a model that it does not concern."""
+    return _helpful([_INTEGER_IO] if end_bytes(plan.model) else [], plan.model, plan.options, plan, stop)
+
+
+def _helpful(
+    trials: Iterable[_Trial], model: Model, options: Options, base: Plan, stop: threading.Event
+) -> list[Advice]:
     found: list[Advice] = []
     # The runtime's own buffers can undo a lower peak, and a tensor in another pool is still in RAM.
     by_ram = options.ram is not None or (base.runtime.places_buffers_itself and options.capacity is None)
     least = {frozenset[tuple[str, str]](): base.ram.total if by_ram else base.peak}  # by each advice so far
-    for trial in _trials(base, options):
+    for trial in trials:
         changed = trial.applied_to(options)
         if stop.is_set() or not _can_be_followed(base, changed):
             continue
@@ -94,14 +109,21 @@ def _can_be_followed(plan: Plan, options: Options) -> bool:
 
 def _trials(plan: Plan, options: Options) -> Iterator[_Trial]:
     """A combination comes after its parts, and counts only if it beats them."""
+    has_ends = end_bytes(plan.model) is not None
+    if has_ends:
+        yield _INTEGER_IO
     if plan.strategy != "best" and plan.ram.total > plan.least_ram:
         yield _Trial("Pack with the best strategy", {"strategy": "best"})
     if plan.runtime.makes_schedule:
         if not options.input_by_rows:
             yield _Trial("Take the input one row at a time", {"input_by_rows": True})
+        if has_ends and not options.input_by_rows:
+            yield _Trial("Take integers, one row at a time", {"integer_io": True, "input_by_rows": True})
         return
     if plan.program:
         yield from _graph_trials(options)
+    if has_ends and not options.in_place:
+        yield _Trial("Take and give integers, and work in place", {"integer_io": True, "in_place": True})
     for alignment in SMALLER_ALIGNMENTS if plan.target.name != "tflm" else ():  # its kernels rely on 16
         if alignment < plan.target.alignment:
             yield _Trial(f"Align to {alignment} bytes", {"align": alignment})

@@ -1,10 +1,12 @@
 """What compiling would gain."""
 
 import threading
+from dataclasses import replace
+from itertools import product
 
+from engine.analysis.integer_io import end_bytes
 from engine.base.errors import InputError
 from engine.ir.model import Model
-from engine.planning.option_parts import Budgets
 from engine.planning.options import Options
 from engine.planning.planner import smallest_plan
 from engine.planning.result import Plan
@@ -16,19 +18,21 @@ def may_compile(plan: Plan) -> bool:
     return plan.model.format == RUNTIMES[COMPILED].format and not plan.runtime.makes_schedule
 
 
-def compiled_instead(model: Model, budgets: Budgets, stop: threading.Event | None = None) -> list[Plan]:
-    """The model's smallest plan as compiled code, held against the budgets.
+def compiled_instead(model: Model, given: Options, stop: threading.Event | None = None) -> list[Plan]:
+    """The model's smallest plan as compiled code, held against the budgets of the given options.
 
-    Unless that fits them, the plan with input by rows follows if it needs less.
+    Until one fits them, those with input by rows and with integer ends follow, each if it needs less than all before.
     """
     found: list[Plan] = []
-    for by_rows in (False, True):
-        options = Options(runtime=COMPILED, input_by_rows=by_rows, ram=budgets.ram, capacity=budgets.capacity)
+    compiled = Options(runtime=COMPILED, ram=given.ram, capacity=given.capacity)
+    integer_choices = (False, True) if not given.integer_io and end_bytes(model) else (given.integer_io,)
+    for integer_io, by_rows in product(integer_choices, (False, True)):
+        options = replace(compiled, input_by_rows=by_rows, integer_io=integer_io)
         try:
             made = smallest_plan(model, options, stop)
         except InputError:  # its input has no rows, or it is past a limit
-            break
-        if not found or made.ram.total < found[0].ram.total:
+            continue
+        if not found or made.ram.total < found[-1].ram.total:
             found.append(made)
         if made.ram.failure or made.fits:
             break

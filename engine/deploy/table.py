@@ -69,6 +69,7 @@ def _plan_in(content: bytes, made: Plan) -> Plan:
     from engine.planning.verify.verifier import verify
 
     written = load(content, name=made.model.name, dims=made.model.formulas)
+    written = replace(written, ends=made.model.ends, given=made.model.given)
     return verify(written, None, made.options) if written.stored else replace(made, is_left_to_runtime=True)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from engine.base.c_text import c_comment, c_identifier, c_symbol
 from engine.base.names import Names
+from engine.deploy.scaling import scaling_macros
 from engine.ir.graph import MAIN
 from engine.planning.result import Plan
 from engine.planning.together import SharedPlan
@@ -68,6 +69,7 @@ def _header(plan: Plan, stem: str) -> str:
         "#include <stddef.h> /* ISO C forbids a file without a declaration */",
         "",
         *_arena_lines(prefix, [plan], plan.ram),
+        *(scaling_macros(prefix, plan.model.ends) if plan.model.ends else ()),
     ]
     # The word after the prefix says what a macro is, so a tensor's can never be taken for a space's.
     space_stems, tensor_stems = Names("_"), Names("_")
@@ -119,6 +121,8 @@ def _cautions(plan: Plan) -> Iterator[str]:
         yield f"Only for {name} = {value}."
     for name, shape in sizes.bounds.items():
         yield f"Only for {name} up to {shape}."
+    if plan.model.given:
+        yield "Only for the model without the conversions at its inputs and outputs."
     if plan.is_reordered:
         yield "The nodes must run in the planned order, which the nodes CSV gives."
     if plan.options.in_place:

@@ -12,6 +12,7 @@ from engine.ir.fault import Fault
 from engine.ir.source import Source
 
 if TYPE_CHECKING:  # a buffer list need not wait for msgspec to load
+    from engine.ir.ends import Ends
     from engine.ir.graph import Graph
 
 
@@ -83,6 +84,8 @@ class Model:
     stale_plan: str = ""  # why the plan that the file holds does not apply
     as_written: Graph | None = None  # the graph before the runtime fused some of its nodes
     formulas: Mapping[str, int | str] = field(default_factory=dict)  # the dimensions as given, with their arithmetic
+    ends: Ends | None = None  # its inputs and outputs, once the user has asked for integers there
+    given: Model | None = None  # the file as it came, where that has changed them
 
     @property
     def name(self) -> str:

@@ -23,6 +23,8 @@ def faults_in_file(model: Model, options: Options) -> tuple[Fault, ...]:
 
 def judged_as_it_is(made: Plan) -> Plan:
     """The same plan, with the budgets held against the file as it is, for a user who will not embed it."""
+    if made.model.given:  # it takes a new file anyway
+        return made
     follows_stored_plan = made.ram.follows_plan or made.ram.ignores_plan
     if made.model.stored and not made.is_stored and follows_stored_plan:
         from engine.planning.verify.verifier import verify
@@ -48,7 +50,7 @@ def beside_the_file(made: Plan) -> Plan:
             f"Do not run the file as it is. Until a plan is embedded, it {flaw}."
         )
     options = made.options
-    if made.ram.total <= made.ram.as_given:
+    if made.ram.total <= made.own_ram.as_given:
         return made
     if made.model.stored is None:
         # The runtime frees an input that nothing reads before the first node, which no plan here does.

@@ -22,6 +22,7 @@ from engine.base.values import (
 )
 
 MAX_ALIGNMENT = 2**30
+INTEGER_IO_FORMAT = "tflite"  # of the models that take `integer_io`
 ALL_KERNELS = "all"  # as a value of `kernels`, it makes `compare` give a plan for each library
 
 
@@ -57,6 +58,7 @@ class Layout:
     store: Annotated[Path | None, Path] = None  # a variable store that earlier graphs have filled
     # By output, the input that it is in the next run.
     state: Annotated[Mapping[str, str], by_name(text)] = field(default_factory=dict)
+    integer_io: Annotated[bool, switch] = False  # without the QUANTIZE at each input and the DEQUANTIZE at each output
 
 
 @dataclass(frozen=True, kw_only=True, init=False, repr=False, eq=False)

@@ -114,6 +114,15 @@ class Plan:
     @cached_property
     def ram(self) -> Footprint:
         """All that the runtime needs with this plan."""
+        if self.model.given is None:
+            return self.own_ram
+        from engine.planning.integer_io import beside_given_files
+
+        return beside_given_files(self.own_ram, [self.model], self.options.setup)
+
+    @cached_property
+    def own_ram(self) -> Footprint:
+        """Its `as_given` is that of `model` itself, even where that was made from another file."""
         with about(self.model.name):
             footprint = replace(self.runtime.footprint(self.placed), setup=self.runtime.setup)
         return footprint.with_model_array(self.model.source.bytes_in_ram)
@@ -138,7 +147,7 @@ class Plan:
         slack = max(0, self.peak_with_scratch - least) + sum(each.peak - each.lower_bound for each in others)
         least = max(0, self.ram.total - slack)
         # The file's own plan may work in place, although these options would not.
-        return min(least, self.ram.as_given) if self.runtime.places_buffers_itself else least
+        return min(least, self.own_ram.as_given) if self.runtime.places_buffers_itself else least
 
     @property
     def has_unverified_overlaps(self) -> bool:
@@ -238,6 +247,7 @@ class Plan:
             "notes": list(self.notes),
             "ram": self.ram.summary() | {"budget": self.options.ram},
             **self._lever_summary(),
+            **({"integer_io": self.model.ends.summary()} if self.model.ends else {}),
         }
 
     def _lever_summary(self) -> dict[str, Any]:

@@ -134,4 +134,9 @@ def _own_states(models: Sequence[Model], state: Mapping[str, str]) -> list[dict[
 
 def _footprint(plans: Sequence[Plan]) -> Footprint:
     shared = plans[0].runtime.shared_footprint([(plan.runtime, plan.placed) for plan in plans])
-    return shared.with_model_array(sum(plan.model.source.bytes_in_ram for plan in plans))
+    shared = shared.with_model_array(sum(plan.model.source.bytes_in_ram for plan in plans))
+    if not any(plan.model.given for plan in plans):
+        return shared
+    from engine.planning.integer_io import beside_given_files
+
+    return beside_given_files(shared, [plan.model for plan in plans], plans[0].options.setup)

@@ -10,6 +10,7 @@ from engine.base.errors import UnsafePlanError, about
 from engine.transforms.actions import Tally
 from engine.transforms.choosing import cost_and_ram, preferred
 from engine.transforms.cuts import Cut, actions_of
+from engine.transforms.integer_io import with_ends_verified
 from engine.transforms.obstacles import obstacle
 from engine.transforms.result import CutRegion, Origin, ShrinkChoice, Shrunk
 from engine.transforms.rewriter import Rewritten
@@ -95,7 +96,7 @@ class Offers:
         if comparison.is_equal is False:
             raise DifferentResultsError(f"the rewrite does not give the original's results: {comparison.message}")
         files = {f"{PurePath(model.name).stem}_shrunk.{model.format}": rewritten.content, **rewritten.weights}
-        return Shrunk(
+        result = Shrunk(
             files=files,
             as_one_file=partial(rewriter.as_one_file, rewritten),
             before=self.before,
@@ -114,6 +115,7 @@ class Offers:
             notes=(*rewritten.notes, *self._withheld),
             measured_before=original.measured,
         )
+        return with_ends_verified(result, model, rewriter.options.seed, rewriter.stop)
 
     def _reason(self, choice: ShrinkChoice, cuts: tuple[Cut, ...]) -> str:
         is_smallest = choice.ram <= min(each.ram for each in self.choices)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from engine.ir.ends import Ends
 from engine.planning.judgement import Judgement, of_a_rewrite
 from engine.planning.result import Plan
 
@@ -119,6 +120,7 @@ class Shrunk:
     reason: str  # why nothing helps, or what is in the way of the budget; "" if neither is the case
     notes: tuple[str, ...]
     measured_before: Observation | None = None
+    ends: Ends | None = None  # how to scale its inputs and outputs, with the option `integer_io`
 
     @property
     def model_file(self) -> bytes:
@@ -190,4 +192,5 @@ class Shrunk:
             "choices": [choice.summary() for choice in self.choices],
             "ram": self.plan.ram.summary(),
             "notes": list(self.notes),
+            **({"integer_io": self.ends.summary()} if self.ends else {}),
         }

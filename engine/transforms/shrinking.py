@@ -11,6 +11,7 @@ from engine.planning.options import DEFAULTS, Options
 from engine.transforms.actions import tally
 from engine.transforms.choosing import MOST_CHOICES, staircase, well_apart, worth_offering
 from engine.transforms.cuts import Cut, actions_of
+from engine.transforms.integer_io import with_ends_settled
 from engine.transforms.offers import Offers
 from engine.transforms.polishing import Polisher
 from engine.transforms.result import ShrinkChoice, ShrinkProgress, Shrunk
@@ -59,6 +60,7 @@ class Shrinker:
         methods: Methods = ALL_METHODS,
     ) -> None:
         model, options = with_manifest(model, options)
+        model, options = with_ends_settled(model, options)
         self.options, self.on_progress = options, on_progress
         self.stop = stop or threading.Event()
         self.rewriter = rewriter_type(model, options.runtime)(model, options, methods, self.stop)

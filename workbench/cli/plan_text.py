@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from engine import Plan
 from engine.facade import MAIN, common_bound, safety_of
-from workbench.cli.ram_text import budget_facts, ram_caveats, ram_facts, shows_ram
+from workbench.cli.ram_text import budget_facts, ends_facts, ram_caveats, ram_facts, shows_ram
 from workbench.cli.text import Fact, columns, facts_text, size_text
 from workbench.present.options import flags_of
 
@@ -26,7 +26,7 @@ def plan_text(plan: Plan, proofs: Sequence[Fact] = ()) -> str:
     ]
     others = [name for name in plan.spaces if name != MAIN and name not in plan.options.pools]
     facts += [("other space", f"{name}: {size_text(plan.spaces[name].peak)}") for name in others]
-    facts += [("check", _check_text(plan)), *proofs]
+    facts += [("check", _check_text(plan)), *proofs, *ends_facts(plan)]
     facts += [("fault", fault.message) for fault in plan.faults[:MOST_FAULTS]]
     facts += [("fault", "more are listed with --json")] if len(plan.faults) > MOST_FAULTS else []
     facts += [("note", note) for note in plan.notes]
@@ -118,6 +118,8 @@ def shared_text(shared: "SharedPlan") -> str:
     table = columns([("model", "alone", "adds", "peak"), *rows])
     title = f"{len(rows)} models that take turns in one arena"
     caution = "A run destroys the other models' inputs and outputs, so copy out what you need first."
+    for plan in shared.plans:
+        facts += [(label, f"{plan.model.name}: {text}") for label, text in ends_facts(plan)]
     if shared.judgement.is_too_large and may_compile(shared.plans[0]):
         facts.append(("hint", "--runtime compiled gives what they need as generated C."))
     return f"{facts_text(title, facts)}\n\n{table}\n{caution}"

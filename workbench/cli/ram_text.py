@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from engine import Footprint, Judgement, Plan
+from engine.facade import notable_end_bytes
 from workbench.cli.errors import flag_of
 from workbench.cli.text import Fact, columns, size_text
 from workbench.present.answers import in_the_other_runtime, remedy_hint
@@ -36,6 +37,15 @@ def ram_facts(ram: Footprint) -> Iterator[Fact]:
     elif ram.as_given != ram.total:
         change = f"{abs(ram.as_given - ram.total):,} B {'less' if ram.total < ram.as_given else 'more'}"
         yield "as given", f"{size_text(ram.as_given)}; this plan needs {change} once it is embedded"
+
+
+def ends_facts(plan: Plan) -> Iterator[Fact]:
+    """How to scale the inputs and outputs, or else what asking for integers there would save."""
+    if plan.model.ends:
+        yield from plan.model.ends.instructions()
+    elif found := notable_end_bytes(plan):
+        now, less = map(size_text, found)
+        yield "hint", f"The inputs and outputs take {now}; as integers, with {flag_of('integer_io')}, they take {less}."
 
 
 def ram_caveats(ram: Footprint) -> Iterator[Fact]:

@@ -9,7 +9,7 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import engine
-from engine import Model, Plan
+from engine import Model, Options, Plan
 from workbench.cli.ram_text import libraries_text, shows_ram
 from workbench.cli.text import columns
 from workbench.cli.watch import Watch
@@ -17,7 +17,7 @@ from workbench.present.answers import with_means
 from workbench.present.options import flags_of
 
 if TYPE_CHECKING:
-    from engine import Sweep
+    from engine import Advice, Sweep
 
 MOST_COSTS = 10
 # Advice that nobody asked for must not hold up the answer.
@@ -42,6 +42,7 @@ def plan_sections(plan: Plan, arguments: Namespace, watch: Watch) -> list[Sectio
         sections.append(advice_section(plan, watch.stop))
         watch.say("Looking for a smaller model with the same results. Ctrl-C keeps the best so far.")
         sections += _shrinking(plan, watch.stop)
+        sections += integer_shrinking_sections(plan.model, plan.options, watch.stop)
         sections += compiling_sections(plan.model, plan, watch.stop, is_asked_for=True)
     elif (
         plan.judgement.passed is False and plan.program and not (watch.stop.is_set() or plan.model.overlaps_on_purpose)
@@ -50,6 +51,8 @@ def plan_sections(plan: Plan, arguments: Namespace, watch: Watch) -> list[Sectio
         compiling = compiling_sections(plan.model, plan, watch.stop)
         if plan.judgement.is_too_large and not arguments.json:
             sections += [_unasked_advice(plan, steps, watch.stop), *_shrinking_hint(plan)]
+        elif plan.judgement.is_too_large:
+            sections += _integer_io_advice(plan, watch.stop)
         sections += compiling
     return sections
 
@@ -107,7 +110,20 @@ def _explanation(plan: Plan, step: int | None) -> Section:
 
 
 def advice_section(plan: Plan, stop: threading.Event) -> Section:
-    found = engine.advise(plan.model, plan.options, stop, plan=plan)
+    return _advice(plan, engine.advise(plan.model, plan.options, stop, plan=plan), stop)
+
+
+def _integer_io_advice(plan: Plan, stop: threading.Event) -> list[Section]:
+    from engine.facade import end_bytes
+
+    if end_bytes(plan.model) is None:
+        return []
+    from engine.facade import integer_io_advice
+
+    return [_advice(plan, integer_io_advice(plan, stop), stop)]
+
+
+def _advice(plan: Plan, found: "Sequence[Advice]", stop: threading.Event) -> Section:
     lines = ["what would help, each by a real plan:" if found else "No lever that was tried helps."]
     for each in found:
         saving = f"{each.saving:,} B, for a peak of {each.peak:,} B"
@@ -149,6 +165,21 @@ def _shrinking_hint(plan: Plan) -> list[Section]:
     return [Section("shrinking", None, text)] if may_shrink_to_fit(plan) else []
 
 
+def integer_shrinking_sections(model: Model, options: Options, stop: threading.Event) -> list[Section]:
+    from engine.facade import shrunk_with_integer_io
+
+    choice = None if stop.is_set() else shrunk_with_integer_io(model, options, stop)
+    if choice is None:
+        return []
+    verdict = {True: ", and fits", False: ", which is still too much", None: ""}[choice.fits]
+    text = (
+        f"shrinking with integer inputs and outputs needs {choice.ram:,} B of {choice.plan.ram.name}{verdict}\n"
+        "    Drop the conversions at the inputs and outputs too, and scale in your own code:\n"
+        f"    memplan shrink {shlex.quote(model.name)} -o OUT {flags_of({'integer_io': True})}"
+    )
+    return [Section("with_integer_io", choice.summary(), text)]
+
+
 def compiling_sections(model: Model, plan: Plan, stop: threading.Event, *, is_asked_for: bool = False) -> list[Section]:
     """`plan` is for an interpreter, and may be that of a rewrite of the model."""
     from engine.facade import compiled_instead, may_compile
@@ -161,14 +192,16 @@ def compiling_sections(model: Model, plan: Plan, stop: threading.Event, *, is_as
     lines, data = [], []
     for each in found:
         ram, by_rows = each.ram, each.options.input_by_rows
-        data.append({"ram": ram.total, "input_by_rows": by_rows, "fits": each.fits, "failure": ram.failure})
+        changes = {"input_by_rows": by_rows, "integer_io": each.options.integer_io}
+        data.append({"ram": ram.total, **changes, "fits": each.fits, "failure": ram.failure})
         if ram.failure:
             lines.append(f"memplan compile cannot take this model: {ram.failure}")
             data[-1]["ram"] = None
             continue
         verdict = {True: ", and fits", False: ", which is still too much", None: ""}[each.fits]
         how = "Have the code ask for its input row by row" if by_rows else "Generate C that needs no interpreter"
-        command = f"memplan compile {shlex.quote(model.name)} -o OUT.c {flags_of({'input_by_rows': by_rows})}"
+        how += ", with integer inputs and outputs" if each.options.integer_io else ""
+        command = f"memplan compile {shlex.quote(model.name)} -o OUT.c {flags_of(changes)}"
         lines.append(f"compiling needs {ram.total:,} B of RAM{verdict}\n    {how}:\n    {command.rstrip()}")
     return [Section("compiling", data, "\n".join(lines))] if found else []
 

@@ -7,11 +7,11 @@ from functools import partial
 from pathlib import Path
 
 import engine
-from engine import Plan, Shrunk
+from engine import Model, Options, Plan, Shrunk
 from engine.facade import CutRegion, ModelOutput, NotWrittenError, ShrinkChoice, ShrinkProgress
 from workbench.cli.options import options_of, sizes_of
-from workbench.cli.ram_text import exit_status, judgement_facts, ram_caveats, ram_facts, total_text
-from workbench.cli.sections import compiling_sections
+from workbench.cli.ram_text import ends_facts, exit_status, judgement_facts, ram_caveats, ram_facts, total_text
+from workbench.cli.sections import Section, compiling_sections, integer_shrinking_sections
 from workbench.cli.text import Fact, columns, facts_text, show, size_text
 from workbench.cli.watch import Watch, watched
 from workbench.present.answers import region_ends
@@ -35,7 +35,7 @@ def run(arguments: Namespace) -> int:
             watch.say("Planning the model as it is.")
             tell = partial(_tell, watch)
             result = engine.shrink(model, options, inputs=arguments.inputs, stop=watch.stop, on_progress=tell)
-            instead = compiling_sections(model, result.original, watch.stop) if result.judgement.is_too_large else []
+            instead = _other_ways(model, options, result, watch) if result.judgement.is_too_large else []
     except NotWrittenError as refusal:
         _refuse(arguments, refusal.plan)
         return exit_status(refusal.plan.judgement.passed)
@@ -47,6 +47,11 @@ def run(arguments: Namespace) -> int:
     data = result.summary() | {each.key: each.data for each in instead} | {"written": list(map(str, written))}
     show(arguments, data, "\n\n".join([*texts, last_line]))
     return exit_status(result.judgement.passed)
+
+
+def _other_ways(model: Model, options: Options, result: Shrunk, watch: Watch) -> list[Section]:
+    original = replace(result.original, options=replace(result.original.options, integer_io=options.integer_io))
+    return [*integer_shrinking_sections(model, options, watch.stop), *compiling_sections(model, original, watch.stop)]
 
 
 def _refuse(arguments: Namespace, plan: Plan) -> None:
@@ -95,6 +100,7 @@ def _facts(result: Shrunk) -> Iterator[Fact]:
     if result.new_operators:
         yield "register", f"{', '.join(result.new_operators)}, which the original does not use"
     yield "verified" if result.verified else "NOT VERIFIED", result.verification
+    yield from result.ends.instructions() if result.ends else ends_facts(result.plan)
     yield from (("note", note) for note in result.notes)
     yield from ram_caveats(ram)
 

@@ -6,7 +6,7 @@ from dataclasses import fields
 from typing import Any, Literal, NamedTuple
 
 from engine import Plan
-from engine.facade import RUNTIMES, STRATEGIES, TARGETS, Setup, runtime_options, runtimes_of
+from engine.facade import RUNTIMES, STRATEGIES, TARGETS, Setup, runtime_options, runtimes_of, takes_integer_io
 
 
 def _has_nodes(plan: Plan) -> bool:
@@ -50,6 +50,10 @@ GROUPS = {
         "state": Option(
             "--state", "OUT=IN", "State", "this output is the next run's input, in the same bytes; * matches any text",
             repeats=True, control="lines", hint="output=input of the next run", applies=_has_nodes),
+        "integer_io": Option(
+            "--integer-io", "", "Integer inputs and outputs",
+            "drop the QUANTIZE at each input and the DEQUANTIZE at each output; the result says how to scale",
+            control="switch", applies=lambda plan: takes_integer_io(plan.model)),
         "store": Option(
             "--store", "FILE", "Variable store", "the variable store shared by several graphs; `plan` updates it",
             applies=_has_nodes),

@@ -15,6 +15,7 @@ from engine.deploy.compiled.agreement import Agreement, DifferenceError, agreeme
 from engine.deploy.compiled.executable import Executable, Tensors, UnbuiltError, runtime_of
 from engine.deploy.compiled.inputs import Run, seeded_runs
 from engine.deploy.compiled.references import MICRO, Interpreter, Reference
+from engine.deploy.tflite.ends import compare_ends
 from engine.planning.result import Plan
 
 _FLAGS = ("-std=c99", "-ffp-contract=off")
@@ -24,7 +25,7 @@ _LONGEST_QUOTE = 200
 
 class Comparison(NamedTuple):
     is_compared: bool
-    message: str  # one sentence
+    message: str  # whole sentences
 
 
 class _NotComparedError(Exception):
@@ -34,12 +35,20 @@ class _NotComparedError(Exception):
 def compare(plan: Plan, name: str, source: str, header: str, stop: Event | None = None) -> Comparison:
     """`source` includes `header` as `name`.h. Code that computes something else raises an `UnsafePlanError`."""
     try:
-        return Comparison(True, _compare(plan, name, source, header, stop))
+        return _with_given_file(plan, _compare(plan, name, source, header, stop), stop)
     except UnfinishedError as error:
         cause = f"the comparison has no result, since {error}"
     except (_NotComparedError, InputError) as error:  # the temporary folder is full, or the like
         cause = str(error)
     return Comparison(False, f"The code was NOT compared with an interpreter: {cause}.")
+
+
+def _with_given_file(plan: Plan, sentence: str, stop: Event | None) -> Comparison:
+    """For a model whose ends were changed, the interpreter has so far run only the changed one."""
+    if plan.model.given is None:
+        return Comparison(True, sentence)
+    is_compared, more = compare_ends(plan.model, bytes(plan.model.source.content), plan.options.seed, stop)
+    return Comparison(is_compared, f"{sentence} {more}")
 
 
 def _compare(plan: Plan, name: str, source: str, header: str, stop: Event | None) -> str:

@@ -5,7 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from engine.base.c_text import c_comment, c_symbol
+from engine.deploy.scaling import scaling_macros
 from engine.formats.tflite.c_array import SUFFIXES
+from engine.formats.tflite.ends import ends_of
 from engine.formats.tflite.file import ModelFile, read_file
 from engine.runtimes.runtime import Footprint
 from engine.runtimes.tflm.builds import CONFIGURATION, HAS_WIDE_ENUMS, mismatches
@@ -68,6 +70,7 @@ def _header(name: str, file: ModelFile, ram: Footprint, size: int, array: str) -
         f"#define {prefix}_TENSOR_ARENA_IS_EXACT {int(ram.exact)}",
         f"#define {prefix}_OPERATOR_COUNT {len(operators)}u /* the size of the MicroMutableOpResolver */",
         f"#define {prefix}_RESOURCE_VARIABLE_COUNT {variables}u /* for MicroResourceVariables::Create */",
+        *scaling_macros(prefix, ends_of(file)),
         "",
         array,
         "",

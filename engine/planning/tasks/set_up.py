@@ -17,7 +17,13 @@ def set_up(model: Model, options: Options, *, pinned: bool = True, stop: Event |
 
     A buffer list needs none of the code for graphs, which takes time to load.
     """
-    runtime = runtime_for(model, options.setup)
+    setup = options.setup
+    if options.integer_io or model.given:
+        from engine.planning.integer_io import setup_for_edited, with_integer_ends
+
+        model = with_integer_ends(model)
+        setup = setup_for_edited(model, setup)
+    runtime = runtime_for(model, setup)
     runtime.stop, model = stop, runtime.model
     if runtime.makes_schedule:
         for option in options.changed:

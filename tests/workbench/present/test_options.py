@@ -41,6 +41,7 @@ EXAMPLES = {
     "operator_bytes": (["A=8", "B=1KiB+32"], {"A": (8, 0), "B": (1024, 32)}),
     "measured_ram": (["22,784"], 22_784),
     "input_by_rows": ([], True),
+    "integer_io": ([], True),
     "keep_channels": ([], True),
     "strategy": (["max"], "max"),
     "time_limit": (["1.5"], 1.5),
