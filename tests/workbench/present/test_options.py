@@ -131,7 +131,7 @@ def _offered(path, request=None, **sizes):
 
 
 def test_the_menu_offers_only_what_applies_to_the_open_model(tmp_path):
-    for_tflite = {"runtime", "kernels", "release", "accept", "operator_bytes", "measured_ram"}
+    for_tflite = {"integer_io", "runtime", "kernels", "release", "accept", "operator_bytes", "measured_ram"}
     for_graphs = {"reorder", "in_place", "in_place_ops", "state"}
     buffers = samples()["above_the_bound.csv"].path
     always = _offered(buffers)
