@@ -11,7 +11,7 @@ from workbench.cli.options import options_of, sizes_of
 from workbench.cli.outputs import plan_files, require_destinations
 from workbench.cli.plan_text import comparison_text, plan_text, shared_text
 from workbench.cli.ram_text import exit_status, libraries_text
-from workbench.cli.sections import Section, libraries_section, plan_sections, sweep_section
+from workbench.cli.sections import Section, compiling_sections, libraries_section, plan_sections, sweep_section
 from workbench.cli.text import columns, output, show
 from workbench.cli.watch import watched
 
@@ -103,6 +103,7 @@ def embed(arguments: Namespace) -> int:
     destination = ModelOutput(model, arguments.output, [options.store])
     with watched() as watch:
         result = smallest_plan(model, options, watch.stop, watch.on_progress)
+        instead = compiling_sections(model, result, watch.stop) if result.ram.failure else []
     try:
         embedded = engine.embed(result, force=arguments.force)
     except NotWrittenError as refusal:
@@ -112,7 +113,8 @@ def embed(arguments: Namespace) -> int:
         result = embedded.plan
         files = destination.write(embedded.content, result.ram)
         result = result.noting(f"Wrote {' and '.join(map(str, files))}.")
-    show(arguments, result.summary(), plan_text(result))
+    data = result.summary() | {section.key: section.data for section in instead}
+    show(arguments, data, "\n\n".join([plan_text(result), *(section.text for section in instead)]))
     return exit_status(result.judgement.passed)
 
 

@@ -187,9 +187,11 @@ def compiling_sections(model: Model, plan: Plan, stop: threading.Event, *, is_as
     if stop.is_set() or not may_compile(plan):
         return []
     if not is_asked_for and plan.program and len(plan.program.steps) > UNASKED_COMPILING_STEPS:
-        return [Section("compiling", None, "--runtime compiled gives what the model needs as generated C.")]
+        says = "tells whether the model can run" if plan.ram.failure else "gives what the model needs"
+        return [Section("compiling", None, f"--runtime compiled {says} as generated C.")]
     found = compiled_instead(model, plan.options, stop)
-    lines, data = [], []
+    is_way_out = plan.ram.failure and found and not found[0].ram.failure
+    lines, data = [f"memplan compile can run it, unlike {plan.ram.runtime}."] if is_way_out else [], []
     for each in found:
         ram, by_rows = each.ram, each.options.input_by_rows
         changes = {"input_by_rows": by_rows, "integer_io": each.options.integer_io}
