@@ -130,7 +130,8 @@ def damaged(file, choices):
         **choices.choice(({}, {"shape": shape}, {"dtype": "string"}, {"quantization": None}, {"data": b"\xff" * 5}))
     )
     inputs = operator.inputs[: choices.randrange(len(operator.inputs))]
-    options = {name: choices.choice((0, -1, 9)) for name in operator.options}
+    numbers = [name for name, value in operator.options.items() if isinstance(value, int | float)]
+    options = {**operator.options, **{name: choices.choice((0, -1, 9)) for name in numbers}}
     changes = [{"inputs": inputs}, {"inputs": (*inputs, ABSENT)}, {"outputs": ()}, {"options": options}]
     operator = operator._replace(**choices.choice([{}, {}, {"custom_options": b"\x01"}, *changes]))
     return file._replace(tensors=tuple(tensors), subgraphs=(main._replace(operators=(operator,)),))
