@@ -77,6 +77,8 @@ def _written(current: CurrentPlan, force: bool) -> tuple[bytes, Footprint, list[
     notes = [f"{'Verified' if shrunk.verified else 'Not verified'}: {shrunk.verification}"] if shrunk else []
     if shrunk and shrunk.usage.session_options:
         notes.append(f"Its figure holds only with: {'; '.join(shrunk.usage.session_options)}")
+    if ends := (shrunk and shrunk.ends) or plan.model.ends:
+        notes += (f"{label.capitalize()}: {text}." for label, text in ends.instructions())
     if shrunk and _is_in_its_file(current):
         require_passing(plan, force)
         return shrunk.model_file, plan.ram, notes

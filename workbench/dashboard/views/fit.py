@@ -22,6 +22,7 @@ def page(visit: Visit, scene: Scene) -> Component:
     parts = [
         slot("fit-answer", verdict(plan.judgement, way_out)),
         slot("ram", ram.ram_card(current)),
+        slot("scaling", scaling(plan)),
         slot("libraries", ram.libraries_card(visit, current)),
         slot("state", sweep.state_card(visit, plan)),
         slot("sweep", sweep.sweep_card(visit, scene)),
@@ -29,6 +30,13 @@ def page(visit: Visit, scene: Scene) -> Component:
         slot("fit-limits", [not_counted(plan), spaces(plan)], "halves"),
     ]
     return html.Div(parts, className="stack")
+
+
+def scaling(plan: Plan) -> Component | None:
+    if plan.model.ends is None:
+        return None
+    lines = [f"{label.capitalize()}: {text}." for label, text in plan.model.ends.instructions()]
+    return card("How your firmware scales the inputs and outputs", bullets(lines))
 
 
 def not_counted(plan: Plan) -> Component:
