@@ -33,6 +33,7 @@ class BudgetCheck(NamedTuple):
     budget: int
     needed: int
     least: int  # no plan needs less
+    least_as_chosen: int = 0  # nor does any with the same choices of the levers
 
     @property
     def margin(self) -> int:
@@ -215,6 +216,11 @@ def _too_large(runtime: Runtime, ram: Footprint, check: BudgetCheck, is_smallest
         hope = "It is the smallest schedule that was found."
     elif check.option == "ram" and ram.is_one_array and ram.as_given <= check.budget:
         hope = f"Without a new plan it needs {ram.qualifier}{ram.as_given:,} bytes, which is within the budget."
+    elif check.least_as_chosen > check.budget:
+        hope = (
+            f"With the best choices found for the levers, no plan needs less than {check.least_as_chosen:,}, "
+            "though it is not proved that there are none better."
+        )
     return Judgement(outcome, f"It does not fit with this plan, which is {excess} too large", f"{needs} {hope}", check)
 
 

@@ -142,7 +142,10 @@ class Plan:
     @property
     def least_ram(self) -> int:
         """No plan of this model, under these options, needs less RAM: closer packing is all that could lower it."""
-        least = max(self.proved_bound, self.bound_with_scratch if self.bound_over_choices is None else 0)
+        return self._ram_at(max(self.proved_bound, self.bound_with_scratch if self.bound_over_choices is None else 0))
+
+    def _ram_at(self, least: int) -> int:
+        """If the tensors and scratch were packed into so many bytes, and all other spaces to their bounds."""
         others = (each for name, each in self.spaces.items() if not is_arena(name) and name not in self.options.pools)
         slack = max(0, self.peak_with_scratch - least) + sum(each.peak - each.lower_bound for each in others)
         least = max(0, self.ram.total - slack)
@@ -165,9 +168,12 @@ class Plan:
     def _budget_checks(self) -> Iterator[BudgetCheck]:
         options = self.options
         if options.ram is not None:
-            yield ram_check(options.ram, self.ram, self.least_ram)
+            as_chosen = self._ram_at(max(self.lower_bound, self.bound_with_scratch))
+            yield ram_check(options.ram, self.ram, self.least_ram)._replace(least_as_chosen=as_chosen)
         if options.capacity is not None:
-            yield BudgetCheck("capacity", "main", options.capacity, self.peak_as_run, self.proved_bound)
+            yield BudgetCheck(
+                "capacity", "main", options.capacity, self.peak_as_run, self.proved_bound, self.lower_bound
+            )
         for name, capacity in options.space_capacities.items():
             least = self.spaces[name].lower_bound if self.bound_over_choices is None else 0
             yield BudgetCheck("space_capacities", name, capacity, self.spaces[name].peak, least)
