@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from engine.ir.model import Model
+from engine.ir.model import BufferList, Model
 from engine.planning.option_parts import INTEGER_IO_FORMAT
 from engine.planning.result import Plan
 
@@ -22,8 +22,11 @@ def takes_integer_io(model: Model) -> bool:
 
 def end_bytes(model: Model) -> EndBytes | None:
     """None if the option `integer_io` would change nothing, or is refused."""
-    if model.ends or not takes_integer_io(model):
+    graph = model.content
+    if model.ends or isinstance(graph, BufferList) or not takes_integer_io(model):
         return None
+    if {graph.tensors[name].dtype for name in (*graph.inputs, *graph.outputs)}.isdisjoint(("float32", "uint8")):
+        return None  # most models end here, and load no more code
     from engine.planning.integer_io import ends_to_drop
 
     ends = ends_to_drop(model)

@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 
 from engine.base.errors import InputError, about
 from engine.formats.tflite.editor import ORDER_METADATA, write_file
-from engine.formats.tflite.ends import EndsEditor, may_convert_ends
+from engine.formats.tflite.ends import EndsEditor
 from engine.formats.tflite.file import ModelFile
 from engine.formats.tflite.reader import parsed
 from engine.ir.ends import End, Ends
@@ -50,13 +50,14 @@ def with_integer_ends(model: Model) -> Model:
 def ends_to_drop(model: Model) -> list[End]:
     """Those that `with_integer_ends` would change in a model of the right format."""
     file = parsed(model.source).file
-    return EndsEditor(file).ends.changed if may_convert_ends(file) and not _objection(file) else []
+    return [] if _objection(file) else EndsEditor(file).ends.changed
 
 
 def setup_for_edited(model: Model, setup: Setup) -> Setup:
     """A measurement was made with the file as given. What it leaves unexplained carries over."""
     if model.given is None or setup.measured_ram is None:
         return setup
+    runtime_for(model, setup)  # which refuses the measurement if it takes none
     unmeasured = replace(setup, measured_ram=None)
     given, edited = (runtime_for(each, unmeasured).footprint(_AS_IT_IS).total for each in (model.given, model))
     return replace(setup, measured_ram=max(0, setup.measured_ram - given + edited))

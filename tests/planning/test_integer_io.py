@@ -61,6 +61,8 @@ def test_what_cannot_be_done_is_refused(model):
     with pytest.raises(InputError, match="names operators by position"):
         engine.plan(ordered, INTEGERS)
     assert not any(each.options.integer_io for each in engine.advise(ordered))
+    with pytest.raises(InputError, match="`measured_ram` applies only"):
+        engine.plan(model, replace(INTEGERS, runtime="compiled", measured_ram=1000))
     with pytest.raises(InputError, match="`integer_io` applies only to TensorFlow Lite"):
         engine.plan(engine.load(b"id,lower,upper,size\na,0,1,8\n", name="list.csv"), INTEGERS)
 

@@ -175,7 +175,7 @@ def integer_shrinking_sections(model: Model, options: Options, stop: threading.E
     text = (
         f"shrinking with integer inputs and outputs needs {choice.ram:,} B of {choice.plan.ram.name}{verdict}\n"
         "    Drop the conversions at the inputs and outputs too, and scale in your own code:\n"
-        f"    memplan shrink {shlex.quote(model.name)} -o OUT {flags_of({'integer_io': True})}"
+        f"    memplan shrink {shlex.quote(model.name)} -o OUT {flags_of({'integer_io': True})}, with the same options"
     )
     return [Section("with_integer_io", choice.summary(), text)]
 

@@ -91,6 +91,7 @@ def _body(current: CurrentPlan, rivals: Sequence[CurrentPlan]) -> Component:
         ),
         card("Strategies", strategies.strategy_table(plans, plan.strategy)) if rivals else None,
         blocks.blocks_card(scene) if scene.space.blocks else None,
+        fit.scaling(plan),
         html.Div([fit.not_counted(plan), fit.spaces(plan)], className="halves"),
         *(_table_card(TABLES[name].title, rows, size_titles(rows)) for name, rows in tables.items()),
     ]

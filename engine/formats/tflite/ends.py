@@ -130,13 +130,6 @@ def _scaling_of(tensor: FileTensor) -> tuple[float, int] | None:
     return (scale, zero) if is_sound and not other_scales and not other_zeros else None
 
 
-def may_convert_ends(file: ModelFile) -> bool:
-    """By their types alone, which is quick."""
-    main, tensors = file.subgraphs[0], file.tensors
-    has_input = any(tensors[each].dtype in ("float32", "uint8") for each in main.inputs)
-    return has_input or any(tensors[each].dtype == "float32" for each in main.outputs)
-
-
 def _converts(operator: FileOperator, op: str) -> bool:
     operands = operator.inputs + operator.outputs
     is_unary = len(operator.inputs) == len(operator.outputs) == 1 and min(operands) >= 0

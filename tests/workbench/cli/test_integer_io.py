@@ -54,3 +54,12 @@ def test_the_advice_to_compile_carries_the_option(memplan):
 def test_its_plan_is_checked_with_the_same_option(memplan):
     memplan("plan m.tflite --integer-io --csv plan.csv")
     assert memplan("check m.tflite plan.csv --integer-io --run --json")["run"]["passed"]
+
+
+def test_a_c_array_that_lies_in_ram(memplan):
+    Path("m.cc").write_text(f"unsigned char model[] = {{{', '.join(map(str, dense()))}}};")
+    plain, made = (memplan(f"plan m.cc {flag} --json")["ram"] for flag in ("", "--integer-io"))
+    assert made["as_given"] == plain["as_given"] and made["total"] < plain["total"]
+    result = memplan("shrink m.cc --integer-io -o small.cc --json")
+    assert result["verified"] and result["before"] == plain["as_given"]
+    assert memplan("check small.cc --json")["ram"]["total"] == result["after"]
