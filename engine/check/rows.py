@@ -60,6 +60,11 @@ def _touches(layout: Placement) -> Iterator[_Touch]:
         turns: list[list[int]] = [[] for _ in region.work]
         for turn, position in enumerate(region.order, elapsed):
             turns[position].append(turn)
+        # Any step of a region may use a workspace, in any of its turns.
+        for step in range(region.first, region.last + 1):
+            for name in program.steps[step].workspaces:
+                yield from _whole(layout, name, elapsed, _WRITING, step)
+                yield from _whole(layout, name, elapsed + len(region.order) - 1, _AFTER, step)
         elapsed += len(region.order)
         for step, (work, own) in enumerate(zip(region.work, turns, strict=True), region.first):
             yield from _of_step(layout, step, work, own)
@@ -68,9 +73,6 @@ def _touches(layout: Placement) -> Iterator[_Touch]:
 
 
 def _of_step(layout: Placement, step: int, work: RowWork, turns: list[int]) -> Iterator[_Touch]:
-    for name in layout.program.steps[step].workspaces:
-        yield from _whole(layout, name, turns[0], _WRITING, step)
-        yield from _whole(layout, name, turns[-1], _AFTER, step)
     if work.output not in layout.offset:
         return
     for row, turn in enumerate(turns[work.turns_per_row - 1 :: work.turns_per_row]):

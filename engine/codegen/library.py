@@ -10,9 +10,10 @@ _TYPE = r"(_(?:[iuf](?:8|16|32|64)))"
 _INSTANCE = re.compile(rf"(\w+?){_TYPE}{_TYPE}?")
 _COMMENT = re.compile(r"/\*.*?\*/", re.DOTALL)
 _DEFINES = re.compile(
-    r"\s*(?:struct (\w+) \{|typedef [^;{]*?(\w+);|#define (\w+)|static [^=;{(]*?(\w+)(?:\(|\[[^=]*=| =))"
+    r"\s*(?:struct (\w+) \{|typedef \w+ \(\*(\w+)\)|typedef [^;{]*?(\w+);|#define (\w+)"
+    r"|(?:static|INLINED) [^=;{(]*?(\w+)(?:\(|\[[^=]*=| =))"
 )
-_STAND_IN = re.compile(r"\s*#define (\w+_[TU] \w+|\w+ \w+_[TU]\b|MEMPLAN_\w+_H\b)")
+_STAND_IN = re.compile(r"\s*#define (\w+_[TU] \w+|\w+ \w+_[TU]\b|MEMPLAN_\w+)")
 
 
 class Field(NamedTuple):

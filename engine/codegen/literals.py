@@ -1,4 +1,4 @@
-"""Numbers, arrays and structs as C that is also C++."""
+"""Numbers, arrays, structs and assembly as C that is also C++."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.codegen.library import Field, fields
+from engine.runtimes.compiled.layer import Routine
 
 C_TYPES = {
     **{name: f"{name}_t" for name in ("int8", "uint8", "int16", "uint16", "int32", "uint32", "int64")},
@@ -43,6 +44,11 @@ def array(name: str, values: NDArray[Any]) -> str:
 
 def struct(name: str, kind: str, settings: Mapping[str, Any]) -> str:
     return "\n".join([f"static const struct {kind} {name} = {{", *_members(kind, settings, _INDENT), "};"])
+
+
+def routine(name: str, assembly: Routine) -> str:
+    lines = [f'{_INDENT * 2}"{line}\\n"' for line in assembly.lines]
+    return "\n".join([f"/* {assembly.comment} */", f"ROUTINE({name})", "{", f"{_INDENT}__asm__(", *lines]) + ");\n}"
 
 
 def _members(kind: str, settings: Mapping[str, Any], indent: str) -> Iterator[str]:

@@ -13,12 +13,14 @@ from engine.codegen.subject import Subject
 from engine.ir.rows import Region
 from engine.ops.operator import Operand
 from engine.runtimes.compiled.chain import READ_ROW
-from engine.runtimes.compiled.layer import Argument, Call, Read, Scratch, State
+from engine.runtimes.compiled.kernel_sets import KernelSet
+from engine.runtimes.compiled.layer import Argument, Call, Read, Routine, Scratch, State, TurnScratch
 
 _MATH = re.compile(
     r"INFINITY|NAN|(exp|expm1|log|log1p|tanh|sqrt|round|floor|ceil|fabs|pow|sin|cos|erf|fmod|nearbyint)f?"
 )
 _WIDTH = 120
+_MOST_CALLS = 6  # in one function, or the stack of a debug build would grow with their number
 # What a function of the schedule can take, by name. Each takes those that it uses.
 _PARAMETERS = {
     "arena": "uint8_t *arena",
@@ -46,6 +48,12 @@ _PRELUDE = """\
 #define MEMPLAN_LAYER static __attribute__((noinline))
 #else
 #define MEMPLAN_LAYER static
+#endif
+
+#if defined(__GNUC__) && defined(__OPTIMIZE__)
+#define MEMPLAN_ALWAYS_INLINE __attribute__((always_inline))
+#else
+#define MEMPLAN_ALWAYS_INLINE
 #endif"""
 
 
@@ -62,9 +70,17 @@ def source_of(subject: Subject) -> str:
         f"/* The model {subject.title}, compiled by memplan. {c_comment(subject.header_name)} says how to call it. */",
         f'#include "{subject.header_name}"',
         "\n".join(f"#include <{name}>" for name in sorted(headers)),
+        *_guard(subject.runtime.kernel_set),
         _PRELUDE,
     ]
     return "\n\n".join([*opening, *kernels, *writer.paragraphs]) + "\n"
+
+
+def _guard(kernels: KernelSet) -> list[str]:
+    if not kernels.condition:
+        return []
+    message = f"Made with --kernels {kernels.name}, which needs {kernels.needs}. Elsewhere use --kernels portable."
+    return [f'#if !({kernels.condition})\n#error "{message}"\n#endif']
 
 
 class _Writer:
@@ -74,9 +90,12 @@ class _Writer:
         self.code: list[str] = []  # the paragraphs without the arrays, which are long and use nothing
         self.has_special_floats = False
         self._arrays: dict[tuple[str, bytes], str] = {}
+        self._routines: dict[tuple[str, ...], str] = {}
+        self._region_start = 0
         self._run: list[str] = []
 
     def add_region(self, region: Region) -> None:
+        self._region_start = region.first
         calls = [self._add_layer(step) for step in range(region.first, region.last + 1)]
         if region.overlap:
             source, output, distance = region.overlap
@@ -118,15 +137,17 @@ class _Writer:
         row = "turn" if work.turns_per_row == 1 else f"turn / {work.turns_per_row}"
         place = "" if room == 1 else f" + {row if room == work.rows else f'{row} % {room}'} * {work.row_bytes}"
         out = f"    void *out = {self._address(work.output)}{place};"
+        parts = subject.calls_at(step)
+        names = [name] if len(parts) == 1 else [f"{name}_{number}" for number in range(len(parts))]
         if layer.operator.kind == READ_ROW:
             calls = ["    read_row(context, (int)turn, out);"]
-        elif len(layer.calls) == 1:
-            calls = [self._call(step, layer.calls[0], name)]
-        else:  # each in a function of its own, or the stack would grow with their number
-            parts = ((f"{name}_{number}", call) for number, call in enumerate(layer.calls))
+        elif len(parts) <= _MOST_CALLS:
+            calls = [self._call(step, call, own) for own, call in zip(names, parts, strict=True)]
+        else:
             comment = f"A part of each row of layer {step}."
             calls = [
-                f"    {self._add_function(own, comment, [out, self._call(step, call, own)])}" for own, call in parts
+                f"    {self._add_function(own, comment, [out, self._call(step, call, own)])}"
+                for own, call in zip(names, parts, strict=True)
             ]
         made = f"MEMPLAN_ROW_MADE({step}, {row}, out, {work.row_bytes});"
         if work.turns_per_row > 1:
@@ -148,8 +169,14 @@ class _Writer:
     def _argument(self, step: int, argument: Argument, name: str) -> str:
         if argument is None:
             return "NULL"
-        if isinstance(argument, Scratch):
-            (workspace,) = self.subject.program.steps[step].workspaces
+        if isinstance(argument, str):
+            return argument
+        if isinstance(argument, Routine):
+            return self._routine(argument)
+        if isinstance(argument, Scratch | TurnScratch):
+            steps = self.subject.program.steps
+            is_own = isinstance(argument, Scratch)
+            workspace = steps[step].workspaces[0] if is_own else steps[self._region_start].workspaces[-1]
             return f"({C_TYPES[argument.dtype]} *)(void *)({self._address(workspace, argument.offset)})"
         if isinstance(argument, State):
             return f"({C_TYPES[argument.tensor.dtype]} *)(void *)({self._address(argument.tensor.name)})"
@@ -186,6 +213,14 @@ class _Writer:
             self.paragraphs.append(literals.array(name, values))
             self.has_special_floats |= values.dtype.kind == "f" and not np.isfinite(values).all()
         return self._arrays[key]
+
+    def _routine(self, routine: Routine) -> str:
+        """Equal routines are written once."""
+        if routine.lines not in self._routines:
+            name = self._routines[routine.lines] = f"{routine.name}_{len(self._routines)}"
+            self.paragraphs.append(literals.routine(name, routine))
+            self.code.append("ROUTINE")
+        return self._routines[routine.lines]
 
     def _add_function(self, name: str, comment: str, body: list[str]) -> str:
         """Gives the statement that calls it."""

@@ -11,7 +11,7 @@ from engine.ir.program import Program
 from engine.ir.spaces import MAIN, VARIABLES
 from engine.planning.result import Plan
 from engine.runtimes.compiled.chain import FIRST_STEP, Chain
-from engine.runtimes.compiled.layer import Layer
+from engine.runtimes.compiled.layer import Call, Layer
 from engine.runtimes.compiled.runtime import CompiledRuntime
 
 _NOT_INCLUDABLE = re.compile(r"""["'\\/\x00-\x1f\x7f\ud800-\udfff]|\?\?""")
@@ -85,6 +85,10 @@ class Subject:
 
     def layer_at(self, step: int) -> Layer:
         return self.chain.layers[step - FIRST_STEP]
+
+    def calls_at(self, step: int) -> tuple[Call, ...]:
+        layer = self.layer_at(step)
+        return layer.fast.calls if layer.fast else layer.calls
 
     def offset(self, tensor: str) -> int:
         return self.plan.placed.addresses[tensor].offset

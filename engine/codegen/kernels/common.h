@@ -13,6 +13,7 @@
 #include <stdint.h>
 #include <string.h>
 
+#define MEMPLAN_ALWAYS_INLINE
 #define value_T value_i8
 #define value_U value_i8
 
@@ -49,6 +50,18 @@ static inline const value_T *row_of_T(struct rows tensor, int32_t row)
     const int32_t place = row < tensor.room ? row : row % tensor.room;
     return (const value_T *)(const void *)(tensor.start + (size_t)place * (size_t)tensor.row_bytes);
 }
+
+/* An innermost loop, which a kernel gets as an argument: a C function, or a routine in assembly. */
+typedef void (*loop)(void *to, const void *from, const void *with, const void *more);
+
+/* The compiler adds nothing to a routine, which saves its own registers. */
+#define ROUTINE(name)                                                               \
+    static __attribute__((naked, noinline, no_instrument_function)) void name(      \
+        __attribute__((unused)) void *to, __attribute__((unused)) const void *from, \
+        __attribute__((unused)) const void *with, __attribute__((unused)) const void *more)
+
+/* A kernel that is worth a copy in each layer, where its settings and its loops are constants. */
+#define INLINED static inline MEMPLAN_ALWAYS_INLINE
 
 static inline int32_t lesser(int32_t a, int32_t b)
 {

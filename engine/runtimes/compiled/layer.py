@@ -38,13 +38,31 @@ class Scratch(NamedTuple):
     offset: int = 0
 
 
+class TurnScratch(NamedTuple):
+    """A pointer into working memory that keeps its bytes for one turn, so that the layers of a region share it."""
+
+    dtype: str
+    offset: int = 0
+
+
+class Routine(NamedTuple):
+    """A function in assembly, of the C type `loop`."""
+
+    name: str  # the generator adds a number
+    comment: str
+    lines: tuple[str, ...]
+    size: int  # bytes
+    instructions: int  # that one call executes
+
+
 class State(NamedTuple):
     """A pointer to a variable, which the kernel may read and change."""
 
     tensor: Operand
 
 
-Argument = Read | Scratch | State | NDArray[Any] | None  # an array lies in flash, and None is NULL
+# An array lies in flash, a string names a C function among the kernels, and None is NULL.
+Argument = Read | Scratch | TurnScratch | State | Routine | NDArray[Any] | str | None
 
 
 class Call(NamedTuple):
@@ -53,6 +71,22 @@ class Call(NamedTuple):
     kernel: str
     settings: Mapping[str, Any]  # by field of its struct: a number, a sequence, or a mapping for an inner struct
     arguments: tuple[Argument, ...]
+    instructions: int | None = None  # of an average turn, where they have been counted
+
+
+@dataclass(frozen=True, eq=False)
+class FastForm:
+    """Other calls that make a layer's rows from the same rows of its inputs, with the same results.
+
+    A plan needs only their scratch, so weights are laid out and shortcuts are proved only when code is written.
+    """
+
+    make_calls: Callable[[], Sequence[Call]]
+    turn_scratch: int = 0  # bytes
+
+    @cached_property
+    def calls(self) -> tuple[Call, ...]:
+        return tuple(self.make_calls())
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,12 +97,17 @@ class Layer:
     calls: tuple[Call, ...]  # each turn makes all of them
     turns_per_row: int = 1  # above 1, it gathers in its scratch, and writes the row only in the last of these turns
     scratch: int = 0  # bytes
+    fast: FastForm | None = None
 
     def __post_init__(self) -> None:
         for tensor, rows in ((self.output, self.rows), *((read.tensor, read.rows) for read in self.reads)):
             require(tensor.dtype in SUFFIXES, f"it works on {tensor.dtype}")
             require(rows > 0 and tensor.count > 0, f"its tensor {tensor.name!r} is empty")
             require(not tensor.count % rows and not tensor.is_packed, f"its tensor {tensor.name!r} has no plain rows")
+
+    @property
+    def turn_scratch(self) -> int:
+        return self.fast.turn_scratch if self.fast else 0
 
     @cached_property
     def reads(self) -> list[Read]:

@@ -18,6 +18,8 @@ from engine.ir.spaces import MAIN, VARIABLES
 from engine.ir.target import Target
 from engine.ops.operator import Network
 from engine.runtimes.compiled.chain import Chain, NotCompilableError, chain_of
+from engine.runtimes.compiled.fast.table import tuned
+from engine.runtimes.compiled.kernel_sets import KERNEL_SETS, PORTABLE, KernelSet
 from engine.runtimes.compiled.schedule.choice import scheduled
 from engine.runtimes.compiled.simplify.channels.narrowing import Narrowing, narrowing_of
 from engine.runtimes.compiled.simplify.simplify import simplified
@@ -41,12 +43,16 @@ _OBJECTIONS = {
 
 
 class CompiledRuntime(Runtime):
-    libraries: ClassVar[Mapping[str, str]] = {"portable": "Portable C"}
+    libraries: ClassVar[Mapping[str, str]] = {name: each.title for name, each in KERNEL_SETS.items()}
     makes_schedule = True
 
     def __init__(self, model: Model, setup: Setup) -> None:
         """What the file holds for an interpreter, such as a plan, means nothing here."""
         super().__init__(replace(model, stored=None, stale_plan="", notes=(), not_counted=(_NOT_COUNTED,)), setup)
+
+    @property
+    def kernel_set(self) -> KernelSet:
+        return KERNEL_SETS[self.setup.kernels or PORTABLE.name]
 
     @cached_property
     def networks(self) -> tuple[Network, ...]:
@@ -62,7 +68,7 @@ class CompiledRuntime(Runtime):
         except NotCompilableError as error:
             return str(error)
         narrowing = Narrowing(network, network) if self.setup.keep_channels else narrowing_of(network, chain.layers)
-        return build(narrowing.network) if narrowing.kept else chain, narrowing
+        return tuned(build(narrowing.network) if narrowing.kept else chain, self.kernel_set), narrowing
 
     @property
     def chain(self) -> Chain:
@@ -102,7 +108,7 @@ class CompiledRuntime(Runtime):
         return _OBJECTIONS.get(option)
 
     def footprint(self, placed: Placed) -> Footprint:
-        kernels, interpreted = self.setup.kernels or next(iter(self.libraries)), self._interpreted
+        interpreted = self._interpreted
         # Without a schedule, the plan is of whole tensors, and says nothing about compiled code.
         parts = {"tensors": 0 if self.failure else placed.peaks[MAIN]}
         if not self.failure and (state := placed.peaks.get(VARIABLES)):
@@ -114,7 +120,7 @@ class CompiledRuntime(Runtime):
             TITLE,
             parts,
             as_given=total if has_no_peer else interpreted.total,
-            kernels=kernels,
+            kernels=self.kernel_set.name,
             given_runtime="TFLite Micro",
             failure=self.failure,
             notes=(_NO_PEER,) if interpreted.failure else (),

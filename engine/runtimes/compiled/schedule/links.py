@@ -33,6 +33,7 @@ class Links:
         self.chain, self.alignment = chain, alignment
         self.work = [layer.work for layer in chain.layers]
         self.scratch = [align_up(layer.scratch, alignment) for layer in chain.layers]
+        self.turn_scratch = [align_up(layer.turn_scratch, alignment) for layer in chain.layers]
         in_arena = (each for each in chain.tensors.values() if not each.is_variable)
         self.size = {each.name: align_up(each.size, alignment) for each in in_arena}
         self.writer = {work.output: index for index, work in enumerate(self.work)}

@@ -20,11 +20,13 @@ def program_of(links: Links, path: Sequence[Candidate], target: Target) -> Progr
     chain = links.chain
     rings = {name: room for region in path for name, room in region.rings.items()}
     start = Node(name=Names(taken=chain.names).claim("(start)"), op="START")
+    shared = {each.first: max(links.turn_scratch[each.first : each.last + 1]) for each in path}
+    layers = enumerate(zip(chain.names, chain.layers, strict=True))
     graph = Graph(
         inputs=tuple(chain.filled_inputs),
         outputs=tuple(dict.fromkeys(each.name for each in chain.outputs)),
         tensors={name: _tensor(each, links, rings) for name, each in chain.tensors.items()},
-        nodes=(start, *map(_node, chain.names, chain.layers)),
+        nodes=(start, *(_node(name, layer, shared.get(at, 0)) for at, (name, layer) in layers)),
     )
     regions = (
         Region(
@@ -41,13 +43,13 @@ def _tensor(operand: Operand, links: Links, rings: Mapping[str, int]) -> Tensor:
     return Tensor(shape=operand.shape, dtype=operand.dtype, kind="variable" if operand.is_variable else "activation")
 
 
-def _node(name: str, layer: Layer) -> Node:
-    """A variable is an input of the layer that changes it."""
+def _node(name: str, layer: Layer, shared_scratch: int) -> Node:
+    """A variable is an input of the layer that changes it. A region's first layer holds the scratch that all share."""
     inputs = [*(read.tensor for read in layer.work.reads), *(each.name for each in layer.states)]
     return Node(
         name=name,
         op=layer.operator.kind,
         inputs=tuple(dict.fromkeys(inputs)),
         outputs=() if layer.output.is_variable else (layer.output.name,),
-        workspaces=(layer.scratch,) if layer.scratch else (),
+        workspaces=tuple(size for size in (layer.scratch, shared_scratch) if size),
     )

@@ -38,6 +38,7 @@ class Growth:
         self.order: NDArray[np.uint8] = np.zeros(0, np.uint8)  # for each turn, how far its layer lies before the last
         self.rings: dict[str, int] = {}
         self.own_size = 0  # of what its layers write, and of their scratch
+        self._turn_scratch = 0
         self._largest_output: str | None = None  # of those that are whole
         self._inputs: set[str] = set()  # from outside, and needed by nothing after it
 
@@ -68,7 +69,9 @@ class Growth:
         elif name in links.size:
             self.own_size += links.size[name]
             self._largest_output = max(self._largest_output or name, name, key=links.size.__getitem__)
-        self.own_size += links.scratch[self.first]
+        more = max(0, links.turn_scratch[self.first] - self._turn_scratch)
+        self._turn_scratch += more
+        self.own_size += links.scratch[self.first] + more
         self._insert(due.repeat(work.turns_per_row))
         self._inputs.discard(name)
         self._inputs.update(

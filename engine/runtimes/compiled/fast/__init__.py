@@ -1,0 +1,1 @@
+"""Faster forms of layers, for each set of kernels."""
