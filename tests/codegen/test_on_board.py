@@ -1,18 +1,16 @@
-import shutil
-
 import pytest
 
 from engine.base.processes import CrashedError
 from engine.deploy.compiled.agreement import agreement
 from engine.deploy.compiled.inputs import seeded_runs
 from engine.runtimes.compiled.schedule.regions import MOST_LAYERS
-from tests.codegen.board.emulator import TOOLS, run_on_board
+from tests.codegen.board.emulator import needs_board, run_on_board
 from tests.codegen.drafts import RandomDraft
 from tests.codegen.networks.every_kernel import every_kernel
 from tests.codegen.networks.trial import random_plan, runs_and_results
 from tests.codegen.running import code_of, plan_of
 
-pytestmark = pytest.mark.skipif(not all(map(shutil.which, TOOLS)), reason=f"it needs {' and '.join(TOOLS)}")
+pytestmark = needs_board
 STACK = 1024
 
 

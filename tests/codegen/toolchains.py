@@ -43,7 +43,7 @@ class Build(NamedTuple):
         if self.compiler == "GCC":
             command = _GCC[self.core]
         else:
-            command = [*_CLANG[self.core], *([] if self.core == "host" else ["-isystem", _library_headers(self.core)])]
+            command = [*_CLANG[self.core], *([] if self.core == "host" else ["-isystem", library_headers(self.core)])]
         command = [*command, *LANGUAGES[self.language], self.level, *WARNINGS, *arguments]
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace", check=False)
         return done.stderr or (f"status {done.returncode}" if done.returncode else "")
@@ -53,7 +53,7 @@ BUILDS = [Build(*each) for each in product(("GCC", "Clang"), _GCC, LANGUAGES, LE
 
 
 @cache
-def _library_headers(core):
+def library_headers(core):
     """Clang borrows the C library that GCC has for a core."""
     command = [*_GCC[core], "-M", "-x", "c", "-"]
     listed = subprocess.run(command, input="#include <string.h>", capture_output=True, text=True, check=True).stdout

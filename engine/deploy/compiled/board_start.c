@@ -8,9 +8,8 @@
 #define COPROCESSOR_ACCESS REGISTER(0xE000ED88)
 #define CONFIGURATION REGISTER(0xE000ED14)
 #define FAULT_STATUS REGISTER(0xE000ED28)
-#define COUNTER REGISTER(0x59302018)
+#define COUNTER REGISTER(0x59302018) /* it counts at 20 MHz */
 
-enum { INSTRUCTIONS_PER_TICK = 50 }; /* with -icount shift=0 an instruction takes 1 ns, and it counts at 20 MHz */
 enum { PAINTED_WORDS = 4096, OWN_WORDS = 16, PAINT = 0x5AC3A53C };
 
 extern char board_stack_top[];
@@ -55,5 +54,5 @@ void board_report(uint32_t *stack, uint32_t start)
     const uint32_t ticks = COUNTER - start;
     const volatile uint32_t *word = stack - PAINTED_WORDS;
     while (*word == PAINT) word++;
-    printf("measured %lu %d %d\n", (unsigned long)ticks, INSTRUCTIONS_PER_TICK, (int)(stack - word) * 4);
+    printf("measured %lu %d\n", (unsigned long)ticks, (int)(stack - word) * 4);
 }
