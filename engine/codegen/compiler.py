@@ -10,11 +10,13 @@ from engine.codegen.header import header_of
 from engine.codegen.source import source_of
 from engine.codegen.subject import Subject, require_usable
 from engine.deploy.compiled.comparison import Comparison, compare
+from engine.deploy.compiled.executable import runtime_of
 from engine.deploy.results import NotWrittenError
 from engine.ir.model import Model
 from engine.planning.options import DEFAULTS, Options
 from engine.planning.planner import plan as make_plan
 from engine.planning.result import Plan
+from engine.runtimes.compiled.simplify.channels.narrowing import Narrowing
 from engine.runtimes.table import COMPILED
 
 _NOT_ASKED_FOR = Comparison(False, "The code was not compared with an interpreter, as that was turned off.")
@@ -31,8 +33,14 @@ class Compiled:
     verified: bool  # its results were compared with an interpreter's, and are the same
     verification: str  # what was compared, or why nothing was
 
+    @property
+    def dropped(self) -> Narrowing:
+        """The channels that the code leaves out."""
+        return runtime_of(self.plan).narrowing
+
     def summary(self) -> dict[str, Any]:
-        return self.plan.summary() | {"verified": self.verified, "verification": self.verification}
+        own = {"verified": self.verified, "verification": self.verification}
+        return self.plan.summary() | own | {"dropped": self.dropped.summary()}
 
 
 def compile(

@@ -31,7 +31,8 @@ def run(arguments: Namespace) -> int:
         except NotWrittenError as refusal:
             return _refuse(arguments, refusal.plan, watch)
     written = list(map(str, destination.write(code)))
-    text = plan_text(code.plan, [("verified" if code.verified else "NOT VERIFIED", code.verification)])
+    facts = [("verified" if code.verified else "NOT VERIFIED", code.verification), ("dropped", code.dropped.sentence)]
+    text = plan_text(code.plan, [(name, said) for name, said in facts if said])
     show(arguments, code.summary() | {"written": written}, f"{text}\n\nWrote {' and '.join(written)}.")
     return exit_status(code.plan.judgement.passed)
 

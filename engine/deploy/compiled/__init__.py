@@ -1,1 +1,1 @@
-"""Proof by running: generated code beside an interpreter, on this computer."""
+"""Proof by running: generated code beside an interpreter, on this computer or on an emulated board."""

@@ -6,6 +6,7 @@ from pathlib import Path
 from engine.deploy.compiled.executable import PROGRAM
 
 COMPILER, EMULATOR = "arm-none-eabi-gcc", "qemu-system-arm"
+NEEDS = "Arm's GCC from version 12 with newlib, and QEMU from version 7"
 INSTALL_HINT = "apt install gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm"
 _HERE = Path(__file__).parent
 
@@ -21,12 +22,12 @@ def core_flags(core: str) -> list[str]:
 def compiler(core: str) -> list[str]:
     """For `Executable.build`."""
     start = ["--specs=rdimon.specs", "-nostartfiles", f"-T{_HERE / 'board.ld'}", f"{_HERE / 'board_start.c'}"]
-    return [COMPILER, *core_flags(core), *start, "-include", f"{_HERE / 'board.h'}"]
+    return [COMPILER, *core_flags(core), *start]
 
 
-def emulator(shift: int = 0) -> list[str]:
-    """For `Executable.run`. On the board's clock, each instruction takes 2 ** `shift` ns."""
+def emulator() -> list[str]:
+    """For `Executable.run`."""
     return [
-        *(EMULATOR, "-M", "mps3-an547", "-icount", f"shift={shift}", "-semihosting-config", "enable=on,target=native"),
+        *(EMULATOR, "-M", "mps3-an547", "-semihosting-config", "enable=on,target=native"),
         *("-display", "none", "-monitor", "none", "-serial", "none", "-nic", "none", "-kernel", PROGRAM),
     ]

@@ -1,6 +1,7 @@
 /* Start-up code for QEMU's mps3-an547, whose Cortex-M55 also runs code for the smaller cores.
  * Files and the exit status go through semihosting. Memory starts as zeros, so nothing is cleared. */
 
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -8,9 +9,6 @@
 #define COPROCESSOR_ACCESS REGISTER(0xE000ED88)
 #define CONFIGURATION REGISTER(0xE000ED14)
 #define FAULT_STATUS REGISTER(0xE000ED28)
-#define COUNTER REGISTER(0x59302018) /* it counts at 20 MHz */
-
-enum { PAINTED_WORDS = 4096, OWN_WORDS = 16, PAINT = 0x5AC3A53C };
 
 extern char board_stack_top[];
 void initialise_monitor_handles(void);
@@ -42,17 +40,3 @@ __attribute__((section(".vectors"), used)) static const struct {
 
 /* The C library's exit names it. */
 void _fini(void) {}
-
-uint32_t board_start(uint32_t *stack)
-{
-    for (volatile uint32_t *word = stack - PAINTED_WORDS; word < stack - OWN_WORDS; word++) *word = PAINT;
-    return COUNTER;
-}
-
-void board_report(uint32_t *stack, uint32_t start)
-{
-    const uint32_t ticks = COUNTER - start;
-    const volatile uint32_t *word = stack - PAINTED_WORDS;
-    while (*word == PAINT) word++;
-    printf("measured %lu %d\n", (unsigned long)ticks, (int)(stack - word) * 4);
-}

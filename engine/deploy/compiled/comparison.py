@@ -1,4 +1,4 @@
-"""Builds generated code on this computer, and holds it against an interpreter before the user gets it."""
+"""Builds and runs generated code, and holds it against an interpreter before the user gets it."""
 
 import os
 import shlex
@@ -10,13 +10,14 @@ from typing import NamedTuple
 
 from engine.base.errors import InputError, UnsafePlanError
 from engine.base.processes import CrashedError, RunSize, UnfinishedError, temporary_folder
-from engine.deploy.compiled import work
+from engine.deploy.compiled import board, work
 from engine.deploy.compiled.agreement import Agreement, DifferenceError, agreement
-from engine.deploy.compiled.executable import Executable, Tensors, UnbuiltError, runtime_of
+from engine.deploy.compiled.executable import PROGRAM, Executable, Tensors, UnbuiltError, runtime_of
 from engine.deploy.compiled.inputs import Run, seeded_runs
 from engine.deploy.compiled.references import MICRO, Interpreter, Reference
 from engine.deploy.tflite.ends import compare_ends
 from engine.planning.result import Plan
+from engine.runtimes.compiled.runtime import CompiledRuntime
 
 _FLAGS = ("-std=c99", "-ffp-contract=off")
 _NAME_A_COMPILER = "set CC to a C compiler for this computer"
@@ -26,6 +27,15 @@ _LONGEST_QUOTE = 200
 class Comparison(NamedTuple):
     is_compared: bool
     message: str  # whole sentences
+
+
+class _Machine(NamedTuple):
+    """Where the code runs."""
+
+    compiler: list[str]
+    command: list[str]
+    remedy: str  # if the compiler or the command fails
+    sentence: str = ""  # for the user, unless it is this computer
 
 
 class _NotComparedError(Exception):
@@ -52,7 +62,8 @@ def _with_given_file(plan: Plan, sentence: str, stop: Event | None) -> Compariso
 
 
 def _compare(plan: Plan, name: str, source: str, header: str, stop: Event | None) -> str:
-    runtime, reference, compiler = runtime_of(plan), Reference(plan), _compiler()
+    runtime, reference = runtime_of(plan), Reference(plan)
+    machine = _board(runtime) if runtime.kernel_set.condition else _this_computer(runtime)
     if not any(each.is_installed for each in reference.interpreters):
         best = reference.interpreters[0]
         cause = "none is installed" if best.module == MICRO.module else "TFLite Micro cannot run this model"
@@ -67,27 +78,37 @@ def _compare(plan: Plan, name: str, source: str, header: str, stop: Event | None
     with temporary_folder() as folder:
         executable = Executable(plan, name, source, header, folder)
         try:
-            with executable.building([*compiler, *_FLAGS, work.optimisation(runtime.chain)], stop):
+            with executable.building([*machine.compiler, *_FLAGS], stop):
                 interpreter, due = _expected(reference, runs, stop)
-            traces = executable.run(runs, due, size.seconds, stop)
+            traces = executable.run(runs, due, size.seconds, stop, machine.command)
             found = agreement(plan, runs, traces, due, interpreter)
         except UnbuiltError as error:
-            raise _NotComparedError(f"{compiler[0]} failed ({_gist(error)}); {_NAME_A_COMPILER}") from error
+            raise _NotComparedError(f"{machine.compiler[0]} failed ({_gist(error)}); {machine.remedy}") from error
         except CrashedError as error:
             raise UnsafePlanError(f"the compiled code fails when it runs: {_gist(error)}") from error
         except DifferenceError as error:
             raise UnsafePlanError(f"the compiled code differs from {interpreter.title}: {error}") from error
-    return _sentence(found, interpreter, streams)
+    return f"{_sentence(found, interpreter, streams)} {machine.sentence}".rstrip()
 
 
-def _compiler() -> list[str]:
+def _board(runtime: CompiledRuntime) -> _Machine:
+    kernels = runtime.kernel_set
+    remedy = f"the {kernels.name} kernels need {board.NEEDS} (on Debian: {board.INSTALL_HINT})"
+    if missing := board.missing_programs():
+        raise _NotComparedError(f"there is no {' and no '.join(missing)}; {remedy}")
+    sentence = f"The code was built for {kernels.core}, and ran on an emulator."
+    return _Machine([*board.compiler(kernels.core), "-O2"], board.emulator(), remedy, sentence)
+
+
+def _this_computer(runtime: CompiledRuntime) -> _Machine:
     try:
         program, *flags = shlex.split(os.environ.get("CC", "")) or ["cc"]
     except ValueError as error:
         raise _NotComparedError(f"CC is not a command ({error}); {_NAME_A_COMPILER}") from error
     if not (path := shutil.which(program)):
         raise _NotComparedError(f"there is no C compiler {program!r}; install one, or {_NAME_A_COMPILER}")
-    return [os.path.abspath(path), *flags]  # noqa: PTH100 (a compiler may go by the name of its link)
+    path = os.path.abspath(path)  # noqa: PTH100 (a compiler may go by the name of its link)
+    return _Machine([path, *flags, work.optimisation(runtime.chain)], [PROGRAM], _NAME_A_COMPILER)
 
 
 def _expected(reference: Reference, runs: Sequence[Run], stop: Event | None) -> tuple[Interpreter, list[Tensors]]:

@@ -39,12 +39,18 @@ def run_on_board(plan, runs, core=None, flags=("-O2",), due=(), code=None, compi
     with temporary_folder() as folder:
         executable = Executable(plan, *(code or code_of(plan)), folder, is_traced=bool(due))
         _build(executable, core or plan.runtime.kernel_set.core, flags, compiler)
-        traces = executable.run(runs, due, command=board.emulator())
+        traces = executable.run(runs, due, command=_emulator(0))
         reports = [map(int, each) for each in re.findall(r"measured (\d+) (\d+)", executable.log)]
     return [BoardRun(trace, ticks * _NS_PER_TICK, stack) for trace, (ticks, stack) in zip(traces, reports, strict=True)]
 
 
+def _emulator(shift):
+    """On its clock, each instruction takes 2 ** `shift` ns."""
+    return [*board.emulator(), "-icount", f"shift={shift}"]
+
+
 def _build(executable, core, flags, compiler="GCC"):
+    flags = ["-include", f"{_HERE}/measured.h", *flags]
     if compiler == "Clang":
         target = ["--target=arm-none-eabi", *board.core_flags(core), "-isystem", library_headers("Cortex-M0")]
         command = ["clang", *target, "-fshort-enums", *STRICT, *flags, "-c", executable.sources.pop(), "-o", "model.o"]
@@ -52,7 +58,7 @@ def _build(executable, core, flags, compiler="GCC"):
         if done.returncode:
             raise UnbuiltError(done.stderr)
         executable.sources.append("model.o")
-    executable.build([*board.compiler(core), *STRICT, *flags])
+    executable.build([*board.compiler(core), *STRICT, *flags, f"{_HERE}/measured.c"])
 
 
 def assert_exact_on_board(file, kernels, compiler="GCC", feeds=None, flags=("-O2",), runs=2, **options):
@@ -77,6 +83,6 @@ def instructions_by_step(plan, compiler="GCC"):
         executable = Executable(plan, *code_of(plan), folder, is_traced=False)
         executable.sources.insert(0, f"{_HERE}/profile.c")
         _build(executable, plan.runtime.kernel_set.core, ["-O2", "-include", f"{_HERE}/profile.h"], compiler)
-        executable.run(runs, command=board.emulator(_FINE_SHIFT))
+        executable.run(runs, command=_emulator(_FINE_SHIFT))
     found = re.findall(r"step (\d+) (-?\d+)", executable.log)
     return {int(step): round(int(ticks) * _NS_PER_TICK / 2**_FINE_SHIFT) for step, ticks in found}

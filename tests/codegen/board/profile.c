@@ -2,8 +2,6 @@
 
 #include <stdio.h>
 
-#define COUNTER (*(volatile uint32_t *)0x59302018)
-
 enum { MOST_STEPS = 65536, IDLE = MOST_STEPS - 1, IDLE_ROWS = 64 };
 
 static struct {
@@ -20,8 +18,8 @@ __attribute__((noipa)) static void book(int step, uint32_t now)
 
 __attribute__((noipa)) void board_row_made(int step)
 {
-    book(step, COUNTER);
-    last = COUNTER;
+    book(step, BOARD_COUNTER);
+    last = BOARD_COUNTER;
 }
 
 /* Rows of a step that does nothing show what the booking itself costs. */

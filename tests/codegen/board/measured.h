@@ -2,6 +2,8 @@
 
 #include <stdint.h>
 
+#define BOARD_COUNTER (*(volatile uint32_t *)0x59302018) /* it counts at 20 MHz */
+
 uint32_t board_start(uint32_t *stack);
 void board_report(uint32_t *stack, uint32_t start);
 
