@@ -125,7 +125,8 @@ def _expected(reference: Reference, runs: Sequence[Run], stop: Event | None) -> 
 
 
 def _gist(error: Exception) -> str:
-    lines = [line.strip() for line in str(error).splitlines() if line.strip()] or ["without a message"]
+    said = [line.strip() for line in str(error).splitlines()]
+    lines = [line for line in said if line and ": warning: " not in line] or ["without a message"]
     return next((line for line in lines if "error" in line.lower()), lines[0])[:_LONGEST_QUOTE].rstrip(".")
 
 
