@@ -13,7 +13,7 @@ from engine.ir.source import Source
 
 SUFFIXES = (".cc", ".cpp", ".cxx", ".c", ".ino", ".h", ".hh", ".hpp", ".inc")
 
-_STRING = rb'"(?:[^"\\\n]|\\.)*+"'
+_STRING = rb'"((?:[^"\\\n]|\\.)*+)"?'  # one that is never closed ends with its line
 _COMMENT_OR_STRING = re.compile(rb'\\(?=\n)|//[^\n]*|/\*.*?(?:\*/|\Z)|"(?:[^"\\\n]|\\.)*+"?', re.DOTALL)
 _LITERALS = re.compile(rb"(?:" + _STRING + rb"\s*+(?:u8(?=\"))?)++", re.DOTALL)  # the compiler joins neighbours
 _BRACES = re.compile(rb"\{([^{}]*+)(\}|\Z)")
@@ -117,7 +117,7 @@ def _literal_models(text: bytes) -> Iterator[tuple[int, bytes]]:
     """Each model that is a string, with its position in the text. Any braces or cast may stand before it."""
     for match in _LITERALS.finditer(text):
         literals = re.findall(_STRING, match[0], re.DOTALL)
-        content = b"".join(_ESCAPE.sub(_unescaped, literal[1:-1]) for literal in literals)
+        content = b"".join(_ESCAPE.sub(_unescaped, literal) for literal in literals)
         if _is_model(content) and content[3] < ord(" "):  # no message starts with such an offset
             yield match.start(), content
 

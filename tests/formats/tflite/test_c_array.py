@@ -105,6 +105,7 @@ def test_other_sources_pass_through():
         ("int main() { return 0; }", "no array of bytes"),
         ('INCBIN(net, "model/net.tflite");', "only includes a .tflite file"),
         ("#define EI_CLASSIFIER_COMPILED 0", "no array of bytes"),
+        ('\\"' * 200_000, "no array of bytes"),
         (XXD + XXD, "2 models, at lines 1, "),
         (XXD[:900], "line 1: the array never ends"),
         (f"char m[] = {{{listed(content=MODEL[:24])},\n\n 0x100, 1}};", "line 4: the array holds '0x100'"),
