@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.harness import Detail, Row
+from engine.formats.tflite.file import read_file
+from engine.runtimes.tflm.preparation import prepare
 from tests.board import KERNELS, Board
 
 VARIANTS = {"Embedded": (), "With --reorder --in-place": ("--reorder", "--in-place")}
@@ -19,6 +21,8 @@ def rows(data: Path) -> Iterator[Row]:
     board, verdicts = Board(data.parent), []
     for path in sorted(data.glob("tflite/*.tflite")):
         for kernels in KERNELS:
+            if prepare(read_file(path.read_bytes()), kernels).failure:  # it may run, but with wrong results
+                continue
             if given := board.run(kernels, path.read_bytes(), runs=RUNS):
                 row = _row(board, path, kernels, given["outputs"])
                 verdicts.append(row["On the board"])

@@ -119,7 +119,7 @@ def test_each_library_has_the_command_lines_arena_and_the_pictures_show_all_of_i
     tab.wait_for_frame()
     assert numbers(tab, "#libraries td:nth-child(3)") == [each["ram"]["total"] for each in printed]
     tab.page.locator("#libraries tr", has_text="ESP32-S3").get_by_role("button").click()
-    ram = printed[-1]["ram"]
+    ram = next(each["ram"] for each in printed if each["ram"]["kernels"] == "esp32s3")
     expect(tab.page.locator("#ram .declaration")).to_contain_text(str(ram["total"]))
     parts = tab.page.locator("#ram .ram-parts .size").evaluate_all("(sizes) => sizes.map((size) => size.title)")
     assert parts == [f"{size:,} bytes" for size in ram["parts"].values() if size]
