@@ -21,6 +21,22 @@ _CLANG = {
     "Cortex-M0": ["clang", "--target=arm-none-eabi", *_ARM],
     "RISC-V": ["clang", "--target=riscv32-unknown-elf", *_RISC_V],
 }
+_PORTABLE_CORES = tuple(_GCC)
+# By set of kernels, the cores that it is for, each with a way to pass floats.
+FAST_CORES = {
+    "dsp": (
+        "Cortex-M4 soft",
+        "Cortex-M4 hard",
+        "Cortex-M7 soft",
+        "Cortex-M7 hard",
+        "Cortex-M33 soft",
+        "Cortex-M33 hard",
+    ),
+    "helium": ("Cortex-M55 hard", "Cortex-M55 softfp", "Cortex-M55+nofp hard", "Cortex-M85 hard"),
+}
+for _core in (*FAST_CORES["dsp"], *FAST_CORES["helium"], "Cortex-M3 soft", "Cortex-M55 soft", "Cortex-M33+nodsp soft"):
+    _flags = "-mthumb -mcpu={} -mfloat-abi={}".format(*_core.lower().split()).split()
+    _GCC[_core], _CLANG[_core] = ["arm-none-eabi-gcc", *_flags], ["clang", "--target=arm-none-eabi", *_flags]
 
 
 class Build(NamedTuple):
@@ -38,18 +54,27 @@ class Build(NamedTuple):
         programs = [_GCC[self.core][0], *(["clang"] if self.compiler == "Clang" else [])]
         return [each for each in programs if not shutil.which(each)]
 
+    @property
+    def knows_core(self):
+        return not self.complaints(".", "-fsyntax-only", "-Wno-pedantic", "/dev/null")
+
     def complaints(self, folder, *arguments):
         """Empty if it builds without a warning."""
         if self.compiler == "GCC":
             command = _GCC[self.core]
         else:
-            command = [*_CLANG[self.core], *([] if self.core == "host" else ["-isystem", library_headers(self.core)])]
+            library = "RISC-V" if self.core == "RISC-V" else "Cortex-M0"
+            command = [*_CLANG[self.core], *([] if self.core == "host" else ["-isystem", library_headers(library)])]
         command = [*command, *LANGUAGES[self.language], self.level, *WARNINGS, *arguments]
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace", check=False)
         return done.stderr or (f"status {done.returncode}" if done.returncode else "")
 
 
-BUILDS = [Build(*each) for each in product(("GCC", "Clang"), _GCC, LANGUAGES, LEVELS)]
+# By set of kernels.
+BUILDS = {
+    kernels: [Build(*each) for each in product(("GCC", "Clang"), cores, LANGUAGES, LEVELS)]
+    for kernels, cores in ({"portable": _PORTABLE_CORES} | FAST_CORES).items()
+}
 
 
 @cache

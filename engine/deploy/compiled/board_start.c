@@ -39,4 +39,4 @@ __attribute__((section(".vectors"), used)) static const struct {
 } vectors = {board_stack_top, {board_reset, fault, fault}};
 
 /* The C library's exit names it. */
-void _fini(void) {}
+__attribute__((used)) void _fini(void) {}

@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,6 +28,7 @@ class BoardRun(NamedTuple):
     trace: Trace
     instructions: int  # to within 50
     stack: int  # the most bytes below the caller's frame, and at least 64
+    flash: int  # of the model's object file
 
 
 def run_on_board(plan, runs, core=None, flags=("-O2",), due=(), code=None, compiler="GCC"):
@@ -36,12 +38,23 @@ def run_on_board(plan, runs, core=None, flags=("-O2",), due=(), code=None, compi
     With the interpreter's tensors in `due`, inner tensors are traced, which adds to the instructions and the stack.
     `code` stands in for the generated name, source and header.
     """
-    with temporary_folder() as folder:
-        executable = Executable(plan, *(code or code_of(plan)), folder, is_traced=bool(due))
-        _build(executable, core or plan.runtime.kernel_set.core, flags, compiler)
+    with built_for_board(plan, core, flags, code, compiler, is_traced=bool(due)) as run:
+        return run(runs, due)
+
+
+@contextmanager
+def built_for_board(plan, core=None, flags=("-O2",), code=None, compiler="GCC", is_traced=False):
+    """Gives a function of `runs` and `due`."""
+
+    def run(runs, due=()):
         traces = executable.run(runs, due, command=_emulator(0))
-        reports = [map(int, each) for each in re.findall(r"measured (\d+) (\d+)", executable.log)]
-    return [BoardRun(trace, ticks * _NS_PER_TICK, stack) for trace, (ticks, stack) in zip(traces, reports, strict=True)]
+        reports = zip(traces, re.findall(r"measured (\d+) (\d+)", executable.log), strict=True)
+        return [BoardRun(trace, int(ticks) * _NS_PER_TICK, int(stack), flash) for trace, (ticks, stack) in reports]
+
+    with temporary_folder() as folder:
+        executable = Executable(plan, *(code or code_of(plan)), folder, is_traced)
+        flash = _build(executable, core or plan.runtime.kernel_set.core, flags, compiler)
+        yield run
 
 
 def _emulator(shift):
@@ -50,15 +63,20 @@ def _emulator(shift):
 
 
 def _build(executable, core, flags, compiler="GCC"):
-    flags = ["-include", f"{_HERE}/measured.h", *flags]
-    if compiler == "Clang":
-        target = ["--target=arm-none-eabi", *board.core_flags(core), "-isystem", library_headers("Cortex-M0")]
-        command = ["clang", *target, "-fshort-enums", *STRICT, *flags, "-c", executable.sources.pop(), "-o", "model.o"]
-        done = subprocess.run(command, cwd=executable.folder, capture_output=True, text=True, check=False)
-        if done.returncode:
-            raise UnbuiltError(done.stderr)
-        executable.sources.append("model.o")
-    executable.build([*board.compiler(core), *STRICT, *flags, f"{_HERE}/measured.c"])
+    """Gives the bytes of flash in the model's object file."""
+    flags = [*STRICT, "-include", f"{_HERE}/measured.h", *flags]
+    clang = ["clang", "--target=arm-none-eabi", "-fshort-enums", "-isystem", library_headers("Cortex-M0")]
+    own = [*(clang if compiler == "Clang" else [board.COMPILER]), *board.core_flags(core), *flags]
+    _output_of([*own, "-c", executable.sources.pop(), "-o", "model.o"], executable.folder)
+    executable.build([*board.compiler(core), *flags, f"{_HERE}/measured.c", "model.o"])
+    return int(_output_of(["arm-none-eabi-size", "model.o"], executable.folder).splitlines()[1].split()[0])
+
+
+def _output_of(command, folder):
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise UnbuiltError(done.stderr)
+    return done.stdout
 
 
 def assert_exact_on_board(file, kernels, compiler="GCC", feeds=None, flags=("-O2",), runs=2, **options):

@@ -25,12 +25,12 @@ class Trial(NamedTuple):
     lively: int  # the tensors that differ from run to run, and are not mostly one value
 
 
-def random_plan(seed):
+def random_plan(seed, content=None, **options):
     """For the least RAM, for a budget that any schedule meets, or for one between."""
-    content, choices = random_network(seed), random.Random(seed)
-    plan = plan_of(content)
+    content, choices = content or random_network(seed), random.Random(seed)
+    plan = plan_of(content, **options)
     assert not plan.ram.failure, plan.ram.failure
-    shape, options = plan.runtime.networks[0].inputs[0].shape, {}
+    shape = plan.runtime.networks[0].inputs[0].shape
     if len(shape) == 4 and shape[0] == 1 and choices.random() < 0.3:
         options["input_by_rows"] = True
         plan = plan_of(content, **options)
