@@ -2,7 +2,7 @@
 
 #include "elements.h"
 
-static void interpolate_i16(
+INLINED void interpolate_i16(
     const struct elements *row, int32_t turn, struct rows input, const int16_t *points, int16_t *out)
 {
     const int16_t *in = (const int16_t *)any_row(input, turn);
@@ -18,7 +18,7 @@ struct slopes {
     int32_t sign_before, sign_after; /* below zero */
 };
 
-static void two_slopes_i16(const struct slopes *row, int32_t turn, struct rows input, int16_t *out)
+INLINED void two_slopes_i16(const struct slopes *row, int32_t turn, struct rows input, int16_t *out)
 {
     const int16_t *in = (const int16_t *)any_row(input, turn);
     for (int32_t k = 0; k < row->count; k++) {
@@ -34,7 +34,7 @@ struct s_curve {
     struct sigmoid_unit unit;
 };
 
-static void logistic_i16(
+INLINED void logistic_i16(
     const struct s_curve *row, int32_t turn, struct rows input, const uint16_t *sigmoid, int16_t *out)
 {
     const int16_t *in = (const int16_t *)any_row(input, turn);
@@ -43,7 +43,7 @@ static void logistic_i16(
     }
 }
 
-static void tanh_i16(const struct s_curve *row, int32_t turn, struct rows input, const uint16_t *sigmoid, int16_t *out)
+INLINED void tanh_i16(const struct s_curve *row, int32_t turn, struct rows input, const uint16_t *sigmoid, int16_t *out)
 {
     const int16_t *in = (const int16_t *)any_row(input, turn);
     for (int32_t k = 0; k < row->count; k++) {

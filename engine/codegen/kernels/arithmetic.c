@@ -2,125 +2,37 @@
 
 #include "pairs.h"
 
-static void maximum_T(const struct pairing *pairs, int32_t turn, struct rows left, struct rows right, value_T *out)
-{
-    for (int32_t span = turn * pairs->spans; span < (turn + 1) * pairs->spans; span++) {
-        const value_T *a = (const value_T *)span_start(&pairs->left, left, span);
-        const value_T *b = (const value_T *)span_start(&pairs->right, right, span);
-        for (int32_t k = 0; k < pairs->length; k++, a += pairs->left.step, b += pairs->right.step) {
-            *out++ = *a > *b ? *a : *b;
-        }
-    }
-}
+#define plain_pair_f32 plain_pair_T
+#define plain_pair_i32 plain_pair_T
 
-static void minimum_T(const struct pairing *pairs, int32_t turn, struct rows left, struct rows right, value_T *out)
-{
-    for (int32_t span = turn * pairs->spans; span < (turn + 1) * pairs->spans; span++) {
-        const value_T *a = (const value_T *)span_start(&pairs->left, left, span);
-        const value_T *b = (const value_T *)span_start(&pairs->right, right, span);
-        for (int32_t k = 0; k < pairs->length; k++, a += pairs->left.step, b += pairs->right.step) {
-            *out++ = *a < *b ? *a : *b;
-        }
-    }
-}
-
-struct two_floats {
+struct plain_pair_T {
     struct pairing pairs;
-    float lowest, highest;
+    int32_t operation;
+    value_T lowest, highest; /* only for the operations that can have an activation */
 };
 
-static void add_f32(const struct two_floats *settings, int32_t turn, struct rows left, struct rows right, float *out)
+/* All types but the two below are only compared. */
+INLINED value_T plain_result_T(const struct plain_pair_T *pair, value_T a, value_T b)
 {
-    const struct pairing *pairs = &settings->pairs;
-    for (int32_t span = turn * pairs->spans; span < (turn + 1) * pairs->spans; span++) {
-        const float *a = (const float *)span_start(&pairs->left, left, span);
-        const float *b = (const float *)span_start(&pairs->right, right, span);
-        for (int32_t k = 0; k < pairs->length; k++, a += pairs->left.step, b += pairs->right.step) {
-            *out++ = clamp_float(*a + *b, settings->lowest, settings->highest);
-        }
-    }
+    return (pair->operation == PAIR_MAXIMUM ? a > b : a < b) ? a : b;
 }
 
-static void sub_f32(const struct two_floats *settings, int32_t turn, struct rows left, struct rows right, float *out)
+INLINED float plain_result_f32(const struct plain_pair_f32 *pair, float a, float b)
 {
-    const struct pairing *pairs = &settings->pairs;
-    for (int32_t span = turn * pairs->spans; span < (turn + 1) * pairs->spans; span++) {
-        const float *a = (const float *)span_start(&pairs->left, left, span);
-        const float *b = (const float *)span_start(&pairs->right, right, span);
-        for (int32_t k = 0; k < pairs->length; k++, a += pairs->left.step, b += pairs->right.step) {
-            *out++ = clamp_float(*a - *b, settings->lowest, settings->highest);
-        }
+    switch (pair->operation) {
+    case PAIR_ADD: return clamp_float(a + b, pair->lowest, pair->highest);
+    case PAIR_SUB: return clamp_float(a - b, pair->lowest, pair->highest);
+    case PAIR_MUL: return clamp_float(a * b, pair->lowest, pair->highest);
+    case PAIR_DIV: return clamp_float(a / b, pair->lowest, pair->highest);
+    case PAIR_SQUARED_DIFFERENCE: return (a - b) * (a - b);
+    case PAIR_MAXIMUM: return a > b ? a : b;
+    case PAIR_MINIMUM: return a < b ? a : b;
+    case PAIR_PRELU: return a >= 0.0f ? a : a * b;
+    case PAIR_FLOOR_DIV: return (float)floor((double)a / (double)b); /* a float quotient may round up to a whole one */
+    default: {
+        const float rest = fmodf(a, b);
+        return rest != 0.0f && (rest < 0.0f) != (b < 0.0f) ? rest + b : rest;
     }
-}
-
-static void mul_f32(const struct two_floats *settings, int32_t turn, struct rows left, struct rows right, float *out)
-{
-    const struct pairing *pairs = &settings->pairs;
-    for (int32_t span = turn * pairs->spans; span < (turn + 1) * pairs->spans; span++) {
-        const float *a = (const float *)span_start(&pairs->left, left, span);
-        const float *b = (const float *)span_start(&pairs->right, right, span);
-        for (int32_t k = 0; k < pairs->length; k++, a += pairs->left.step, b += pairs->right.step) {
-            *out++ = clamp_float(*a * *b, settings->lowest, settings->highest);
-        }
-    }
-}
-
-static void div_f32(const struct two_floats *settings, int32_t turn, struct rows left, struct rows right, float *out)
-{
-    const struct pairing *pairs = &settings->pairs;
-    for (int32_t span = turn * pairs->spans; span < (turn + 1) * pairs->spans; span++) {
-        const float *a = (const float *)span_start(&pairs->left, left, span);
-        const float *b = (const float *)span_start(&pairs->right, right, span);
-        for (int32_t k = 0; k < pairs->length; k++, a += pairs->left.step, b += pairs->right.step) {
-            *out++ = clamp_float(*a / *b, settings->lowest, settings->highest);
-        }
-    }
-}
-
-static void squared_difference_f32(
-    const struct pairing *pairs, int32_t turn, struct rows left, struct rows right, float *out)
-{
-    for (int32_t span = turn * pairs->spans; span < (turn + 1) * pairs->spans; span++) {
-        const float *a = (const float *)span_start(&pairs->left, left, span);
-        const float *b = (const float *)span_start(&pairs->right, right, span);
-        for (int32_t k = 0; k < pairs->length; k++, a += pairs->left.step, b += pairs->right.step) {
-            *out++ = (*a - *b) * (*a - *b);
-        }
-    }
-}
-
-static void prelu_f32(const struct pairing *pairs, int32_t turn, struct rows left, struct rows right, float *out)
-{
-    for (int32_t span = turn * pairs->spans; span < (turn + 1) * pairs->spans; span++) {
-        const float *a = (const float *)span_start(&pairs->left, left, span);
-        const float *b = (const float *)span_start(&pairs->right, right, span);
-        for (int32_t k = 0; k < pairs->length; k++, a += pairs->left.step, b += pairs->right.step) {
-            *out++ = *a >= 0.0f ? *a : *a * *b;
-        }
-    }
-}
-
-/* In double, since a float quotient may round up to a whole number. */
-static void floor_div_f32(const struct pairing *pairs, int32_t turn, struct rows left, struct rows right, float *out)
-{
-    for (int32_t span = turn * pairs->spans; span < (turn + 1) * pairs->spans; span++) {
-        const float *a = (const float *)span_start(&pairs->left, left, span);
-        const float *b = (const float *)span_start(&pairs->right, right, span);
-        for (int32_t k = 0; k < pairs->length; k++, a += pairs->left.step, b += pairs->right.step) {
-            *out++ = (float)floor((double)*a / (double)*b);
-        }
-    }
-}
-
-static void floor_mod_f32(const struct pairing *pairs, int32_t turn, struct rows left, struct rows right, float *out)
-{
-    for (int32_t span = turn * pairs->spans; span < (turn + 1) * pairs->spans; span++) {
-        const float *a = (const float *)span_start(&pairs->left, left, span);
-        const float *b = (const float *)span_start(&pairs->right, right, span);
-        for (int32_t k = 0; k < pairs->length; k++, a += pairs->left.step, b += pairs->right.step) {
-            const float rest = fmodf(*a, *b);
-            *out++ = rest != 0.0f && (rest < 0.0f) != (*b < 0.0f) ? rest + *b : rest;
-        }
     }
 }
 
@@ -138,34 +50,41 @@ static inline int32_t floor_rest(int32_t a, int32_t b)
 }
 
 /* It wraps where it overflows. */
-static inline int32_t integer_result(int32_t operation, int32_t a, int32_t b)
+INLINED int32_t integer_result(int32_t operation, int32_t a, int32_t b)
 {
     const uint32_t x = (uint32_t)a, y = (uint32_t)b;
     switch (operation) {
-    case 0: return (int32_t)(x + y);
-    case 1: return (int32_t)(x - y);
-    case 2: return (int32_t)(x * y);
-    case 3: return whole_quotient(a, b);
-    case 4: return (int32_t)((x - y) * (x - y));
-    case 5: return whole_quotient(a, b) - (floor_rest(a, b) != 0 && (a < 0) != (b < 0));
+    case PAIR_ADD: return (int32_t)(x + y);
+    case PAIR_SUB: return (int32_t)(x - y);
+    case PAIR_MUL: return (int32_t)(x * y);
+    case PAIR_DIV: return whole_quotient(a, b);
+    case PAIR_SQUARED_DIFFERENCE: return (int32_t)((x - y) * (x - y));
+    case PAIR_MAXIMUM: return greater(a, b);
+    case PAIR_MINIMUM: return lesser(a, b);
+    case PAIR_FLOOR_DIV: return whole_quotient(a, b) - (floor_rest(a, b) != 0 && (a < 0) != (b < 0));
     default: return floor_rest(a, b);
     }
 }
 
-struct two_integers {
-    struct pairing pairs;
-    int32_t operation, lowest, highest;
-};
-
-static void arithmetic_i32(
-    const struct two_integers *settings, int32_t turn, struct rows left, struct rows right, int32_t *out)
+INLINED int32_t plain_result_i32(const struct plain_pair_i32 *pair, int32_t a, int32_t b)
 {
-    const struct pairing *pairs = &settings->pairs;
-    for (int32_t span = turn * pairs->spans; span < (turn + 1) * pairs->spans; span++) {
-        const int32_t *a = (const int32_t *)span_start(&pairs->left, left, span);
-        const int32_t *b = (const int32_t *)span_start(&pairs->right, right, span);
-        for (int32_t k = 0; k < pairs->length; k++, a += pairs->left.step, b += pairs->right.step) {
-            *out++ = clamp(integer_result(settings->operation, *a, *b), settings->lowest, settings->highest);
+    return clamp(integer_result(pair->operation, a, b), pair->lowest, pair->highest);
+}
+
+/* `make_span` may be NULL. */
+INLINED void pair_up_T(
+    const struct plain_pair_T *pair, int32_t turn, struct rows left, struct rows right, loop make_span, value_T *out)
+{
+    const struct pairing *pairs = &pair->pairs;
+    for (int32_t span = 0; span < pairs->spans; span++, out += pairs->length) {
+        const value_T *a = (const value_T *)span_start(pairs, &pairs->left, left, turn, span);
+        const value_T *b = (const value_T *)span_start(pairs, &pairs->right, right, turn, span);
+        if (make_span) {
+            make_span(out, a, b, NULL);
+            continue;
+        }
+        for (int32_t k = 0; k < pairs->length; k++) {
+            out[k] = plain_result_T(pair, a[k * pairs->left.step], b[k * pairs->right.step]);
         }
     }
 }

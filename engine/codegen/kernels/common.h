@@ -63,6 +63,13 @@ typedef void (*loop)(void *to, const void *from, const void *with, const void *m
 /* A kernel that is worth a copy in each layer, where its settings and its loops are constants. */
 #define INLINED static inline MEMPLAN_ALWAYS_INLINE
 
+/* Before a short innermost loop. Clang unrolls such loops by itself. */
+#define UNROLLED
+#if defined(__GNUC__) && !defined(__clang__) && __GNUC__ >= 8 && defined(__OPTIMIZE__) && !defined(__OPTIMIZE_SIZE__)
+#undef UNROLLED
+#define UNROLLED _Pragma("GCC unroll 8")
+#endif
+
 static inline int32_t lesser(int32_t a, int32_t b)
 {
     return a < b ? a : b;

@@ -2,11 +2,16 @@
 
 #include "elements.h"
 
-/* Any function of one byte. */
-static void look_up_T(const struct elements *row, int32_t turn, struct rows input, const value_T *table, value_T *out)
+/* Any function of one byte. `make_row` may be NULL. */
+INLINED void look_up_T(
+    const struct elements *row, int32_t turn, struct rows input, const value_T *table, loop make_row, value_T *out)
 {
     const uint8_t *in = (const uint8_t *)any_row(input, turn);
-    for (int32_t k = 0; k < row->count; k++) {
+    if (make_row) {
+        make_row(out, in, table, NULL);
+        return;
+    }
+    UNROLLED for (int32_t k = 0; k < row->count; k++) {
         out[k] = table[in[k]];
     }
 }
@@ -16,9 +21,15 @@ struct requantization {
     struct narrowing output;
 };
 
-static void requantize_T_U(const struct requantization *row, int32_t turn, struct rows input, value_U *out)
+/* `make_row` may be NULL. */
+INLINED void requantize_T_U(
+    const struct requantization *row, int32_t turn, struct rows input, loop make_row, value_U *out)
 {
     const value_T *in = row_of_T(input, turn);
+    if (make_row) {
+        make_row(out, in, NULL, NULL);
+        return;
+    }
     for (int32_t k = 0; k < row->count; k++) {
         out[k] = (value_U)narrowed((int32_t)((uint32_t)in[k] - (uint32_t)row->input_zero_point), &row->output);
     }
@@ -40,12 +51,13 @@ struct quantization {
 };
 
 /* Halves go away from zero. */
-static void quantize_T(const struct quantization *row, int32_t turn, struct rows input, value_T *out)
+INLINED void quantize_T(const struct quantization *row, int32_t turn, struct rows input, value_T *out)
 {
     const float *in = (const float *)any_row(input, turn);
     for (int32_t k = 0; k < row->count; k++) {
-        const float steps = clamp_float(in[k] / row->scale, -65536.0f, 65536.0f);
-        const int32_t halves = whole_part(2.0f * steps);
+        const float steps = in[k] / row->scale;
+        const int32_t halves =
+            steps * steps < 4294967296.0f ? (int32_t)(2.0f * steps) : clamp(whole_part(steps), -1, 1) * 131072;
         out[k] = (value_T)clamp(halves - halves / 2 + row->zero_point, row->lowest, row->highest);
     }
 }
@@ -56,10 +68,10 @@ struct dequantization {
     int32_t zero_point;
 };
 
-static void dequantize_T(const struct dequantization *row, int32_t turn, struct rows input, float *out)
+INLINED void dequantize_T(const struct dequantization *row, int32_t turn, struct rows input, float *out)
 {
     const value_T *in = row_of_T(input, turn);
-    for (int32_t k = 0; k < row->count; k++) {
+    UNROLLED for (int32_t k = 0; k < row->count; k++) {
         out[k] = row->scale * (float)(in[k] - row->zero_point);
     }
 }

@@ -22,7 +22,7 @@ struct narrowing {
     int32_t zero_point, lowest, highest;
 };
 
-static inline int32_t narrowed(int32_t value, const struct narrowing *to)
+INLINED int32_t narrowed(int32_t value, const struct narrowing *to)
 {
     return clamp(wrapping_add(scaled_by(value, to->factor), to->zero_point), to->lowest, to->highest);
 }
@@ -35,11 +35,15 @@ static inline int32_t within_16_bits(int32_t value)
 /* Of a value above 0. */
 static inline int32_t leading_zeros(uint32_t value)
 {
+#if defined(__GNUC__) && __SIZEOF_INT__ == 4
+    return __builtin_clz(value);
+#else
     int32_t count = 0;
     for (; value < 0x80000000u; value <<= 1) {
         count++;
     }
     return count;
+#endif
 }
 
 /* Of a value of at least 0. */
@@ -102,7 +106,7 @@ static inline float float_logistic(float x)
 static inline float sum_of_products(const float *a, const float *b, int32_t count)
 {
     float sum = 0.0f;
-    for (int32_t k = 0; k < count; k++) {
+    UNROLLED for (int32_t k = 0; k < count; k++) {
         sum += a[k] * b[k];
     }
     return sum;

@@ -33,13 +33,14 @@ static inline int32_t shift_rounding(int32_t value, int32_t bits)
     return (value >> bits) + (((uint32_t)value & mask) > (mask >> 1) + (value < 0));
 }
 
-/* It rounds twice, as the reference does. */
-static inline int32_t rescale_i32(int32_t value, int32_t multiplier, int32_t shift)
+/* The reference rounds twice: `high_product`, and then `shift_rounding`. One sum can hold both of their halves. */
+INLINED int32_t rescale_i32(int32_t value, int32_t multiplier, int32_t shift)
 {
-    if (shift > 0) {
+    if (shift >= 0) {
         return high_product(wrapping_shift_left(value, shift), multiplier);
     }
-    return shift_rounding(high_product(value, multiplier), -shift);
+    const uint32_t halves = ((uint32_t)1 << -shift) + (uint32_t)((value >> 31) | 1);
+    return (int32_t)(((int64_t)value * multiplier + (int64_t)((uint64_t)halves << 30)) >> 32) >> (-shift - 1);
 }
 
 /* A wide sum leaves room for only 16 bits of the multiplier. It rounds once, and halves go up. */
@@ -50,7 +51,7 @@ static inline int32_t rescale_i64(int64_t value, int32_t multiplier, int32_t shi
     return (int32_t)((int64_t)product >> (15 - shift));
 }
 
-static inline int32_t scaled_by(int32_t value, struct factor by)
+INLINED int32_t scaled_by(int32_t value, struct factor by)
 {
     return rescale_i32(value, by.multiplier, by.shift);
 }

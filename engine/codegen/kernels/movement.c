@@ -8,10 +8,18 @@ struct row_copy {
     int32_t length;
 };
 
-/* The output may lie exactly on the input. */
-static void copy_row_T(const struct row_copy *copy, int32_t turn, struct rows source, value_T *out)
+/* The output may lie exactly on the input. `copy_line` may be NULL. */
+INLINED void copy_row_T(const struct row_copy *copy, int32_t turn, struct rows source, loop copy_line, value_T *out)
 {
-    memmove(out, row_of_T(source, turn), (size_t)copy->length * sizeof *out);
+    const value_T *from = row_of_T(source, turn);
+    if (from == out) {
+        return;
+    }
+    if (copy_line) {
+        copy_line(out, from, NULL, NULL);
+    } else {
+        memcpy(out, from, (size_t)copy->length * sizeof *out);
+    }
 }
 
 /* An element of the output's row, and where in the source it comes from. */
@@ -28,38 +36,62 @@ struct block_copy {
     int32_t turn_loops, line_loops, lines;
     int32_t runs, to_step, from_step; /* of a line */
     int32_t run;
+    int32_t is_fill; /* each run repeats its first element */
 };
 
 /* Finds where a turn's first line starts. Gives 0 if the block has no part in that turn. */
-static int find_turn(const struct block_copy *copy, const int32_t *loops, int32_t turn, struct copy_place *place)
+INLINED int find_turn(const struct block_copy *copy, const int32_t *loops, int32_t turn, struct copy_place *place)
 {
     int32_t rest = turn - copy->first_turn;
     *place = copy->start;
-    for (int32_t level = 0; level < copy->turn_loops && rest > 0; level++) {
-        const int32_t *loop = loops + 4 * level;
-        const int32_t rounds = lesser(rest / loop[1], loop[0] - 1);
-        rest -= rounds * loop[1];
-        place->row += rounds * loop[2];
-        place->column += rounds * loop[3];
+    if (rest < 0) {
+        return 0;
+    }
+    for (int32_t level = 0; level < copy->turn_loops; level++) {
+        const int32_t *own = loops + 4 * level;
+        const int32_t rounds = lesser(rest / own[1], own[0] - 1);
+        rest -= rounds * own[1];
+        place->row += rounds * own[2];
+        place->column += rounds * own[3];
     }
     return rest == 0;
 }
 
 /* Moves from the start of a turn's first line to that of another. */
-static void find_line(const struct block_copy *copy, const int32_t *loops, int32_t line, struct copy_place *place)
+INLINED void find_line(const struct block_copy *copy, const int32_t *loops, int32_t line, struct copy_place *place)
 {
     for (int32_t level = 0; level < copy->line_loops; level++) {
-        const int32_t *loop = loops + 4 * (copy->turn_loops + level);
-        const int32_t rounds = line % loop[0];
-        line /= loop[0];
-        place->to += rounds * loop[1];
-        place->row += rounds * loop[2];
-        place->column += rounds * loop[3];
+        const int32_t *own = loops + 4 * (copy->turn_loops + level);
+        const int32_t rounds = line % own[0];
+        line /= own[0];
+        place->to += rounds * own[1];
+        place->row += rounds * own[2];
+        place->column += rounds * own[3];
     }
 }
 
-static void copy_block_T(const struct block_copy *copy, int32_t turn, struct rows source, const int32_t *loops,
-                         value_T *out)
+INLINED void copy_runs_T(const struct block_copy *copy, const value_T *from, value_T *to)
+{
+    if (copy->run == 1) {
+        UNROLLED for (int32_t at = 0; at < copy->runs; at++) {
+            to[at * copy->to_step] = from[at * copy->from_step];
+        }
+        return;
+    }
+    for (int32_t at = 0; at < copy->runs; at++) {
+        value_T *run = to + at * copy->to_step;
+        if (copy->is_fill) {
+            const value_T value = from[at * copy->from_step];
+            for (int32_t k = 0; k < copy->run; k++) run[k] = value;
+        } else {
+            memcpy(run, from + at * copy->from_step, (size_t)copy->run * sizeof *to);
+        }
+    }
+}
+
+/* `copy_line` may be NULL. */
+INLINED void copy_block_T(const struct block_copy *copy, int32_t turn, struct rows source, const int32_t *loops,
+                          loop copy_line, value_T *out)
 {
     struct copy_place first;
     if (!find_turn(copy, loops, turn, &first)) {
@@ -69,16 +101,10 @@ static void copy_block_T(const struct block_copy *copy, int32_t turn, struct row
         struct copy_place place = first;
         find_line(copy, loops, line, &place);
         const value_T *from = row_of_T(source, place.row) + place.column;
-        value_T *to = out + place.to;
-        const int32_t runs = copy->runs, to_step = copy->to_step, from_step = copy->from_step;
-        if (copy->run == 1) {
-            for (int32_t at = 0; at < runs; at++) {
-                to[at * to_step] = from[at * from_step];
-            }
+        if (copy_line) {
+            copy_line(out + place.to, from, NULL, NULL);
         } else {
-            for (int32_t at = 0; at < runs; at++) {
-                memcpy(to + at * to_step, from + at * from_step, (size_t)copy->run * sizeof *to);
-            }
+            copy_runs_T(copy, from, out + place.to);
         }
     }
 }

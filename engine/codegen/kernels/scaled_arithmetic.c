@@ -2,82 +2,33 @@
 
 #include "pairs.h"
 
-/* Takes an operand to a scale that it shares with the other, and that is finer by `bits`. */
+/* For a sum or a difference, it takes an operand to a scale that it shares with the other, and is finer by `bits`. */
 struct term {
     int32_t zero_point, bits;
     struct factor factor;
 };
 
-static inline int32_t on_shared_scale(int32_t value, const struct term *term)
+INLINED int32_t on_shared_scale(int32_t steps, const struct term *term)
 {
-    const int32_t fine = wrapping_shift_left(value - term->zero_point, term->bits);
-    return shift_rounding(high_product(fine, term->factor.multiplier), -term->factor.shift);
+    if (term->factor.multiplier == 1 << 30 && term->bits + term->factor.shift > 0) { /* nothing is rounded */
+        return wrapping_shift_left(steps, term->bits + term->factor.shift - 1);
+    }
+    return scaled_by(wrapping_shift_left(steps, term->bits), term->factor);
 }
 
-struct two_terms {
+/* A shortcut to a sum or a difference of bytes, which the compiler of the model has tried on every pair. */
+struct plane {
+    int32_t left, right, offset, shift;
+};
+
+struct scaled_pair {
     struct pairing pairs;
+    int32_t operation;
     struct term left, right;
     struct narrowing output;
+    struct factor below_zero; /* for PRELU */
+    struct plane plane;
 };
-
-struct two_factors {
-    struct pairing pairs;
-    int32_t left_zero_point, right_zero_point;
-    struct narrowing output;
-};
-
-static void add_T(const struct two_terms *settings, int32_t turn, struct rows left, struct rows right, value_T *out)
-{
-    const struct pairing *pairs = &settings->pairs;
-    for (int32_t span = turn * pairs->spans; span < (turn + 1) * pairs->spans; span++) {
-        const value_T *a = (const value_T *)span_start(&pairs->left, left, span);
-        const value_T *b = (const value_T *)span_start(&pairs->right, right, span);
-        for (int32_t k = 0; k < pairs->length; k++, a += pairs->left.step, b += pairs->right.step) {
-            const int32_t sum = on_shared_scale(*a, &settings->left) + on_shared_scale(*b, &settings->right);
-            *out++ = (value_T)narrowed(sum, &settings->output);
-        }
-    }
-}
-
-static void sub_T(const struct two_terms *settings, int32_t turn, struct rows left, struct rows right, value_T *out)
-{
-    const struct pairing *pairs = &settings->pairs;
-    for (int32_t span = turn * pairs->spans; span < (turn + 1) * pairs->spans; span++) {
-        const value_T *a = (const value_T *)span_start(&pairs->left, left, span);
-        const value_T *b = (const value_T *)span_start(&pairs->right, right, span);
-        for (int32_t k = 0; k < pairs->length; k++, a += pairs->left.step, b += pairs->right.step) {
-            const int32_t difference = on_shared_scale(*a, &settings->left) - on_shared_scale(*b, &settings->right);
-            *out++ = (value_T)narrowed(difference, &settings->output);
-        }
-    }
-}
-
-static void squared_difference_T(
-    const struct two_terms *settings, int32_t turn, struct rows left, struct rows right, value_T *out)
-{
-    const struct pairing *pairs = &settings->pairs;
-    for (int32_t span = turn * pairs->spans; span < (turn + 1) * pairs->spans; span++) {
-        const value_T *a = (const value_T *)span_start(&pairs->left, left, span);
-        const value_T *b = (const value_T *)span_start(&pairs->right, right, span);
-        for (int32_t k = 0; k < pairs->length; k++, a += pairs->left.step, b += pairs->right.step) {
-            const int32_t difference = on_shared_scale(*a, &settings->left) - on_shared_scale(*b, &settings->right);
-            *out++ = (value_T)narrowed(difference * difference, &settings->output);
-        }
-    }
-}
-
-static void mul_T(const struct two_factors *settings, int32_t turn, struct rows left, struct rows right, value_T *out)
-{
-    const struct pairing *pairs = &settings->pairs;
-    for (int32_t span = turn * pairs->spans; span < (turn + 1) * pairs->spans; span++) {
-        const value_T *a = (const value_T *)span_start(&pairs->left, left, span);
-        const value_T *b = (const value_T *)span_start(&pairs->right, right, span);
-        for (int32_t k = 0; k < pairs->length; k++, a += pairs->left.step, b += pairs->right.step) {
-            const int32_t product = (*a - settings->left_zero_point) * (*b - settings->right_zero_point);
-            *out++ = (value_T)narrowed(product, &settings->output);
-        }
-    }
-}
 
 /* Both are filled up to 31 bits, and the one is multiplied by the other's reciprocal. Dividing by 0 saturates. */
 static inline int32_t narrowed_quotient(int32_t above, int32_t below, const struct narrowing *to)
@@ -98,34 +49,44 @@ static inline int32_t narrowed_quotient(int32_t above, int32_t below, const stru
     return clamp(wrapping_add(steps, to->zero_point), to->lowest, to->highest);
 }
 
-static void div_T(const struct two_factors *settings, int32_t turn, struct rows left, struct rows right, value_T *out)
+INLINED int32_t scaled_result(const struct scaled_pair *pair, int32_t a, int32_t b)
 {
-    const struct pairing *pairs = &settings->pairs;
-    for (int32_t span = turn * pairs->spans; span < (turn + 1) * pairs->spans; span++) {
-        const value_T *a = (const value_T *)span_start(&pairs->left, left, span);
-        const value_T *b = (const value_T *)span_start(&pairs->right, right, span);
-        for (int32_t k = 0; k < pairs->length; k++, a += pairs->left.step, b += pairs->right.step) {
-            const int32_t above = *a - settings->left_zero_point, below = *b - settings->right_zero_point;
-            *out++ = (value_T)narrowed_quotient(above, below, &settings->output);
-        }
+    const struct narrowing *to = &pair->output;
+    const int32_t x = a - pair->left.zero_point, y = b - pair->right.zero_point;
+    switch (pair->operation) {
+    case PAIR_PLANE: {
+        const int32_t sum = wrapping_add(wrapping_add(a * pair->plane.left, pair->plane.offset), b * pair->plane.right);
+        return clamp(sum >> pair->plane.shift, to->lowest, to->highest);
+    }
+    case PAIR_ADD: return narrowed(on_shared_scale(x, &pair->left) + on_shared_scale(y, &pair->right), to);
+    case PAIR_SUB: return narrowed(on_shared_scale(x, &pair->left) - on_shared_scale(y, &pair->right), to);
+    case PAIR_MUL: return narrowed(x * y, to);
+    case PAIR_DIV: return narrowed_quotient(x, y, to);
+    case PAIR_PRELU: {
+        const int32_t steps = x >= 0 ? scaled_by(x, to->factor) : scaled_by(x * y, pair->below_zero);
+        return clamp(wrapping_add(steps, to->zero_point), to->lowest, to->highest);
+    }
+    default: {
+        const int32_t difference = on_shared_scale(x, &pair->left) - on_shared_scale(y, &pair->right);
+        return narrowed(difference * difference, to);
+    }
     }
 }
 
-struct prelu {
-    struct pairing pairs;
-    int32_t left_zero_point, right_zero_point;
-    struct narrowing above, below; /* zero */
-};
-
-static void prelu_T_U(const struct prelu *settings, int32_t turn, struct rows left, struct rows right, value_T *out)
+/* `make_span` may be NULL. */
+INLINED void pair_up_scaled_T_U(
+    const struct scaled_pair *pair, int32_t turn, struct rows left, struct rows right, loop make_span, value_T *out)
 {
-    const struct pairing *pairs = &settings->pairs;
-    for (int32_t span = turn * pairs->spans; span < (turn + 1) * pairs->spans; span++) {
-        const value_T *a = (const value_T *)span_start(&pairs->left, left, span);
-        const value_U *b = (const value_U *)span_start(&pairs->right, right, span);
-        for (int32_t k = 0; k < pairs->length; k++, a += pairs->left.step, b += pairs->right.step) {
-            const int32_t x = *a - settings->left_zero_point, slope = *b - settings->right_zero_point;
-            *out++ = (value_T)(x >= 0 ? narrowed(x, &settings->above) : narrowed(x * slope, &settings->below));
+    const struct pairing *pairs = &pair->pairs;
+    for (int32_t span = 0; span < pairs->spans; span++, out += pairs->length) {
+        const value_T *a = (const value_T *)span_start(pairs, &pairs->left, left, turn, span);
+        const value_U *b = (const value_U *)span_start(pairs, &pairs->right, right, turn, span);
+        if (make_span) {
+            make_span(out, a, b, NULL);
+            continue;
+        }
+        for (int32_t k = 0; k < pairs->length; k++) {
+            out[k] = (value_T)scaled_result(pair, a[k * pairs->left.step], b[k * pairs->right.step]);
         }
     }
 }

@@ -9,23 +9,26 @@ struct byte_softmax {
 
 /* Finds the largest value, and sums exp(value - largest) with 19 bits after the point.
  * `exps` holds that exponential by the distance, with 31 bits after the point. */
-static inline uint64_t sum_of_exps(
+INLINED uint64_t sum_of_exps(
     const struct byte_softmax *softmax, const int8_t *in, const int32_t *exps, int32_t *largest)
 {
+    int32_t most = INT8_MIN;
     uint64_t sum = 0;
-    *largest = INT8_MIN;
-    for (int32_t k = 0; k < softmax->depth; k++) {
-        *largest = greater(*largest, in[k]);
+    UNROLLED for (int32_t k = 0; k < softmax->depth; k++) {
+        most = greater(most, in[k]);
     }
     for (int32_t k = 0; k < softmax->depth; k++) {
-        const int32_t distance = *largest - in[k];
-        sum += distance <= softmax->reach ? ((uint32_t)exps[distance] + 2048) >> 12 : 0;
+        const int32_t distance = most - in[k];
+        if (softmax->reach >= 255 || distance <= softmax->reach) {
+            sum += ((uint32_t)exps[distance] + 2048) >> 12;
+        }
     }
+    *largest = most;
     return sum;
 }
 
 /* The output's whole range stands for 0 to 1. */
-static void softmax_of_bytes_T(
+INLINED void softmax_of_bytes_T(
     const struct byte_softmax *softmax, int32_t turn, struct rows input, const int32_t *exps, value_T *out)
 {
     const int32_t bits = 8 * (int32_t)sizeof(value_T), middle = (int32_t)1 << (bits - 1);
@@ -33,16 +36,19 @@ static void softmax_of_bytes_T(
     for (int32_t vector = 0; vector < softmax->vectors; vector++, in += softmax->depth, out += softmax->depth) {
         int32_t largest, shift = 43 - bits;
         uint64_t sum = sum_of_exps(softmax, in, exps, &largest);
-        for (; sum > UINT32_MAX; sum >>= 1) {
+        for (; softmax->depth >= 8192 && sum > UINT32_MAX; sum >>= 1) {
             shift++;
         }
-        const int32_t zeros = leading_zeros((uint32_t)sum), reciprocal = reciprocal_of((uint32_t)sum << zeros);
-        shift -= zeros;
+        const int32_t zeros = leading_zeros((uint32_t)sum);
+        const uint32_t reciprocal = shift - zeros <= 31 ? (uint32_t)reciprocal_of((uint32_t)sum << zeros) : 0;
+        shift = lesser(shift - zeros, 31);
+        /* `high_product` and `shift_rounding` in one, as nothing is negative. */
+        const uint64_t halves = (uint64_t)(((uint32_t)1 << shift) + 1) << 30;
         for (int32_t k = 0; k < softmax->depth; k++) {
             const int32_t distance = largest - in[k];
-            const int32_t is_seen = distance <= softmax->reach && shift <= 31;
-            const int32_t share = is_seen ? shift_rounding(high_product(exps[distance], reciprocal), shift) : 0;
-            out[k] = (value_T)lesser(share - middle, middle - 1);
+            const uint32_t power = softmax->reach >= 255 || distance <= softmax->reach ? (uint32_t)exps[distance] : 0;
+            const int32_t share = (int32_t)(((uint64_t)power * reciprocal + halves) >> 32) >> (shift - 1);
+            out[k] = (value_T)clamp(share - middle, -middle, middle - 1);
         }
     }
 }
@@ -53,7 +59,7 @@ struct wide_softmax {
 };
 
 /* `exps` runs from exp(-10) to exp(0), and `reciprocals` from 1 / 1 to 1 / 2. */
-static void softmax_i16(
+INLINED void softmax_i16(
     const struct wide_softmax *softmax, int32_t turn, struct rows input, const int16_t *exps,
     const int16_t *reciprocals, int16_t *out)
 {
@@ -73,7 +79,7 @@ static void softmax_i16(
         const int32_t mantissa = (int32_t)(((sum << (30 - shift)) + 8192) >> 14); /* 1 to 2, times 65536 */
         const int32_t reciprocal = between_points(reciprocals, within_16_bits(mantissa - 65536 - 32768));
         for (int32_t k = 0; k < softmax->depth; k++) {
-            out[k] = (int16_t)lesser(shift_rounding(out[k] * reciprocal, shift), INT16_MAX);
+            out[k] = (int16_t)within_16_bits((out[k] * reciprocal + (1 << shift >> 1)) >> shift);
         }
     }
 }

@@ -4,13 +4,24 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from engine.runtimes.compiled.chain import Chain
+from engine.runtimes.compiled.fast.copies import tune_copy
+from engine.runtimes.compiled.fast.elements import tune_bilinear, tune_elements
+from engine.runtimes.compiled.fast.pairs import tune_pair
 from engine.runtimes.compiled.kernel_sets import KernelSet
 from engine.runtimes.compiled.layer import FastForm, Layer
+from engine.runtimes.compiled.layers import activations
+from engine.runtimes.compiled.moves.reshapes import COPIES
+from engine.runtimes.compiled.moves.table import MOVES
 
 # It gets a layer that its builder has checked, and gives None where it knows nothing faster.
 Tuner = Callable[[Layer, KernelSet], FastForm | None]
 
-TUNERS: dict[str, Tuner] = {}
+TUNERS: dict[str, Tuner] = {
+    **dict.fromkeys(("ADD", "SUB", "MUL", "SQUARED_DIFFERENCE", "MAXIMUM", "MINIMUM", "PRELU"), tune_pair),
+    **dict.fromkeys((*activations.BUILDERS, "QUANTIZE"), tune_elements),
+    **dict.fromkeys((*MOVES, *COPIES, "RESIZE_NEAREST_NEIGHBOR"), tune_copy),
+    "RESIZE_BILINEAR": tune_bilinear,
+}
 
 
 def tuned(chain: Chain, kernels: KernelSet) -> Chain:

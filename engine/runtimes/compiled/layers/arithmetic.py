@@ -1,5 +1,7 @@
 """Functions of two tensors, element by element, and the sum of many."""
 
+from collections.abc import Mapping
+from enum import IntEnum
 from typing import Any
 
 from engine.ops.operator import Operand, Operator
@@ -19,7 +21,24 @@ from engine.runtimes.compiled.layers.checks import require_centred, require_type
 from engine.runtimes.compiled.layers.elements import narrowing, require_lengths
 from engine.runtimes.compiled.layers.scaling import factor, output_limits, scale_of
 
-# In the order of the kernels' `integer_result`, each with the quantised types that it takes.
+
+class Pair(IntEnum):
+    """As pairs.h numbers them."""
+
+    ADD = 0
+    SUB = 1
+    MUL = 2
+    DIV = 3
+    SQUARED_DIFFERENCE = 4
+    FLOOR_DIV = 5
+    FLOOR_MOD = 6
+    MAXIMUM = 7
+    MINIMUM = 8
+    PRELU = 9
+    PLANE = 10
+
+
+# Each with the quantised types that it takes.
 _OPERATIONS = {
     "ADD": ("int8", "int16"),
     "SUB": ("int8", "int16"),
@@ -37,28 +56,28 @@ def arithmetic(operator: Operator) -> list[Layer]:
     """One of `_OPERATIONS`."""
     kind, output = operator.kind, operator.output
     left, right = _alike(operator, *_OPERATIONS[kind], "int32", "float32")
-    kernel, limits = f"{kind.lower()}_{SUFFIXES[output.dtype]}", output_limits(operator)
+    limits = output_limits(operator)
     if output.dtype == "float32":
-        return _paired(operator, kernel, **(limits if kind in ("ADD", "SUB", "MUL", "DIV") else {}))
+        return _plain(operator, limits)
     if output.dtype == "int32":
         require(not any(each.scale for each in (left, right, output)), "its int32 tensors are quantised")
         cause = f"it has the fused activation {operator.activation}, which TFLite Micro ignores for int32"
         require(kind != "ADD" or operator.activation == "NONE", cause)
-        return _paired(operator, "arithmetic_i32", operation=list(_OPERATIONS).index(kind), **limits)
+        return _plain(operator, limits)
     scales = scale_of(left), scale_of(right), scale_of(output)
     if output.dtype == "int16" and kind not in ("ADD", "SUB"):
         require_centred(left, right, output)
     if kind in ("MUL", "DIV"):
         real = scales[0] * scales[1] / scales[2] if kind == "MUL" else scales[0] / (scales[1] * scales[2])
         require(kind == "MUL" or real < 2**22, _FAR_APART)
-        return _paired(operator, kernel, **_zero_points(left, right), output=narrowing(real, output, limits))
-    return _paired(operator, kernel, **_terms(operator, left, right))
+        return _scaled(operator, output=narrowing(real, output, limits))
+    return _scaled(operator, **_terms(operator, left, right))
 
 
 def extreme(operator: Operator) -> list[Layer]:
     """MAXIMUM and MINIMUM. Every reference compares the stored numbers, whatever their scales."""
     _alike(operator, "int8", "uint8", "int16", "int32", "int64", "float32")
-    return _paired(operator, f"{operator.kind.lower()}_{SUFFIXES[operator.output.dtype]}")
+    return _plain(operator, {"lowest": -(2**31), "highest": 2**31 - 1} if operator.output.dtype == "int32" else None)
 
 
 def prelu(operator: Operator) -> list[Layer]:
@@ -67,11 +86,10 @@ def prelu(operator: Operator) -> list[Layer]:
     require_type(output, source.dtype)
     require_type(slopes, "float32" if source.dtype == "float32" else "int8")
     if source.dtype == "float32":
-        return _paired(operator, "prelu_f32")
+        return _plain(operator)
     above = narrowing(scale_of(source) / scale_of(output), output)
-    below = narrowing(source.scale * scale_of(slopes) / output.scale, output)
-    kernel = f"prelu_{SUFFIXES[source.dtype]}_i8"
-    return _paired(operator, kernel, **_zero_points(source, slopes), above=above, below=below)
+    below = factor(source.scale * scale_of(slopes) / output.scale)
+    return _scaled(operator, output=above, below_zero=below._asdict())
 
 
 def add_n(operator: Operator) -> list[Layer]:
@@ -126,15 +144,26 @@ def _terms(operator: Operator, left: Operand, right: Operand) -> dict[str, Any]:
     return {"left": terms[0], "right": terms[1], "output": narrowing(real, output, output_limits(operator))}
 
 
-def _zero_points(left: Operand, right: Operand) -> dict[str, int]:
-    return {"left_zero_point": left.zero_point, "right_zero_point": right.zero_point}
+def _plain(operator: Operator, limits: Mapping[str, float] | None = None) -> list[Layer]:
+    return _paired(operator, f"pair_up_{SUFFIXES[operator.output.dtype]}", limits or {"lowest": 0, "highest": 0})
 
 
-def _paired(operator: Operator, kernel: str, **settings: Any) -> list[Layer]:
-    """A kernel without settings of its own takes a bare `struct pairing`."""
+def _scaled(operator: Operator, **settings: Any) -> list[Layer]:
+    """The settings are those of a `struct scaled_pair` that the operator needs."""
+    left, right, unused = connected(operator, 0), connected(operator, 1), factor(0)._asdict()
+    defaults = {
+        "left": {"zero_point": left.zero_point, "bits": 0, "factor": unused},
+        "right": {"zero_point": right.zero_point, "bits": 0, "factor": unused},
+        "below_zero": unused,
+        "plane": dict.fromkeys(("left", "right", "offset", "shift"), 0),
+    }
+    return _paired(operator, f"pair_up_scaled_{SUFFIXES[left.dtype]}_{SUFFIXES[right.dtype]}", defaults | settings)
+
+
+def _paired(operator: Operator, kernel: str, settings: Mapping[str, Any]) -> list[Layer]:
     pairing = pairing_of(connected(operator, 0), connected(operator, 1), operator.output)
-    call = Call(kernel, {"pairs": pairing.settings, **settings} if settings else pairing.settings, pairing.reads)
-    return [Layer(operator, operator.output, pairing.rows, (call,))]
+    settings = {"pairs": pairing.settings, "operation": Pair[operator.kind], **settings}
+    return [Layer(operator, operator.output, pairing.rows, (Call(kernel, settings, (*pairing.reads, None)),))]
 
 
 BUILDERS: dict[str, Builder] = {

@@ -50,7 +50,7 @@ def by_table(operator: Operator, function: Callable[[Integers], Integers]) -> li
     stored = np.arange(256, dtype=np.uint8).view(source.dtype).astype(np.int64)
     limits = np.iinfo(output.dtype)
     table = np.clip(function(stored - source.zero_point) + output.zero_point, limits.min, limits.max)
-    return each_element(operator, f"look_up_{SUFFIXES[output.dtype]}", table.astype(output.dtype))
+    return each_element(operator, f"look_up_{SUFFIXES[output.dtype]}", table.astype(output.dtype), None)
 
 
 def requantized(operator: Operator, real: float, limits: Mapping[str, float] | None = None) -> list[Layer]:
@@ -61,4 +61,4 @@ def requantized(operator: Operator, real: float, limits: Mapping[str, float] | N
         lowest, highest = to["lowest"] - output.zero_point, to["highest"] - output.zero_point
         return by_table(operator, lambda steps: np.clip(rescaled(steps, FixedPoint(**to["factor"])), lowest, highest))
     kernel = f"requantize_{SUFFIXES[source.dtype]}_{SUFFIXES[output.dtype]}"
-    return each_element(operator, kernel, input_zero_point=source.zero_point, output=to)
+    return each_element(operator, kernel, None, input_zero_point=source.zero_point, output=to)

@@ -58,7 +58,8 @@ def copied(operator: Operator) -> list[Layer]:
     suffix, rows = suffix_of(output), row_count(source.shape)
     rows = gcd(rows, row_count(output.shape)) if source.is_constant or source.is_variable else rows
     read = row_for_row(source, rows, is_elementwise=True)
-    return [Layer(operator, output, rows, (Call(f"copy_row_{suffix}", {"length": output.count // rows}, (read,)),))]
+    call = Call(f"copy_row_{suffix}", {"length": output.count // rows}, (read, None))
+    return [Layer(operator, output, rows, (call,))]
 
 
 def moved(operator: Operator) -> list[Layer]:
@@ -131,7 +132,8 @@ def _nest(loops: list[_Loop], inner: _Loop) -> None:
 
 def _call(block: Block, copy: _Copy, read: Read, suffix: str) -> Call:
     loops = list(copy.within_turn)
-    run = loops.pop().times if loops and loops[-1][1:] == (1, 0, 1) else 1
+    is_fill = bool(loops) and loops[-1][1:] == (1, 0, 0) and block.table is None
+    run = loops.pop().times if is_fill or (loops and loops[-1][1:] == (1, 0, 1)) else 1
     # The kernel divides to find each line, so the longest loop that stays in one row becomes the line.
     line = max((loop for loop in loops if not loop.rows), default=_Loop(1, 0, 0, 0))
     loops = [loop for loop in loops if loop is not line]
@@ -145,10 +147,11 @@ def _call(block: Block, copy: _Copy, read: Read, suffix: str) -> Call:
         "to_step": line.to,
         "from_step": line.columns,
         "run": run,
+        "is_fill": is_fill,
     }
     listed = np.array([*copy.over_turns, *loops], np.int32) if copy.over_turns or loops else None
     if block.table is None:
-        return Call(f"copy_block_{suffix}", settings, (read, listed))
+        return Call(f"copy_block_{suffix}", settings, (read, listed, None))
     return Call("rescale_block", settings, (read, listed, block.table))
 
 

@@ -98,7 +98,8 @@ def _layers(operator: Operator, kernel: str, down: _Sources, tables: tuple[NDArr
     read = Read(image, batch * in_height, table=list(zip(tops.ravel().tolist(), stops.ravel().tolist(), strict=True)))
     width = output.count // (batch * height * channels)
     settings = {"in_height": in_height, "height": height, "width": width, "channels": channels}
-    return [Layer(operator, output, batch * height, (Call(kernel, settings, (read, *tables)),))]
+    settings["whole_share"] = 1 if image.dtype == "float32" else _ONE
+    return [Layer(operator, output, batch * height, (Call(kernel, settings, (read, *tables, None)),))]
 
 
 BUILDERS: dict[str, Builder] = {"RESIZE_NEAREST_NEIGHBOR": nearest_neighbor, "RESIZE_BILINEAR": bilinear}
