@@ -29,7 +29,8 @@ def number(value: Any, c_type: str) -> str:
     return "NAN" if math.isnan(value) else "INFINITY" if value > 0 else "-INFINITY"
 
 
-def array(name: str, values: NDArray[Any]) -> str:
+def array(name: str, values: NDArray[Any], *, is_in_words: bool = False) -> str:
+    """`is_in_words` aligns it for assembly, which loads several words at once."""
     c_type, flat = C_TYPES[values.dtype.name], values.ravel()
     per_line = _PER_LINE[flat.itemsize]
     if flat.itemsize == 1:  # most weights are, and this is many times as quick
@@ -39,7 +40,8 @@ def array(name: str, values: NDArray[Any]) -> str:
     else:
         texts = [f"{number(value, c_type)}," for value in flat.tolist()]
         lines = [" ".join(texts[start : start + per_line]) for start in range(0, len(texts), per_line)]
-    return f"static const {c_type} {name}[{len(flat)}] = {{\n{_INDENT}" + f"\n{_INDENT}".join(lines) + "\n};"
+    aligned = " __attribute__((aligned(4)))" if is_in_words and flat.itemsize < 4 else ""
+    return f"static const {c_type} {name}[{len(flat)}]{aligned} = {{\n{_INDENT}" + f"\n{_INDENT}".join(lines) + "\n};"
 
 
 def struct(name: str, kind: str, settings: Mapping[str, Any]) -> str:

@@ -55,6 +55,10 @@ _PRELUDE = """\
 #else
 #define MEMPLAN_ALWAYS_INLINE
 #endif"""
+_LONG_STRINGS = """\
+#ifdef __clang__
+#pragma clang diagnostic ignored "-Woverlength-strings" /* of assembly */
+#endif"""
 
 
 def source_of(subject: Subject) -> str:
@@ -80,7 +84,7 @@ def _guard(kernels: KernelSet) -> list[str]:
     if not kernels.condition:
         return []
     message = f"Made with --kernels {kernels.name}, which needs {kernels.needs}. Elsewhere use --kernels portable."
-    return [f'#if !({kernels.condition})\n#error "{message}"\n#endif']
+    return [f'#if !({kernels.condition})\n#error "{message}"\n#endif', _LONG_STRINGS]
 
 
 class _Writer:
@@ -210,7 +214,9 @@ class _Writer:
         key = values.dtype.name, values.tobytes()
         if key not in self._arrays:
             self._arrays[key] = name
-            self.paragraphs.append(literals.array(name, values))
+            self.paragraphs.append(
+                literals.array(name, values, is_in_words=bool(self.subject.runtime.kernel_set.condition))
+            )
             self.has_special_floats |= values.dtype.kind == "f" and not np.isfinite(values).all()
         return self._arrays[key]
 

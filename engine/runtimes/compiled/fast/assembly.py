@@ -105,8 +105,13 @@ def load_words(registers: Sequence[str], pointer: str) -> str:
     return f"ldm {pointer}!, {_listed(registers)}"
 
 
+def peek_words(registers: Sequence[str], pointer: str) -> str:
+    """Likewise, but the pointer stays. An ldm of one register is undefined."""
+    return f"ldm {pointer}, {_listed(registers)}" if len(registers) > 1 else f"ldr {registers[0]}, [{pointer}]"
+
+
 def store_words(registers: Sequence[str], pointer: str) -> str:
-    """Likewise."""
+    """The pointer moves past them."""
     if len(registers) == 1:
         return f"str {registers[0]}, [{pointer}], #4"
     return f"stm {pointer}!, {_listed(registers)}"

@@ -7,6 +7,7 @@ from engine.runtimes.compiled.chain import Chain
 from engine.runtimes.compiled.fast.copies import tune_copy
 from engine.runtimes.compiled.fast.elements import tune_bilinear, tune_elements
 from engine.runtimes.compiled.fast.pairs import tune_pair
+from engine.runtimes.compiled.fast.tiles.calls import in_tiles
 from engine.runtimes.compiled.kernel_sets import KernelSet
 from engine.runtimes.compiled.layer import FastForm, Layer
 from engine.runtimes.compiled.layers import activations
@@ -21,6 +22,7 @@ TUNERS: dict[str, Tuner] = {
     **dict.fromkeys((*activations.BUILDERS, "QUANTIZE"), tune_elements),
     **dict.fromkeys((*MOVES, *COPIES, "RESIZE_NEAREST_NEIGHBOR"), tune_copy),
     "RESIZE_BILINEAR": tune_bilinear,
+    **dict.fromkeys(("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED"), in_tiles),
 }
 
 

@@ -70,6 +70,15 @@ def require_not_hybrid(source: Operand, weights: Operand) -> None:
     )
 
 
+def weighting_for(operator: Operator) -> Weighting:
+    """Of a convolution or a FULLY_CONNECTED that its builder has accepted."""
+    is_transposed = operator.kind == "TRANSPOSE_CONV"
+    source = connected(operator, 2 if is_transposed else 0)
+    weights = weights_of(operator, source, 2 if operator.kind == "FULLY_CONNECTED" else 4)
+    axis = 3 if operator.kind == "DEPTHWISE_CONV_2D" else 0
+    return weighting_of(operator, source, weights, axis, operator.input(3 if is_transposed else 2))
+
+
 def weighting_of(operator: Operator, source: Operand, weights: Operand, axis: int, bias: Operand | None) -> Weighting:
     """`axis` is the one of the weights that counts the output's channels."""
     channels = weights.shape[axis]

@@ -1,0 +1,223 @@
+/* The loops of tiles.c in plain C. Each is of the type `loop`, and its last argument is a `struct tile`. */
+
+#include "tiles.h"
+#include "weighted.h"
+
+/* Two pixels share a word of the patches, and their sums a `pair_sum`. Where the core multiplies into 64 bits quickly,
+ * one multiplication serves both: the upper pixel lies 23 bits up, which leaves room for the lower one's sum. */
+struct pair_sum {
+#if UINTPTR_MAX > 0xFFFFFFFFu || defined(__thumb2__) || (defined(__arm__) && !defined(__thumb__))
+#define MEMPLAN_WIDE_PRODUCTS
+    int64_t both;
+#else
+    int32_t lower, upper;
+#endif
+};
+
+INLINED int32_t pair_of(int32_t lower, int32_t upper)
+{
+    return lower + upper * (1 << 23);
+}
+
+INLINED int32_t lower_of(uint32_t pair)
+{
+    return (int32_t)(pair << 9) >> 9;
+}
+
+INLINED void add_products(struct pair_sum *sum, int32_t pair, int32_t weight)
+{
+#ifdef MEMPLAN_WIDE_PRODUCTS
+    sum->both += (int64_t)pair * weight;
+#else
+    sum->lower += lower_of((uint32_t)pair) * weight;
+    sum->upper += ((pair + (1 << 22)) >> 23) * weight;
+#endif
+}
+
+/* The sums of the upper pixel lie `step` further, and it has none if that is 0. */
+INLINED void store_pair(int32_t *to, int32_t step, struct pair_sum sum, int is_further)
+{
+#ifdef MEMPLAN_WIDE_PRODUCTS
+    const int32_t lower = lower_of((uint32_t)sum.both), upper = (int32_t)((sum.both + (1 << 22)) >> 23);
+#else
+    const int32_t lower = sum.lower, upper = sum.upper;
+#endif
+    const int32_t before = is_further ? to[0] : 0;
+    to[step] = wrapping_add(is_further ? to[step] : 0, upper);
+    to[0] = wrapping_add(before, lower);
+}
+
+static void gather_pairs(void *patches, const void *image, const void *rows, const void *details)
+{
+    const struct tile *tile = (const struct tile *)details;
+    const struct patches *shape = &tile->patches;
+    const int32_t zero = shape->zero, apart = shape->stride * shape->in_channels;
+    const int is_dense = shape->dilation == 1 && tile->depth == shape->in_channels;
+    int32_t *to = (int32_t *)patches;
+    for (int32_t pixel = 0; pixel < shape->count; pixel += 2, to += -shape->products & 3) {
+        const int32_t first = shape->first_column + pixel * shape->stride;
+        /* Taps whose values lie side by side, for both pixels. */
+        const int32_t joined = is_dense && first >= 0 && first + shape->stride + shape->taps <= shape->columns ? shape->taps : 1;
+        const int32_t length = joined * tile->depth;
+        for (int32_t y = 0; y < shape->rows; y++) {
+            const int32_t row = ((const int32_t *)rows)[y];
+            for (int32_t x = 0; x < shape->taps; x += joined) {
+                const int32_t column = first + x * shape->dilation, at = row + column * shape->in_channels;
+                const int has_lower = row >= 0 && (uint32_t)column < (uint32_t)shape->columns;
+                const int has_upper = row >= 0 && (uint32_t)(column + shape->stride) < (uint32_t)shape->columns && pixel + 1 < shape->count;
+                const int32_t *end = to + length;
+                if (has_lower && has_upper) {
+                    const int8_t *lower = (const int8_t *)image + at, *upper = lower + apart;
+                    do *to++ = pair_of(*lower++, *upper++); while (to != end);
+                } else if (has_lower) {
+                    const int8_t *lower = (const int8_t *)image + at;
+                    do *to++ = pair_of(*lower++, zero); while (to != end);
+                } else if (has_upper) {
+                    const int8_t *upper = (const int8_t *)image + (at + apart);
+                    do *to++ = pair_of(zero, *upper++); while (to != end);
+                } else {
+                    do *to++ = pair_of(zero, zero); while (to != end);
+                }
+            }
+        }
+    }
+}
+
+/* Four channels. The products come in fours too, filled up with weights of zero. */
+INLINED void sum_pairs(int32_t *to, int32_t step, const int32_t *pairs, const int32_t *end, const int8_t *weights, int is_further)
+{
+    struct pair_sum a, b, c, d;
+    memset(&a, 0, sizeof a);
+    b = c = d = a;
+    do {
+#define MEMPLAN_STEP(at) \
+    add_products(&a, pairs[at], weights[4 * at]), add_products(&b, pairs[at], weights[4 * at + 1]), \
+    add_products(&c, pairs[at], weights[4 * at + 2]), add_products(&d, pairs[at], weights[4 * at + 3])
+        MEMPLAN_STEP(0), MEMPLAN_STEP(1), MEMPLAN_STEP(2), MEMPLAN_STEP(3);
+        pairs += 4, weights += 16;
+    } while (pairs != end);
+    store_pair(to, step, a, is_further);
+    store_pair(to + 1, step, b, is_further);
+    store_pair(to + 2, step, c, is_further);
+    store_pair(to + 3, step, d, is_further);
+}
+
+INLINED void multiply_all_pairs(int32_t *sums, const int32_t *pairs, const int8_t *weights, const struct tile *tile, int is_further)
+{
+    const int32_t words = (tile->patches.products + 3) & ~3, pitch = tile->sums.pixel_step;
+    for (int32_t left = tile->pixels; left > 0; left -= 2, pairs += words) {
+        int32_t *own = sums + (tile->pixels - left) * pitch;
+        for (int32_t channel = 0; channel < pitch; channel += 4) {
+            sum_pairs(own + channel, left > 1 ? pitch : 0, pairs, pairs + words, weights + channel * words, is_further);
+        }
+    }
+}
+
+static void multiply_pairs(void *sums, const void *patches, const void *weights, const void *details)
+{
+    multiply_all_pairs((int32_t *)sums, (const int32_t *)patches, (const int8_t *)weights, (const struct tile *)details, 0);
+}
+
+static void multiply_pairs_further(void *sums, const void *patches, const void *weights, const void *details)
+{
+    multiply_all_pairs((int32_t *)sums, (const int32_t *)patches, (const int8_t *)weights, (const struct tile *)details, 1);
+}
+
+/* For a depthwise filter: by column, row and channel, so that the taps of a window follow one another. */
+static void gather_columns(void *patches, const void *image, const void *rows, const void *details)
+{
+    const struct tile *tile = (const struct tile *)details;
+    const struct patches *shape = &tile->patches;
+    const int32_t channels = tile->channels, *offsets = (const int32_t *)rows, *last = offsets + shape->rows;
+    int8_t *to = (int8_t *)patches;
+    for (int32_t patch = 0; patch < shape->count; patch++) {
+        for (int32_t x = 0; x < shape->taps; x++) {
+            const int32_t column = shape->first_column + patch * shape->stride + x * shape->dilation;
+            const int is_inside = (uint32_t)column < (uint32_t)shape->columns;
+            for (const int32_t *row = offsets; row != last; row++, to += tile->sums.pixel_step) {
+                if (is_inside && *row >= 0) {
+                    const int8_t *from = (const int8_t *)image + (*row + column * shape->in_channels);
+                    int32_t at = 0;
+                    for (; at + 8 <= channels; at += 8) memcpy(to + at, from + at, 8);
+                    for (; at < channels; at++) to[at] = from[at];
+                } else {
+                    memset(to, shape->zero, (size_t)channels);
+                }
+            }
+        }
+    }
+}
+
+static void multiply_columns(void *all_sums, const void *patches, const void *all_weights, const void *details)
+{
+    const struct tile *tile = (const struct tile *)details;
+    const int32_t pitch = tile->sums.pixel_step, products = tile->patches.products;
+    int32_t *sums = (int32_t *)all_sums;
+    for (int32_t pixel = 0; pixel < tile->pixels; pixel++) {
+        const int8_t *window = (const int8_t *)patches + pixel * tile->patches.window_step * pitch;
+        const int8_t *weights = (const int8_t *)all_weights;
+        for (int32_t channel = 0; channel < pitch; channel += 8, sums += 8) {
+            const int8_t *values = window + channel, *end = weights + 8 * products;
+            int32_t a = 0, b = 0, c = 0, d = 0, e = 0, f = 0, g = 0, h = 0;
+            for (;; values += pitch) {
+                a += values[0] * weights[0], b += values[1] * weights[1], c += values[2] * weights[2];
+                d += values[3] * weights[3], e += values[4] * weights[4], f += values[5] * weights[5];
+                g += values[6] * weights[6], h += values[7] * weights[7];
+                if ((weights += 8) == end) break;
+            }
+            sums[0] = a, sums[1] = b, sums[2] = c, sums[3] = d, sums[4] = e, sums[5] = f, sums[6] = g, sums[7] = h;
+        }
+    }
+}
+
+/* Each channel has a slope, an addend and a start, which are proved to give the reference's results. */
+static void finish_by_line(void *out, const void *all_sums, const void *all_factors, const void *details)
+{
+    const struct tile *tile = (const struct tile *)details;
+    const int32_t *factors = (const int32_t *)all_factors, pitch = tile->out_pitch, step = tile->sums.pixel_step;
+    const int32_t shift = tile->line_shift, channels = tile->channels, pixels = tile->pixels;
+    for (int32_t channel = 0; channel < channels; channel++, factors += 3) {
+        const int32_t slope = factors[0], addend = factors[1], start = factors[2], *sums = (const int32_t *)all_sums + channel;
+        int8_t *to = (int8_t *)out + channel;
+        for (int32_t pixel = 0; pixel < pixels; pixel++) {
+            const int32_t level = (int32_t)(((int64_t)(sums[pixel * step] + start) * slope) >> 32);
+            to[pixel * pitch] = (int8_t)clamp((level + addend) >> shift, -128, 127);
+        }
+    }
+}
+
+/* Each channel has a multiplier, a shift to the right and a bias. */
+static void finish_by_shift(void *out, const void *all_sums, const void *all_factors, const void *details)
+{
+    const struct tile *tile = (const struct tile *)details;
+    const int32_t *factors = (const int32_t *)all_factors, pitch = tile->out_pitch, step = tile->sums.pixel_step;
+    const int32_t zero = tile->zero, lowest = tile->lowest, highest = tile->highest, pixels = tile->pixels;
+    for (int32_t channel = 0; channel < tile->channels; channel++, factors += 4) {
+        const int32_t multiplier = factors[0], bits = -factors[1] - 1, bias = factors[2], *sums = (const int32_t *)all_sums + channel;
+        int8_t *to = (int8_t *)out + channel;
+        for (int32_t pixel = 0; pixel < pixels; pixel++) {
+            const int32_t product = high_product(wrapping_add(sums[pixel * step], bias), multiplier);
+            const int32_t halves = (product + (product >> 31)) >> bits;
+            to[pixel * pitch] = (int8_t)clamp(halves - (halves >> 1) + zero, lowest, highest);
+        }
+    }
+}
+
+/* For any scaling and any layout. Each channel has a multiplier, a shift and the two words of a bias. */
+static void finish_T_U(void *out, const void *all_sums, const void *all_factors, const void *details)
+{
+    const struct tile *tile = (const struct tile *)details;
+    const struct sum_layout *layout = &tile->sums;
+    const int32_t *factors = (const int32_t *)all_factors;
+    for (int32_t channel = 0; channel < tile->channels; channel++, factors += 4) {
+        const value_U bias = (value_U)((uint64_t)(uint32_t)factors[2] | (uint64_t)(uint32_t)factors[3] << 32);
+        const int32_t *sums = (const int32_t *)all_sums + channel * layout->channel_step;
+        for (int32_t first = 0; first < tile->pixels; first += layout->pixels) {
+            const int32_t *own = sums + first / layout->pixels * layout->set_step;
+            for (int32_t pixel = 0; pixel < layout->pixels; pixel++) {
+                const int32_t level = level_of_U((weighted_U)own[pixel * layout->pixel_step], bias, factors, 0, tile->zero);
+                ((value_T *)out)[(first + pixel) * tile->out_pitch + channel] = (value_T)clamp(level, tile->lowest, tile->highest);
+            }
+        }
+    }
+}

@@ -1,0 +1,81 @@
+/* Integer convolutions and products of matrices, a tile of a few pixels at a time. The loops do all the work:
+ * `gather` copies the inputs into patches, `multiply` sums them times the weights, and `finish` scales the sums. */
+
+#include "tiles.h"
+#include "windows.h"
+
+struct filter_rows {
+    struct window down;
+    int32_t count;
+};
+
+/* Notes how far into `image` each row of the filter lies, or -1 for padding. */
+INLINED void find_rows_T(const struct filter_rows *filter, int32_t turn, struct rows image, int32_t *offsets, value_T *out)
+{
+    const struct window *down = &filter->down;
+    const int32_t made = turn % down->made, end = made + down->before, above = turn / down->made * down->length;
+    const int32_t first = down->is_transposed ? end / down->stride - filter->count + 1 : made * down->stride - down->before;
+    (void)out;
+    for (int32_t at = 0, row = first; at < filter->count; at++, row += down->dilation) {
+        const int has_tap = !down->is_transposed || end - row * down->stride < down->taps;
+        const int is_inside = (uint32_t)row < (uint32_t)down->length && has_tap;
+        offsets[at] = is_inside ? (int32_t)((uint32_t)(above + row) % (uint32_t)image.room) * image.row_bytes : -1;
+    }
+}
+
+/* Tiles side by side that have the same padding. Weights and factors lie in the order in which they are used. */
+struct tiles {
+    int32_t count;
+    int32_t in_start, in_step; /* bytes */
+    int32_t out_start;
+    int32_t groups, in_group, out_group; /* how many of the input's channels go into how many of the output's */
+    int32_t blocks, slices;              /* in each group; the last of each goes back over the one before it */
+    int32_t is_depthwise;
+    int32_t parts;                          /* turns over which the sums build up, each with a phase of the weights */
+    int32_t phases, phase_rows, first_phase; /* the rows of an image go round the phases */
+    int32_t slice_bytes, bias_bytes;        /* of weights; a sum's first slice has both */
+    int32_t factor_words;                   /* of a block */
+    int32_t has_loops_in_c;
+    struct tile tile;
+};
+
+/* Without `gather`, the patches are read where they lie. `multiply_further` adds to sums that have been begun. */
+INLINED void convolve_tiles_T(const struct tiles *run, int32_t turn, struct rows image, const int8_t *all_weights,
+                              const int32_t *all_factors, int32_t *rows, int32_t *patches, int32_t *sums, loop gather,
+                              loop multiply, loop multiply_further, loop finish, value_T *out)
+{
+    const struct tile *tile = &run->tile, *details = run->has_loops_in_c ? tile : NULL;
+    const int32_t phase = (int32_t)(((uint32_t)turn % (uint32_t)run->phase_rows + (uint32_t)run->first_phase) % (uint32_t)run->phases);
+    const int32_t part = run->parts > 1 ? phase : 0, begun = run->parts > 1 ? phase > 0 : phase;
+    const int32_t blocks = run->groups * run->blocks;
+    const uint8_t *source = image.start + run->in_start + (gather ? 0 : rows[0]);
+    all_weights += blocks * (phase * run->slices * run->slice_bytes + begun * run->bias_bytes);
+    all_factors += (phase - part) * blocks * run->factor_words;
+    out += run->out_start;
+    for (int32_t at = 0; at < run->count; at++) {
+        const int8_t *weights = all_weights;
+        const int32_t *factors = all_factors;
+        for (int32_t group = 0; group < run->groups; group++) {
+            for (int32_t block = 0; block < run->blocks; block++, factors += run->factor_words) {
+                const int32_t first = lesser(block * tile->channels, run->out_group - tile->channels);
+                for (int32_t slice = 0; slice < run->slices; slice++, weights += run->slice_bytes) {
+                    const int32_t own = run->is_depthwise ? first : lesser(slice * tile->depth, run->in_group - tile->depth);
+                    const uint8_t *from = source + at * run->in_step + (group * run->in_group + own) * (int32_t)sizeof(value_T);
+                    if (gather && (block == 0 || run->slices > 1 || run->is_depthwise)) {
+                        gather(patches, from, rows, details);
+                    }
+                    const void *values = gather ? (const void *)patches : (const void *)from;
+                    if (slice == 0 && part == 0) {
+                        multiply(sums, values, weights, details);
+                        weights += run->bias_bytes;
+                    } else if (multiply_further) {
+                        multiply_further(sums, values, weights, details);
+                    }
+                }
+                if (part == run->parts - 1) {
+                    finish(out + at * tile->pixels * tile->out_pitch + group * run->out_group + first, sums, factors, details);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,62 @@
+"""Copying patches, a vector at a time. A store may pass the end of its piece, which a later store mends."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from engine.base.arrays import Ints
+from engine.runtimes.compiled.fast.assembly import Code, Part, code, load, rolled
+from engine.runtimes.compiled.fast.tiles.filters import Geometry
+from engine.runtimes.compiled.fast.tiles.loops import PADDING, Source
+from engine.runtimes.compiled.fast.tiles.walking import BYTES_REACH, READER, WRITER, each_row, moving, starts_of
+
+VECTOR = 16  # bytes
+
+
+class Piece(NamedTuple):
+    """At most one vector. All in bytes."""
+
+    source: int  # or `PADDING`
+    target: int
+    length: int
+
+
+def only(count: int, bits: int, spare: str) -> Code:
+    """Makes `vpst` pass only the first lanes."""
+    return code(load(spare, count), f"vctp.{bits} {spare}")
+
+
+def gathering(
+    geometry: Geometry, source: Source, offsets: Ints, row_step: int, pieces: Callable[[Ints], list[list[Piece]]]
+) -> Code:
+    """`pieces` cuts the offsets of a row into lists that are alike, and so can share a loop."""
+
+    def copy(own: Ints) -> tuple[int, Part]:
+        lists = pieces(own)
+        flat, period = [piece for each in lists for piece in each], len(lists[-1])
+        sources = starts_of([[each.source] for each in flat], period)
+        targets = starts_of([[each.target] for each in flat], period)
+        steps = iter(zip(_steps(sources), _steps(targets), strict=True))
+        moves = [
+            rolled([_move(piece, *next(steps), source.room) for piece in each], counter="r12", unrolled=32)
+            for each in lists
+        ]
+        return sources[0], rolled(moves, spare="r12", unrolled=48)
+
+    has_padding = geometry.has_padded_rows or (offsets == PADDING).any()
+    padding = (f"mov r3, #{source.zero}", f"vdup.{8 * geometry.element} q1, r3") if has_padding else ()
+    return code(padding, each_row(geometry, offsets, row_step, copy))
+
+
+def _steps(starts: Sequence[int]) -> Iterator[int]:
+    return (after - before for before, after in zip(starts, starts[1:], strict=False))
+
+
+def _move(piece: Piece, source_step: int, target_step: int, room: int) -> Code:
+    if piece.source == PADDING:
+        return moving("vstrb.8 q1", WRITER, target_step, BYTES_REACH)
+    is_inside = piece.source + VECTOR <= room
+    return code(
+        () if is_inside else (only(piece.length, 8, "r5"), "vpst"),
+        moving("vldrb.u8 q0" if is_inside else "vldrbt.u8 q0", READER, source_step, BYTES_REACH),
+        moving("vstrb.8 q0", WRITER, target_step, BYTES_REACH),
+    )

@@ -1,0 +1,116 @@
+"""Convolutions and products in tiles, on shapes and scalings that reach each case of the loops."""
+
+import numpy as np
+import pytest
+
+from engine.runtimes.compiled.fast.tiles.sizes import MOST_SCRATCH
+from tests.codegen.board.emulator import assert_exact_on_board, needs_board
+from tests.codegen.drafts import ACTIVATIONS, RELU, SAME, VALID, RandomDraft
+from tests.codegen.running import assert_exact, plan_of
+
+CHANNELS = (1, 2, 3, 4, 5, 7, 8, 12, 16, 17, 24, 30, 32, 40, 64, 67)
+
+
+def window(d, length):
+    """Taps, stride and dilation that fit."""
+    taps = d.pick(1, 3, 3, 3, 2, 4, 5, 7)
+    dilation = d.pick(1, 1, 1, 2, 3)
+    return (taps, d.pick(1, 1, 1, 2, 2, 3), dilation) if (taps - 1) * dilation < length else (1, d.pick(1, 2), 1)
+
+
+def windowed(d, dtype, channels):
+    lengths = d.pick(1, 2, 3, 5, 8), d.pick(1, 2, 3, 4, 5, 7, 8, 13, 20, 33, 70)
+    x = d.new_input((d.pick(1, 1, 1, 2), *lengths, channels), dtype)
+    taps, strides, dilations = zip(*(window(d, each) for each in lengths), strict=True)
+    return x, {"taps": taps, "strides": strides, "dilations": dilations, "padding": d.pick(SAME, SAME, VALID)}
+
+
+def convolution(d, dtype, form):
+    x, shape = windowed(d, dtype, d.pick(*CHANNELS, 150))
+    return d.conv(x, d.pick(*CHANNELS, 150), **shape, **form)
+
+
+def pointwise(d, dtype, form):
+    x = d.new_input((1, 3, d.between(1, 20), d.pick(*CHANNELS, 100, 130, 600, 1100)), dtype)
+    return d.conv(x, d.pick(*CHANNELS, 300), taps=(1, 1), strides=(1, d.pick(1, 1, 2)), **form)
+
+
+def grouped(d, dtype, form):
+    groups = d.pick(2, 3)
+    x, shape = windowed(d, dtype, groups * d.pick(1, 3, 4, 16, 50))
+    return d.conv(x, groups * d.pick(1, 2, 5, 16), groups=groups, **shape, **form)
+
+
+def depthwise(d, dtype, form):
+    x, shape = windowed(d, dtype, d.pick(*CHANNELS, 100, 300))
+    return d.depthwise(x, d.pick(1, 1, 1, 1, 2, 8), **shape, **form)
+
+
+def long_filter(d, dtype, form):
+    taps = d.pick(5, 9, 21, 40)
+    x = d.new_input((1, 1, taps + d.pick(0, 6), d.pick(*CHANNELS)), dtype)
+    shape = {"taps": (1, taps), "padding": d.pick(SAME, VALID)}
+    return d.depthwise(x, **shape, **form) if d.pick(0, 1) else d.conv(x, d.pick(*CHANNELS), **shape, **form)
+
+
+def transposed(d, dtype, form):
+    x = d.new_input((d.pick(1, 2), d.between(1, 4), d.between(1, 9), d.pick(*CHANNELS)), dtype)
+    return d.transposed(x, d.pick(*CHANNELS), d.pair(1, 5), d.pair(1, 3), d.pick(SAME, VALID), **form)
+
+
+def dense(d, dtype, form):
+    if d.pick(0, 1):
+        x = d.new_input((d.pick(1, 1, 3), d.pick(*CHANNELS, 300, 1000)), dtype)
+        return d.dense(x, d.pick(*CHANNELS, 500), per_channel=d.pick(False, True), **form)
+    shape = d.between(4, 9), d.between(3, 12), d.pick(3, 8, 70)  # it sums these rows as they come
+    return d.dense(d.new_input((1, *shape), dtype), d.pick(1, 2, 5, 12), depth=int(np.prod(shape)), **form)
+
+
+RECIPES = (convolution, convolution, pointwise, grouped, depthwise, depthwise, long_filter, transposed, dense)
+
+
+def made_odd(d, result):
+    """As training or a converter may leave a layer."""
+    operator, choice = d.operators[-1], d.between(0, 11)
+    constants = [each for each in operator.inputs if each >= 0 and d.tensors[each].quantization and d.tensors[each].data]
+    weights, output = d.tensors[constants[0]], d.tensors[result]
+    if choice < 3 and output.dtype == "int8":  # as after a ReLU, where a line may stand in
+        d.tensors[result] = output._replace(quantization=output.quantization._replace(zero_point=(-128,)))
+    elif choice == 3:
+        values = np.frombuffer(weights.data, np.int8)
+        d.tensors[constants[0]] = weights._replace(data=np.where(values < -100, -128, values).astype(np.int8).tobytes())
+    elif 3 < choice < 7 and len(weights.quantization.scale) > 1:
+        scales = (weights.quantization.scale[0] * (1e-12, 1e-4, 2000)[choice - 4], *weights.quantization.scale[1:])
+        d.tensors[constants[0]] = weights._replace(quantization=weights.quantization._replace(scale=scales))
+    elif choice == 7 and d.tensors[constants[-1]].dtype == "int32":
+        bias = np.frombuffer(d.tensors[constants[-1]].data, np.int32).copy()
+        bias[0] = d.pick(2**30, -(2**30))
+        d.tensors[constants[-1]] = d.tensors[constants[-1]]._replace(data=bias.tobytes())
+
+
+def layers(seed, dtype="int8", count=len(RECIPES)):
+    d = RandomDraft(seed)
+    for at in range(count):
+        made_odd(d, RECIPES[(seed + at) % len(RECIPES)](d, dtype, {"activation": d.pick(*ACTIVATIONS, RELU)}))
+    return d.file()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_portable_loops_are_exact(seed):
+    assert_exact(layers(seed, count=18), runs=2)
+
+
+@needs_board
+@pytest.mark.parametrize("kernels", ["dsp", "helium"])
+@pytest.mark.parametrize(("seed", "dtype", "compiler"), [(0, "int8", "GCC"), (1, "int8", "Clang"), (2, "int16", "GCC")])
+def test_the_loops_in_assembly_are_exact(kernels, seed, dtype, compiler):
+    plan = assert_exact_on_board(layers(seed, dtype, 18), kernels, compiler)
+    assert sum(bool(each.fast) and each.fast.calls != each.calls for each in plan.runtime.chain.layers) > 15
+
+
+@pytest.mark.parametrize("kernels", ["portable", "dsp", "helium"])
+def test_scratch_is_bounded_whatever_the_size_of_a_layer(kernels):
+    d = RandomDraft()
+    d.depthwise(d.conv(d.new_input((1, 4, 300, 512), "int8"), 700), taps=(5, 5))
+    sizes = [each.turn_scratch for each in plan_of(d.file(), kernels=kernels).runtime.chain.layers]
+    assert 0 < min(sizes) <= max(sizes) <= MOST_SCRATCH
