@@ -72,7 +72,7 @@ RECIPES = (convolution, convolution, pointwise, grouped, depthwise, depthwise, l
 def made_odd(d, result):
     """As training or a converter may leave a layer."""
     operator, choice = d.operators[-1], d.between(0, 11)
-    constants = [each for each in operator.inputs if each >= 0 and d.tensors[each].quantization and d.tensors[each].data]
+    constants = [each for each in operator.inputs[1:] if each >= 0 and d.tensors[each].data]
     weights, output = d.tensors[constants[0]], d.tensors[result]
     if choice < 3 and output.dtype == "int8":  # as after a ReLU, where a line may stand in
         d.tensors[result] = output._replace(quantization=output.quantization._replace(zero_point=(-128,)))
@@ -88,23 +88,23 @@ def made_odd(d, result):
         d.tensors[constants[-1]] = d.tensors[constants[-1]]._replace(data=bias.tobytes())
 
 
-def layers(seed, dtype="int8", count=len(RECIPES)):
+def layers(seed, dtype="int8"):
     d = RandomDraft(seed)
-    for at in range(count):
+    for at in range(2 * len(RECIPES)):
         made_odd(d, RECIPES[(seed + at) % len(RECIPES)](d, dtype, {"activation": d.pick(*ACTIVATIONS, RELU)}))
     return d.file()
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_the_portable_loops_are_exact(seed):
-    assert_exact(layers(seed, count=18), runs=2)
+    assert_exact(layers(seed), runs=2)
 
 
 @needs_board
 @pytest.mark.parametrize("kernels", ["dsp", "helium"])
 @pytest.mark.parametrize(("seed", "dtype", "compiler"), [(0, "int8", "GCC"), (1, "int8", "Clang"), (2, "int16", "GCC")])
 def test_the_loops_in_assembly_are_exact(kernels, seed, dtype, compiler):
-    plan = assert_exact_on_board(layers(seed, dtype, 18), kernels, compiler)
+    plan = assert_exact_on_board(layers(seed, dtype), kernels, compiler)
     assert sum(bool(each.fast) and each.fast.calls != each.calls for each in plan.runtime.chain.layers) > 15
 
 

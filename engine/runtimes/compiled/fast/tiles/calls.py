@@ -90,7 +90,7 @@ def _scalings(layer: Layer, source: Filter, weights: Weights) -> Scaling | None:
     least, greatest = above * limits.min + below * limits.max, above * limits.max + below * limits.min
     if weighting.bias.dtype == "int64" and max(-least.min(), greatest.max()) >= 2**31:
         return None
-    assert weighting.bias.values is not None and weighting.factors is not None  # noqa: PT018
+    assert weighting.bias.values is not None and weighting.factors is not None
     bias = np.resize(weighting.bias.values, len(above)) - weighting.in_zero * (above + below)
     multiplier, shift = np.resize(weighting.factors, (len(above), 2)).astype(np.int64).T
     zero, lowest, highest = (int(weighting.finishing[each]) for each in ("zero", "lowest", "highest"))

@@ -87,6 +87,11 @@ class Loops(ABC):
         """In all the patches of a tile."""
         return (self.pixels - 1) * self.column_step + self.geometry.taps
 
+    def about_sums(self, *, is_first: bool) -> str:
+        """The comment of a multiplying loop."""
+        verb = "Sums" if is_first else "Adds"
+        return f"{verb} {self.products} products for each of {self.pixels} pixels by {self.channels} channels."
+
     def columns(self, first_pixel: int) -> Ints:
         """Of the input, by patch and tap. Some may lie outside it."""
         window = self.geometry.across.window

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from engine.base.units import align_up
 from engine.runtimes.compiled.fast.tiles.filters import Geometry
@@ -79,19 +79,15 @@ def _candidates(kind: type[Loops], geometry: Geometry) -> Iterator[Loops]:
     def made(pixels: int, channels: int, depth: int) -> Loops:
         return kind(geometry, pixels, channels, channels if geometry.is_depthwise else depth)
 
-    def fits(loops: Loops) -> bool:
+    def fits(pixels: int, channels: int, depth: int) -> bool:
+        loops = made(pixels, channels, depth)
         return scratch_bytes(loops) <= MOST_SCRATCH and loops.products <= kind.most_products
 
     outs, ins = geometry.out_group, geometry.in_group
     fewest = outs if geometry.parts > 1 else min(outs, kind.channels_at_once)
     for pixels in _pixel_counts(kind, geometry.across.made):
-        depths = (
-            [0]
-            if geometry.is_depthwise
-            else _shares(ins, kind.depth_at_once, lambda depth: fits(made(pixels, fewest, depth)))
-        )  # noqa: B023
-        for depth in depths:
-            blocks = _shares(outs, kind.channels_at_once, lambda channels: fits(made(pixels, channels, depth)))  # noqa: B023
+        for depth in [0] if geometry.is_depthwise else _shares(ins, kind.depth_at_once, partial(fits, pixels, fewest)):
+            blocks = _shares(outs, kind.channels_at_once, partial(fits, pixels, depth=depth))
             yield from (made(pixels, channels, depth) for channels in blocks if channels >= fewest)
 
 

@@ -183,8 +183,7 @@ class DspConvolution(Dsp):
         )
         next_set = add("r1", patches), add("r2", -4 * pairs * (self._words + (2 if is_first else 0)))
         one_set = repeated(pair, pairs, spare=spare, unrolled=_UNROLLED), next_set if sets > 1 else ()
-        comment = f"{'Sums' if is_first else 'Adds'} {self.products} products for {self.pixels} pixels by {self.channels} channels."
-        return routine("multiply", comment, repeated(one_set, sets, spare=spare))
+        return routine("multiply", self.about_sums(is_first=is_first), repeated(one_set, sets, spare=spare))
 
     @cached_property
     def _registers(self) -> _Registers:

@@ -131,8 +131,9 @@ class DspDepthwise(Dsp):
             for number, each in enumerate(self._passes)
         )
         channel = passes, add("r1", self.geometry.element)
-        comment = f"Sums {self.products} products for {self.pixels} pixels of each of {self.channels} channels."
-        return routine("multiply", comment, repeated(channel, self.channels, spare=_PAIR, unrolled=120))
+        return routine(
+            "multiply", self.about_sums(is_first=True), repeated(channel, self.channels, spare=_PAIR, unrolled=120)
+        )
 
     def _pass(self, part: _Pass, *, is_first: bool, is_last: bool) -> Iterator[Part]:
         """A sum has a register from its first tap to its last. A single pixel keeps its own through all passes."""
@@ -162,7 +163,8 @@ class DspDepthwise(Dsp):
                     elif is_first:
                         yield f"ldr {sums[pixel]}, [r2, #{-4 * (part.words + 1)}]"
                     else:
-                        yield f"ldr {sums[pixel]}, [r0, #{4 * (pixel - (done or [min(sums)])[0] if is_last else pixel)}]"
+                        stored = min(sums) if is_last else 0  # by which the pointer has moved on
+                        yield f"ldr {sums[pixel]}, [r0, #{4 * (pixel - stored)}]"
                 yield _products(part, tap, weights, sums[pixel], before or sums[pixel])
                 if tap == len(part.taps) - 1 and (is_last or not is_alone):
                     done.append(pixel)

@@ -11,7 +11,17 @@ from numpy.typing import NDArray
 
 from engine.base.arrays import Ints
 from engine.base.units import align_up
-from engine.runtimes.compiled.fast.assembly import Code, Part, add, code, peek_words, repeated, rolled, routine, store_words
+from engine.runtimes.compiled.fast.assembly import (
+    Code,
+    Part,
+    add,
+    code,
+    peek_words,
+    repeated,
+    rolled,
+    routine,
+    store_words,
+)
 from engine.runtimes.compiled.fast.tiles.filters import Weights
 from engine.runtimes.compiled.fast.tiles.helium.finishing import OCTET, Helium
 from engine.runtimes.compiled.fast.tiles.helium.gathering import VECTOR, Piece, gathering, only
@@ -114,7 +124,7 @@ class HeliumConvolution(Helium):
         second = add(_PATCHES[1], self._pitch, "r1"), add(_TARGETS[1], 4 * self.sum_layout.pixel_step, "r0")
         return routine(
             "multiply",
-            f"{'Sums' if is_first else 'Adds'} {self.products} products for {self.pixels} pixels by {self.channels} channels.",
+            self.about_sums(is_first=is_first),
             (f"mov {_WEIGHTS}, r2", f"mov {_TARGETS[0]}, r0", second if pairs else ()),
             only(tail, 8, "r0") if tail else (),
             repeated((self._pixels(2, is_first), self._next_pair() if self.pixels > 2 else ()), pairs, spare="r0"),
@@ -161,9 +171,7 @@ class HeliumConvolution(Helium):
             rest = code(repeated(step(moved[0]), len(moved) - 1, counter=_COUNTER, unrolled=_UNROLLED), step(moved[-1]))
             rest = code(rest, (add(each, -VECTOR * len(moved)) for each in _PATCHES[:pixels]))
         return code(
-            ()
-            if is_first
-            else (peek_words(sums, each) for each, sums in zip(targets, _SUMS, strict=False)),
+            () if is_first else (peek_words(sums, each) for each, sums in zip(targets, _SUMS, strict=False)),
             map(step, range(len(held))),
             rest,
             (store_words(sums, each) for each, sums in zip(targets, _SUMS, strict=False)),

@@ -111,7 +111,7 @@ class HeliumDepthwise(Helium):
         planes = ((repeated(channel, count, counter=_COUNTER), next_plane) for count in counts)
         return routine(
             "multiply",
-            f"Sums {self.products} products for {self.pixels} pixels of each of {self.channels} channels.",
+            self.about_sums(is_first=True),
             (f"mov {_TARGET}, r0", add(_WEIGHTS, self._lanes, "r2"), "movs r0, #0"),
             (f"vidup.u{8 * element} {_OFFSETS}, r0, #8", f"vadd.i{8 * element} {_OFFSETS}, {_OFFSETS}, {_OFFSETS}"),
             rolled(planes, spare="r0"),

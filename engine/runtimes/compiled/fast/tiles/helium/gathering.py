@@ -1,6 +1,7 @@
 """Copying patches, a vector at a time. A store may pass the end of its piece, which a later store mends."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from engine.base.arrays import Ints
@@ -48,7 +49,7 @@ def gathering(
 
 
 def _steps(starts: Sequence[int]) -> Iterator[int]:
-    return (after - before for before, after in zip(starts, starts[1:], strict=False))
+    return (after - before for before, after in pairwise(starts))
 
 
 def _move(piece: Piece, source_step: int, target_step: int, room: int) -> Code:
