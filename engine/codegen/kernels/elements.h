@@ -27,7 +27,7 @@ INLINED int32_t narrowed(int32_t value, const struct narrowing *to)
     return clamp(wrapping_add(scaled_by(value, to->factor), to->zero_point), to->lowest, to->highest);
 }
 
-static inline int32_t within_16_bits(int32_t value)
+INLINED int32_t within_16_bits(int32_t value)
 {
     return clamp(value, INT16_MIN, INT16_MAX);
 }

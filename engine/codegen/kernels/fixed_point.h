@@ -56,8 +56,14 @@ INLINED int32_t scaled_by(int32_t value, struct factor by)
     return rescale_i32(value, by.multiplier, by.shift);
 }
 
-static inline int32_t clamp(int32_t value, int32_t lowest, int32_t highest)
+INLINED int32_t clamp(int32_t value, int32_t lowest, int32_t highest)
 {
+#if defined(__ARM_FEATURE_SAT) && defined(__GNUC__) && __GNUC__ >= 10 /* which misses this instruction in loops */
+    if (__builtin_constant_p(lowest ^ highest) && lowest == ~highest) {
+        if (highest == INT8_MAX) return __builtin_arm_ssat(value, 8);
+        if (highest == INT16_MAX) return __builtin_arm_ssat(value, 16);
+    }
+#endif
     return lesser(greater(value, lowest), highest);
 }
 

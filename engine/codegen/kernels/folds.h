@@ -6,8 +6,10 @@
 #include "fixed_point.h"
 
 #define folded_U folded_i32
-#define fold_plus_U fold_plus_i32
-#define fold_times_U fold_times_i32
+#define folded_T folded_i32
+#define fold_plus_T fold_plus_i32
+#define fold_times_T fold_times_i32
+#define with_value_U with_value_T
 
 #define FOLD_SUM 0
 
@@ -19,8 +21,8 @@
 
 #define FOLD_SQUARES 4
 
-/* Totals that are kept at once, unless they are gathered over several turns. */
-#define FOLD_BLOCK 16
+/* The most rows of a window that are looked up once for a whole row of the output. */
+#define FOLD_ROWS 16
 
 typedef int32_t folded_i32;
 
@@ -52,26 +54,22 @@ static inline float fold_times_f32(float a, float b)
     return a * b;
 }
 
-/* Takes in `count` values that lie `step` apart. */
-static inline folded_U fold_T_U(int32_t operation, folded_U total, const value_T *values, int32_t count, int32_t step)
+INLINED folded_T with_value_T(int32_t operation, folded_T total, folded_T value)
 {
-    const int32_t stop = count * step;
     switch (operation) {
-    case FOLD_SUM:
-        for (int32_t at = 0; at < stop; at += step) total = fold_plus_U(total, values[at]);
-        break;
-    case FOLD_GREATEST:
-        for (int32_t at = 0; at < stop; at += step) total = values[at] > total ? values[at] : total;
-        break;
-    case FOLD_LEAST:
-        for (int32_t at = 0; at < stop; at += step) total = values[at] < total ? values[at] : total;
-        break;
-    case FOLD_PRODUCT:
-        for (int32_t at = 0; at < stop; at += step) total = fold_times_U(total, values[at]);
-        break;
-    case FOLD_SQUARES:
-        for (int32_t at = 0; at < stop; at += step) total = fold_plus_U(total, fold_times_U(values[at], values[at]));
-        break;
+    case FOLD_SUM: return fold_plus_T(total, value);
+    case FOLD_GREATEST: return value > total ? value : total;
+    case FOLD_LEAST: return value < total ? value : total;
+    case FOLD_PRODUCT: return fold_times_T(total, value);
+    default: return fold_plus_T(total, fold_times_T(value, value));
+    }
+}
+
+/* Takes in `count` values that lie `step` apart. */
+INLINED folded_U fold_T_U(int32_t operation, folded_U total, const value_T *values, int32_t count, int32_t step)
+{
+    UNROLLED for (int32_t at = 0; at < count; at++) {
+        total = with_value_U(operation, total, values[at * step]);
     }
     return total;
 }

@@ -4,8 +4,9 @@
  * Weights lie unit by unit, then gate by gate: first those for the input, then those for the hidden state. */
 
 #include "elements.h"
+#include "weighted.h"
 
-#define gate_part_T gate_part_i8
+#define gate_part_U gate_part_i32
 
 /* Gives a state that the model makes anew in each run its first value. */
 static void start_state_T_U(
@@ -38,28 +39,18 @@ struct lstm {
     struct narrowing hidden;
 };
 
-static inline int32_t gate_part_i8(
-    const int8_t *weights, const int8_t *x, int32_t count, int32_t bias, struct factor by)
+INLINED int32_t gate_part_i32(weighted_i32 sum, int32_t bias, struct factor by)
 {
-    uint32_t sum = (uint32_t)bias;
-    for (int32_t k = 0; k < count; k++) {
-        sum += (uint32_t)(weights[k] * x[k]);
-    }
-    return within_16_bits(scaled_by((int32_t)sum, by));
+    return within_16_bits(scaled_by((int32_t)(sum + (uint32_t)bias), by));
 }
 
-static inline int32_t gate_part_i16(
-    const int8_t *weights, const int16_t *x, int32_t count, int64_t bias, struct factor by)
+INLINED int32_t gate_part_i64(weighted_i64 sum, int64_t bias, struct factor by)
 {
-    uint64_t sum = (uint64_t)bias;
-    for (int32_t k = 0; k < count; k++) {
-        sum += (uint64_t)(weights[k] * x[k]);
-    }
-    return within_16_bits(rescale_i64((int64_t)sum, by.multiplier, by.shift));
+    return within_16_bits(rescale_i64((int64_t)((uint64_t)sum + (uint64_t)bias), by.multiplier, by.shift));
 }
 
 /* Moves one cell on, and gives its hidden value. The gates have not passed their curves yet. */
-static inline int32_t step_cell(const struct lstm *lstm, const uint16_t *sigmoid, const int32_t *gates, int16_t *cell)
+INLINED int32_t step_cell(const struct lstm *lstm, const uint16_t *sigmoid, const int32_t *gates, int16_t *cell)
 {
     const int32_t kept = fixed_logistic(sigmoid, 3 * gates[1]) * *cell;
     const int32_t added = fixed_logistic(sigmoid, 3 * gates[0]) * fixed_tanh(sigmoid, 3 * gates[2]);
@@ -69,21 +60,40 @@ static inline int32_t step_cell(const struct lstm *lstm, const uint16_t *sigmoid
     return narrowed(shown * fixed_logistic(sigmoid, 3 * gates[3]), &lstm->hidden);
 }
 
-/* The second type is that of the sums. Each gate has two biases, which include the zero points. */
-static void lstm_T_U(
+/* The second type is that of the sums. Each gate has two biases, which include the zero points.
+ * The loops may be NULL. The first two find the four sums of a unit, and the third moves four cells on. */
+INLINED void lstm_T_U(
     const struct lstm *lstm, int32_t turn, struct rows input, const int8_t *weights, const value_U *biases,
-    const uint16_t *sigmoid, value_T *hidden, int16_t *cells, value_T *out)
+    const uint16_t *sigmoid, loop weigh_input, loop weigh_hidden, loop step_cells, value_T *hidden, int16_t *cells,
+    value_T *out)
 {
-    const int32_t inputs = lstm->sizes.inputs, units = lstm->sizes.units;
+    const int32_t inputs = lstm->sizes.inputs, units = lstm->sizes.units, length = inputs + units;
     const value_T *in = row_of_T(input, turn);
+    weighted_U sums[4][2][4]; /* of four units, by source and by gate */
     hidden += lstm_item(&lstm->sizes, turn);
     cells += lstm_item(&lstm->sizes, turn);
-    for (int32_t unit = 0; unit < units; unit++) {
+    for (int32_t unit = 0; unit < units; unit++, weights += 4 * length) {
+        weighted_U *fresh = sums[step_cells ? unit % 4 : 0][0], *former = sums[step_cells ? unit % 4 : 0][1];
+        if (weigh_input) {
+            weigh_input(fresh, in, weights, NULL);
+            weigh_hidden(former, hidden, weights + inputs, NULL);
+        } else {
+            UNROLLED for (int32_t gate = 0; gate < 4; gate++) fresh[gate] = former[gate] = 0;
+            four_dots_T_U(fresh, in, 0, weights, length, inputs);
+            four_dots_T_U(former, hidden, 0, weights + inputs, length, units);
+        }
+        if (step_cells && unit < units - units % 4) {
+            if (unit % 4 == 3) {
+                const void *more[3] = {biases + 8 * (unit - 3), sigmoid, cells + unit - 3};
+                step_cells(out + unit - 3, sums, more, NULL);
+            }
+            continue;
+        }
         int32_t gates[4];
-        for (int32_t gate = 0; gate < 4; gate++, weights += inputs + units, biases += 2) {
-            const int32_t fresh = gate_part_T(weights, in, inputs, biases[0], lstm->from_input[gate]);
-            const int32_t former = gate_part_T(weights + inputs, hidden, units, biases[1], lstm->from_hidden[gate]);
-            gates[gate] = within_16_bits(fresh + former);
+        UNROLLED for (int32_t gate = 0; gate < 4; gate++) {
+            const value_U *bias = biases + 8 * unit + gate;
+            gates[gate] = within_16_bits(gate_part_U(fresh[gate], bias[0], lstm->from_input[gate]) +
+                                         gate_part_U(former[gate], bias[4], lstm->from_hidden[gate]));
         }
         out[unit] = (value_T)step_cell(lstm, sigmoid, gates, cells + unit);
     }

@@ -4,6 +4,7 @@
 #include "windows.h"
 
 #define average_of_U average_of_i32
+#define limited_U limited_i32
 
 struct pooling_T {
     struct window down, across;
@@ -15,7 +16,7 @@ struct pooling_T {
 /* Halves go away from zero. */
 static inline int32_t average_of_i32(int32_t total, int32_t count)
 {
-    return wrapping_add(total, total > 0 ? count / 2 : -(count / 2)) / count;
+    return wrapping_add(total, ((total >> 31) | 1) * (count / 2)) / count;
 }
 
 static inline float average_of_f32(float total, int32_t count)
@@ -23,34 +24,91 @@ static inline float average_of_f32(float total, int32_t count)
     return total / (float)count;
 }
 
-/* `gathered` keeps the totals from turn to turn, and is NULL if one turn makes a row. */
-static void pool_T_U(const struct pooling_T *pool, int32_t turn, struct rows image, folded_U *gathered, value_T *out)
+#define limited_i32 clamp
+
+#define limited_f32 clamp_float
+
+/* Of a window with `count` values. */
+INLINED value_T pooled_T_U(const struct pooling_T *pool, folded_U total, int32_t count)
 {
-    const int32_t part = turn % pool->fold.turns;
+    const folded_U level = pool->fold.operation == FOLD_GREATEST ? total : average_of_U(total, count);
+    return (value_T)limited_U(level, pool->lowest, pool->highest);
+}
+
+/* `gathered` keeps the totals from turn to turn, and is NULL if one turn makes a row. */
+INLINED void pool_T_U(const struct pooling_T *pool, int32_t turn, struct rows image, folded_U *gathered, value_T *out)
+{
+    const int32_t part = turn % pool->fold.turns, is_gathering = pool->fold.turns > 1;
+    const int32_t operation = pool->fold.operation, channels = pool->channels;
     const struct taps down = taps_of_row(&pool->down, turn / pool->fold.turns);
-    const int32_t y_start = gathered ? greater(part - down.tap, 0) : 0;
-    const int32_t y_stop = gathered ? lesser(part - down.tap + 1, down.count) : down.count;
-    for (int32_t column = 0; column < pool->across.made; column++) {
+    const int32_t top = down.position + (is_gathering ? part - down.tap : 0);
+    const int32_t full_height = is_gathering ? 1 : pool->down.taps;
+    const int32_t height = is_gathering ? part >= down.tap && part < down.tap + down.count : down.count;
+    const int has_all_rows = height == full_height && full_height <= FOLD_ROWS;
+    const value_T *rows[FOLD_ROWS];
+    for (int32_t y = 0; y < lesser(full_height, FOLD_ROWS); y++) {
+        rows[y] = row_of_T(image, has_all_rows ? top + y : 0);
+    }
+    for (int32_t column = 0; column < pool->across.made; column++, out += channels) {
         const struct taps across = taps_at(&pool->across, column);
-        for (int32_t first = 0; first < pool->channels; first += FOLD_BLOCK) {
-            const int32_t count = lesser(FOLD_BLOCK, pool->channels - first), place = column * pool->channels + first;
-            folded_U own[FOLD_BLOCK], *totals = gathered ? gathered + place : own;
-            for (int32_t c = 0; c < count; c++) {
-                totals[c] = part > 0 && gathered ? gathered[place + c] : pool->fold.start;
-            }
-            for (int32_t y = y_start; y < y_stop; y++) {
-                const value_T *pixel = row_of_T(image, down.position + y) + across.position * pool->channels + first;
-                for (int32_t c = 0; c < count; c++) {
-                    totals[c] = fold_T_U(pool->fold.operation, totals[c], pixel + c, across.count, pool->channels);
+        const int32_t left = across.position * channels;
+        if (has_all_rows && across.count == pool->across.taps && !is_gathering) { /* all its lengths are constants */
+            for (int32_t c = 0; c < channels; c++) {
+                folded_U total = pool->fold.start;
+                UNROLLED for (int32_t y = 0; y < full_height; y++) {
+                    total = fold_T_U(operation, total, rows[y] + left + c, pool->across.taps, channels);
                 }
+                out[c] = pooled_T_U(pool, total, full_height * pool->across.taps);
             }
-            for (int32_t c = 0; c < count && part + 1 == pool->fold.turns; c++) {
-                const int is_average = pool->fold.operation != FOLD_GREATEST;
-                const folded_U level = is_average ? average_of_U(totals[c], down.count * across.count) : totals[c];
-                const folded_U raised = level < pool->lowest ? pool->lowest : level;
-                out[place + c] = (value_T)(raised > pool->highest ? pool->highest : raised);
+            continue;
+        }
+        for (int32_t c = 0; c < channels; c++) {
+            folded_U total = part > 0 ? gathered[column * channels + c] : pool->fold.start;
+            for (int32_t y = 0; y < height; y++) {
+                const value_T *row = has_all_rows ? rows[y] : row_of_T(image, top + y);
+                total = fold_T_U(operation, total, row + left + c, across.count, channels);
+            }
+            if (part + 1 < pool->fold.turns) {
+                gathered[column * channels + c] = total;
+            } else {
+                out[c] = pooled_T_U(pool, total, down.count * across.count);
             }
         }
+    }
+}
+
+/* The rows of a pool's window, or of a reduction, for routines that each go across all of them. */
+struct folded_rows {
+    struct window down;
+    int32_t turns;  /* as in a `struct fold` */
+    int32_t height; /* that the routines are made for */
+    int32_t repeats_rows; /* they serve for lower windows too, since a greatest value can be taken in twice */
+};
+
+/* `finish` makes a row from a list of rows. Where totals are gathered, it makes it from them instead, after `begin` has
+ * taken in the first row and `take` each further one. */
+INLINED void fold_by_routines_T(const struct folded_rows *fold, int32_t turn, struct rows image, int32_t *gathered,
+                                loop begin, loop take, loop finish, value_T *out)
+{
+    const struct taps down = taps_of_row(&fold->down, turn / fold->turns);
+    const value_T *rows[FOLD_ROWS];
+    if (down.count != fold->height && !fold->repeats_rows) {
+        return;
+    }
+    if (fold->turns == 1) {
+        for (int32_t y = 0; y < fold->height; y++) {
+            rows[y] = row_of_T(image, down.position + lesser(y, down.count - 1));
+        }
+        finish(out, rows, NULL, NULL);
+        return;
+    }
+    const int32_t y = turn % fold->turns - down.tap;
+    if (y >= 0 && y < down.count) {
+        rows[0] = row_of_T(image, down.position + y);
+        (y == 0 ? begin : take)(gathered, rows, gathered, NULL);
+    }
+    if ((turn + 1) % fold->turns == 0) {
+        finish(out, NULL, gathered, NULL);
     }
 }
 

@@ -21,13 +21,25 @@ static void fully_connected_T_U(const struct dense_T *dense, int32_t turn, struc
         for (int32_t at = 0; dense->weight_zero != 0 && at < length; at++) {
             excess += (weighted_U)((values[at] - dense->in_zero) * dense->weight_zero);
         }
-        for (int32_t unit = 0; unit < dense->units; unit++) {
-            const weight_T *own = weights_of_T(weights) + unit * dense->depth + part * length;
-            const weighted_U sum = dot_T_U(part > 0 ? gathered[unit] : 0, values, dense->in_zero, own, length) - excess;
-            if (part + 1 < dense->parts) {
-                gathered[unit] = sum;
+        for (int32_t first = 0, count; first < dense->units; first += count) {
+            const weight_T *own = weights_of_T(weights) + first * dense->depth + part * length;
+            weighted_U sums[4] = {0};
+            count = dense->units - first >= 4 ? 4 : 1;
+            for (int32_t c = 0; c < count && part > 0; c++) {
+                sums[c] = gathered[first + c];
+            }
+            if (count == 4) {
+                four_dots_T_U(sums, values, dense->in_zero, own, dense->depth, length);
             } else {
-                *out++ = finished_T_U(&dense->finishing, sum, row_of_U(bias, 0)[unit], factors, unit);
+                sums[0] = dot_T_U(sums[0], values, dense->in_zero, own, length);
+            }
+            for (int32_t unit = first; unit < first + count; unit++) {
+                const weighted_U sum = sums[unit - first] - excess;
+                if (part + 1 < dense->parts) {
+                    gathered[unit] = sum;
+                } else {
+                    *out++ = finished_T_U(&dense->finishing, sum, row_of_U(bias, 0)[unit], factors, unit);
+                }
             }
         }
     }
@@ -49,31 +61,52 @@ struct matmul_T {
     struct finishing_T finishing;
 };
 
-static inline const value_T *line_of_T(const struct matmul_T *product, const struct matrices_T *side,
-                                       struct rows tensor, int32_t turn, int32_t batch, int32_t line)
+INLINED const value_T *line_of_T(const struct matmul_T *product, const struct matrices_T *side, struct rows tensor,
+                                 int32_t turn, int32_t batch, int32_t line)
 {
     int32_t offset = line * side->line_step - turn * side->row_length;
-    for (int32_t axis = 2; axis >= 0; batch /= product->batches[axis--]) {
+    UNROLLED for (int32_t axis = 2; axis >= 0; axis--) {
         offset += batch % product->batches[axis] * side->batch_steps[axis];
+        batch /= product->batches[axis];
     }
     return row_of_T(tensor, side->row_length ? turn : 0) + offset;
 }
 
-static void batch_matmul_T_U(const struct matmul_T *product, int32_t turn, struct rows left, struct rows right,
-                             const int32_t *factors, value_T *out)
+/* Makes `count` elements of a line, which are at most 4. The right side's zero point is left for `excess`. */
+INLINED void multiply_columns_T_U(const struct matmul_T *product, const value_T *across, const value_T *down,
+                                  weighted_U excess, const int32_t *factors, int32_t count, value_T *out)
 {
-    for (int32_t line = turn * product->lines; line < (turn + 1) * product->lines; line++) {
+    weighted_U sums[4] = {0};
+    for (int32_t at = 0; at < product->depth; at++) {
+        const level_U value = centred_T(across[at * product->left.depth_step], product->left.zero);
+        UNROLLED for (int32_t c = 0; c < count; c++) {
+            sums[c] += (weighted_U)(value * down[c * product->right.line_step + at * product->right.depth_step]);
+        }
+    }
+    UNROLLED for (int32_t c = 0; c < count; c++) {
+        out[c] = finished_T_U(&product->finishing, sums[c] - excess, 0, factors, 0);
+    }
+}
+
+INLINED void batch_matmul_T_U(const struct matmul_T *product, int32_t turn, struct rows left, struct rows right,
+                              const int32_t *factors, value_T *out)
+{
+    const int32_t rest = product->width % 4, step = product->right.line_step;
+    for (int32_t line = turn * product->lines; line < (turn + 1) * product->lines; line++, out += product->width) {
         const int32_t batch = line / product->height;
         const value_T *across = line_of_T(product, &product->left, left, turn, batch, line % product->height);
         const value_T *matrix = line_of_T(product, &product->right, right, turn, batch, 0);
-        for (int32_t column = 0; column < product->width; column++) {
-            const value_T *down = matrix + column * product->right.line_step;
-            weighted_U sum = 0;
-            for (int32_t at = 0; at < product->depth; at++) {
-                sum += (weighted_U)((across[at * product->left.depth_step] - product->left.zero) *
-                                    (down[at * product->right.depth_step] - product->right.zero));
-            }
-            *out++ = finished_T_U(&product->finishing, sum, 0, factors, 0);
+        weighted_U excess = 0; /* what the right side's zero point adds to every sum */
+        for (int32_t at = 0; product->right.zero != 0 && at < product->depth; at++) {
+            const level_U value = centred_T(across[at * product->left.depth_step], product->left.zero);
+            excess += (weighted_U)(value * product->right.zero);
+        }
+        int32_t column = 0;
+        for (; column < product->width - rest; column += 4) {
+            multiply_columns_T_U(product, across, matrix + column * step, excess, factors, 4, out + column);
+        }
+        if (rest) {
+            multiply_columns_T_U(product, across, matrix + column * step, excess, factors, rest, out + column);
         }
     }
 }

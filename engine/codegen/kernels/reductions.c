@@ -26,12 +26,12 @@ struct reduction_T {
 };
 
 /* Within a row, where the values for one position along `outer` and `middle` start, at one index along `far`. */
-static inline int32_t reduced_start(const struct reduced_axes *axes, int32_t kept, int32_t far)
+INLINED int32_t reduced_start(const struct reduced_axes *axes, int32_t kept, int32_t far)
 {
     return ((kept / axes->middle * axes->far + far) * axes->middle + kept % axes->middle) * axes->near * axes->inner;
 }
 
-static inline int32_t reduced_i32(const struct total_scaling *scaling, int32_t total)
+INLINED int32_t reduced_i32(const struct total_scaling *scaling, int32_t total)
 {
     if (!scaling->is_quantized) {
         return total;
@@ -46,28 +46,27 @@ static inline float reduced_f32(const struct total_scaling *scaling, float total
 }
 
 /* `gathered` keeps the totals from turn to turn, and is NULL if one turn makes a row. */
-static void reduce_T_U(const struct reduction_T *reduction, int32_t turn, struct rows in, folded_U *gathered,
-                       value_T *out)
+INLINED void reduce_T_U(const struct reduction_T *reduction, int32_t turn, struct rows in, folded_U *gathered,
+                        value_T *out)
 {
     const struct reduced_axes *axes = &reduction->axes;
     const int32_t part = turn % reduction->fold.turns, rows = axes->rows / reduction->fold.turns;
+    const value_T *first_row = row_of_T(in, turn * rows);
     for (int32_t kept = 0; kept < axes->outer * axes->middle; kept++) {
-        for (int32_t first = 0; first < axes->inner; first += FOLD_BLOCK) {
-            const int32_t count = lesser(FOLD_BLOCK, axes->inner - first), place = kept * axes->inner + first;
-            folded_U own[FOLD_BLOCK], *totals = gathered ? gathered + place : own;
-            for (int32_t c = 0; c < count; c++) {
-                totals[c] = part > 0 && gathered ? gathered[place + c] : reduction->fold.start;
-            }
-            for (int32_t row = turn * rows; row < (turn + 1) * rows; row++) {
+        for (int32_t c = 0; c < axes->inner; c++) {
+            const int32_t place = kept * axes->inner + c;
+            folded_U total = part > 0 ? gathered[place] : reduction->fold.start;
+            for (int32_t y = 0; y < rows; y++) {
+                const value_T *row = y == 0 ? first_row : row_of_T(in, turn * rows + y);
                 for (int32_t far = 0; far < axes->far; far++) {
-                    const value_T *values = row_of_T(in, row) + reduced_start(axes, kept, far) + first;
-                    for (int32_t c = 0; c < count; c++) {
-                        totals[c] = fold_T_U(reduction->fold.operation, totals[c], values + c, axes->near, axes->inner);
-                    }
+                    const value_T *values = row + reduced_start(axes, kept, far) + c;
+                    total = fold_T_U(reduction->fold.operation, total, values, axes->near, axes->inner);
                 }
             }
-            for (int32_t c = 0; c < count && part + 1 == reduction->fold.turns; c++) {
-                out[place + c] = (value_T)reduced_U(&reduction->scaling, totals[c]);
+            if (part + 1 < reduction->fold.turns) {
+                gathered[place] = total;
+            } else {
+                out[place] = (value_T)reduced_U(&reduction->scaling, total);
             }
         }
     }
@@ -80,7 +79,7 @@ struct extreme_search {
 };
 
 /* Gives the index of the greatest or the least value, and of equal ones the first. */
-static void find_extreme_T_U(const struct extreme_search *search, int32_t turn, struct rows in, value_U *out)
+INLINED void find_extreme_T_U(const struct extreme_search *search, int32_t turn, struct rows in, value_U *out)
 {
     const struct reduced_axes *axes = &search->axes;
     for (int32_t kept = 0; kept < axes->outer * axes->middle; kept++) {

@@ -58,7 +58,7 @@ static inline level_f32 level_of_f32(weighted_f32 sum, float bias, const int32_t
     return sum + bias;
 }
 
-static inline value_T finished_T_U(
+INLINED value_T finished_T_U(
     const struct finishing_T *finishing, weighted_U sum, value_U bias, const int32_t *factors, int32_t channel)
 {
     const level_U level = level_of_U(sum, bias, factors, channel * finishing->factor_step, finishing->zero);
@@ -66,20 +66,42 @@ static inline value_T finished_T_U(
     return (value_T)(raised > finishing->highest ? finishing->highest : raised);
 }
 
-/* Adds to `sum`. Where it could, the compiler of the model has moved `zero` into the bias. */
+/* Where it could, the compiler of the model has moved `zero` into the bias. */
+static inline int32_t centred_T(value_T value, value_T zero)
+{
+    return value - zero;
+}
+
+static inline float centred_f32(float value, float zero)
+{
+    (void)zero;
+    return value;
+}
+
+/* Adds to `sum`. */
 static inline weighted_U dot_T_U(
     weighted_U sum, const value_T *values, value_T zero, const weight_T *weights, int32_t count)
 {
-    if (zero == 0) {
-        for (int32_t at = 0; at < count; at++) {
-            sum += (weighted_U)(values[at] * weights[at]);
-        }
-    } else {
-        for (int32_t at = 0; at < count; at++) {
-            sum += (weighted_U)((values[at] - zero) * weights[at]);
-        }
+    for (int32_t at = 0; at < count; at++) {
+        sum += (weighted_U)(centred_T(values[at], zero) * weights[at]);
     }
     return sum;
+}
+
+/* Likewise to four sums, whose weights lie `step` apart. Each value is then loaded only once. */
+INLINED void four_dots_T_U(
+    weighted_U *sums, const value_T *values, value_T zero, const weight_T *weights, int32_t step, int32_t count)
+{
+    const weight_T *second = weights + step, *third = second + step, *fourth = third + step;
+    weighted_U a = sums[0], b = sums[1], c = sums[2], d = sums[3];
+    for (const value_T *end = values + count; values < end; values++) {
+        const level_U value = centred_T(*values, zero);
+        a += (weighted_U)(value * *weights++);
+        b += (weighted_U)(value * *second++);
+        c += (weighted_U)(value * *third++);
+        d += (weighted_U)(value * *fourth++);
+    }
+    sums[0] = a, sums[1] = b, sums[2] = c, sums[3] = d;
 }
 
 #endif

@@ -18,7 +18,7 @@ struct taps {
 };
 
 /* For one position of the output. */
-static inline struct taps taps_at(const struct window *window, int32_t index)
+INLINED struct taps taps_at(const struct window *window, int32_t index)
 {
     struct taps taps;
     if (window->is_transposed) {
@@ -40,7 +40,7 @@ static inline struct taps taps_at(const struct window *window, int32_t index)
 }
 
 /* Down the rows, where the images of a batch follow one another. */
-static inline struct taps taps_of_row(const struct window *down, int32_t row)
+INLINED struct taps taps_of_row(const struct window *down, int32_t row)
 {
     struct taps taps = taps_at(down, row % down->made);
     taps.position += row / down->made * down->length;

@@ -54,11 +54,10 @@ def svdf(operator: Operator) -> list[Layer]:
     require_type(state, *(("float32",) if is_float else ("int8", "int16")))
     _require_form(state, (batch, filters * memory), state.dtype)
     _require_form(output, (batch, units), source.dtype)
-    arrays = (
-        _weights(operator, 1, (filters, inputs), source.dtype),
-        _weights(operator, 2, (filters, memory), state.dtype),
-        _weights(operator, 3, (units,), "float32" if is_float else "int32") if operator.input(3) else None,
-    )
+    feature_weights = _weights(operator, 1, (filters, inputs), source.dtype)
+    time_weights = _weights(operator, 2, (filters, memory), state.dtype)
+    bias = _weights(operator, 3, (units,), "float32" if is_float else "int32") if operator.input(3) else None
+    arrays: tuple[Argument, ...] = feature_weights, time_weights, bias
     settings: dict[str, Any] = {"sizes": {"inputs": inputs, "units": units, "rank": rank, "memory": memory}}
     if is_float:
         settings |= output_limits(operator)
@@ -66,11 +65,14 @@ def svdf(operator: Operator) -> list[Layer]:
         require_centred(features, times)
         to_state = narrowing(scale_of(source) * scale_of(features) / scale_of(state), state)
         settings |= {
-            "input_zero_point": source.zero_point,
             "state_zero_point": state.zero_point,
             "feature": {**to_state, "zero_point": 0},
             "output": narrowing(state.scale * scale_of(times) / scale_of(output), output),
         }
+        feature_bias = -source.zero_point * feature_weights.sum(axis=1, dtype=np.int64)
+        moved = -state.zero_point * time_weights.reshape(units, -1).sum(axis=1, dtype=np.int64)
+        bias = moved if bias is None else moved + bias  # both wrap as the sums do
+        arrays = feature_weights, feature_bias.astype(np.int32), time_weights, bias.astype(np.int32), None, None
     return _layers(operator, batch, _Step(f"svdf_{SUFFIXES[state.dtype]}", settings, arrays), [state])
 
 
@@ -119,8 +121,8 @@ def _integer_lstm(operator: Operator, sizes: dict[str, int], weights: NDArray[An
         **_cell_settings(cells, clip),
         "hidden": narrowing(_CURVE_SCALE**2 / hidden.scale, hidden),
     }
-    folded = np.stack([biases - source.zero_point * of_input, -hidden.zero_point * of_hidden], axis=2)
-    arrays = weights, folded.astype(biases.dtype), sigmoid_points()
+    folded = np.stack([biases - source.zero_point * of_input, -hidden.zero_point * of_hidden], axis=1)
+    arrays = weights, folded.astype(biases.dtype), sigmoid_points(), None, None, None
     return _Step(f"lstm_{SUFFIXES[source.dtype]}_i{bits}", settings, arrays)
 
 
