@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from tests.codegen.drafts import ACTIVATIONS, SAME, TYPES, VALID, RandomDraft
+from tests.codegen.memory import ram_of_tensors
 from tests.codegen.running import assert_exact, plan_of, refusal
 
 
@@ -34,7 +35,7 @@ def test_every_form_is_exact(dtype):
 def test_a_tall_window_gathers_rows_as_they_come(taps, padding, kind, dtype):
     d = RandomDraft()
     d.pool(kind, d.conv(d.new_input((2, 25, 12, 1), dtype), 64), taps, taps, padding)
-    assert assert_exact(d.file()).ram.total < 3 * 12 * 64 * np.dtype(dtype).itemsize
+    assert ram_of_tensors(assert_exact(d.file())) < 3 * 12 * 64 * np.dtype(dtype).itemsize
 
 
 def test_a_small_window_keeps_no_totals():

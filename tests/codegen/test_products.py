@@ -3,6 +3,7 @@ import pytest
 
 from engine.formats.tflite.file import Quantization
 from tests.codegen.drafts import ACTIVATIONS, TYPES, RandomDraft
+from tests.codegen.memory import ram_of_tensors
 from tests.codegen.running import assert_exact, plan_of
 
 
@@ -51,13 +52,13 @@ def test_a_dense_layer_gathers_a_flattened_image_as_it_comes(dtype):
     d = RandomDraft()
     wide = d.conv(d.new_input((2, 20, 6, 1), dtype), 32)
     d.dense(d.result_like("RESHAPE", [wide, d.ints([2, -1])], (2, 20 * 6 * 32)), 5)
-    assert assert_exact(d.file()).ram.total < 4 * 6 * 32 * np.dtype(dtype).itemsize
+    assert ram_of_tensors(assert_exact(d.file())) < 4 * 6 * 32 * np.dtype(dtype).itemsize
 
 
 def test_a_dense_layer_with_many_units_keeps_no_sums():
     d = RandomDraft()
     d.dense(d.new_input((1, 8, 8, 2), "int8"), 64, depth=128)
-    assert plan_of(d.file()).ram.total <= 128 + 64
+    assert ram_of_tensors(plan_of(d.file())) <= 128 + 64
 
 
 @pytest.mark.parametrize("dtype", ["int8", "float32"])

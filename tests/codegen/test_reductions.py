@@ -3,6 +3,7 @@ import pytest
 
 from tests.codegen.drafts import TYPES, RandomDraft
 from tests.codegen.every_value import assert_as_litert
+from tests.codegen.memory import ram_of_tensors
 from tests.codegen.running import assert_exact, refusal
 
 
@@ -57,7 +58,7 @@ def test_the_forms_that_only_litert_has():
 def test_a_mean_gathers_rows_as_they_come(dtype):
     d = RandomDraft()
     d.reduced("MEAN", d.conv(d.new_input((2, 25, 12, 1), dtype), 64), [1, 2])
-    assert assert_exact(d.file()).ram.total < 3 * 12 * 64 * np.dtype(dtype).itemsize
+    assert ram_of_tensors(assert_exact(d.file())) < 3 * 12 * 64 * np.dtype(dtype).itemsize
 
 
 def test_an_empty_list_of_axes_only_rescales():

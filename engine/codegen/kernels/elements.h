@@ -57,7 +57,7 @@ static inline int32_t reciprocal_of(uint32_t x)
 {
     const int32_t half = (int32_t)(x >> 1), one = 1 << 29;
     int32_t twice = 1515870810 + high_product(half, -1010580540); /* 48/17 - 32/17 half, with 29 bits after the point */
-    for (int32_t step = 0; step < 3; step++) {
+    UNROLLED for (int32_t step = 0; step < 3; step++) {
         twice += 4 * high_product(twice, one - high_product(half, twice));
     }
     return saturating_shift_left(twice, 1);

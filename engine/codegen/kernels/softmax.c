@@ -27,27 +27,44 @@ INLINED uint64_t sum_of_exps(
     return sum;
 }
 
-/* The output's whole range stands for 0 to 1. */
-INLINED void softmax_of_bytes_T(
-    const struct byte_softmax *softmax, int32_t turn, struct rows input, const int32_t *exps, value_T *out)
+/* What makes an exponential its share of the sum. */
+struct sharing {
+    int32_t largest;
+    uint32_t sum;
+    int32_t reciprocal, shift;
+};
+
+/* The output's whole range stands for 0 to 1. The loops may be NULL; the first finds the largest value and the sum. */
+INLINED void softmax_of_bytes_T(const struct byte_softmax *softmax, int32_t turn, struct rows input,
+                                const int32_t *exps, loop sum_up, loop share_out, value_T *out)
 {
     const int32_t bits = 8 * (int32_t)sizeof(value_T), middle = (int32_t)1 << (bits - 1);
     const int8_t *in = (const int8_t *)any_row(input, turn);
     for (int32_t vector = 0; vector < softmax->vectors; vector++, in += softmax->depth, out += softmax->depth) {
-        int32_t largest, shift = 43 - bits;
-        uint64_t sum = sum_of_exps(softmax, in, exps, &largest);
-        for (; softmax->depth >= 8192 && sum > UINT32_MAX; sum >>= 1) {
-            shift++;
+        struct sharing by;
+        int32_t shift = 43 - bits;
+        if (sum_up) {
+            sum_up(&by, in, exps, NULL);
+        } else {
+            uint64_t sum = sum_of_exps(softmax, in, exps, &by.largest);
+            for (; softmax->depth >= 8192 && sum > UINT32_MAX; sum >>= 1) {
+                shift++;
+            }
+            by.sum = (uint32_t)sum;
         }
-        const int32_t zeros = leading_zeros((uint32_t)sum);
-        const uint32_t reciprocal = shift - zeros <= 31 ? (uint32_t)reciprocal_of((uint32_t)sum << zeros) : 0;
-        shift = lesser(shift - zeros, 31);
+        const int32_t zeros = leading_zeros(by.sum);
+        by.reciprocal = shift - zeros <= 31 ? reciprocal_of(by.sum << zeros) : 0;
+        by.shift = lesser(shift - zeros, 31);
+        if (share_out) {
+            share_out(out, in, exps, &by);
+            continue;
+        }
         /* `high_product` and `shift_rounding` in one, as nothing is negative. */
-        const uint64_t halves = (uint64_t)(((uint32_t)1 << shift) + 1) << 30;
+        const int64_t halves = (int64_t)(((uint32_t)1 << by.shift) + 1) << 30;
         for (int32_t k = 0; k < softmax->depth; k++) {
-            const int32_t distance = largest - in[k];
-            const uint32_t power = softmax->reach >= 255 || distance <= softmax->reach ? (uint32_t)exps[distance] : 0;
-            const int32_t share = (int32_t)(((uint64_t)power * reciprocal + halves) >> 32) >> (shift - 1);
+            const int32_t distance = by.largest - in[k];
+            const int32_t power = softmax->reach >= 255 || distance <= softmax->reach ? exps[distance] : 0;
+            const int32_t share = (int32_t)(((int64_t)power * by.reciprocal + halves) >> 32) >> (by.shift - 1);
             out[k] = (value_T)clamp(share - middle, -middle, middle - 1);
         }
     }

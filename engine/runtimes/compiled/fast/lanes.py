@@ -13,6 +13,7 @@ from engine.runtimes.compiled.layer import Routine
 VECTOR_BYTES = 16
 SHORT_UNROLLING = 24  # instructions; a model may have a hundred such loops, and they are not where its time goes
 _LONGEST_BLOCK = 4  # of predicated instructions
+_PREDICATED = ("vldr", "vstr", "vmaxv")
 _LETTERS = {8: "b", 16: "h", 32: "w"}
 
 
@@ -33,13 +34,13 @@ def store_lanes(vector: str, dtype: str, address: str, lane_bits: int = 32) -> s
 
 
 def predicated(*parts: Part) -> Code:
-    """Its loads and stores touch only the lanes that the last `vctp` has chosen. The others load as 0."""
+    """Its loads, stores and `vmaxv` touch only the lanes that the last `vctp` has chosen. The others load as 0."""
     lines: list[str] = []
-    for touches_memory, group in groupby(code(*parts).lines, lambda line: line.startswith(("vldr", "vstr"))):
-        if not touches_memory:
+    for is_predicated, group in groupby(code(*parts).lines, lambda line: line.startswith(_PREDICATED)):
+        if not is_predicated:
             lines += group
             continue
-        accesses = [f"{line[:5]}t{line[5:]}" for line in group]
+        accesses = [line.replace(".", "t.", 1) for line in group]
         for start in range(0, len(accesses), _LONGEST_BLOCK):
             block = accesses[start : start + _LONGEST_BLOCK]
             lines += ["vps" + "t" * len(block), *block]
@@ -110,7 +111,7 @@ class Lanes:
         return [f"{name}.s{self.lane_bits} {vector}, {vector}, {self.filled(bound)}" for name, bound in bounds]
 
     def over(self, length: int, step: Part, counter: str, unrolled: int = SHORT_UNROLLING) -> Code:
-        """Each step makes one vector. One routine can have only one length."""
+        """Each step makes one vector. Its lanes are chosen in the setup."""
         whole, rest = divmod(length, self.count)
         if rest:
             self.setup.append(self.choice(rest, counter))

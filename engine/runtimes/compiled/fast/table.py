@@ -9,6 +9,7 @@ from engine.runtimes.compiled.fast.elements import tune_bilinear, tune_elements
 from engine.runtimes.compiled.fast.folds import tune_pool, tune_reduction
 from engine.runtimes.compiled.fast.pairs import tune_pair
 from engine.runtimes.compiled.fast.recurrent import tune_lstm, tune_svdf
+from engine.runtimes.compiled.fast.softmax import tune_softmax
 from engine.runtimes.compiled.fast.tiles.calls import in_tiles
 from engine.runtimes.compiled.kernel_sets import KernelSet
 from engine.runtimes.compiled.layer import FastForm, Layer
@@ -26,6 +27,7 @@ TUNERS: dict[str, Tuner] = {
     **dict.fromkeys(("AVERAGE_POOL_2D", "MAX_POOL_2D"), tune_pool),
     **dict.fromkeys(("MEAN", "SUM", "REDUCE_MAX"), tune_reduction),
     "RESIZE_BILINEAR": tune_bilinear,
+    "SOFTMAX": tune_softmax,
     "SVDF": tune_svdf,
     "UNIDIRECTIONAL_SEQUENCE_LSTM": tune_lstm,
     **dict.fromkeys(("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED"), in_tiles),

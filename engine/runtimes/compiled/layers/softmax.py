@@ -40,7 +40,8 @@ def softmax(operator: Operator) -> list[Layer]:
     limits = np.iinfo(output.dtype)
     require_scaling(output, 2**limits.bits, limits.min)
     exps = curves.falling_exponentials(_to_fixed(source, beta))
-    return _layers(operator, f"softmax_of_bytes_{SUFFIXES[output.dtype]}", {**sizes, "reach": len(exps) - 1}, exps)
+    kernel = f"softmax_of_bytes_{SUFFIXES[output.dtype]}"
+    return _layers(operator, kernel, {**sizes, "reach": len(exps) - 1}, exps, None, None)
 
 
 def log_softmax(operator: Operator) -> list[Layer]:
