@@ -58,7 +58,7 @@ def test_a_dense_layer_gathers_a_flattened_image_as_it_comes(dtype):
 def test_a_dense_layer_with_many_units_keeps_no_sums():
     d = RandomDraft()
     d.dense(d.new_input((1, 8, 8, 2), "int8"), 64, depth=128)
-    assert ram_of_tensors(plan_of(d.file())) <= 128 + 64
+    assert not plan_of(d.file()).runtime.chain.layers[0].scratch
 
 
 @pytest.mark.parametrize("dtype", ["int8", "float32"])

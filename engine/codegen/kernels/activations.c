@@ -56,11 +56,12 @@ struct relu {
     float lowest, highest;
 };
 
-static void relu_f32(const struct relu *row, int32_t turn, struct rows input, float *out)
+INLINED void relu_f32(const struct relu *row, int32_t turn, struct rows input, float *out)
 {
     const float *in = (const float *)any_row(input, turn);
-    for (int32_t k = 0; k < row->count; k++) {
-        out[k] = clamp_float(in[k], row->lowest, row->highest);
+    UNROLLED for (int32_t k = 0; k < row->count; k++) {
+        const float raised = in[k] < row->lowest ? row->lowest : in[k];
+        out[k] = row->highest < INFINITY && raised > row->highest ? row->highest : raised;
     }
 }
 

@@ -5,6 +5,8 @@
 
 #include "common.h"
 
+#define limited_U limited_i32
+
 /* Stands for multiplier * 2^(shift - 31). */
 struct factor {
     int32_t multiplier, shift;
@@ -44,7 +46,7 @@ INLINED int32_t rescale_i32(int32_t value, int32_t multiplier, int32_t shift)
 }
 
 /* A wide sum leaves room for only 16 bits of the multiplier. It rounds once, and halves go up. */
-static inline int32_t rescale_i64(int64_t value, int32_t multiplier, int32_t shift)
+INLINED int32_t rescale_i64(int64_t value, int32_t multiplier, int32_t shift)
 {
     const int32_t narrow = multiplier < 0x7FFF0000 ? (multiplier + 0x8000) >> 16 : 0x7FFF;
     const uint64_t product = (uint64_t)value * (uint64_t)narrow + ((uint64_t)1 << (14 - shift));
@@ -72,5 +74,12 @@ static inline float clamp_float(float value, float lowest, float highest)
 {
     return value < lowest ? lowest : value > highest ? highest : value;
 }
+
+/* By the type of a sum. */
+#define limited_i32 clamp
+
+#define limited_i64 clamp
+
+#define limited_f32 clamp_float
 
 #endif

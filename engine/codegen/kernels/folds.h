@@ -68,8 +68,11 @@ INLINED folded_T with_value_T(int32_t operation, folded_T total, folded_T value)
 /* Takes in `count` values that lie `step` apart. */
 INLINED folded_U fold_T_U(int32_t operation, folded_U total, const value_T *values, int32_t count, int32_t step)
 {
-    UNROLLED for (int32_t at = 0; at < count; at++) {
-        total = with_value_U(operation, total, values[at * step]);
+    for (int32_t at = 0; at + 8 <= count; at += 8) {
+        UNROLLED for (int32_t k = 0; k < 8; k++) total = with_value_U(operation, total, values[(at + k) * step]);
+    }
+    UNROLLED for (int32_t k = count - count % 8; k < count; k++) {
+        total = with_value_U(operation, total, values[k * step]);
     }
     return total;
 }

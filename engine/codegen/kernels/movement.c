@@ -73,7 +73,10 @@ INLINED void find_line(const struct block_copy *copy, const int32_t *loops, int3
 INLINED void copy_runs_T(const struct block_copy *copy, const value_T *from, value_T *to)
 {
     if (copy->run == 1) {
-        UNROLLED for (int32_t at = 0; at < copy->runs; at++) {
+        for (int32_t at = 0; at + 8 <= copy->runs; at += 8) {
+            UNROLLED for (int32_t k = 0; k < 8; k++) to[(at + k) * copy->to_step] = from[(at + k) * copy->from_step];
+        }
+        for (int32_t at = copy->runs - copy->runs % 8; at < copy->runs; at++) {
             to[at * copy->to_step] = from[at * copy->from_step];
         }
         return;

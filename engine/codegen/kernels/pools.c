@@ -4,7 +4,6 @@
 #include "windows.h"
 
 #define average_of_U average_of_i32
-#define limited_U limited_i32
 
 struct pooling_T {
     struct window down, across;
@@ -24,10 +23,6 @@ static inline float average_of_f32(float total, int32_t count)
     return total / (float)count;
 }
 
-#define limited_i32 clamp
-
-#define limited_f32 clamp_float
-
 /* Of a window with `count` values. */
 INLINED value_T pooled_T_U(const struct pooling_T *pool, folded_U total, int32_t count)
 {
@@ -38,7 +33,8 @@ INLINED value_T pooled_T_U(const struct pooling_T *pool, folded_U total, int32_t
 /* `gathered` keeps the totals from turn to turn, and is NULL if one turn makes a row. */
 INLINED void pool_T_U(const struct pooling_T *pool, int32_t turn, struct rows image, folded_U *gathered, value_T *out)
 {
-    const int32_t part = turn % pool->fold.turns, is_gathering = pool->fold.turns > 1;
+    const int32_t is_gathering = pool->fold.turns > 1, part = is_gathering ? turn % pool->fold.turns : 0;
+    const int is_last = part + 1 == pool->fold.turns;
     const int32_t operation = pool->fold.operation, channels = pool->channels;
     const struct taps down = taps_of_row(&pool->down, turn / pool->fold.turns);
     const int32_t top = down.position + (is_gathering ? part - down.tap : 0);
@@ -52,26 +48,33 @@ INLINED void pool_T_U(const struct pooling_T *pool, int32_t turn, struct rows im
     for (int32_t column = 0; column < pool->across.made; column++, out += channels) {
         const struct taps across = taps_at(&pool->across, column);
         const int32_t left = across.position * channels;
-        if (has_all_rows && across.count == pool->across.taps && !is_gathering) { /* all its lengths are constants */
-            for (int32_t c = 0; c < channels; c++) {
-                folded_U total = pool->fold.start;
+        folded_U *totals = is_gathering ? gathered + column * channels : NULL;
+        if (has_all_rows && across.count == pool->across.taps && (!is_gathering || (part > 0 && !is_last))) {
+            for (int32_t c = 0; c < channels; c++) { /* in the usual case all lengths are constants */
+                folded_U total = is_gathering ? totals[c] : pool->fold.start;
                 UNROLLED for (int32_t y = 0; y < full_height; y++) {
                     total = fold_T_U(operation, total, rows[y] + left + c, pool->across.taps, channels);
                 }
-                out[c] = pooled_T_U(pool, total, full_height * pool->across.taps);
+                if (is_gathering) {
+                    totals[c] = total;
+                } else {
+                    out[c] = pooled_T_U(pool, total, full_height * pool->across.taps);
+                }
             }
             continue;
         }
         for (int32_t c = 0; c < channels; c++) {
-            folded_U total = part > 0 ? gathered[column * channels + c] : pool->fold.start;
+            folded_U total = part > 0 ? totals[c] : pool->fold.start;
             for (int32_t y = 0; y < height; y++) {
-                const value_T *row = has_all_rows ? rows[y] : row_of_T(image, top + y);
-                total = fold_T_U(operation, total, row + left + c, across.count, channels);
+                const value_T *pixel = (has_all_rows ? rows[y] : row_of_T(image, top + y)) + left + c;
+                for (int32_t x = 0; x < across.count; x++) {
+                    total = with_value_U(operation, total, pixel[x * channels]);
+                }
             }
-            if (part + 1 < pool->fold.turns) {
-                gathered[column * channels + c] = total;
-            } else {
+            if (is_last) {
                 out[c] = pooled_T_U(pool, total, down.count * across.count);
+            } else {
+                totals[c] = total;
             }
         }
     }

@@ -72,41 +72,57 @@ INLINED const value_T *line_of_T(const struct matmul_T *product, const struct ma
     return row_of_T(tensor, side->row_length ? turn : 0) + offset;
 }
 
-/* Makes `count` elements of a line, which are at most 4. The right side's zero point is left for `excess`. */
-INLINED void multiply_columns_T_U(const struct matmul_T *product, const value_T *across, const value_T *down,
-                                  weighted_U excess, const int32_t *factors, int32_t count, value_T *out)
+/* Finds the sums of `count` columns, which are at most 4, without regard to the right side's zero point. */
+INLINED void sum_columns_T_U(
+    const struct matmul_T *product, const value_T *across, const value_T *down, int32_t count, weighted_U *sums)
 {
-    weighted_U sums[4] = {0};
-    for (int32_t at = 0; at < product->depth; at++) {
+    UNROLLED for (int32_t c = 0; c < count; c++) sums[c] = 0;
+    UNROLLED for (int32_t at = 0; at < product->depth; at++) {
         const level_U value = centred_T(across[at * product->left.depth_step], product->left.zero);
         UNROLLED for (int32_t c = 0; c < count; c++) {
             sums[c] += (weighted_U)(value * down[c * product->right.line_step + at * product->right.depth_step]);
         }
     }
-    UNROLLED for (int32_t c = 0; c < count; c++) {
-        out[c] = finished_T_U(&product->finishing, sums[c] - excess, 0, factors, 0);
+}
+
+/* `sum_four` and `sum_rest` stand in for `sum_columns`, unless they are NULL. */
+INLINED void multiply_lines_T_U(const struct matmul_T *product, int32_t turn, struct rows left, struct rows right,
+                                const int32_t *factors, loop sum_four, loop sum_rest, value_T *out)
+{
+    for (int32_t line = turn * product->lines; line < (turn + 1) * product->lines; line++) {
+        const int32_t batch = line / product->height, rest = product->width % 4;
+        const value_T *across = line_of_T(product, &product->left, left, turn, batch, line % product->height);
+        const value_T *matrix = line_of_T(product, &product->right, right, turn, batch, 0);
+        weighted_U sums[4], excess = 0; /* what the right side's zero point adds to every sum */
+        for (int32_t at = 0; at < (product->right.zero != 0 ? product->depth : 0); at++) {
+            const level_U value = centred_T(across[at * product->left.depth_step], product->left.zero);
+            excess += (weighted_U)(value * product->right.zero);
+        }
+        for (int32_t column = 0; column < product->width - rest; column += 4) {
+            const value_T *down = matrix + column * product->right.line_step;
+            if (sum_four) {
+                sum_four(sums, across, down, NULL);
+            } else {
+                sum_columns_T_U(product, across, down, 4, sums);
+            }
+            UNROLLED for (int32_t c = 0; c < 4; c++) {
+                *out++ = finished_T_U(&product->finishing, sums[c] - excess, 0, factors, 0);
+            }
+        }
+        const value_T *last = matrix + (product->width - rest) * product->right.line_step;
+        if (sum_rest) {
+            sum_rest(sums, across, last, NULL);
+        } else if (rest) {
+            sum_columns_T_U(product, across, last, rest, sums);
+        }
+        for (int32_t c = 0; c < rest; c++) {
+            *out++ = finished_T_U(&product->finishing, sums[c] - excess, 0, factors, 0);
+        }
     }
 }
 
 INLINED void batch_matmul_T_U(const struct matmul_T *product, int32_t turn, struct rows left, struct rows right,
                               const int32_t *factors, value_T *out)
 {
-    const int32_t rest = product->width % 4, step = product->right.line_step;
-    for (int32_t line = turn * product->lines; line < (turn + 1) * product->lines; line++, out += product->width) {
-        const int32_t batch = line / product->height;
-        const value_T *across = line_of_T(product, &product->left, left, turn, batch, line % product->height);
-        const value_T *matrix = line_of_T(product, &product->right, right, turn, batch, 0);
-        weighted_U excess = 0; /* what the right side's zero point adds to every sum */
-        for (int32_t at = 0; product->right.zero != 0 && at < product->depth; at++) {
-            const level_U value = centred_T(across[at * product->left.depth_step], product->left.zero);
-            excess += (weighted_U)(value * product->right.zero);
-        }
-        int32_t column = 0;
-        for (; column < product->width - rest; column += 4) {
-            multiply_columns_T_U(product, across, matrix + column * step, excess, factors, 4, out + column);
-        }
-        if (rest) {
-            multiply_columns_T_U(product, across, matrix + column * step, excess, factors, rest, out + column);
-        }
-    }
+    multiply_lines_T_U(product, turn, left, right, factors, NULL, NULL, out);
 }

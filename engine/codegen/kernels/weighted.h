@@ -42,12 +42,12 @@ struct finishing_T {
     value_T zero, lowest, highest;
 };
 
-static inline level_i32 level_of_i32(weighted_i32 sum, int32_t bias, const int32_t *factors, int32_t at, int32_t zero)
+INLINED level_i32 level_of_i32(weighted_i32 sum, int32_t bias, const int32_t *factors, int32_t at, int32_t zero)
 {
     return wrapping_add(rescale_i32((int32_t)(sum + (uint32_t)bias), factors[at], factors[at + 1]), zero);
 }
 
-static inline level_i64 level_of_i64(weighted_i64 sum, int64_t bias, const int32_t *factors, int32_t at, int32_t zero)
+INLINED level_i64 level_of_i64(weighted_i64 sum, int64_t bias, const int32_t *factors, int32_t at, int32_t zero)
 {
     return wrapping_add(rescale_i64((int64_t)((uint64_t)sum + (uint64_t)bias), factors[at], factors[at + 1]), zero);
 }
@@ -62,8 +62,7 @@ INLINED value_T finished_T_U(
     const struct finishing_T *finishing, weighted_U sum, value_U bias, const int32_t *factors, int32_t channel)
 {
     const level_U level = level_of_U(sum, bias, factors, channel * finishing->factor_step, finishing->zero);
-    const level_U raised = level < finishing->lowest ? finishing->lowest : level;
-    return (value_T)(raised > finishing->highest ? finishing->highest : raised);
+    return (value_T)limited_U(level, finishing->lowest, finishing->highest);
 }
 
 /* Where it could, the compiler of the model has moved `zero` into the bias. */

@@ -53,7 +53,7 @@ def _call(layer: Layer, call: Call, kernels: KernelSet) -> Call:
     if call.kernel.startswith("resize_nearest_"):
         run = settings["channels"] * size
         pixel = _Line(run, is_aligned=not gcd(grain, run) % 4)
-        return with_routine(call, _copying(pixel, size, kernels), settings["width"])
+        return with_routine(call, _copying(pixel, size, kernels), settings["width"], 10)
     if not call.kernel.startswith("copy_block_"):
         return call
     listed = call.arguments[1]
@@ -69,9 +69,9 @@ def _call(layer: Layer, call: Call, kernels: KernelSet) -> Call:
         size if settings["is_fill"] else 0,
         not gcd(grain, size * gcd(*steps)) % 4,
     )
-    fast = with_routine(call, _copying(line, size, kernels), settings["lines"], 8 + 6 * len(over_lines))
+    fast = with_routine(call, _copying(line, size, kernels), settings["lines"], 4 + 5 * len(over_lines))
     busy_turns = int(np.prod([times for times, *_ in over_turns]))
-    return fast._replace(instructions=fast.instructions and 4 + fast.instructions * busy_turns // layer.rows)
+    return fast._replace(instructions=fast.instructions and 2 + fast.instructions * busy_turns // layer.rows)
 
 
 def _copying(line: _Line, size: int, kernels: KernelSet) -> Routine | None:
@@ -80,6 +80,8 @@ def _copying(line: _Line, size: int, kernels: KernelSet) -> Routine | None:
         return None
     if kernels == HELIUM and line.run == size <= 4 and (gathered := _gathering(line)):
         return gathered
+    if line.run < 4:
+        return None
     lanes = Lanes(8)
     run, passed = _run_of_vectors(line, lanes) if kernels == HELIUM and line.run > 4 else _run_of_words(line)
     read = 0 if line.filler_bytes else passed

@@ -4,7 +4,7 @@ from engine.runtimes.compiled.fast.lanes import Lanes
 from engine.runtimes.compiled.kernel_sets import HELIUM, KernelSet
 from engine.runtimes.compiled.layer import Call, FastForm, Layer, Routine
 
-_PER_TURN, _PER_CALL = 20, 6  # instructions of the C around a routine
+_PER_TURN, _PER_CALL = 12, 6  # instructions of the C around a routine
 _PER_BLEND = 22
 
 

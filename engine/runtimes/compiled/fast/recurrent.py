@@ -13,8 +13,8 @@ from engine.runtimes.compiled.kernel_sets import HELIUM, PORTABLE, KernelSet
 from engine.runtimes.compiled.layer import Call, FastForm, Layer, Routine
 
 # Instructions of the C around the routines.
-_PER_TURN, _PER_FILTER, _PER_OUTPUT, _PER_PRODUCT = 60, 30, 10, 3
-_PER_UNIT, _PER_CELL = 30, 220
+_PER_TURN, _PER_FILTER, _PER_OUTPUT, _PER_PRODUCT = 60, 34, 10, 3
+_PER_UNIT, _PER_CELL, _PER_WIDE_CELL = 30, 220, 290
 
 
 def tune_svdf(layer: Layer, kernels: KernelSet) -> FastForm | None:
@@ -58,7 +58,8 @@ def _lstm(call: Call, dtype: str, kernels: KernelSet) -> Call:
         return call
     dots = [four_dots(kernels, dtype, length, inputs + units, is_wide=is_wide) for length in (inputs, units)]
     cells = _four_cells(call.settings) if kernels == HELIUM and not is_wide and units >= 4 else None
-    stepping = units // 4 * cells.instructions + units % 4 * _PER_CELL if cells else units * _PER_CELL
+    per_cell = _PER_WIDE_CELL if is_wide else _PER_CELL
+    stepping = units // 4 * cells.instructions + units % 4 * per_cell if cells else units * per_cell
     instructions = _PER_TURN + units * (sum(each.instructions for each in dots) + _PER_UNIT) + stepping
     return Call(call.kernel, call.settings, (source, weights, biases, sigmoid, *dots, cells, *states), instructions)
 

@@ -7,6 +7,7 @@ from engine.runtimes.compiled.chain import Chain
 from engine.runtimes.compiled.fast.copies import tune_copy
 from engine.runtimes.compiled.fast.elements import tune_bilinear, tune_elements
 from engine.runtimes.compiled.fast.folds import tune_pool, tune_reduction
+from engine.runtimes.compiled.fast.matrices import tune_matmul
 from engine.runtimes.compiled.fast.pairs import tune_pair
 from engine.runtimes.compiled.fast.recurrent import tune_lstm, tune_svdf
 from engine.runtimes.compiled.fast.softmax import tune_softmax
@@ -26,6 +27,7 @@ TUNERS: dict[str, Tuner] = {
     **dict.fromkeys((*MOVES, *COPIES, "RESIZE_NEAREST_NEIGHBOR"), tune_copy),
     **dict.fromkeys(("AVERAGE_POOL_2D", "MAX_POOL_2D"), tune_pool),
     **dict.fromkeys(("MEAN", "SUM", "REDUCE_MAX"), tune_reduction),
+    "BATCH_MATMUL": tune_matmul,
     "RESIZE_BILINEAR": tune_bilinear,
     "SOFTMAX": tune_softmax,
     "SVDF": tune_svdf,

@@ -53,7 +53,7 @@ def test_an_operand_with_one_value_gives_a_table():
 @needs_board
 @pytest.mark.parametrize(("kernels", "compiler"), [("dsp", "Clang"), ("helium", "GCC")])
 def test_every_pair_of_bytes_on_the_board(kernels, compiler):
-    draft = every_pair(["ADD", "SUB"] * 5 + ["MUL", "SQUARED_DIFFERENCE", "PRELU"] * 2)
+    draft = every_pair(["ADD", "SUB", "MUL"] * 4 + ["SQUARED_DIFFERENCE", "PRELU", "MAXIMUM", "MINIMUM"])
     assert_exact_on_board(draft.file(), kernels, compiler, draft.feeds())
 
 
