@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
 
+from engine.base.errors import InputError
 from engine.base.values import (
     by_name,
     byte_count,
@@ -28,6 +29,13 @@ ALL_KERNELS = "all"  # as a value of `kernels`, it makes `compare` give a plan f
 
 def _alignment(value: Any) -> int:
     return whole_number(byte_count(value), 1, MAX_ALIGNMENT)
+
+
+def _operators(value: Any) -> tuple[str, ...]:
+    """An empty text must not pass for "any"."""
+    if names(value) and not words(value):
+        raise InputError("must name an operator, or be none")
+    return words(value)
 
 
 def _pool_size(value: Any) -> int | None:
@@ -75,7 +83,7 @@ class Shrinking:
     """What a rewrite of the model may cost."""
 
     extra_work: Annotated[float, fraction] = 0.1  # the arithmetic that it may add
-    operators: Annotated[tuple[str, ...], words] = ()  # all that it may use beside the model's own; none allows any
+    operators: Annotated[tuple[str, ...], _operators] = ()  # all that it may add; without any, each is allowed
 
 
 @dataclass(frozen=True, kw_only=True, init=False, repr=False, eq=False)

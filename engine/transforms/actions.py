@@ -32,8 +32,8 @@ class Action(NamedTuple):
     slice   copies the output's positions out of the input, along the output's axis
     join    concatenates its inputs along their axis
     pad     makes the padded copy that the next action, which has the same `part`, reads as its input 0
-    spread  pads the first piece of a tensor to the whole shape; its output, too, says which positions are right
-    fill    writes input 1 at its place into input 0, which has the whole shape
+    spread  pads a piece of a tensor to the whole shape; its output, too, says which positions are right
+    fill    writes input 1 at its place into input 0, which has the whole shape; or adds it, if it has been spread
     """
 
     kind: ActionKind
@@ -87,15 +87,16 @@ def loads(actions: Sequence[Action], alive: int, is_kept: Callable[[Piece], bool
         else:
             last[piece] = -1
     during = []
-    for index, (_, inputs, outputs, cost, _, _) in enumerate(actions):
-        shared = 0
+    for index, (_, inputs, outputs, (_, _, beside, overwrites), _, _) in enumerate(actions):
         for output in outputs:
-            alive += output.size if output else 0
-        for position in cost.overwrites:
+            if output:
+                alive += output.size
+        for position in overwrites:
             source, output = inputs[position], outputs[0]
             if source and output and last[source] == index and source.size >= output.size:
-                shared = output.size
-        during.append(alive - shared + cost.scratch)
+                beside -= output.size
+                break
+        during.append(alive + beside)
         alive -= freed[index]
     return during, alive
 

@@ -8,6 +8,7 @@ from engine.transforms.result import ShrinkChoice
 from engine.transforms.search import Proposal
 
 MOST_CHOICES = 5
+MOST_APART = 3
 CHOICE_STEP = 1.03  # a trade-off is listed if it needs this much more than the next smaller one
 
 T = TypeVar("T")
@@ -30,11 +31,11 @@ def well_apart(frontier: list[Proposal]) -> list[Proposal]:
             apart.append(proposal)
     free = [each for each in frontier if not each.added.work]
     others = apart[1:]
-    return free[-1:] + others[:: max(1, -(-len(others) // MOST_CHOICES))]
+    return free[-1:] + others[:: max(1, -(-len(others) // MOST_APART))]
 
 
 def cost_and_ram(choice: ShrinkChoice) -> tuple[float, int, int]:
-    return choice.extra_work, choice.copied, choice.ram
+    return choice.price, choice.copied, choice.ram
 
 
 def worth_offering(rewrites: Iterable[ShrinkChoice]) -> list[ShrinkChoice]:

@@ -29,5 +29,4 @@ def with_ends_verified(result: Shrunk, model: Model, seed: int, stop: threading.
         result,
         verified=result.verified and is_compared,
         verification=f"{result.verification} {sentence}",
-        added_flash=result.added_flash + len(model.source.content) - len(model.given.source.content),
     )

@@ -53,6 +53,10 @@ class Offers:
             build=cache(lambda: self._result(choice)),
             usage=rewritten.usage,
             measured=rewritten.measured,
+            extra_instructions=rewritten.extra_instructions,
+            added_flash=self._rewriter.growth(rewritten),
+            new_operators=rewritten.new_operators,
+            kernel_flash=rewritten.kernel_flash,
         )
         self._derivations[choice] = _Derivation(rewritten, cuts, cost)
         return choice
@@ -100,13 +104,11 @@ class Offers:
             files=files,
             as_one_file=partial(rewriter.as_one_file, rewritten),
             before=self.before,
-            choice=replace(choice, plan=rewriter.judged(rewritten.plan)),
+            choice=replace(choice, plan=rewriter.judged(rewritten.plan), added_flash=rewriter.growth(rewritten)),
             choices=tuple(each for each in self.choices if each is not choice),
             original=original.plan,
             verified=bool(comparison.is_equal),
             verification=comparison.message,
-            added_flash=rewriter.growth(rewritten),
-            new_operators=rewritten.new_operators,
             origins={
                 name: Origin(tensors[piece.tensor].name, piece.axis, piece.start, piece.stop)
                 for name, piece in rewritten.pieces.items()
@@ -119,11 +121,14 @@ class Offers:
 
     def _reason(self, choice: ShrinkChoice, cuts: tuple[Cut, ...]) -> str:
         is_smallest = choice.ram <= min(each.ram for each in self.choices)
-        if not (is_smallest or cuts or choice.plan.budgets) and choice is self.best:
-            return "The smaller models among the trade-offs gain too little for what they cost in time or in freedom."
+        if not (is_smallest or choice.plan.budgets) and choice is self.best:
+            saving = choice.ram - min(each.ram for each in self.choices)
+            return f"The smaller trade-offs save at most {saving:,} bytes, too little for their price."
         if not is_smallest or (cuts and not choice.plan.overflow):
             return ""
         if self._withheld:
             return "The smaller models that were found did not give the original's results."
         stated = self._rewriter.objection or self._rewriter.passed_over
-        return stated or obstacle(self._search, actions_of(self._search.rewriter, cuts), choice.plan)
+        return stated or obstacle(
+            self._search, actions_of(self._search.rewriter, cuts), choice.plan, (each.plan for each in self.choices)
+        )

@@ -11,12 +11,14 @@ from itertools import count
 
 from engine.transforms.actions import Action, Tally, loads_within, tally
 from engine.transforms.cuts import Cut, actions_of, cut_actions
-from engine.transforms.packed_peak import packed_peak
+from engine.transforms.layouts import Layout, sparing
 from engine.transforms.search import CutSearch, Proposal
 
 EFFORT = 80_000  # actions listed
 EFFORT_PER_CUT = 8000
 PACKING_COST = 4  # packing some actions takes about this many times as long as listing them
+PACKING_EFFORT = 0.002
+NEIGHBOURS = 6  # operations
 CLOSE_ENOUGH = 1.0005
 
 
@@ -24,7 +26,7 @@ class Polisher:
     def __init__(self, search: CutSearch) -> None:
         self.search, self.rewriter, self.flow = search, search.rewriter, search.flow
         self.effort = EFFORT * self.rewriter.options.effort
-        self._settled: dict[tuple[Cut | None, Cut], tuple[Cut, int]] = {}
+        self._settled: dict[tuple[Cut | None, Cut, int], tuple[Cut, int]] = {}
 
     @property
     def is_done(self) -> bool:
@@ -45,35 +47,48 @@ class Polisher:
             seen.add(proposal.cuts)
             polished, hard_to_pack = self.polished(proposal)
             results.append(polished)
-            for cut in hard_to_pack:
-                if other := self.search.avoiding(avoided | {cut}, proposal.added.peak):
-                    heapq.heappush(waiting, (other.estimate, next(order), other, avoided | {cut}))
+            for cuts in hard_to_pack:
+                if other := self.search.avoiding(avoided | cuts, proposal.added.peak):
+                    heapq.heappush(waiting, (other.estimate, next(order), other, avoided | cuts))
         return sorted(results, key=lambda each: each.estimate)
 
-    def polished(self, proposal: Proposal) -> tuple[Proposal, Sequence[Cut]]:
-        """The proposal with the peak at which it packs, and the cuts that make that higher than the search assumed."""
+    def polished(self, proposal: Proposal) -> tuple[Proposal, list[frozenset[Cut]]]:
+        """The proposal with the peak at which it packs, and sets of cuts that make that higher than the search assumed.
+
+        A model's blocks are often alike, so one set has all such cuts.
+        """
         spare_work, peak = self.rewriter.most_work - proposal.added.work, proposal.added.peak
         cuts: list[Cut] = []
-        hard_to_pack: Sequence[Cut] = ()
+        worst: Sequence[Cut] = ()
+        too_high, starts = set(), [cut.region.start for cut in proposal.cuts]
         for position, cut in enumerate(proposal.cuts):
-            moved, packed = self._settle(cuts[-1] if cuts else None, cut, peak, cut.added.work + spare_work)
+            end = min([cut.region.stop + NEIGHBOURS, len(self.flow.operations), *starts[position + 1 :]])
+            moved, packed = self._settle(cuts[-1] if cuts else None, cut, end, peak, cut.added.work + spare_work)
             spare_work -= moved.added.work - cut.added.work
             cuts.append(moved)
+            if packed > proposal.added.peak:
+                too_high.add(cut)
             if packed > peak:
-                peak, hard_to_pack = packed, proposal.cuts[max(0, position - 1) : position + 1]
-        return Proposal(tuple(cuts), reduce(Tally.then, (cut.added for cut in cuts), Tally(peak))), hard_to_pack
+                peak, worst = packed, proposal.cuts[max(0, position - 1) : position + 1]
+        hard_to_pack = dict.fromkeys(filter(None, [frozenset(too_high), *(frozenset([cut]) for cut in worst)]))
+        return Proposal(tuple(cuts), reduce(Tally.then, (cut.added for cut in cuts), Tally(peak))), list(hard_to_pack)
 
-    def _settle(self, previous: Cut | None, cut: Cut, goal: int, most_work: int) -> tuple[Cut, int]:
-        """Take each move that packs lower together with the cut before, which decides where this one's input lies."""
-        known, least = self._settled.get((previous, cut), (None, 0))
+    def _settle(self, previous: Cut | None, cut: Cut, end: int, goal: int, most_work: int) -> tuple[Cut, int]:
+        """Take each move that packs lower together with its surroundings, which decide where its ends may lie.
+
+        Those are the cut before, or else some operations, and the operations up to `end`.
+        """
+        known, least = self._settled.get((previous, cut, end), (None, 0))
         if known and known.added.work <= most_work:
             return known, least
-        replaced = range(previous.region.start if previous else cut.region.start, cut.region.stop)
+        replaced = range(previous.region.start if previous else max(0, cut.region.start - NEIGHBOURS), end)
         opening = actions_of(self.rewriter, [previous] if previous else [], range(replaced.start, cut.region.start))
+        closing = actions_of(self.rewriter, [], range(cut.region.stop, end))
 
         def packed(actions: list[Action]) -> int:
-            self.effort -= PACKING_COST * (len(opening) + len(actions))
-            return packed_peak(self.flow, opening + actions, replaced, goal)
+            self.effort -= PACKING_COST * (len(opening) + len(actions) + len(closing))
+            spared = sparing(self.flow, opening + actions + closing, goal, replaced)
+            return Layout(self.flow, spared, self.search.packing_limits, replaced).improve(goal, PACKING_EFFORT)
 
         best, least, last_effort = cut, packed(cut_actions(self.rewriter, cut)), self.effort - EFFORT_PER_CUT
         moves, tried = self._moves(cut), {cut.bounds}
@@ -83,7 +98,7 @@ class Polisher:
                 moved, actions = self._with_bounds(cut, bounds)
                 if moved.added.peak < least and moved.added.work <= most_work and (lower := packed(actions)) < least:
                     best, least, moves = moved, lower, self._moves(moved)
-        self._settled[previous, cut] = best, least
+        self._settled[previous, cut, end] = best, least
         return best, least
 
     def _moves(self, cut: Cut) -> Iterator[tuple[int, ...]]:
@@ -103,4 +118,4 @@ class Polisher:
         actions = cut_actions(self.rewriter, cut._replace(bounds=bounds))
         self.effort -= len(actions)
         during = loads_within(flow, actions, range(region.start, region.stop))
-        return cut._replace(bounds=bounds, added=region.beyond_whole(flow, tally(actions, during))), actions
+        return cut._replace(bounds=bounds, added=region.beyond_whole(tally(actions, during))), actions

@@ -3,11 +3,20 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 from engine.transforms.actions import Tally
 from engine.transforms.dataflow import NO_TENSOR, Dataflow, Passage
 
 PassageOf = Callable[[int, int], Passage | None]
+
+
+class Member(NamedTuple):
+    operation: int
+    axis: int
+    inputs: tuple[tuple[int, int], ...]  # the position and the tensor of each one that is read in pieces
+    outputs: tuple[int, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +26,7 @@ class Region:
     Members run once for each piece. The other operations run whole, before or after all the pieces.
     """
 
+    flow: Dataflow
     start: int
     stop: int
     axis: int
@@ -26,15 +36,30 @@ class Region:
     outputs: Mapping[int, int]  # what the members make that is needed outside, each with its axis
     freeable: Mapping[int, int]  # the inputs that nothing else needs and that are read along one axis, with that axis
 
+    @cached_property
+    def backwards(self) -> list[Member]:
+        """The members, from the last to the first."""
+        members = []
+        for index, (axis, reaches) in reversed(list(self.members.items())):
+            operation = self.flow.operations[index]
+            cut = [(position, tensor) for position, tensor in enumerate(operation.inputs) if reaches[position]]
+            members.append(Member(index, axis, tuple(cut), operation.outputs))
+        return members
+
     @property
     def has_halo(self) -> bool:
         return any(reach.has_halo for each in self.members.values() for reach in each.reaches if reach)
 
-    def beyond_whole(self, flow: Dataflow, cost: Tally) -> Tally:
+    @cached_property
+    def whole(self) -> Tally:
+        """What it costs when it runs whole, without the peak."""
+        costs = [operation.cost for operation in self.flow.operations[self.start : self.stop]]
+        return Tally(0, sum(each.persistent for each in costs), sum(each.work for each in costs))
+
+    def beyond_whole(self, cost: Tally) -> Tally:
         """What it costs when cut, less what it costs when it runs whole."""
-        whole = [operation.cost for operation in flow.operations[self.start : self.stop]]
-        persistent, work = sum(each.persistent for each in whole), sum(each.work for each in whole)
-        return cost._replace(persistent=cost.persistent - persistent, work=max(0, cost.work - work))
+        peak, persistent, work, copied = cost
+        return Tally(peak, persistent - self.whole.persistent, max(0, work - self.whole.work), copied)
 
 
 def region_of(flow: Dataflow, passage_of: PassageOf, start: int, stop: int, axis: int) -> Region | None:
@@ -80,7 +105,7 @@ def region_of(flow: Dataflow, passage_of: PassageOf, start: int, stop: int, axis
         if len(axes) == 1 and flow.tensors[tensor].size
         if not (tensor in made or tensor in read_whole or is_needed_later(tensor))
     }
-    return Region(start, stop, axis, members, before, after, needed_outside, freeable)
+    return Region(flow, start, stop, axis, members, before, after, needed_outside, freeable)
 
 
 def _passages(

@@ -55,7 +55,7 @@ class Observation(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class ShrinkChoice:
-    """One trade-off between RAM and work. Its figures are those of a planned and checked file."""
+    """One trade-off between RAM and its price. Its figures are those of a planned and checked file."""
 
     plan: Plan = field(repr=False)  # of that file, which is `plan.model`
     extra_work: float  # the added multiplications, as a fraction of the original's
@@ -64,10 +64,21 @@ class ShrinkChoice:
     build: Callable[[], "Shrunk"] = field(repr=False)  # compares the file with the original, which takes a moment
     usage: FileUsage = field(default_factory=FileUsage)
     measured: Observation | None = None
+    # All that one run takes more, as a fraction of the original's instructions. An estimate; None if there is none.
+    extra_instructions: float | None = None
+    added_flash: int = 0  # the growth of the files
+    new_operators: tuple[str, ...] = ()  # those that the user's build of the runtime must now include
+    kernel_flash: int = 0  # about the code of their kernels
+    is_bargain: bool = True  # beside the original, it saves enough to be taken without a budget
 
     @property
     def ram(self) -> int:
         return self.plan.ram.total
+
+    @property
+    def price(self) -> float:
+        """The extra instructions or, without an estimate of them, the extra work."""
+        return self.extra_work if self.extra_instructions is None else self.extra_instructions
 
     @property
     def is_shrunk(self) -> bool:
@@ -86,7 +97,11 @@ class ShrinkChoice:
         return {
             "ram": self.ram,
             "extra_work": self.extra_work,
+            "extra_instructions": self.extra_instructions,
             "copied": self.copied,
+            "added_flash": self.added_flash,
+            "kernel_flash": self.kernel_flash,
+            "new_operators": list(self.new_operators),
             **self.judgement.summary(),
             "regions": [region.summary() for region in self.regions],
             **self.usage._asdict(),
@@ -114,8 +129,6 @@ class Shrunk:
     original: Plan = field(repr=False)  # the best plan without a rewrite
     verified: bool  # both models were run, with equal results
     verification: str  # what was compared, or why nothing was
-    added_flash: int  # the growth of the files
-    new_operators: tuple[str, ...]  # those that the user's build of the runtime must now include
     origins: Mapping[str, Origin] = field(repr=False)  # by new tensor
     reason: str  # why nothing helps, or what is in the way of the budget; "" if neither is the case
     notes: tuple[str, ...]
@@ -151,8 +164,24 @@ class Shrunk:
         return self.choice.extra_work
 
     @property
+    def extra_instructions(self) -> float | None:
+        return self.choice.extra_instructions
+
+    @property
     def copied(self) -> int:
         return self.choice.copied
+
+    @property
+    def added_flash(self) -> int:
+        return self.choice.added_flash
+
+    @property
+    def new_operators(self) -> tuple[str, ...]:
+        return self.choice.new_operators
+
+    @property
+    def kernel_flash(self) -> int:
+        return self.choice.kernel_flash
 
     @property
     def regions(self) -> tuple[CutRegion, ...]:
@@ -186,8 +215,6 @@ class Shrunk:
             "verification": self.verification,
             "peak_before": self.original.peak,
             "peak": self.plan.peak,
-            "added_flash": self.added_flash,
-            "new_operators": list(self.new_operators),
             "reason": self.reason,
             "choices": [choice.summary() for choice in self.choices],
             "ram": self.plan.ram.summary(),

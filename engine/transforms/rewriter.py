@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -14,8 +15,8 @@ from engine.ops.reach import Extent
 from engine.planning.option_parts import Budgets
 from engine.planning.options import Options
 from engine.planning.result import Plan
-from engine.transforms.actions import Action, ActionKind, Piece, uncut
-from engine.transforms.dataflow import Cost, Dataflow, Part, Passage
+from engine.transforms.actions import Action, ActionKind, Piece, uncut, whole_action
+from engine.transforms.dataflow import NO_TENSOR, Cost, Dataflow, Part, Passage
 from engine.transforms.result import FileUsage, Observation, ShrinkChoice
 
 UserInputs = str | os.PathLike[str] | Mapping[str, Any]  # a .npz file, or an array for each of the model's inputs
@@ -40,6 +41,8 @@ class Rewritten(NamedTuple):
     plan: Plan  # of exactly these bytes; `plan.ram.total` is the figure that the user gets
     pieces: Mapping[str, Piece] = {}  # by the name of each tensor that is a piece of an original one
     new_operators: tuple[str, ...] = ()  # those that the user's build of the runtime must now include
+    kernel_flash: int = 0  # about the code of their kernels
+    extra_instructions: float | None = None  # an estimate, as a fraction of the original's
     notes: tuple[str, ...] = ()
     recipe: object = None  # whatever the format wants to know when it compares this model
     weights: Mapping[str, bytes] = {}  # new files that `content` names
@@ -67,8 +70,12 @@ class Rewriter(ABC):
     as_given: int | None = None  # the RAM of the file as it came, where the plan of `original` no longer shows it
     passed_over = ""  # sentences on what `weigh` did not offer
     objection = ""  # a sentence on why this model must not be rewritten at all
+    lacking = ""  # a sentence on what the operators that it may use cannot do
 
-    can_fill = False  # it has the actions `spread` and `fill`, and the latter works in place
+    can_join = True
+    can_fill = False  # it has the actions `spread` and `fill`
+    fills_by_adding = False  # each share is spread, and not only the first; otherwise `fill` works in place
+    takes_offsets = False  # its runtime follows a plan, and the user asks for no particular one
     styles = 1  # in how many ways `part` can treat a halo; the search tries each for a whole region
     finalists = 2  # a plan may miss the search's estimate, so this many of the best proposals are planned
     most_joined = 1000  # the inputs of one concatenation
@@ -77,15 +84,20 @@ class Rewriter(ABC):
 
     def __init__(self, model: Model, options: Options, methods: Methods, stop: threading.Event) -> None:
         self.model = model
+        self.deadline = options.time_limit and time.monotonic() + options.time_limit  # for all of its work
         self.options = options
         self.methods = methods  # a subclass may turn off those that do not suit its format
         self.stop = stop  # once it is set, every method still gives a checked result, as soon as it can
         # The search asks the same questions many times.
         self.passage = cache(self.find_passage)
-        self.part = cache(self.find_part)
+        self.part = cache(self._part_in_style)
+        self._part = cache(self.find_part)
+        self._first_alike = cache(self.find_first_alike)
+        self.equal_styles = cache(self.find_equal_styles)
         self.copy_cost = cache(self.find_copy_cost)
         self.size = cache(lambda tensor, axis, length: self.flow.size(tensor, axis, length))
         self.uncut = cache(lambda tensor: uncut(self.flow, tensor))
+        self.whole_inputs = cache(lambda operation: whole_action(self.flow, operation).inputs)
 
     @property
     def most_work(self) -> int:
@@ -100,9 +112,29 @@ class Rewriter(ABC):
     def find_part(self, operation: int, axis: int, extent: Extent, style: int) -> Part:
         """How to compute that extent of the outputs, along an axis that has a passage."""
 
+    def find_equal_styles(self, operation: int, axis: int) -> tuple[int, ...]:
+        """For each style, the first that gives the same parts of this operation."""
+        return tuple(range(self.styles))
+
+    def find_first_alike(self, operation: int) -> int:
+        """An operation that has the same parts, which then are made only once."""
+        return operation
+
+    def _part_in_style(self, operation: int, axis: int, start: int, stop: int, style: int) -> Part:
+        operation = self._first_alike(operation)
+        return self._part(operation, axis, Extent(start, stop), self.equal_styles(operation, axis)[style])
+
     @abstractmethod
     def find_copy_cost(self, kind: ActionKind, tensor: int) -> Cost:
         """The cost of an action that only copies pieces of this tensor."""
+
+    def axes(self, operation: int) -> list[int]:
+        """Those of its first output along which it can be cut."""
+        _, _, _, outputs, _, is_barrier = self.flow.operations[operation]
+        if is_barrier or not outputs or outputs[0] == NO_TENSOR:
+            return []
+        shape = self.flow.tensors[outputs[0]].shape
+        return [axis for axis, length in enumerate(shape) if length > 1 and self.passage(operation, axis)]
 
     def grain(self, operation: int, axis: int) -> int:
         """A region that this operation ends is cut only at multiples of this."""
@@ -121,8 +153,8 @@ class Rewriter(ABC):
         """The model with no operator changed, and its best plan. A `NotWrittenError` if it cannot run."""
 
     @abstractmethod
-    def write(self, actions: Sequence[Action]) -> Rewritten:
-        """The model that runs these actions in this order."""
+    def write(self, actions: Sequence[Action], offsets: Mapping[Piece, int] | None = None) -> Rewritten:
+        """The model that runs these actions in this order. `offsets` suggests a plan, if it `takes_offsets`."""
 
     def is_gain(self, rewritten: Plan, original: Plan) -> bool:
         """Whether a rewrite may be offered at all."""
@@ -149,7 +181,7 @@ class Rewriter(ABC):
 
     def growth(self, rewritten: Rewritten) -> int:
         """The bytes by which its files are larger than the original's."""
-        return len(rewritten.content) - len(self.model.source.content)
+        return len(rewritten.content) - len((self.model.given or self.model).source.content)
 
     def as_one_file(self, rewritten: Rewritten) -> bytes:
         """With its `weights` inside."""

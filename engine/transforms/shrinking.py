@@ -1,7 +1,10 @@
 """Shrinking a model: search for cuts, build and plan the promising ones, choose one, and compare it by running."""
 
+import math
 import threading
-from collections.abc import Callable, Iterable, Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 
 from engine.base.errors import about
@@ -10,6 +13,7 @@ from engine.planning.manifests import with_manifest
 from engine.planning.options import DEFAULTS, Options
 from engine.transforms.actions import tally
 from engine.transforms.choosing import MOST_CHOICES, staircase, well_apart, worth_offering
+from engine.transforms.contest import Contest
 from engine.transforms.cuts import Cut, actions_of
 from engine.transforms.integer_io import with_ends_settled
 from engine.transforms.offers import Offers
@@ -20,7 +24,10 @@ from engine.transforms.search import COARSE, CutSearch, Proposal
 from engine.transforms.table import rewriter_type
 
 ALL_METHODS = Methods()
-REPORT_STEP = 0.7  # while the search runs, a proposal is planned once it is this much smaller than the last
+REPORT_STEP = 0.7  # while the search runs, a proposal is planned once it is this much smaller than the last,
+REPORT_EFFORT = 100_000  # and this much effort later
+LEAST_SHARE = 0.2  # of a time limit, which the search gets however slow the rest is
+POLISHED = 4  # of the polished proposals, this many enter the contest
 
 
 def shrink(
@@ -50,6 +57,17 @@ def smallest_choice(model: Model, options: Options = DEFAULTS, *, stop: threadin
         return Shrinker(model, options, stop).smallest()
 
 
+def _deadline(started: float, limit: float | None) -> float | None:
+    """Writing and comparing the result takes about as long as reading and planning the model just took."""
+    now = time.monotonic()
+    return limit and max(started + limit - (now - started), now + LEAST_SHARE * limit)
+
+
+def _spread(proposals: Sequence[Proposal]) -> list[Proposal]:
+    """Neighbours tend to pack alike, so the first few are followed by a sample of the rest."""
+    return list(dict.fromkeys([*proposals[:3], *proposals[3::5], *proposals]))
+
+
 class Shrinker:
     def __init__(
         self,
@@ -59,14 +77,16 @@ class Shrinker:
         on_progress: Callable[[ShrinkProgress], None] | None = None,
         methods: Methods = ALL_METHODS,
     ) -> None:
+        started = time.monotonic()
         model, options = with_manifest(model, options)
         model, options = with_ends_settled(model, options)
         self.options, self.on_progress = options, on_progress
         self.stop = stop or threading.Event()
         self.rewriter = rewriter_type(model, options.runtime)(model, options, methods, self.stop)
         original = self.rewriter.original()
-        self.search = CutSearch(self.rewriter, self.stop)
+        self.search = CutSearch(self.rewriter, self.stop, _deadline(started, options.time_limit))
         self.polisher = Polisher(self.search)
+        self.contest = Contest(self.search)
         self.proposals: dict[tuple[Cut, ...], Proposal] = {}
         self.planned: dict[tuple[Cut, ...], ShrinkChoice] = {}
         self.offers = Offers(self.search, original)
@@ -79,12 +99,14 @@ class Shrinker:
         return self.offers.before
 
     def smallest(self) -> ShrinkChoice:
-        self._descend(step=0)
+        self._descend(reports=False)
         self.offers.weigh(self._allowed(), may_run=False)
-        return min(self.offers.choices, key=lambda each: each.ram)
+        least, original = min(self.offers.choices, key=lambda each: each.ram), self.offers.choices[0]
+        is_priced = least.extra_instructions is not None
+        return replace(least, is_bargain=self.rewriter.beats(least, original)) if is_priced else least
 
     def explore(self) -> ShrinkChoice:
-        self._descend(REPORT_STEP)
+        self._descend(reports=True)
         for proposal in self._until_stopped(well_apart(self._frontier())):
             self._plan(proposal)
         if self.options.has_budget:  # last, so that every choice of a run without a budget is still on offer
@@ -99,7 +121,9 @@ class Shrinker:
         methods, best = self.rewriter.methods, self.offers.best
         if methods.every_release or best.plan.overflow or self._fits_everywhere(best) or self.stop.is_set():
             return None
-        second = Shrinker(self.rewriter.model, self.options, self.stop, methods=methods._replace(every_release=True))
+        deadline = self.search.deadline
+        options = replace(self.options, time_limit=deadline and max(deadline - time.monotonic(), 1e-3))
+        second = Shrinker(self.rewriter.model, options, self.stop, methods=methods._replace(every_release=True))
         return second.offers if self._fits_everywhere(second.explore()) else None
 
     def _fits_everywhere(self, choice: ShrinkChoice) -> bool:
@@ -112,27 +136,39 @@ class Shrinker:
     def _need(self, choice: ShrinkChoice) -> int:
         return largest_need(choice.plan) if self.rewriter.methods.every_release else choice.ram
 
-    def _descend(self, step: float) -> None:
-        """Search, planning a proposal whenever it is below `step` times the last one, and then the best."""
+    def _descend(self, *, reports: bool) -> None:
+        """Search, and plan the best proposal. A long search also plans some on the way, to have something to show."""
         if self.rewriter.objection:
             return
         uncut = self.search.best
         if self.rewriter.is_simplified:
             self.proposals[()] = uncut
-        last = uncut.estimate
+        last, spent = uncut.estimate, 0
         for proposal in self.search.descend():
             self.proposals[proposal.cuts] = proposal
-            if proposal.estimate < last * step:
-                last = proposal.estimate
+            if reports and proposal.estimate < last * REPORT_STEP and self.search.spent > spent + REPORT_EFFORT:
+                last, spent = proposal.estimate, self.search.spent
                 self._plan(proposal)
         gaining = [each for each in self.proposals.values() if each.estimate < uncut.estimate or not each.cuts]
         finalists = sorted(gaining, key=lambda each: each.estimate)
-        if not finalists or self._is_as_estimated(finalists[0]):
+        if not finalists:
             return
-        if self.rewriter.methods.uneven:
-            finalists = self.polisher.best_packed(finalists)
-        for proposal in self._until_stopped(finalists[: self.rewriter.finalists]):
-            self._plan(proposal)
+        if self.rewriter.takes_offsets:
+            self._plan_best_packed(finalists)
+        elif not self._is_as_estimated(finalists[0]):
+            if self.rewriter.methods.uneven:
+                finalists = self.polisher.best_packed(finalists)
+            for proposal in self._until_stopped(finalists[: self.rewriter.finalists]):
+                self._plan(proposal)
+
+    def _plan_best_packed(self, finalists: Sequence[Proposal], goal: int = 0) -> ShrinkChoice:
+        """`goal` is an estimate that is low enough."""
+        entry = self.contest.glance(finalists[0])
+        if entry.total > max(goal, finalists[0].estimate):
+            polished = self.polisher.best_packed(finalists) if self.rewriter.methods.uneven else []
+            entry = self.contest.winner([finalists[0], *polished[:POLISHED], *_spread(finalists[1:])], goal)
+        self.planned.pop(entry.proposal.cuts, None)
+        return self._plan(entry.proposal)
 
     def _is_as_estimated(self, proposal: Proposal) -> bool:
         plan = self._plan(proposal).plan
@@ -159,7 +195,12 @@ class Shrinker:
         for proposal in self._until_stopped(islice(filter(may_fit, self._frontier()), MOST_CHOICES)):
             if self._fits(self._plan(proposal)):
                 return
-            if self.rewriter.methods.uneven and self._fits(self._plan(self.polisher.polished(proposal)[0])):
+            if self.rewriter.takes_offsets:
+                room = math.inf if ram is None else ram - unseen
+                goal = min(room, math.inf if capacity is None else capacity + proposal.added.persistent)
+                if self._fits(self._plan_best_packed([proposal], int(min(goal, self.before)))):
+                    return
+            elif self.rewriter.methods.uneven and self._fits(self._plan(self.polisher.polished(proposal)[0])):
                 return
 
     def _frontier(self) -> list[Proposal]:
@@ -173,8 +214,9 @@ class Shrinker:
     def _plan(self, proposal: Proposal) -> ShrinkChoice:
         if proposal.cuts not in self.planned:
             self.proposals[proposal.cuts] = proposal
-            actions = actions_of(self.rewriter, proposal.cuts)
-            rewritten = self.rewriter.write(actions)
+            layout = self.contest.glance(proposal).layout if self.rewriter.takes_offsets else None
+            actions = layout.actions if layout else actions_of(self.rewriter, proposal.cuts)
+            rewritten = self.rewriter.write(actions, layout.offsets if layout else None)
             self.planned[proposal.cuts] = self.offers.choice_of(rewritten, proposal.cuts, tally(actions, ()))
             gaining = (each for each in self._allowed() if self.rewriter.is_gain(each.plan, self.original.plan))
             self.offers.choices = (self.original, *worth_offering(gaining))

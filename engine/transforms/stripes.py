@@ -1,7 +1,8 @@
 """The actions that compute a region one stripe at a time. A stripe is all that one piece of its output takes."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
+from sys import maxsize
 from typing import NamedTuple
 
 from engine.ops.reach import Extent
@@ -13,6 +14,8 @@ from engine.transforms.rewriter import Rewriter
 HeldPieces = Mapping[int, tuple[Piece, ...]]  # by tensor, the pieces that are kept for later stripes, in order
 _SERIALS_PER_STRIPE = 2**16
 _FILLING = -1  # the serial of an output that has its whole shape, but not yet all its values
+_SPREAD = -2  # and of one share that has been padded to that shape
+_new = tuple.__new__  # twice as fast as the constructor of a named tuple, which the search calls most
 
 
 class StripeMode(NamedTuple):
@@ -34,10 +37,10 @@ class StripeMode(NamedTuple):
 
 
 class Demand(NamedTuple):
-    """What one stripe computes and reads."""
+    """What one stripe computes and reads. The search makes a great many, so positions are plain pairs."""
 
-    parts: Mapping[int, tuple[Extent, Part]]  # by member that has something to do, with the extent that it must give
-    reads: Mapping[int, Extent]  # by tensor, all that the stripe's members read of it
+    parts: Mapping[int, tuple[int, int, Part]]  # by member that has something to do, with the positions to give
+    reads: Mapping[int, tuple[int, int]]  # by tensor, all that the stripe's members read of it
     done: Mapping[int, int]  # by member, how far its outputs have been computed once this stripe has run
 
 
@@ -45,39 +48,42 @@ class MissingPieceError(Exception):
     """A stripe reads positions that an earlier one has dropped."""
 
 
-def demand_of(rewriter: Rewriter, region: Region, mode: StripeMode, extent: Extent, done: Mapping[int, int]) -> Demand:
-    """Walk backwards from an extent of the region's output to what each member must supply."""
-    tensors, operations = rewriter.flow.tensors, rewriter.flow.operations
-    last = region.stop - 1
-    is_final = extent.stop == tensors[operations[last].outputs[0]].shape[region.axis]
-    parts, reads, done = {}, dict[int, Extent](), dict(done)
-    for index, passage in reversed(list(region.members.items())):
-        _, _, inputs, outputs, _, _ = operations[index]
-        wanted = extent if index == last else None
-        is_output, so_far = False, done.get(index, 0)
+def demand_of(
+    rewriter: Rewriter, region: Region, mode: StripeMode, first: int, end: int, done: Mapping[int, int]
+) -> Demand:
+    """Walk backwards from the positions `[first, end)` of the region's output to what each member must supply."""
+    tensors, operations, part_of = rewriter.flow.tensors, rewriter.flow.operations, rewriter.part
+    needed_outside, carries, style = region.outputs, mode.carries, mode.style
+    seed = operations[region.stop - 1].outputs[0]
+    is_final = end == tensors[seed].shape[region.axis]
+    parts, done = {}, dict(done)
+    reads = {seed: (first, end)}
+    for index, axis, inputs, outputs in region.backwards:
+        so_far = start = stop = done.get(index, 0)
+        is_read = is_output = False
         for tensor in outputs:
-            wanted = _hull(wanted, reads.get(tensor))
-            is_output = is_output or tensor in region.outputs
-        start, stop = wanted or (so_far, so_far)
+            if tensor in reads:
+                low, high = reads[tensor]
+                start, stop = (min(start, low), max(stop, high)) if is_read else (low, high)
+                is_read = True
+            if tensor in needed_outside:
+                is_output = True
         if is_output:  # none of its positions may be skipped
-            start, stop = min(start, so_far), tensors[outputs[0]].shape[passage.axis] if is_final else stop
-        if mode.carries:  # no gaps, so that a later stripe finds whatever it reads
+            start, stop = min(start, so_far), tensors[outputs[0]].shape[axis] if is_final else stop
+        if carries:  # no gaps, so that a later stripe finds whatever it reads
             start = so_far
         if start >= stop:
             continue
-        wanted = Extent(start, stop)
-        part = rewriter.part(index, passage.axis, wanted, mode.style)
-        parts[index], done[index] = (wanted, part), max(so_far, stop)
-        for tensor, need in zip(inputs, part.needs, strict=True):
-            if need and (both := _hull(need, reads.get(tensor))):
-                reads[tensor] = both
+        part = part_of(index, axis, start, stop, style)
+        parts[index] = start, stop, part
+        if stop > so_far:
+            done[index] = stop
+        for position, tensor in inputs:
+            if need := part.needs[position]:
+                other = reads.get(tensor)
+                reads[tensor] = (min(need[0], other[0]), max(need[1], other[1])) if other else need
+    del reads[seed]
     return Demand(parts, reads, done)
-
-
-def _hull(first: Extent | None, second: Extent | None) -> Extent | None:
-    if first and second:
-        return Extent(min(first.start, second.start), max(first.stop, second.stop))
-    return first or second
 
 
 def held_at_first(rewriter: Rewriter, region: Region, mode: StripeMode) -> HeldPieces:
@@ -92,100 +98,118 @@ class StripeWriter:
         self.held = dict(held)
         self.actions: list[Action] = []
         self.shares: list[Piece] = []  # what this stripe adds to the outputs
+        self._tensors = rewriter.flow.tensors
         self._serial = (position * len(rewriter.flow.operations) + region.start) * _SERIALS_PER_STRIPE
         self._at_hand: dict[int, Piece] = {}  # by tensor, the piece that holds all that this stripe reads of it
-        self._slices: dict[tuple[Piece, int, Extent], Piece] = {}
+        self._slices: dict[tuple[Piece, int, int, int], Piece] = {}
 
     def write(self, demand: Demand, done: Mapping[int, int], later: Mapping[int, int]) -> None:
         """`later` gives, by tensor, the first position that a later stripe reads."""
-        operations = self.rewriter.flow.operations
-        for index, passage in self.region.members.items():
-            if index not in demand.parts:
+        (parts, reads, _), members, at_hand, held = demand, self.region.members, self._at_hand, self.held
+        whole_inputs, needed_outside, carries = self.rewriter.whole_inputs, self.region.outputs, self.mode.carries
+        for index, axis, cut_inputs, made in reversed(self.region.backwards):
+            if index not in parts:
                 continue
-            wanted, part = demand.parts[index]
-            inputs: list[Piece | None] = []
-            for tensor, reach, need in zip(operations[index].inputs, passage.reaches, part.needs, strict=True):
-                if reach is None:
-                    inputs.append(None if tensor == NO_TENSOR else self.rewriter.uncut(tensor))
+            start, stop, part = parts[index]
+            inputs = list(whole_inputs(index))
+            for position, tensor in cut_inputs:
+                need, piece = part.needs[position], at_hand.get(tensor)
+                if need is None or piece is None or piece[3:5] != need:
+                    piece = need and self._read(tensor, members[index], position, need, reads, later)
+                inputs[position] = piece
+            if part.padded and inputs[0]:
+                inputs[0] = self._padded(inputs[0], index, part)
+            first, end = part.makes
+            outputs = [None if tensor == NO_TENSOR else self._piece(tensor, axis, first, end) for tensor in made]
+            self.actions.append(_new(Action, ("part", tuple(inputs), tuple(outputs), part.cost, index, part)))
+            for piece in filter(None, outputs):
+                wanted = piece if start == first and stop == end else self._slice(piece, axis, start, stop)
+                tensor = piece.tensor
+                if tensor in needed_outside and stop > (so_far := done.get(index, 0)):
+                    share = self._slice(wanted, axis, so_far, stop)
+                    self.shares.append(self._filled(share) if self.mode.fills else share)
+                if carries and (tensor in later or tensor in held):
+                    held[tensor] = (*held.get(tensor, ()), wanted)
                 else:
-                    inputs.append(need and self._read(tensor, reach.axis, need, demand.reads[tensor], later))
-            for piece in self._apply(index, passage, part, inputs):
-                self._deliver(self._slice(piece, piece.axis, wanted), done.get(index, 0))
-        self.held = {tensor: pieces for tensor, pieces in self.held.items() if tensor in later}
+                    at_hand[tensor] = wanted
+        self.held = {tensor: pieces for tensor, pieces in held.items() if tensor in later}
 
     def join(self, tensor: int, pieces: Sequence[Piece]) -> None:
         """Put an output together again."""
         self._join(pieces, self.rewriter.uncut(tensor))
 
-    def _apply(self, index: int, passage: Passage, part: Part, inputs: list[Piece | None]) -> Iterator[Piece]:
-        if part.padded and (source := inputs[0]) and (need := part.needs[0]) and (reach := passage.reaches[0]):
-            inputs[0] = self._piece(source.tensor, reach.axis, need)._replace(size=part.padded)
-            cost = self.rewriter.copy_cost("pad", source.tensor)
-            self.actions.append(Action("pad", (source,), (inputs[0],), cost, index, part))
-        outputs = tuple(
-            None if tensor == NO_TENSOR else self._piece(tensor, passage.axis, part.makes)
-            for tensor in self.rewriter.flow.operations[index].outputs
-        )
-        self.actions.append(Action("part", tuple(inputs), outputs, part.cost, index, part))
-        return filter(None, outputs)
-
-    def _deliver(self, piece: Piece, done: int) -> None:
-        if piece.tensor in self.region.outputs and piece.stop > done:
-            share = self._slice(piece, piece.axis, Extent(done, piece.stop))
-            self.shares.append(self._filled(share) if self.mode.fills else share)
-        if self.mode.carries:
-            self.held[piece.tensor] = (*self.held.get(piece.tensor, ()), piece)
-        else:
-            self._at_hand[piece.tensor] = piece
+    def _padded(self, source: Piece, index: int, part: Part) -> Piece:
+        need, reach = part.needs[0], self.region.members[index].reaches[0]
+        assert need
+        assert reach
+        self._serial += 1
+        padded = _new(Piece, (source.tensor, part.padded, reach.axis, *need, self._serial))
+        cost = self.rewriter.copy_cost("pad", source.tensor)
+        self.actions.append(_new(Action, ("pad", (source,), (padded,), cost, index, part)))
+        return padded
 
     def _filled(self, share: Piece) -> Piece:
         """The output, once it holds this share too."""
         whole = self.rewriter.uncut(share.tensor)
         so_far = whole._replace(axis=share.axis, stop=share.start, serial=_FILLING)
-        is_last = share.stop == self._extent(whole, share.axis).stop
+        is_last = share.stop == self._tensors[share.tensor].shape[share.axis]
         filled = whole if is_last else so_far._replace(stop=share.stop)
+        if share.start and self.rewriter.fills_by_adding:
+            share = self._copy("spread", (share,), share._replace(size=whole.size, serial=_SPREAD))
         if share.start:
             return self._copy("fill", (so_far, share), filled)
         return self._copy("join" if is_last else "spread", (share,), filled)
 
-    def _read(self, tensor: int, axis: int, need: Extent, all_read: Extent, later: Mapping[int, int]) -> Piece:
-        if self.rewriter.flow.tensors[tensor].is_constant:
-            return Piece(tensor, 0, axis, *need)
+    def _read(
+        self,
+        tensor: int,
+        passage: Passage,
+        position: int,
+        need: Extent,
+        reads: Mapping[int, tuple[int, int]],
+        later: Mapping[int, int],
+    ) -> Piece:
+        reach, (start, stop) = passage.reaches[position], need
+        assert reach
+        axis = reach.axis
+        if self._tensors[tensor].is_constant:
+            return _new(Piece, (tensor, 0, axis, start, stop, 0))
         if tensor not in self._at_hand and tensor in self.held:
             pieces = self.held[tensor]
-            self._at_hand[tensor] = self._gather(pieces, axis, all_read)
-            self.held[tensor] = self._from(pieces, axis, later[tensor]) if tensor in later else ()
-        return self._slice(self._at_hand.get(tensor) or self.rewriter.uncut(tensor), axis, need)
+            self._at_hand[tensor] = self._gather(pieces, axis, *reads[tensor])
+            self.held[tensor] = tuple(self._within(pieces, axis, later[tensor], maxsize)) if tensor in later else ()
+        return self._slice(self._at_hand.get(tensor) or self.rewriter.uncut(tensor), axis, start, stop)
 
-    def _extent(self, piece: Piece, axis: int) -> Extent:
-        if piece.axis == UNCUT:
-            return Extent(0, self.rewriter.flow.tensors[piece.tensor].shape[axis])
-        return Extent(piece.start, piece.stop)
-
-    def _within(self, pieces: Sequence[Piece], axis: int, extent: Extent) -> Iterator[tuple[Piece, Extent]]:
+    def _within(self, pieces: Sequence[Piece], axis: int, start: int, stop: int) -> list[Piece]:
+        """What these pieces hold of those positions."""
+        found = []
         for piece in pieces:
-            start, stop = self._extent(piece, axis)
-            if (common := Extent(max(start, extent.start), min(stop, extent.stop))).length > 0:
-                yield piece, common
+            tensor, _, along, low, high, _ = piece
+            if along == UNCUT:
+                high = self._tensors[tensor].shape[axis]
+            if start <= low and high <= stop:
+                found.append(piece)
+            elif start < high and low < stop:
+                found.append(self._slice(piece, axis, max(low, start), min(high, stop)))
+        return found
 
-    def _gather(self, pieces: Sequence[Piece], axis: int, extent: Extent) -> Piece:
-        found = list(self._within(pieces, axis, extent))
-        if sum(common.length for _, common in found) != extent.length:
+    def _gather(self, pieces: Sequence[Piece], axis: int, start: int, stop: int) -> Piece:
+        found = self._within(pieces, axis, start, stop)
+        if len(found) == 1 and found[0].axis == UNCUT:
+            return found[0]
+        if sum([piece.stop - piece.start for piece in found]) != stop - start:
             raise MissingPieceError
-        slices = [self._slice(piece, axis, common) for piece, common in found]
-        return slices[0] if len(slices) == 1 else self._join(slices, self._piece(slices[0].tensor, axis, extent))
+        return found[0] if len(found) == 1 else self._join(found, self._piece(found[0].tensor, axis, start, stop))
 
-    def _from(self, pieces: Sequence[Piece], axis: int, start: int) -> tuple[Piece, ...]:
-        rest = Extent(start, self._extent(pieces[-1], axis).stop)
-        return tuple(self._slice(piece, axis, common) for piece, common in self._within(pieces, axis, rest))
-
-    def _slice(self, piece: Piece, axis: int, extent: Extent) -> Piece:
-        if self._extent(piece, axis) == extent:
+    def _slice(self, piece: Piece, axis: int, start: int, stop: int) -> Piece:
+        tensor, _, along, low, high, _ = piece
+        if low == start and stop == (self._tensors[tensor].shape[axis] if along == UNCUT else high):
             return piece
-        key = piece, axis, extent
-        if key not in self._slices:
-            self._slices[key] = self._copy("slice", (piece,), self._piece(piece.tensor, axis, extent))
-        return self._slices[key]
+        key = piece, axis, start, stop
+        found = self._slices.get(key)
+        if found is None:
+            found = self._slices[key] = self._copy("slice", (piece,), self._piece(tensor, axis, start, stop))
+        return found
 
     def _join(self, pieces: Sequence[Piece], joined: Piece) -> Piece:
         most, waiting = self.rewriter.most_joined, list(pieces)
@@ -194,21 +218,19 @@ class StripeWriter:
             position = position if position + 1 < len(waiting) else 0
             end = position + min(most, len(waiting) - most + 1)
             group = waiting[position:end]
-            extent = Extent(group[0].start, group[-1].stop)
-            waiting[position:end] = [
-                self._copy("join", tuple(group), self._piece(joined.tensor, group[0].axis, extent))
-            ]
+            both = self._piece(joined.tensor, group[0].axis, group[0].start, group[-1].stop)
+            waiting[position:end] = [self._copy("join", tuple(group), both)]
             position += 1
         return self._copy("join", tuple(waiting), joined)
 
     def _copy(self, kind: ActionKind, inputs: tuple[Piece, ...], output: Piece) -> Piece:
-        self.actions.append(Action(kind, inputs, (output,), self.rewriter.copy_cost(kind, output.tensor)))
+        cost = self.rewriter.copy_cost(kind, output.tensor)
+        self.actions.append(_new(Action, (kind, inputs, (output,), cost, -1, None)))
         return output
 
-    def _piece(self, tensor: int, axis: int, extent: Extent) -> Piece:
+    def _piece(self, tensor: int, axis: int, start: int, stop: int) -> Piece:
         self._serial += 1
-        start, stop = extent
-        return Piece(tensor, self.rewriter.size(tensor, axis, stop - start), axis, start, stop, self._serial)
+        return _new(Piece, (tensor, self.rewriter.size(tensor, axis, stop - start), axis, start, stop, self._serial))
 
 
 def striped_actions(
@@ -217,13 +239,10 @@ def striped_actions(
     """The actions of the stripes between `bounds`, and the pieces of each output, which are still to be joined."""
     demands = [Demand({}, {}, {})]
     for start, stop in pairwise(bounds):
-        demands.append(demand_of(rewriter, region, mode, Extent(start, stop), demands[-1].done))
+        demands.append(demand_of(rewriter, region, mode, start, stop, demands[-1].done))
     later_reads = [dict[int, int]()]
     for demand in reversed(demands[2:]):
-        starts = {
-            tensor: min(extent.start, later_reads[-1].get(tensor, extent.start))
-            for tensor, extent in demand.reads.items()
-        }
+        starts = {tensor: min(start, later_reads[-1].get(tensor, start)) for tensor, (start, _) in demand.reads.items()}
         later_reads.append(later_reads[-1] | starts)
     actions: list[Action] = []
     shares: dict[int, list[Piece]] = {tensor: [] for tensor in region.outputs}

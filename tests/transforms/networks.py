@@ -142,6 +142,22 @@ def bottleneck(size=32, dtype="int8"):
     return net.content(net.mean(net.conv(net.depthwise(wide, stride=(2, 2)), 8, (1, 1))))
 
 
+def classifier(size):
+    """Seven operators, as at the start of a MobileNet."""
+    net = Net((1, size, size, 3))
+    x = net.conv(net.depthwise(net.conv(net.input, 16, stride=(2, 2))), 32, (1, 1))
+    return net.content(net.dense(net.mean(net.conv(net.depthwise(x, stride=(2, 2)), 32, (1, 1))), 4))
+
+
+def residual_blocks(count, size):
+    """Four operators in each, and two around them. All blocks need the same, so each must be cut for any gain."""
+    net = Net((1, size, size, 3))
+    x = net.conv(net.input, 8)
+    for _ in range(count):
+        x = net.apply("ADD", [x, net.conv(net.depthwise(net.conv(x, 32, (1, 1))), 8, (1, 1))])
+    return net.content(net.mean(x))
+
+
 class RandomNet(Net):
     """Odd sizes, strides, dilations, both paddings and branches."""
 

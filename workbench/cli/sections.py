@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import engine
 from engine import Model, Options, Plan
+from workbench.cli.errors import error_text
 from workbench.cli.ram_text import libraries_text, shows_ram
 from workbench.cli.text import columns
 from workbench.cli.watch import Watch
-from workbench.present.answers import with_means
 from workbench.present.options import flags_of
+from workbench.present.prices import price_of
 
 if TYPE_CHECKING:
     from engine import Advice, Sweep
@@ -145,15 +146,19 @@ def _shrinking(plan: Plan, stop: threading.Event) -> list[Section]:
 
     if not is_shrinkable(plan) or stop.is_set():
         return []
-    choice = shrinking_gain(plan, stop)
+    try:
+        choice = shrinking_gain(plan, stop)
+    except engine.InputError as error:
+        cause = plan.ram.failure or error_text(error)
+        return [Section("shrinking", None, f"memplan shrink cannot take this model: {cause}")]
     if choice is None:
         return [Section("shrinking", None, "memplan shrink finds no smaller model.")]
     saving, fits = plan.ram.total - choice.ram, ", and fits" if choice.fits else ""
-    price = with_means(f"{choice.extra_work:.1%} more multiplications", choice)
+    budget = "but no budget" if choice.is_bargain else f"and --ram {choice.ram}, as it is a bad bargain"
     text = (
         f"shrinking saves {saving:,} B, for {choice.ram:,} B of {plan.ram.name}{fits}\n"
-        f"    Rewrite the model, with the same results and {price}:\n"
-        f"    memplan shrink {shlex.quote(plan.model.name)} -o OUT, with the same options but no budget"
+        f"    Rewrite the model, with the same results and {price_of(choice)}:\n"
+        f"    memplan shrink {shlex.quote(plan.model.name)} -o OUT, with the same options {budget}"
     )
     return [Section("shrinking", choice.summary() | {"saving": saving}, text)]
 

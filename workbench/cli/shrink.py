@@ -15,6 +15,7 @@ from workbench.cli.sections import Section, compiling_sections, integer_shrinkin
 from workbench.cli.text import Fact, columns, facts_text, show, size_text
 from workbench.cli.watch import Watch, watched
 from workbench.present.answers import region_ends
+from workbench.present.prices import growth_text, instructions_cell, price_of, run_time_text
 from workbench.present.wording import milliseconds
 
 _MOST_REGIONS = 12
@@ -37,7 +38,7 @@ def run(arguments: Namespace) -> int:
             result = engine.shrink(model, options, inputs=arguments.inputs, stop=watch.stop, on_progress=tell)
             instead = _other_ways(model, options, result, watch) if result.judgement.is_too_large else []
     except NotWrittenError as refusal:
-        _refuse(arguments, refusal.plan)
+        _refuse(arguments, model, refusal.plan)
         return exit_status(refusal.plan.judgement.passed)
     written: list[Path] = []
     if result.judgement.passed is not False:
@@ -54,20 +55,21 @@ def _other_ways(model: Model, options: Options, result: Shrunk, watch: Watch) ->
     return [*integer_shrinking_sections(model, options, watch.stop), *compiling_sections(model, original, watch.stop)]
 
 
-def _refuse(arguments: Namespace, plan: Plan) -> None:
-    text = f"{facts_text(plan.model.name, judgement_facts(plan.judgement))}\n\nNothing was written."
+def _refuse(arguments: Namespace, model: Model, plan: Plan) -> None:
+    with watched() as watch:
+        instead = compiling_sections(model, plan, watch.stop) if plan.ram.failure else []
+    texts = [facts_text(plan.model.name, judgement_facts(plan.judgement)), *(each.text for each in instead)]
     figures = {"before": plan.ram.as_given, "after": plan.ram.as_given, "extra_work": 0.0, "verified": False}
-    rest = {"choices": [], "ram": plan.ram.summary(), "written": []}
-    show(arguments, figures | plan.judgement.summary() | rest, text)
+    rest = {"choices": [], "ram": plan.ram.summary(), "written": [], **{each.key: each.data for each in instead}}
+    show(arguments, figures | plan.judgement.summary() | rest, "\n\n".join([*texts, "Nothing was written."]))
 
 
 def _tell(watch: Watch, progress: ShrinkProgress) -> None:
     best = progress.best
-    watch.say(f"{progress.before:,} B down to {best.ram:,} B for {best.extra_work:.1%} more work. Ctrl-C keeps it.")
+    watch.say(f"{progress.before:,} B down to {best.ram:,} B for {price_of(best)}. Ctrl-C keeps it.")
 
 
 def _facts(result: Shrunk) -> Iterator[Fact]:
-
     ram = result.plan.ram
     yield "before", total_text(replace(ram, parts={"as given": result.before}))
     for label, text in ram_facts(ram):
@@ -89,20 +91,25 @@ def _facts(result: Shrunk) -> Iterator[Fact]:
     if result.usage.tied_to:
         yield "TIED TO", result.usage.tied_to
     if result.reason:
-        yield "in the way" if result.regions or result.fits is False else "not cut", result.reason
+        yield _reason_label(result), result.reason
     if result.regions:
         yield "extra work", f"{result.extra_work:.1%} more multiplications"
         yield "copies", f"{size_text(result.copied)} moved by the added operators in each run"
-    yield (
-        "flash" if ram.is_one_array else "on disk",
-        f"{abs(result.added_flash):,} B {'less' if result.added_flash < 0 else 'more'}",
-    )
+    if result.choice.is_shrunk and (run_time := run_time_text(result.choice)):
+        yield "run time", run_time
+    yield "flash" if ram.is_one_array else "on disk", growth_text(result.choice)
     if result.new_operators:
         yield "register", f"{', '.join(result.new_operators)}, which the original does not use"
     yield "verified" if result.verified else "NOT VERIFIED", result.verification
     yield from result.ends.instructions() if result.ends else ends_facts(result.plan)
     yield from (("note", note) for note in result.notes)
     yield from ram_caveats(ram)
+
+
+def _reason_label(result: Shrunk) -> str:
+    if not result.plan.budgets and any(each.ram < result.after for each in result.choices):
+        return "not taken"
+    return "in the way" if result.regions or result.fits is False else "not cut"
 
 
 def _saving(before: int, after: int) -> str:
@@ -129,11 +136,14 @@ def _tables(result: Shrunk) -> Iterator[str]:
 
 def _choice_cells(choice: ShrinkChoice) -> dict[str, object]:
     """None is an empty cell."""
+    is_unpriced = choice.extra_instructions is None
     return {
         "RAM": choice.ram,
         "measured": choice.measured and choice.measured.peak,
         "time": choice.measured and milliseconds(choice.measured.seconds),
         "extra work": f"{choice.extra_work:.1%}",
+        "instructions": None if is_unpriced else instructions_cell(choice.extra_instructions or 0),
+        "flash": None if is_unpriced else f"{choice.added_flash + choice.kernel_flash:+,}",
         "bytes copied": choice.copied,
         "regions": len(choice.regions),
         "verdict": choice.judgement.word or None,

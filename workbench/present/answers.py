@@ -7,7 +7,7 @@ from engine import Footprint, Judgement
 
 if TYPE_CHECKING:
     from engine import Difference
-    from engine.facade import CutRegion, ShrinkChoice
+    from engine.facade import CutRegion
 
 QUERY_KINDS = ("model", "graph", "node", "part", "tasks", "variable")  # what a loader can look up
 
@@ -34,11 +34,6 @@ def changed_name(old: str | None, new: str | None, short: Callable[[str], str]) 
 
 def changed_parts(difference: "Difference") -> list[tuple[str, int, int]]:
     return [(name, old, new) for name, (old, new) in difference.parts.items() if old or new]
-
-
-def with_means(price: str, choice: "ShrinkChoice") -> str:
-    """What a way to shrink costs, and what it does besides cutting."""
-    return f"{price} ({', '.join(choice.usage.means)})" if choice.usage.means else price
 
 
 def region_ends(region: "CutRegion", short: Callable[[str], str] = str) -> str:

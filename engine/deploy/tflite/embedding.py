@@ -130,7 +130,11 @@ def _cautions(plan: Plan, planned: PlannedFile) -> Iterator[str]:
         )
     if planned.orders:
         yield "The operators are written in the plan's order."
-    if any(step.node.alias for step in plan.program.steps):
+    yield from in_place_cautions(plan)
+
+
+def in_place_cautions(plan: Plan) -> Iterator[str]:
+    if plan.program and any(step.node.alias for step in plan.program.steps):
         yield (
             f"Some outputs lie on their operator's input, which the {runtime_of(plan).kernels} kernels allow and "
             "others may not."

@@ -1,6 +1,7 @@
 """What `interpreter.py` runs in a process of its own."""
 
 import hashlib
+from collections.abc import Sequence
 
 import numpy as np
 from tflite_micro import runtime
@@ -29,6 +30,10 @@ def _noise(count: int, dtype: np.dtype, invocation: int, random: np.random.Gener
         values = random.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, count, endpoint=True)
         return np.asarray(values * loudness).astype(dtype)
     return np.asarray(random.standard_normal(count) * loudness).astype(dtype)
+
+
+def digests_of_each(contents: Sequence[bytes], arena: int, invocations: int, seed: int) -> list[list[list[str]]]:
+    return [digests(content, arena, invocations, seed) for content in contents]
 
 
 def digests(content: bytes, arena: int, invocations: int, seed: int) -> list[list[str]]:

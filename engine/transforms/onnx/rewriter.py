@@ -2,10 +2,11 @@
 
 import math
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from onnx import ModelProto
 
+from engine.base.errors import InputError
 from engine.formats.onnx.external import location_of
 from engine.formats.onnx.inference import Inference
 from engine.formats.onnx.network import Network
@@ -13,7 +14,7 @@ from engine.ir.model import Model
 from engine.ops.reach import Extent
 from engine.planning.options import Options
 from engine.runtimes.onnxruntime.fusable import QUANTIZE
-from engine.transforms.actions import Action, ActionKind
+from engine.transforms.actions import Action, ActionKind, Piece
 from engine.transforms.dataflow import Cost, Part, Passage
 from engine.transforms.onnx import loops, weighing, weights
 from engine.transforms.onnx.cutting import GraphCutter
@@ -40,6 +41,8 @@ class OnnxRewriter(Rewriter):
         # ONNX Runtime orders the nodes itself, from the outputs backwards. Stripes that depended on each other would
         # then all be computed at once.
         super().__init__(model, options, methods._replace(uneven=False, trimming=False, carrying=False), stop)
+        if options.operators:
+            raise InputError("does not apply: ONNX Runtime has every operator that a cut adds", option="operators")
         self._maker = FileMaker(model, options, stop)
         self._runner = Runner(self._maker, options.seed, stop)
         self._weigher = weighing.Weigher(self._maker, self._runner, self.judged, stop)
@@ -82,7 +85,7 @@ class OnnxRewriter(Rewriter):
     def original(self) -> Rewritten:
         return self._maker.original()
 
-    def write(self, actions: Sequence[Action]) -> Rewritten:
+    def write(self, actions: Sequence[Action], offsets: Mapping[Piece, int] | None = None) -> Rewritten:
         least_trips = self.least_trips if self.graph.opset >= loops.FIRST_OPSET else math.inf
         draft = draft_of(self.graph, self.flow, actions, least_trips)
         cut = {self.graph.units[action.operation] for action in actions if action.kind == "part"}

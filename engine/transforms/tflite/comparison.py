@@ -1,15 +1,25 @@
 """Running the original and the shrunk model in TFLite Micro."""
 
+import math
 import threading
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 from engine.base.processes import CrashedError, OutOfTimeError, UnfinishedError
 from engine.deploy.tflite import interpreter
 from engine.formats.tflite.editor import renumbered, write_file
 from engine.formats.tflite.file import ModelFile
+from engine.transforms.dataflow import Dataflow
 from engine.transforms.rewriter import Comparison, Rewritten
 
 INVOCATIONS = 3  # on one interpreter, so that state carries over
+ENOUGH_WORK = 100_000_000  # multiplications; a misplaced byte shows in one run of a model that is this large
+
+
+def invocations_for(flow: Dataflow) -> int:
+    has_state = any(operation.is_barrier for operation in flow.operations)
+    return INVOCATIONS if has_state else min(INVOCATIONS, math.ceil(ENOUGH_WORK / max(flow.work, 1)))
 
 
 def compare_by_running(
@@ -18,6 +28,7 @@ def compare_by_running(
     ends: Mapping[int, str],
     *,
     arena: int,
+    invocations: int,
     seed: int,
     stop: threading.Event | None = None,
 ) -> Comparison:
@@ -30,30 +41,37 @@ def compare_by_running(
         return Comparison(None, f"The models were not run, because {cause}.")
     outputs = original.subgraphs[0].outputs
     inner = [tensor for tensor in ends if tensor not in outputs]
-
-    def run(content: bytes, seconds: float | None = None) -> interpreter.Execution:
-        return interpreter.execute(content, arena, invocations=INVOCATIONS, seed=seed, seconds=seconds, stop=stop)
-
+    drafts = [_showing(rewritten.recipe, inner)] if inner and isinstance(rewritten.recipe, ModelFile) else []
+    contents = [_showing(original, inner), *drafts, rewritten.content]
+    started = time.monotonic()
     try:
-        expected = run(_showing(original, inner))
+        expected, *others = interpreter.execute_each(contents, arena, invocations=invocations, seed=seed, stop=stop)
+    except (CrashedError, OutOfTimeError) as error:
+        alone = partial(interpreter.execute, contents[0], arena, invocations=invocations, seed=seed, stop=stop)
+        return _blamed(error, time.monotonic() - started, alone)
+    except UnfinishedError as error:
+        return Comparison(None, f"The models were not compared, for want of a run: {error}.")
+    names = [f"output {position}" for position in range(len(outputs))] + [f"tensor {ends[each]!r}" for each in inner]
+    for found in others:
+        for digests in zip(expected.outputs, found.outputs, strict=True):
+            if differing := [name for name, old, new in zip(names, *digests, strict=False) if old != new]:
+                return Comparison(False, f"{', '.join(differing)} differed in TFLite Micro")
+    inputs = f"{invocations} random inputs" if invocations > 1 else "a random input"
+    also = " and the end of each region" if inner else ""
+    return Comparison(True, f"Identical in TFLite Micro on {inputs}: every output{also}.")
+
+
+def _blamed(failure: Exception, seconds: float, run_original: Callable[[], interpreter.Execution]) -> Comparison:
+    """The models ran in one process, which failed after that time. The original alone shows whose fault it was."""
+    try:
+        original = run_original()
     except CrashedError as error:
         return Comparison(None, f"The models were not compared: the interpreter cannot run the original ({error}).")
     except UnfinishedError as error:
         return Comparison(None, f"The models were not compared, for want of a run of the original: {error}.")
-    names = [f"output {position}" for position in range(len(outputs))] + [f"tensor {ends[each]!r}" for each in inner]
-    drafts = [_showing(rewritten.recipe, inner)] if inner and isinstance(rewritten.recipe, ModelFile) else []
-    for content in (*drafts, rewritten.content):
-        try:
-            found = run(content, expected.ample_seconds)
-        except (CrashedError, OutOfTimeError) as error:
-            return Comparison(False, f"TFLite Micro cannot run it: {error}")
-        except UnfinishedError as error:
-            return Comparison(None, f"The models were not compared, for want of a run of the new one: {error}.")
-        for digests in zip(expected.outputs, found.outputs, strict=True):
-            if differing := [name for name, old, new in zip(names, *digests, strict=False) if old != new]:
-                return Comparison(False, f"{', '.join(differing)} differed in TFLite Micro")
-    also = " and the end of each region" if inner else ""
-    return Comparison(True, f"Identical in TFLite Micro on {INVOCATIONS} random inputs: every output{also}.")
+    if isinstance(failure, OutOfTimeError) and seconds < original.ample_seconds:
+        return Comparison(None, f"The models were not compared, for want of a run of the new one: {failure}.")
+    return Comparison(False, f"TFLite Micro cannot run it: {failure}")
 
 
 def _showing(file: ModelFile, tensors: Sequence[int]) -> bytes:

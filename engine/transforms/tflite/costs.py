@@ -34,8 +34,11 @@ class KernelCosts:
         self.supplied = runtime.setup.operator_bytes
         model = self.prepared(with_weights_inside(runtime.file))
         self._ops = {needs.op for needs in model.operators}
-        self.running = [library for library in self.served if not with_library(model, library).failure]
-        self._caveats = _caveats(_in_each(model, self.running))
+        kernels = [_kernels_for(self._ops, library) for library in self.served]
+        distinct = dict(zip(kernels, self.served, strict=True))
+        variants = {key: with_library(model, library) for key, library in distinct.items()}
+        self.running = [each for key, each in zip(kernels, self.served, strict=True) if not variants[key].failure]
+        self._caveats = _caveats(each for each in variants.values() if not each.failure)
         forbidden = {op for op, kind in in_place_ops.items() if kind == NONE}
         self.in_place = {op: rule for op, rule in original.runtime.in_place_rules().items() if op not in forbidden}
 
@@ -108,5 +111,9 @@ def _caveats(models: Iterable[PreparedModel]) -> set[tuple[str, str]]:
 def _in_each(model: PreparedModel, libraries: Sequence[Library]) -> Iterator[PreparedModel]:
     """In their order, once for each set of kernels that the libraries have for its operators."""
     ops = {needs.op for needs in model.operators}
-    distinct = {tuple(map(library.kernels.get, ops)): library for library in libraries}
+    distinct = {_kernels_for(ops, library): library for library in libraries}
     return (with_library(model, library) for library in distinct.values())
+
+
+def _kernels_for(ops: Iterable[str], library: Library) -> object:
+    return tuple(map(library.kernels.get, ops))

@@ -1,20 +1,24 @@
 """A TensorFlow Lite model as the search sees it, and the way from the search's actions to a planned file."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import PurePath
 
+from engine.base.collector import collector_paused
 from engine.base.errors import InputError, UnsafePlanError
 from engine.deploy.results import Embedded, NotWrittenError
 from engine.deploy.table import embed
+from engine.deploy.tflite.embedding import in_place_cautions
 from engine.formats.tflite.editor import COMPRESSION_METADATA, ORDER_METADATA, renumbered, write_file
-from engine.formats.tflite.file import ABSENT, FileOperator, FileTensor, ModelFile
+from engine.formats.tflite.file import ABSENT, ONLINE, FileOperator, FileTensor, ModelFile
 from engine.formats.tflite.reader import parsed
+from engine.ir.in_place import VIEW
 from engine.ir.model import Model
 from engine.ir.source import Source
 from engine.ops.reach import Extent
+from engine.planning.as_given import DEMANDS
 from engine.planning.loading import load
 from engine.planning.option_parts import Budgets
 from engine.planning.options import Options
@@ -22,28 +26,33 @@ from engine.planning.planner import plan
 from engine.planning.result import Plan
 from engine.planning.verify.verifier import verify
 from engine.runtimes.in_place import NONE
-from engine.runtimes.tflm.arena import arena_for
-from engine.runtimes.tflm.libraries.table import LIBRARIES, library_named
-from engine.runtimes.tflm.preparation import prepare
+from engine.runtimes.tflm.instructions import code_bytes, instructions_of
+from engine.runtimes.tflm.libraries.table import library_named
 from engine.runtimes.tflm.records import ALIGNMENT, byte_count, is_constant
 from engine.runtimes.tflm.stored import has_vela_plan
-from engine.transforms.actions import Action, ActionKind
+from engine.transforms.actions import Action, ActionKind, Piece
 from engine.transforms.dataflow import Cost, Dataflow, FlowTensor, Operation, Part, Passage
+from engine.transforms.result import ShrinkChoice
 from engine.transforms.rewriter import Comparison, Methods, Rewriter, Rewritten, largest_need
-from engine.transforms.tflite.assembly import FILL, Assembly
-from engine.transforms.tflite.comparison import compare_by_running
+from engine.transforms.tflite.assembly import Assembly
+from engine.transforms.tflite.bargains import is_bargain
+from engine.transforms.tflite.comparison import compare_by_running, invocations_for
+from engine.transforms.tflite.copies import FILL, copiers_among
 from engine.transforms.tflite.costs import KernelCosts, failing_releases
 from engine.transforms.tflite.folding import without_pads
-from engine.transforms.tflite.parts import PartMaker
-from engine.transforms.tflite.windows import CHANNELS, STYLES
+from engine.transforms.tflite.other_libraries import with_other_libraries
+from engine.transforms.tflite.parts import PartMaker, has_filling
+from engine.transforms.tflite.windows import CHANNELS, STYLES, equal_styles
 
 _IMAGE_AXES = ("batches", "rows", "columns", "channels")
+_MOST_RUNS = 20_000  # of operators, that could be regions; a very long model has only short ones
 
 
 class MicroRewriter(Rewriter):
     styles = len(STYLES)
     most_joined = 10  # kMaxInputNum in CONCATENATION
 
+    @collector_paused()
     def __init__(self, model: Model, options: Options, methods: Methods, stop: threading.Event) -> None:
         super().__init__(model, options, methods, stop)
         self.file, self.translation = parsed(model.source)
@@ -54,12 +63,26 @@ class MicroRewriter(Rewriter):
         self._best = plan(model, self._options_for(self.file), stop=stop)
         if self._best.ram.failure:
             raise NotWrittenError(self._best)
+        self._instructions = 0.0  # of the file as given, once they are needed
         self.as_given = self._best.ram.as_given
         self.costs = KernelCosts(self._best, options.in_place_ops, methods.every_release)
         self._has_new_caveat = cache(lambda model: self.costs.has_new_caveat(parsed(model.source)[0]))
         self.objection = next(_objections(self.file), "")
+        if not self.objection:
+            write_file(self.file)  # what cannot be written back is refused now, and not after the search
+        self.copiers = copiers_among(options.operators, _operators_in(self.file), has_filling=has_filling(self.costs))
+        self.can_join, self.can_fill = bool(self.copiers.join), bool(self.copiers.fill)
+        self.fills_by_adding, self.lacking = self.copiers.fill == "ADD", self.copiers.lacking
         self.flow = self._dataflow()
-        self.can_fill = FILL in self.costs.in_place and self._parts.has_filling()
+        self.longest_region = min(max(_MOST_RUNS // max(len(self.operators), 1), 4), self.longest_region)
+        self.takes_offsets = DEMANDS.isdisjoint(options.changed) and self._is_all_in_the_flow()
+
+    def _is_all_in_the_flow(self) -> bool:
+        """Only the planner knows of other subgraphs and releases, and of a view whose source is read again."""
+        views = {op for op, rule in self.costs.in_place.items() if rule.kind == VIEW}
+        viewed = ((index, each.inputs[0]) for index, each in enumerate(self.operators) if each.op in views)
+        shares = any(self.flow.size(tensor) and self.flow.last_read[tensor] > index for index, tensor in viewed)
+        return len(self.file.subgraphs) == 1 and not (shares or self.methods.every_release)
 
     def _dataflow(self) -> Dataflow:
         file, translation = self.file, self.translation
@@ -76,7 +99,7 @@ class MicroRewriter(Rewriter):
         self.operators = list(operators.values())
         prepared = self.costs.prepared(self._with_operators(file, self.operators))
         self.tensors = prepared.tensors
-        self._parts = PartMaker(self.tensors, self.operators, self.costs)
+        self._parts = PartMaker(self.tensors, self.operators, self.costs, self.copiers)
         tensors = [
             FlowTensor(
                 names.get(index, ""),
@@ -105,6 +128,12 @@ class MicroRewriter(Rewriter):
     def find_part(self, operation: int, axis: int, extent: Extent, style: int) -> Part:
         return self._parts.part(operation, axis, extent, style)
 
+    def find_first_alike(self, operation: int) -> int:
+        return self._parts.first_alike(operation)
+
+    def find_equal_styles(self, operation: int, axis: int) -> tuple[int, ...]:
+        return equal_styles(self._parts.described(operation), axis)
+
     def find_copy_cost(self, kind: ActionKind, tensor: int) -> Cost:
         return self._parts.copy_cost(kind, tensor)
 
@@ -117,9 +146,17 @@ class MicroRewriter(Rewriter):
         return _IMAGE_AXES[axis] if len(self.tensors[tensor].shape) == 4 else super().axis_name(tensor, axis)
 
     def original(self) -> Rewritten:
-        if self.objection:
-            return self._embedded()
-        return self._for_every_release(self._embedded(), self.model, self._best.options)
+        written = self._embedded()
+        if not self.objection:
+            written = self._for_every_release(written, self.model, self._best.options)
+        return self._priced(written, self.file)
+
+    def _priced(self, written: Rewritten, file: ModelFile) -> Rewritten:
+        given, kernels = parsed((self.model.given or self.model).source)[0], self._best.ram.kernels or ""
+        if file is given:
+            return written._replace(extra_instructions=0.0)
+        self._instructions = self._instructions or instructions_of(given, kernels)
+        return written._replace(extra_instructions=instructions_of(file, kernels) / self._instructions - 1)
 
     def _embedded(self) -> Rewritten:
         if self._best.is_left_to_runtime:
@@ -130,26 +167,44 @@ class MicroRewriter(Rewriter):
             error.remedy = None  # embedding can be forced to write a larger model, but shrinking cannot
             raise
 
-    def write(self, actions: Sequence[Action]) -> Rewritten:
-        assembly = Assembly(self.file.tensors, self.operators)
+    @collector_paused()
+    def write(self, actions: Sequence[Action], offsets: Mapping[Piece, int] | None = None) -> Rewritten:
+        assembly = Assembly(self.file.tensors, self.operators, self.copiers)
         operators = list(map(assembly.operator, actions))
         draft = self._with_operators(self.file._replace(tensors=tuple(assembly.tensors)), operators)
-        options = replace(self._options_for(draft), reorder=False, measured_ram=None)
         file = renumbered(draft)
         if self.costs.has_record_overrun(file):  # one more record moves the kernel's to where a gap follows it
             file = file._replace(tensors=(*file.tensors, FileTensor("", (1,), "int32", bytes(4))))
-        model = self._loaded(write_file(file))
-        written = self._for_every_release(self._planned(model, options), model, options)
+        written = offsets and self._with_offsets(
+            file, draft, {assembly.number(piece): offset for piece, offset in offsets.items()}
+        )
+        if not written:
+            model = self._loaded(write_file(file))
+            options = replace(self._options_for(draft), reorder=False, measured_ram=None)
+            written = self._for_every_release(self._planned(model, options), model, options)
         folded = len(self.file.subgraphs[0].operators) - len(self.operators)
         note = (
             f"Convolutions now do the padding of {folded} PAD {'operators' if folded > 1 else 'operator'} themselves."
         )
-        return written._replace(
+        new_operators = tuple(sorted(_operators_in(draft) - _operators_in(self.file)))
+        return self._priced(written, draft)._replace(
             pieces={assembly.tensors[number].name: piece for piece, number in assembly.numbers.items()},
-            new_operators=tuple(sorted(_operators_in(draft) - _operators_in(self.file))),
+            new_operators=new_operators,
+            kernel_flash=code_bytes(new_operators),
             notes=(note, *written.notes) if folded else written.notes,
             recipe=draft,
         )
+
+    def _with_offsets(self, file: ModelFile, draft: ModelFile, offsets: Mapping[int, int]) -> Rewritten | None:
+        """`offsets` go by the draft's numbers. None if the checker knows of a rule that the search does not."""
+        placed = [ONLINE] * len(file.tensors)
+        for old, new in zip(draft.subgraphs[0].operators, file.subgraphs[0].operators, strict=True):
+            for number, renumber in zip(old.inputs + old.outputs, new.inputs + new.outputs, strict=True):
+                if number in offsets:
+                    placed[renumber] = offsets[number]
+        content = write_file(file._replace(offsets=tuple(placed)))
+        stored = self._stored(content)
+        return None if stored.faults else Rewritten(content, stored, notes=tuple(in_place_cautions(stored)))
 
     def _planned(self, model: Model, options: Options) -> Rewritten:
         return self._checked(embed(plan(model, options, stop=self.stop), force=True))
@@ -176,44 +231,42 @@ class MicroRewriter(Rewriter):
             return largest_need(rewritten) < largest_need(original) and rewritten.ram.total <= self._best.ram.as_given
         return super().is_gain(rewritten, original)
 
+    def beats(self, dearer: ShrinkChoice, cheaper: ShrinkChoice) -> bool:
+        return is_bargain(dearer, cheaper)
+
     def finish(self, rewritten: Rewritten) -> Rewritten:
         warnings = () if self.objection else self._warnings(rewritten)
         return rewritten._replace(notes=(*rewritten.notes, *warnings))
 
     def _warnings(self, rewritten: Rewritten) -> Iterator[str]:
-        kernels, supplied = self._best.ram.kernels, self.costs.supplied
         ram, budget = rewritten.plan.ram, self.options.ram
         is_short = ram.total > budget if budget else not rewritten.pieces and 2 * ram.parts["tensors"] > ram.total
-        if is_short and FILL in self.costs.in_place and not self.can_fill:
+        if is_short and FILL in self.costs.in_place and not (self.can_fill or self.options.operators):
             yield "Newer releases can put pieces together in place, which may save more if you name your release."
-        written, worse = parsed(rewritten.plan.model.source)[0], []
-        for other in LIBRARIES:  # each has its own scratch, so a gain with one can be a loss with another
-            old, new = (arena_for(prepare(each, other, supplied), each.offsets) for each in (self.file, written))
-            if old.failure or other == kernels:
-                continue
-            if new.failure:
-                yield f"Unlike the original, this file cannot run with the {other} kernels: {new.failure}"
-            elif new.total > old.total:
-                worse.append(f"{other} ({new.total:,} bytes instead of {old.total:,})")
-        if worse:
-            yield f"This file needs more than the original with {' and '.join(worse)}. Shrink for the kernels you use."
+        if self.costs.served[0].emulated_chip and rewritten.pieces:
+            yield "The extra instructions are only a rough guide, since they were measured on another kind of chip."
+        yield from with_other_libraries(self._best, rewritten.plan, self.deadline)
 
     def compare(self, rewritten: Rewritten, ends: Sequence[int]) -> Comparison:
         names = {tensor: self.flow.tensors[tensor].name for tensor in ends}
-        arena, seed = self._best.ram.as_given, self.options.seed
-        return compare_by_running(self.file, rewritten, names, arena=arena, seed=seed, stop=self.stop)
+        arena, runs, seed = self._best.ram.as_given, invocations_for(self.flow), self.options.seed
+        return compare_by_running(self.file, rewritten, names, arena=arena, invocations=runs, seed=seed, stop=self.stop)
 
     def _checked(self, embedded: Embedded) -> Rewritten:
         """The figure is read back from the bytes, like that of any other file."""
         content, notes = embedded
+        stored = self._stored(content)
+        if stored.faults:
+            raise UnsafePlanError(f"the plan written into the shrunk model fails the check: {stored.faults[0]}")
+        return Rewritten(content, stored, notes=() if self.objection else notes)
+
+    def _stored(self, content: bytes) -> Plan:
         model = self._loaded(content)
         options = replace(self._options_for(parsed(model.source)[0]), measured_ram=None)
         stored = verify(model, None, options)
         if (unexplained := self._best.ram.parts.get("measured")) is not None:
             stored = verify(model, None, replace(options, measured_ram=stored.ram.total + unexplained))
-        if stored.faults:
-            raise UnsafePlanError(f"the plan written into the shrunk model fails the check: {stored.faults[0]}")
-        return Rewritten(content, stored, notes=() if self.objection else notes)
+        return stored
 
     def _options_for(self, file: ModelFile) -> Options:
         """The user may speak of operators that only a rewrite adds, which the planner would take for misspelt."""

@@ -35,11 +35,22 @@ def _has_sound_windows(operator: Operator) -> bool:
     return bool(operator.windows) and len(result) == 4 and windowed_shape(source, operator.windows)[1:3] == result[1:3]
 
 
+def _may_pad(operator: Operator, style: int) -> bool:
+    is_strided = any(window.stride > 1 for window in operator.windows)
+    return operator.kind not in TFLITE_POOLS and style < (PAD_UNLESS_STRIDED if is_strided else PAD_NEVER)
+
+
+def equal_styles(operator: Operator, axis: int) -> tuple[int, ...]:
+    """For each style, the first that cuts the operator in the same way."""
+    is_padded = axis in (ROWS, COLUMNS) and any(window.before or window.after for window in operator.windows)
+    pads = [is_padded and operator.kind != "TRANSPOSE_CONV" and _may_pad(operator, style) for style in STYLES]
+    return tuple(map(pads.index, pads))
+
+
 def _sliding(operator: Operator, axis: int, style: int) -> Route:
     rows, columns = operator.windows
     window, length, made = operator.windows[axis - ROWS], operator.shapes[0][axis], operator.output.shape[axis]
-    is_strided = rows.stride * columns.stride > 1
-    may_pad = operator.kind not in TFLITE_POOLS and style < (PAD_UNLESS_STRIDED if is_strided else PAD_NEVER)
+    may_pad = _may_pad(operator, style)
     # CMSIS-NN's arm_convolve_1_x_n_s8 takes over for an input of one row, and fails on some widths.
     needs_two = axis == ROWS and operator.kind == "CONV_2D" and rows.taps == 1 < columns.taps
 

@@ -106,7 +106,7 @@ def test_no_obstacle_is_left_out_of_a_long_list():
     assert all(f"{op} (operator {position})" in failure for position, op in enumerate(ops))
 
 
-@pytest.mark.parametrize("command", ["plan", "embed -o out.tflite"])
+@pytest.mark.parametrize("command", ["plan", "embed -o out.tflite", "shrink -o out.tflite"])
 def test_compiling_is_offered_only_where_it_works(command, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     d = Draft()

@@ -101,8 +101,8 @@ def test_weights_are_stored_once(axis):
 def test_no_piece_makes_a_kernel_change_its_method():
     wide_filter = single(lambda net, x: net.conv(x, 8, (1, 3)))
     broadcast = single(lambda net, x: net.apply("ADD", [x, net.constant((1, 1, 12, 4))]))
-    assert wide_filter.part(0, 1, Extent(11, 12), PAD_ALWAYS).makes == (10, 12)
-    assert broadcast.part(0, 1, Extent(3, 4), PAD_ALWAYS).makes == (3, 5)
+    assert wide_filter.find_part(0, 1, Extent(11, 12), PAD_ALWAYS).makes == (10, 12)
+    assert broadcast.find_part(0, 1, Extent(3, 4), PAD_ALWAYS).makes == (3, 5)
 
 
 @pytest.mark.parametrize(

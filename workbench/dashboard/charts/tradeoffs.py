@@ -7,7 +7,8 @@ from workbench.dashboard.charts import base
 from workbench.dashboard.charts.base import Spec
 from workbench.dashboard.scene.scene import Scene
 from workbench.dashboard.session.query import Span
-from workbench.present.wording import counted, percent
+from workbench.present.prices import price_of
+from workbench.present.wording import counted
 
 _LEAST_WIDTH = 0.01  # of the axis of extra work
 
@@ -15,16 +16,16 @@ _LEAST_WIDTH = 0.01  # of the axis of extra work
 def tradeoffs(scene: Scene, by_key: Mapping[str, ShrinkChoice], picked: ShrinkChoice) -> Spec:
     choices = by_key.values()
     theme, budget = scene.theme, scene.plan.options.ram
-    work, ram = [choice.extra_work for choice in choices], [choice.ram for choice in choices]
-    width = max(*work, _LEAST_WIDTH)
-    across, up = Span(-0.03 * width, 1.05 * width), Span(0, max(*ram, min(budget or 0, 2 * max(ram))) * 1.1)
+    work, ram = [choice.price for choice in choices], [choice.ram for choice in choices]
+    left, right = min(*work, 0), max(*work, _LEAST_WIDTH)
+    across = Span(left - 0.03 * (right - left), right + 0.05 * (right - left))
+    up = Span(0, max(*ram, min(budget or 0, 2 * max(ram))) * 1.1)
     tips = [
         [
             exact_size(choice.ram),
-            f"{percent(choice.extra_work)} more work",
+            price_of(choice),
             f"{format_size(choice.copied)} copied",
             f"{counted(len(choice.regions), 'region')} cut",
-            *choice.usage.means,
         ]
         for choice in choices
     ]
@@ -45,7 +46,7 @@ def tradeoffs(scene: Scene, by_key: Mapping[str, ShrinkChoice], picked: ShrinkCh
         "hoverinfo": "text",
     }
     shapes, labels = base.budget_level(theme, budget if budget is not None and budget <= up.high else None, "center")
-    title = {"text": "extra multiplications"}
+    title = {"text": "extra multiplications" if picked.extra_instructions is None else "extra instructions, estimated"}
     return base.figure(
         scene,
         260,

@@ -4,7 +4,7 @@ from dash import html
 from dash.development.base_component import Component
 
 from engine import Plan
-from engine.facade import format_size, is_shrinkable
+from engine.facade import format_size, may_shrink_to_fit
 from workbench.dashboard.charts.curve import usage_curve
 from workbench.dashboard.scene.scene import Scene
 from workbench.dashboard.session.visit import Visit
@@ -16,7 +16,7 @@ from workbench.present.wording import percent
 
 def page(visit: Visit, scene: Scene) -> Component:
     plan, current = scene.plan, scene.current
-    may_shrink = is_shrinkable(plan) and not current.shrinkage
+    may_shrink = may_shrink_to_fit(plan) and not current.shrinkage
     way_out = action("Make it fit" if may_shrink else "See what would help", {"page": "smaller"}, "button primary")
     curve = chart("fit-curve", "Bytes in use at each step, and the budget", usage_curve(scene, beside="nothing"))
     parts = [

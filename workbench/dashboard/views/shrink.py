@@ -33,7 +33,8 @@ from workbench.dashboard.views.widgets import (
     slot,
     table,
 )
-from workbench.present.answers import region_ends, with_means
+from workbench.present.answers import region_ends
+from workbench.present.prices import growth_text, instructions_cell, price_of, run_time_text
 from workbench.present.wording import counted, milliseconds, percent
 
 _CANCELLED = "Cancelled. These are the trade-offs found until then."
@@ -50,7 +51,7 @@ def prospect(state: ShrinkState) -> Component | None:
     if len(state.choices) < 2:
         return None
     key, least = list(state.choices.items())[-1]
-    detail = f"It need not be shrunk for the budget. That would take {_price(least)}."
+    detail = f"It need not be shrunk for the budget. That would take {price_of(least)}."
     pick = action("Pick it", {"pick": key})
     said = detail if picked and picked.fits else "The model as it is, without a cut, is picked below."
     return answer("plain", f"Yes, down to {exact_size(least.ram)}", said, tools=[pick])
@@ -59,7 +60,7 @@ def prospect(state: ShrinkState) -> Component | None:
 def summary(choice: ShrinkChoice, before: int, least: int) -> Component:
     """`least` is the RAM of the smallest model found."""
     judgement, change = choice.judgement, f"{exact_size(choice.ram)} instead of {format_size(before)}"
-    detail = f"The shrunk model gives the same results, for {_price(choice)}."
+    detail = f"The shrunk model gives the same results, for {price_of(choice)}."
     if least < choice.ram:
         detail += f" Other trade-offs reach {format_size(least)}, at a higher price."
     if judgement.passed is False:
@@ -73,16 +74,12 @@ def summary(choice: ShrinkChoice, before: int, least: int) -> Component:
     )
 
 
-def _price(choice: ShrinkChoice) -> str:
-    work = f"{percent(choice.extra_work)} more multiplications" if choice.extra_work else "no more multiplications"
-    return with_means(work, choice)
-
-
 def cards(visit: Visit, scene: Scene, state: ShrinkState) -> list[Child]:
     status = job_status("shrink", state.search, "Cancel and keep the best" if state.picked else "Cancel", _CANCELLED)
     built = state.build.result if state.build else None
     reason = built.shrinkage.shrunk.reason if built and built.shrinkage else ""
     limit = option_control("extra_work", visit.request)
+    operators = option_control("operators", visit.request) if scene.plan.ram.is_one_array else None
     is_worth_drawing = state.picked and (len(state.choices) > 1 or not state.search.has_ended)
     curve = state.picked and is_worth_drawing and tradeoffs(scene, state.choices, state.picked)
     search = card(
@@ -92,7 +89,7 @@ def cards(visit: Visit, scene: Scene, state: ShrinkState) -> list[Child]:
         slot("shrink-choices", _choice_table(state)),
         slot("shrink-reason", html.P(reason) if reason else None),
         about=html.Span(_ABOUT if curve else None, id="shrink-about"),
-        tools=[slot("shrink-picker", _picker(state)), slot("extra-work", limit)],
+        tools=[slot("shrink-picker", _picker(state)), slot("extra-work", limit), slot("operators", operators)],
     )
     if not (state.picked and state.picked.is_shrunk):
         return [search, slot("shrunk", None)]
@@ -111,13 +108,17 @@ def cards(visit: Visit, scene: Scene, state: ShrinkState) -> list[Child]:
 def _picker(state: ShrinkState) -> Component | None:
     if state.picked is None or len(state.choices) < 2:
         return None
-    options = {
-        key: f"{format_size(each.ram)}: +{percent(each.extra_work)} work, {format_size(each.copied)} copied"
-        for key, each in state.choices.items()
-    }
+    options = {key: f"{format_size(each.ram)}: {_short_price(each)}" for key, each in state.choices.items()}
     return select(
         "Trade-off", "pick", options, next(key for key, each in state.choices.items() if each is state.picked)
     )
+
+
+def _short_price(choice: ShrinkChoice) -> str:
+    if choice.extra_instructions is None:
+        return f"+{percent(choice.extra_work)} work, {format_size(choice.copied)} copied"
+    flash = choice.added_flash + choice.kernel_flash
+    return f"{instructions_cell(choice.extra_instructions)} instructions, {flash:+,} B flash"
 
 
 def _choice_table(state: ShrinkState) -> Component | None:
@@ -155,15 +156,18 @@ def _result(built: CurrentPlan, first: Component) -> list[Child]:
 def costs(shrunk: Shrunk) -> Component:
     """The result of the comparison run, and what the rewrite costs beside RAM."""
     tone = "" if shrunk.verified else "mistake"
-    growth = f"{format_size(abs(shrunk.added_flash))} {'smaller' if shrunk.added_flash < 0 else 'larger'}"
     return facts(
         {
             "Needs these options": _code(shrunk.usage.session_options),
             "Tied to": shrunk.usage.tied_to and html.Span(shrunk.usage.tied_to, className="mistake"),
             "Measured": _measurements(shrunk),
             "Verified" if shrunk.verified else "Not verified": html.Span(shrunk.verification, className=tone),
+            "Scaling": shrunk.ends
+            and " ".join(f"{label.capitalize()}: {text}." for label, text in shrunk.ends.instructions()),
+            "Run time": run_time_text(shrunk.choice),
+            "Extra work": f"{percent(shrunk.extra_work)} more multiplications" if shrunk.regions else None,
             "Copies": f"{format_size(shrunk.copied)} in each run" if shrunk.regions else None,
-            "The file": growth,
+            "Flash" if shrunk.plan.ram.is_one_array else "The file": growth_text(shrunk.choice),
             "Add to your op resolver": ", ".join(shrunk.new_operators),
             "Notes": " ".join(shrunk.notes),
         }
