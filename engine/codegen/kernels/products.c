@@ -10,37 +10,48 @@ struct dense_T {
     struct finishing_T finishing;
 };
 
+/* Takes one part of a vector into `count` units from `first` on, which are 4 or 1. */
+INLINED void connect_units_T_U(const struct dense_T *dense, int32_t part, const value_T *values, weighted_U excess,
+                               const weight_T *weights, const value_U *biases, const int32_t *factors, int32_t first,
+                               int32_t count, weighted_U *gathered, value_T *out)
+{
+    const int32_t length = dense->depth / dense->parts;
+    const weight_T *own = weights + first * dense->depth + part * length;
+    weighted_U sums[4];
+    UNROLLED for (int32_t c = 0; c < count; c++) sums[c] = (part > 0 ? gathered[first + c] : 0) - excess;
+    if (count == 4) {
+        four_dots_T_U(sums, values, dense->in_zero, own, dense->depth, length);
+    } else {
+        sums[0] = dot_T_U(sums[0], values, dense->in_zero, own, length);
+    }
+    for (int32_t c = 0; c < count; c++) {
+        if (part + 1 < dense->parts) {
+            gathered[first + c] = sums[c];
+        } else {
+            out[first + c] = finished_T_U(&dense->finishing, sums[c], biases[first + c], factors, first + c);
+        }
+    }
+}
+
 /* `gathered` keeps the sums from part to part, and is NULL if vectors are whole. */
-static void fully_connected_T_U(const struct dense_T *dense, int32_t turn, struct rows in, struct rows weights,
-                                struct rows bias, const int32_t *factors, weighted_U *gathered, value_T *out)
+INLINED void fully_connected_T_U(const struct dense_T *dense, int32_t turn, struct rows in, struct rows weights,
+                                 struct rows bias, const int32_t *factors, weighted_U *gathered, value_T *out)
 {
     const int32_t part = turn % dense->parts, length = dense->depth / dense->parts;
+    const int32_t in_fours = dense->units - dense->units % 4;
     const value_T *values = row_of_T(in, turn);
-    for (int32_t vector = 0; vector < dense->vectors; vector++, values += length) {
+    const weight_T *all = weights_of_T(weights);
+    const value_U *biases = row_of_U(bias, 0);
+    for (int32_t vector = 0; vector < dense->vectors; vector++, values += length, out += dense->units) {
         weighted_U excess = 0; /* what the weights' zero point adds to every sum */
         for (int32_t at = 0; dense->weight_zero != 0 && at < length; at++) {
             excess += (weighted_U)((values[at] - dense->in_zero) * dense->weight_zero);
         }
-        for (int32_t first = 0, count; first < dense->units; first += count) {
-            const weight_T *own = weights_of_T(weights) + first * dense->depth + part * length;
-            weighted_U sums[4] = {0};
-            count = dense->units - first >= 4 ? 4 : 1;
-            for (int32_t c = 0; c < count && part > 0; c++) {
-                sums[c] = gathered[first + c];
-            }
-            if (count == 4) {
-                four_dots_T_U(sums, values, dense->in_zero, own, dense->depth, length);
-            } else {
-                sums[0] = dot_T_U(sums[0], values, dense->in_zero, own, length);
-            }
-            for (int32_t unit = first; unit < first + count; unit++) {
-                const weighted_U sum = sums[unit - first] - excess;
-                if (part + 1 < dense->parts) {
-                    gathered[unit] = sum;
-                } else {
-                    *out++ = finished_T_U(&dense->finishing, sum, row_of_U(bias, 0)[unit], factors, unit);
-                }
-            }
+        for (int32_t first = 0; first < in_fours; first += 4) {
+            connect_units_T_U(dense, part, values, excess, all, biases, factors, first, 4, gathered, out);
+        }
+        for (int32_t first = in_fours; first < dense->units; first++) {
+            connect_units_T_U(dense, part, values, excess, all, biases, factors, first, 1, gathered, out);
         }
     }
 }
@@ -76,11 +87,12 @@ INLINED const value_T *line_of_T(const struct matmul_T *product, const struct ma
 INLINED void sum_columns_T_U(
     const struct matmul_T *product, const value_T *across, const value_T *down, int32_t count, weighted_U *sums)
 {
+    const struct matrices_T *right = &product->right;
     UNROLLED for (int32_t c = 0; c < count; c++) sums[c] = 0;
     UNROLLED for (int32_t at = 0; at < product->depth; at++) {
         const level_U value = centred_T(across[at * product->left.depth_step], product->left.zero);
         UNROLLED for (int32_t c = 0; c < count; c++) {
-            sums[c] += (weighted_U)(value * down[c * product->right.line_step + at * product->right.depth_step]);
+            sums[c] += (weighted_U)value * (weighted_U)down[c * right->line_step + at * right->depth_step];
         }
     }
 }

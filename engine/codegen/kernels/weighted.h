@@ -78,29 +78,34 @@ static inline float centred_f32(float value, float zero)
 }
 
 /* Adds to `sum`. */
-static inline weighted_U dot_T_U(
-    weighted_U sum, const value_T *values, value_T zero, const weight_T *weights, int32_t count)
+INLINED weighted_U dot_T_U(weighted_U sum, const value_T *values, value_T zero, const weight_T *weights, int32_t count)
 {
     for (int32_t at = 0; at < count; at++) {
-        sum += (weighted_U)(centred_T(values[at], zero) * weights[at]);
+        sum += (weighted_U)centred_T(values[at], zero) * (weighted_U)weights[at];
     }
     return sum;
 }
 
-/* Likewise to four sums, whose weights lie `step` apart. Each value is then loaded only once. */
+/* Adds one value, times four weights that lie `step` apart, to four sums. */
+INLINED void add_to_four_T_U(weighted_U *sums, level_U value, const weight_T *weights, int32_t step)
+{
+    UNROLLED for (int32_t c = 0; c < 4; c++) sums[c] += (weighted_U)value * (weighted_U)weights[c * step];
+}
+
+/* As `dot`, to four sums whose weights lie `step` apart. Each value is then loaded only once. */
 INLINED void four_dots_T_U(
     weighted_U *sums, const value_T *values, value_T zero, const weight_T *weights, int32_t step, int32_t count)
 {
-    const weight_T *second = weights + step, *third = second + step, *fourth = third + step;
-    weighted_U a = sums[0], b = sums[1], c = sums[2], d = sums[3];
-    for (const value_T *end = values + count; values < end; values++) {
-        const level_U value = centred_T(*values, zero);
-        a += (weighted_U)(value * *weights++);
-        b += (weighted_U)(value * *second++);
-        c += (weighted_U)(value * *third++);
-        d += (weighted_U)(value * *fourth++);
+    weighted_U own[4] = {sums[0], sums[1], sums[2], sums[3]};
+    for (const value_T *end = values + (count & ~3); values != end; values += 4, weights += 4) {
+        UNROLLED for (int32_t at = 0; at < 4; at++) {
+            add_to_four_T_U(own, centred_T(values[at], zero), weights + at, step);
+        }
     }
-    sums[0] = a, sums[1] = b, sums[2] = c, sums[3] = d;
+    for (int32_t at = 0; at < (count & 3); at++) {
+        add_to_four_T_U(own, centred_T(values[at], zero), weights + at, step);
+    }
+    UNROLLED for (int32_t c = 0; c < 4; c++) sums[c] = own[c];
 }
 
 #endif

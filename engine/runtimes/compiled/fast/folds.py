@@ -140,7 +140,7 @@ def _across(fold: _Fold, stage: _Stage, lanes: int, block: Callable[[int, int], 
     onwards = np.diff([*starts, starts[-1] + fold.across["stride"]]).tolist()
     kinds = [(width, onward) for (_, width), onward in zip(windows, onwards, strict=True)]
     pixels = {kind: pixel(*kind) for kind in set(kinds)}
-    return code(load(_COLUMN, 0), rolled(map(pixels.get, kinds), counter=counter, unrolled=_UNROLLED))
+    return code(load(_COLUMN, 0), rolled([pixels[kind] for kind in kinds], counter=counter, unrolled=_UNROLLED))
 
 
 def _window(fold: _Fold, rows: int, width: int, count: int, tap: Callable[[int], Part], counters: list[str]) -> Part:

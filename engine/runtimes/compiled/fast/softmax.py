@@ -40,7 +40,7 @@ def _summing(depth: int, entries: int) -> Routine:
     narrow, wide = Lanes(8, pointers=6), Lanes(pointers=6)
     search = narrow.over(depth, [narrow.load("q0", "int8", "r5"), "vmaxv.s8 r3, q0"], "r12")
     total = wide.over(depth, [_exponentials(wide, entries), "vrshr.u32 q1, q1, #12", "vaddva.u32 r4, q1"], "r12")
-    parts = ["mov r5, r1", "mvn r3, #127", "movs r4, #0", narrow.setup, search, wide.setup, total, "stm r0, {r3, r4}"]
+    parts = "mov r5, r1", "mvn r3, #127", "movs r4, #0", narrow.setup, search, wide.setup, total, "stm r0, {r3, r4}"
     return routine("sum_up", f"Finds the largest of {depth} bytes, and the sum of their exponentials.", parts)
 
 
