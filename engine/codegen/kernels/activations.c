@@ -70,7 +70,7 @@ struct leak {
     float alpha;
 };
 
-static void leaky_relu_f32(const struct leak *row, int32_t turn, struct rows input, float *out)
+INLINED void leaky_relu_f32(const struct leak *row, int32_t turn, struct rows input, float *out)
 {
     const float *in = (const float *)any_row(input, turn);
     for (int32_t k = 0; k < row->count; k++) {
@@ -78,7 +78,7 @@ static void leaky_relu_f32(const struct leak *row, int32_t turn, struct rows inp
     }
 }
 
-static void logistic_f32(const struct elements *row, int32_t turn, struct rows input, float *out)
+INLINED void logistic_f32(const struct elements *row, int32_t turn, struct rows input, float *out)
 {
     const float *in = (const float *)any_row(input, turn);
     for (int32_t k = 0; k < row->count; k++) {
@@ -86,7 +86,7 @@ static void logistic_f32(const struct elements *row, int32_t turn, struct rows i
     }
 }
 
-static void tanh_f32(const struct elements *row, int32_t turn, struct rows input, float *out)
+INLINED void tanh_f32(const struct elements *row, int32_t turn, struct rows input, float *out)
 {
     const float *in = (const float *)any_row(input, turn);
     for (int32_t k = 0; k < row->count; k++) {
@@ -94,7 +94,7 @@ static void tanh_f32(const struct elements *row, int32_t turn, struct rows input
     }
 }
 
-static void hard_swish_f32(const struct elements *row, int32_t turn, struct rows input, float *out)
+INLINED void hard_swish_f32(const struct elements *row, int32_t turn, struct rows input, float *out)
 {
     const float *in = (const float *)any_row(input, turn);
     for (int32_t k = 0; k < row->count; k++) {
@@ -102,7 +102,7 @@ static void hard_swish_f32(const struct elements *row, int32_t turn, struct rows
     }
 }
 
-static void elu_f32(const struct elements *row, int32_t turn, struct rows input, float *out)
+INLINED void elu_f32(const struct elements *row, int32_t turn, struct rows input, float *out)
 {
     const float *in = (const float *)any_row(input, turn);
     for (int32_t k = 0; k < row->count; k++) {
@@ -110,7 +110,7 @@ static void elu_f32(const struct elements *row, int32_t turn, struct rows input,
     }
 }
 
-static void gelu_f32(const struct elements *row, int32_t turn, struct rows input, float *out)
+INLINED void gelu_f32(const struct elements *row, int32_t turn, struct rows input, float *out)
 {
     const float *in = (const float *)any_row(input, turn);
     for (int32_t k = 0; k < row->count; k++) {
@@ -118,7 +118,7 @@ static void gelu_f32(const struct elements *row, int32_t turn, struct rows input
     }
 }
 
-static void gelu_by_tanh_f32(const struct elements *row, int32_t turn, struct rows input, float *out)
+INLINED void gelu_by_tanh_f32(const struct elements *row, int32_t turn, struct rows input, float *out)
 {
     const float *in = (const float *)any_row(input, turn);
     for (int32_t k = 0; k < row->count; k++) {
@@ -127,7 +127,7 @@ static void gelu_by_tanh_f32(const struct elements *row, int32_t turn, struct ro
     }
 }
 
-static void abs_f32(const struct elements *row, int32_t turn, struct rows input, float *out)
+INLINED void abs_f32(const struct elements *row, int32_t turn, struct rows input, float *out)
 {
     const float *in = (const float *)any_row(input, turn);
     for (int32_t k = 0; k < row->count; k++) {
@@ -135,7 +135,7 @@ static void abs_f32(const struct elements *row, int32_t turn, struct rows input,
     }
 }
 
-static void neg_f32(const struct elements *row, int32_t turn, struct rows input, float *out)
+INLINED void neg_f32(const struct elements *row, int32_t turn, struct rows input, float *out)
 {
     const float *in = (const float *)any_row(input, turn);
     for (int32_t k = 0; k < row->count; k++) {
@@ -143,7 +143,7 @@ static void neg_f32(const struct elements *row, int32_t turn, struct rows input,
     }
 }
 
-static void exp_f32(const struct elements *row, int32_t turn, struct rows input, float *out)
+INLINED void exp_f32(const struct elements *row, int32_t turn, struct rows input, float *out)
 {
     const float *in = (const float *)any_row(input, turn);
     for (int32_t k = 0; k < row->count; k++) {
@@ -151,7 +151,7 @@ static void exp_f32(const struct elements *row, int32_t turn, struct rows input,
     }
 }
 
-static void log_f32(const struct elements *row, int32_t turn, struct rows input, float *out)
+INLINED void log_f32(const struct elements *row, int32_t turn, struct rows input, float *out)
 {
     const float *in = (const float *)any_row(input, turn);
     for (int32_t k = 0; k < row->count; k++) {
@@ -159,7 +159,7 @@ static void log_f32(const struct elements *row, int32_t turn, struct rows input,
     }
 }
 
-static void sqrt_f32(const struct elements *row, int32_t turn, struct rows input, float *out)
+INLINED void sqrt_f32(const struct elements *row, int32_t turn, struct rows input, float *out)
 {
     const float *in = (const float *)any_row(input, turn);
     for (int32_t k = 0; k < row->count; k++) {
@@ -167,7 +167,7 @@ static void sqrt_f32(const struct elements *row, int32_t turn, struct rows input
     }
 }
 
-static void rsqrt_f32(const struct elements *row, int32_t turn, struct rows input, float *out)
+INLINED void rsqrt_f32(const struct elements *row, int32_t turn, struct rows input, float *out)
 {
     const float *in = (const float *)any_row(input, turn);
     for (int32_t k = 0; k < row->count; k++) {
@@ -175,7 +175,7 @@ static void rsqrt_f32(const struct elements *row, int32_t turn, struct rows inpu
     }
 }
 
-static void square_f32(const struct elements *row, int32_t turn, struct rows input, float *out)
+INLINED void square_f32(const struct elements *row, int32_t turn, struct rows input, float *out)
 {
     const float *in = (const float *)any_row(input, turn);
     for (int32_t k = 0; k < row->count; k++) {
@@ -183,7 +183,7 @@ static void square_f32(const struct elements *row, int32_t turn, struct rows inp
     }
 }
 
-static void sin_f32(const struct elements *row, int32_t turn, struct rows input, float *out)
+INLINED void sin_f32(const struct elements *row, int32_t turn, struct rows input, float *out)
 {
     const float *in = (const float *)any_row(input, turn);
     for (int32_t k = 0; k < row->count; k++) {
@@ -191,7 +191,7 @@ static void sin_f32(const struct elements *row, int32_t turn, struct rows input,
     }
 }
 
-static void cos_f32(const struct elements *row, int32_t turn, struct rows input, float *out)
+INLINED void cos_f32(const struct elements *row, int32_t turn, struct rows input, float *out)
 {
     const float *in = (const float *)any_row(input, turn);
     for (int32_t k = 0; k < row->count; k++) {
@@ -199,7 +199,7 @@ static void cos_f32(const struct elements *row, int32_t turn, struct rows input,
     }
 }
 
-static void floor_f32(const struct elements *row, int32_t turn, struct rows input, float *out)
+INLINED void floor_f32(const struct elements *row, int32_t turn, struct rows input, float *out)
 {
     const float *in = (const float *)any_row(input, turn);
     for (int32_t k = 0; k < row->count; k++) {
@@ -207,7 +207,7 @@ static void floor_f32(const struct elements *row, int32_t turn, struct rows inpu
     }
 }
 
-static void ceil_f32(const struct elements *row, int32_t turn, struct rows input, float *out)
+INLINED void ceil_f32(const struct elements *row, int32_t turn, struct rows input, float *out)
 {
     const float *in = (const float *)any_row(input, turn);
     for (int32_t k = 0; k < row->count; k++) {
@@ -216,7 +216,7 @@ static void ceil_f32(const struct elements *row, int32_t turn, struct rows input
 }
 
 /* Halves go to the even neighbour. */
-static void round_f32(const struct elements *row, int32_t turn, struct rows input, float *out)
+INLINED void round_f32(const struct elements *row, int32_t turn, struct rows input, float *out)
 {
     const float *in = (const float *)any_row(input, turn);
     for (int32_t k = 0; k < row->count; k++) {

@@ -6,7 +6,7 @@ struct addend {
     int32_t count, is_first;
 };
 
-static void add_onto_f32(const struct addend *row, int32_t turn, struct rows input, float *out)
+INLINED void add_onto_f32(const struct addend *row, int32_t turn, struct rows input, float *out)
 {
     const float *in = (const float *)any_row(input, turn);
     for (int32_t k = 0; k < row->count; k++) {
@@ -19,7 +19,7 @@ struct scaled_addend {
     struct narrowing output; /* of the sum times 2^19 */
 };
 
-static void add_onto_i8(const struct scaled_addend *row, int32_t turn, struct rows input, int16_t *sums, int8_t *out)
+INLINED void add_onto_i8(const struct scaled_addend *row, int32_t turn, struct rows input, int16_t *sums, int8_t *out)
 {
     const int8_t *in = (const int8_t *)any_row(input, turn);
     for (int32_t k = 0; k < row->count; k++) {

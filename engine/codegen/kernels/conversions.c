@@ -77,7 +77,7 @@ INLINED void dequantize_T(const struct dequantization *row, int32_t turn, struct
 }
 
 /* Not from a float to an integer. */
-static void cast_T_U(const struct elements *row, int32_t turn, struct rows input, value_U *out)
+INLINED void cast_T_U(const struct elements *row, int32_t turn, struct rows input, value_U *out)
 {
     const value_T *in = row_of_T(input, turn);
     for (int32_t k = 0; k < row->count; k++) {
@@ -85,7 +85,7 @@ static void cast_T_U(const struct elements *row, int32_t turn, struct rows input
     }
 }
 
-static void cast_from_float_T(const struct elements *row, int32_t turn, struct rows input, value_T *out)
+INLINED void cast_from_float_T(const struct elements *row, int32_t turn, struct rows input, value_T *out)
 {
     const float *in = (const float *)any_row(input, turn);
     for (int32_t k = 0; k < row->count; k++) {
@@ -93,7 +93,7 @@ static void cast_from_float_T(const struct elements *row, int32_t turn, struct r
     }
 }
 
-static void cast_from_float_i64(const struct elements *row, int32_t turn, struct rows input, int64_t *out)
+INLINED void cast_from_float_i64(const struct elements *row, int32_t turn, struct rows input, int64_t *out)
 {
     const float *in = (const float *)any_row(input, turn), limit = 9223372036854775808.0f;
     for (int32_t k = 0; k < row->count; k++) {
@@ -102,7 +102,7 @@ static void cast_from_float_i64(const struct elements *row, int32_t turn, struct
     }
 }
 
-static void cast_to_bool_T(const struct elements *row, int32_t turn, struct rows input, uint8_t *out)
+INLINED void cast_to_bool_T(const struct elements *row, int32_t turn, struct rows input, uint8_t *out)
 {
     const value_T *in = row_of_T(input, turn);
     for (int32_t k = 0; k < row->count; k++) {

@@ -20,7 +20,7 @@ struct patch {
 
 /* Finds the sums of `count` channels from `first` on, which are 4 or 1. */
 INLINED void sum_channels_T_U(const struct convolution_T *conv, const struct patch *patch, const weight_T *weights,
-                              int is_depthwise, int32_t first, int32_t count, weighted_U *sums)
+                              int is_depthwise, loop add_four, int32_t first, int32_t count, weighted_U *sums)
 {
     const struct taps down = patch->down, across = patch->across;
     /* Where few channels would make a short loop, it goes on through the taps whose values and weights are adjacent. */
@@ -41,6 +41,8 @@ INLINED void sum_channels_T_U(const struct convolution_T *conv, const struct pat
                     const level_U value = centred_T(pixel[conv->out_group == 1 ? c : 0], conv->in_zero);
                     sums[c] += (weighted_U)value * (weighted_U)tap[c];
                 }
+            } else if (count == 4 && add_four) {
+                add_four(sums, pixel, tap, NULL);
             } else if (count == 4) {
                 four_dots_T_U(sums, pixel, conv->in_zero, tap, conv->channel_step, length);
             } else {
@@ -50,9 +52,11 @@ INLINED void sum_channels_T_U(const struct convolution_T *conv, const struct pat
     }
 }
 
+/* `add_four` stands in for `four_dots` over the channels of one tap, unless it is NULL. */
 INLINED void convolve_row_T_U(const struct convolution_T *conv, int32_t turn, struct rows image, struct rows weights,
-                              struct rows bias, const int32_t *factors, int is_depthwise, value_T *out)
+                              struct rows bias, const int32_t *factors, loop add_four, value_T *out)
 {
+    const int is_depthwise = conv->in_group == 1 && conv->channel_step == 1; /* the weights of a tap are adjacent */
     const int32_t run = is_depthwise && conv->out_group == 1 ? conv->out_channels : conv->out_group;
     const value_U *biases = row_of_U(bias, 0);
     struct patch patch;
@@ -63,12 +67,12 @@ INLINED void convolve_row_T_U(const struct convolution_T *conv, int32_t turn, st
         for (int32_t first = 0; first < conv->out_channels;) {
             weighted_U sums[4];
             if (run % 4 == 0 || run - first % run >= 4) { /* four channels lie within one run */
-                sum_channels_T_U(conv, &patch, weights_of_T(weights), is_depthwise, first, 4, sums);
+                sum_channels_T_U(conv, &patch, weights_of_T(weights), is_depthwise, add_four, first, 4, sums);
                 UNROLLED for (int32_t c = 0; c < 4; c++, first++) {
                     *out++ = finished_T_U(&conv->finishing, sums[c], biases[first], factors, first);
                 }
             } else {
-                sum_channels_T_U(conv, &patch, weights_of_T(weights), is_depthwise, first, 1, sums);
+                sum_channels_T_U(conv, &patch, weights_of_T(weights), is_depthwise, add_four, first, 1, sums);
                 *out++ = finished_T_U(&conv->finishing, sums[0], biases[first], factors, first);
                 first++;
             }
@@ -76,16 +80,14 @@ INLINED void convolve_row_T_U(const struct convolution_T *conv, int32_t turn, st
     }
 }
 
-/* The weights of one tap and one output channel are adjacent. */
 INLINED void convolve_T_U(const struct convolution_T *conv, int32_t turn, struct rows image, struct rows weights,
                           struct rows bias, const int32_t *factors, value_T *out)
 {
-    convolve_row_T_U(conv, turn, image, weights, bias, factors, 0, out);
+    convolve_row_T_U(conv, turn, image, weights, bias, factors, NULL, out);
 }
 
-/* Each output channel reads one input channel, and the weights of one tap are adjacent. */
 INLINED void convolve_depthwise_T_U(const struct convolution_T *conv, int32_t turn, struct rows image,
                                     struct rows weights, struct rows bias, const int32_t *factors, value_T *out)
 {
-    convolve_row_T_U(conv, turn, image, weights, bias, factors, 1, out);
+    convolve_row_T_U(conv, turn, image, weights, bias, factors, NULL, out);
 }

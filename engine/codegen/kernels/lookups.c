@@ -19,7 +19,7 @@ struct gathering {
 };
 
 /* The slice of the table that goes to this slice of the output. */
-static const value_T *picked_T_U(const struct gathering *gather, int32_t slice, struct rows table, struct rows indices)
+INLINED const value_T *picked_T_U(const struct gathering *gather, int32_t slice, struct rows table, struct rows indices)
 {
     const int32_t group = slice / gather->picks;
     const int32_t pick = group / gather->groups_per_batch * gather->picks + slice % gather->picks;
@@ -28,8 +28,8 @@ static const value_T *picked_T_U(const struct gathering *gather, int32_t slice, 
     return row_of_T(table, group / gather->groups_per_row) + place * gather->width;
 }
 
-static void gather_T_U(const struct gathering *gather, int32_t turn, struct rows table, struct rows indices,
-                       value_T *out)
+INLINED void gather_T_U(const struct gathering *gather, int32_t turn, struct rows table, struct rows indices,
+                        value_T *out)
 {
     for (int32_t at = 0; at < gather->slices_per_turn; at++, out += gather->width) {
         const value_T *slice = picked_T_U(gather, turn * gather->slices_per_turn + at, table, indices);
@@ -38,8 +38,8 @@ static void gather_T_U(const struct gathering *gather, int32_t turn, struct rows
 }
 
 /* From a table of integers to the real numbers that they stand for. */
-static void gather_real_T_U(const struct gathering *gather, int32_t turn, struct rows table, struct rows indices,
-                            const float *scale, float *out)
+INLINED void gather_real_T_U(const struct gathering *gather, int32_t turn, struct rows table, struct rows indices,
+                             const float *scale, float *out)
 {
     for (int32_t at = 0; at < gather->slices_per_turn; at++, out += gather->width) {
         const value_T *slice = picked_T_U(gather, turn * gather->slices_per_turn + at, table, indices);
@@ -54,8 +54,8 @@ struct addressing {
     int32_t axes, width, slices_per_turn;
 };
 
-static void gather_nd_T_U(const struct addressing *gather, int32_t turn, struct rows table, struct rows indices,
-                          const int32_t *lengths, value_T *out)
+INLINED void gather_nd_T_U(const struct addressing *gather, int32_t turn, struct rows table, struct rows indices,
+                           const int32_t *lengths, value_T *out)
 {
     const value_U *index = row_of_U(indices, turn);
     for (int32_t at = 0; at < gather->slices_per_turn; at++, out += gather->width) {

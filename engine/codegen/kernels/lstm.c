@@ -9,7 +9,7 @@
 #define gate_part_U gate_part_i32
 
 /* Gives a state that the model makes anew in each run its first value. */
-static void start_state_T_U(
+INLINED void start_state_T_U(
     const struct elements *whole, int32_t turn, struct rows first, value_T *state, const value_U *out)
 {
     (void)out;
@@ -105,7 +105,7 @@ struct float_lstm {
     float cell_limit;
 };
 
-static void lstm_f32(
+INLINED void lstm_f32(
     const struct float_lstm *lstm, int32_t turn, struct rows input, const float *weights, const float *biases,
     float *hidden, float *cells, float *out)
 {

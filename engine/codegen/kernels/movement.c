@@ -113,8 +113,8 @@ INLINED void copy_block_T(const struct block_copy *copy, int32_t turn, struct ro
 }
 
 /* A copy that gives each value the output's scale and zero point, by a table. */
-static void rescale_block(const struct block_copy *copy, int32_t turn, struct rows source, const int32_t *loops,
-                          const uint8_t *table, uint8_t *out)
+INLINED void rescale_block(const struct block_copy *copy, int32_t turn, struct rows source, const int32_t *loops,
+                           const uint8_t *table, uint8_t *out)
 {
     struct copy_place first;
     if (!find_turn(copy, loops, turn, &first)) {

@@ -54,7 +54,7 @@ static inline void unit_vector_i8(const struct normalization *shape, const int8_
     }
 }
 
-static void normalize_T(const struct normalization *shape, int32_t turn, struct rows in, value_T *out)
+INLINED void normalize_T(const struct normalization *shape, int32_t turn, struct rows in, value_T *out)
 {
     const value_T *values = row_of_T(in, turn);
     for (int32_t at = 0; at < shape->vectors * shape->depth; at += shape->depth) {

@@ -121,7 +121,7 @@ struct roots {
 };
 
 /* Turns a row of mean squares into that of an L2 pool. */
-static void take_roots_f32(const struct roots *roots, int32_t turn, float *out)
+INLINED void take_roots_f32(const struct roots *roots, int32_t turn, float *out)
 {
     (void)turn;
     for (int32_t at = 0; at < roots->count; at++) {

@@ -13,13 +13,15 @@ struct dense_T {
 /* Takes one part of a vector into `count` units from `first` on, which are 4 or 1. */
 INLINED void connect_units_T_U(const struct dense_T *dense, int32_t part, const value_T *values, weighted_U excess,
                                const weight_T *weights, const value_U *biases, const int32_t *factors, int32_t first,
-                               int32_t count, weighted_U *gathered, value_T *out)
+                               int32_t count, weighted_U *gathered, loop add_four, value_T *out)
 {
     const int32_t length = dense->depth / dense->parts;
     const weight_T *own = weights + first * dense->depth + part * length;
     weighted_U sums[4];
     UNROLLED for (int32_t c = 0; c < count; c++) sums[c] = (part > 0 ? gathered[first + c] : 0) - excess;
-    if (count == 4) {
+    if (count == 4 && add_four) {
+        add_four(sums, values, own, NULL);
+    } else if (count == 4) {
         four_dots_T_U(sums, values, dense->in_zero, own, dense->depth, length);
     } else {
         sums[0] = dot_T_U(sums[0], values, dense->in_zero, own, length);
@@ -33,9 +35,11 @@ INLINED void connect_units_T_U(const struct dense_T *dense, int32_t part, const 
     }
 }
 
-/* `gathered` keeps the sums from part to part, and is NULL if vectors are whole. */
-INLINED void fully_connected_T_U(const struct dense_T *dense, int32_t turn, struct rows in, struct rows weights,
-                                 struct rows bias, const int32_t *factors, weighted_U *gathered, value_T *out)
+/* `gathered` keeps the sums from part to part, and is NULL if vectors are whole.
+ * `add_four` stands in for `four_dots`, unless it is NULL. */
+INLINED void connect_row_T_U(const struct dense_T *dense, int32_t turn, struct rows in, struct rows weights,
+                             struct rows bias, const int32_t *factors, weighted_U *gathered, loop add_four,
+                             value_T *out)
 {
     const int32_t part = turn % dense->parts, length = dense->depth / dense->parts;
     const int32_t in_fours = dense->units - dense->units % 4;
@@ -48,12 +52,18 @@ INLINED void fully_connected_T_U(const struct dense_T *dense, int32_t turn, stru
             excess += (weighted_U)((values[at] - dense->in_zero) * dense->weight_zero);
         }
         for (int32_t first = 0; first < in_fours; first += 4) {
-            connect_units_T_U(dense, part, values, excess, all, biases, factors, first, 4, gathered, out);
+            connect_units_T_U(dense, part, values, excess, all, biases, factors, first, 4, gathered, add_four, out);
         }
         for (int32_t first = in_fours; first < dense->units; first++) {
-            connect_units_T_U(dense, part, values, excess, all, biases, factors, first, 1, gathered, out);
+            connect_units_T_U(dense, part, values, excess, all, biases, factors, first, 1, gathered, add_four, out);
         }
     }
+}
+
+INLINED void fully_connected_T_U(const struct dense_T *dense, int32_t turn, struct rows in, struct rows weights,
+                                 struct rows bias, const int32_t *factors, weighted_U *gathered, value_T *out)
+{
+    connect_row_T_U(dense, turn, in, weights, bias, factors, gathered, NULL, out);
 }
 
 /* One side of a product: a batch of matrices, each taken as lines of `depth` elements. */

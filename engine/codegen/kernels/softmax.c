@@ -115,7 +115,7 @@ struct float_softmax {
     float beta;
 };
 
-static void softmax_f32(const struct float_softmax *softmax, int32_t turn, struct rows input, float *out)
+INLINED void softmax_f32(const struct float_softmax *softmax, int32_t turn, struct rows input, float *out)
 {
     const float *in = (const float *)any_row(input, turn);
     for (int32_t vector = 0; vector < softmax->vectors; vector++, in += softmax->depth, out += softmax->depth) {
@@ -135,7 +135,7 @@ struct float_log_softmax {
     int32_t vectors, depth;
 };
 
-static void log_softmax_f32(const struct float_log_softmax *softmax, int32_t turn, struct rows input, float *out)
+INLINED void log_softmax_f32(const struct float_log_softmax *softmax, int32_t turn, struct rows input, float *out)
 {
     const float *in = (const float *)any_row(input, turn);
     for (int32_t vector = 0; vector < softmax->vectors; vector++, in += softmax->depth, out += softmax->depth) {
@@ -177,7 +177,7 @@ struct byte_log_softmax {
 };
 
 /* The output has steps of 1 / 16, and 127 stands for 0. */
-static void log_softmax_i8(
+INLINED void log_softmax_i8(
     const struct byte_log_softmax *softmax, int32_t turn, struct rows input, const int32_t *exps, int8_t *out)
 {
     const int32_t depth = softmax->sums.depth;

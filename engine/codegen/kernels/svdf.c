@@ -69,7 +69,7 @@ struct float_svdf {
     float lowest, highest;
 };
 
-static void svdf_f32(
+INLINED void svdf_f32(
     const struct float_svdf *svdf, int32_t turn, struct rows input, const float *feature_weights,
     const float *time_weights, const float *bias, float *state, float *out)
 {

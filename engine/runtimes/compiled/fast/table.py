@@ -12,6 +12,7 @@ from engine.runtimes.compiled.fast.pairs import tune_pair
 from engine.runtimes.compiled.fast.recurrent import tune_lstm, tune_svdf
 from engine.runtimes.compiled.fast.softmax import tune_softmax
 from engine.runtimes.compiled.fast.tiles.calls import in_tiles
+from engine.runtimes.compiled.fast.wide_sums import with_wide_sums
 from engine.runtimes.compiled.kernel_sets import KernelSet
 from engine.runtimes.compiled.layer import FastForm, Layer
 from engine.runtimes.compiled.layers import activations
@@ -20,6 +21,15 @@ from engine.runtimes.compiled.moves.table import MOVES
 
 # It gets a layer that its builder has checked, and gives None where it knows nothing faster.
 Tuner = Callable[[Layer, KernelSet], FastForm | None]
+
+
+def _weighted(layer: Layer, kernels: KernelSet) -> FastForm | None:
+    """Whether tiles can hold the sums turns out only when code is written."""
+    tiled, wide = in_tiles(layer, kernels), with_wide_sums(layer, kernels)
+    if not (tiled and wide):
+        return tiled or wide
+    return FastForm(lambda: wide.calls if tiled.calls is layer.calls else tiled.calls, tiled.turn_scratch)
+
 
 TUNERS: dict[str, Tuner] = {
     **dict.fromkeys(("ADD", "SUB", "MUL", "SQUARED_DIFFERENCE", "MAXIMUM", "MINIMUM", "PRELU"), tune_pair),
@@ -32,7 +42,7 @@ TUNERS: dict[str, Tuner] = {
     "SOFTMAX": tune_softmax,
     "SVDF": tune_svdf,
     "UNIDIRECTIONAL_SEQUENCE_LSTM": tune_lstm,
-    **dict.fromkeys(("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED"), in_tiles),
+    **dict.fromkeys(("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED"), _weighted),
 }
 
 
