@@ -95,9 +95,14 @@ def layers(seed, dtype="int8"):
     return d.file()
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_the_portable_loops_are_exact(seed):
-    assert_exact(layers(seed), runs=2)
+@pytest.mark.parametrize(("seed", "dtype"), [(0, "int8"), (1, "int8"), (2, "int16")])
+def test_the_portable_loops_are_exact(seed, dtype):
+    assert_exact(layers(seed, dtype), runs=2)
+
+
+@needs_board
+def test_a_core_without_wide_products_gets_the_same_sums():
+    assert_exact_on_board(layers(3), "portable", flags=("-O2", "-mcpu=cortex-m0", "-mfloat-abi=soft"))
 
 
 @needs_board

@@ -30,7 +30,7 @@ INLINED void add_products(struct pair_sum *sum, int32_t pair, int32_t weight)
     sum->both += (int64_t)pair * weight;
 #else
     sum->lower += lower_of((uint32_t)pair) * weight;
-    sum->upper += ((pair + (1 << 22)) >> 23) * weight;
+    sum->upper += (wrapping_add(pair, 1 << 22) >> 23) * weight;
 #endif
 }
 
@@ -123,43 +123,86 @@ static void multiply_pairs_further(void *sums, const void *patches, const void *
     multiply_all_pairs((int32_t *)sums, (const int32_t *)patches, (const int8_t *)weights, (const struct tile *)details, 1);
 }
 
-/* For a depthwise filter: by column, row and channel, so that the taps of a window follow one another. */
-static void gather_columns(void *patches, const void *image, const void *rows, const void *details)
+/* By column, row and channel, so that the taps of a window follow one another even where windows overlap.
+ * Only int8 has padding that is not 0. */
+static void gather_columns_T(void *patches, const void *image, const void *rows, const void *details)
 {
     const struct tile *tile = (const struct tile *)details;
     const struct patches *shape = &tile->patches;
-    const int32_t channels = tile->channels, *offsets = (const int32_t *)rows, *last = offsets + shape->rows;
-    int8_t *to = (int8_t *)patches;
+    const int32_t element = (int32_t)sizeof(value_T), size = tile->depth * element, step = shape->tap_step * element;
+    const int32_t *offsets = (const int32_t *)rows, *last = offsets + shape->rows;
+    uint8_t *to = (uint8_t *)patches;
     for (int32_t patch = 0; patch < shape->count; patch++) {
         for (int32_t x = 0; x < shape->taps; x++) {
             const int32_t column = shape->first_column + patch * shape->stride + x * shape->dilation;
             const int is_inside = (uint32_t)column < (uint32_t)shape->columns;
-            for (const int32_t *row = offsets; row != last; row++, to += tile->sums.pixel_step) {
+            for (const int32_t *row = offsets; row != last; row++, to += step) {
                 if (is_inside && *row >= 0) {
-                    const int8_t *from = (const int8_t *)image + (*row + column * shape->in_channels);
+                    const uint8_t *from = (const uint8_t *)image + (*row + column * shape->in_channels * element);
                     int32_t at = 0;
-                    for (; at + 8 <= channels; at += 8) memcpy(to + at, from + at, 8);
-                    for (; at < channels; at++) to[at] = from[at];
+                    for (; at + 8 <= size; at += 8) memcpy(to + at, from + at, 8);
+                    for (; at < size; at++) to[at] = from[at];
                 } else {
-                    memset(to, shape->zero, (size_t)channels);
+                    memset(to, shape->zero, (size_t)size);
                 }
             }
         }
     }
 }
 
-static void multiply_columns(void *all_sums, const void *patches, const void *all_weights, const void *details)
+/* Sums are unsigned, since those of the reference may wrap. */
+INLINED void multiply_all_singles_T(uint32_t *all_sums, const value_T *patches, const int8_t *all_weights,
+                                    const struct tile *tile, int is_further)
+{
+    const int32_t products = tile->patches.products;
+    for (int32_t pixel = 0; pixel < tile->pixels; pixel++) {
+        const value_T *patch = patches + pixel * tile->patches.window_step, *end = patch + products;
+        const int8_t *weights = all_weights;
+        uint32_t *sums = all_sums + pixel * tile->sums.pixel_step;
+        int32_t left = tile->channels;
+        for (; left >= 4; left -= 4, sums += 4) {
+            uint32_t a = 0, b = 0, c = 0, d = 0;
+            if (is_further) a = sums[0], b = sums[1], c = sums[2], d = sums[3];
+            UNROLLED
+            for (const value_T *value = patch; value != end; value++, weights += 4) {
+                a += (uint32_t)(*value * weights[0]), b += (uint32_t)(*value * weights[1]);
+                c += (uint32_t)(*value * weights[2]), d += (uint32_t)(*value * weights[3]);
+            }
+            sums[0] = a, sums[1] = b, sums[2] = c, sums[3] = d;
+        }
+        for (; left > 0; left--, sums++) {
+            uint32_t sum = is_further ? *sums : 0;
+            UNROLLED
+            for (const value_T *value = patch; value != end; value++) sum += (uint32_t)(*value * *weights++);
+            *sums = sum;
+        }
+    }
+}
+
+static void multiply_singles_T(void *sums, const void *patches, const void *weights, const void *details)
+{
+    multiply_all_singles_T((uint32_t *)sums, (const value_T *)patches, (const int8_t *)weights, (const struct tile *)details, 0);
+}
+
+static void multiply_singles_further_T(void *sums, const void *patches, const void *weights, const void *details)
+{
+    multiply_all_singles_T((uint32_t *)sums, (const value_T *)patches, (const int8_t *)weights, (const struct tile *)details, 1);
+}
+
+/* Depthwise, eight channels at a time. */
+static void multiply_columns_T(void *all_sums, const void *patches, const void *all_weights, const void *details)
 {
     const struct tile *tile = (const struct tile *)details;
-    const int32_t pitch = tile->sums.pixel_step, products = tile->patches.products;
+    const int32_t step = tile->patches.tap_step, products = tile->patches.products;
     int32_t *sums = (int32_t *)all_sums;
     for (int32_t pixel = 0; pixel < tile->pixels; pixel++) {
-        const int8_t *window = (const int8_t *)patches + pixel * tile->patches.window_step * pitch;
+        const value_T *window = (const value_T *)patches + pixel * tile->patches.window_step;
         const int8_t *weights = (const int8_t *)all_weights;
-        for (int32_t channel = 0; channel < pitch; channel += 8, sums += 8) {
-            const int8_t *values = window + channel, *end = weights + 8 * products;
+        for (int32_t channel = 0; channel < step; channel += 8, sums += 8) {
+            const value_T *values = window + channel;
+            const int8_t *end = weights + 8 * products;
             int32_t a = 0, b = 0, c = 0, d = 0, e = 0, f = 0, g = 0, h = 0;
-            for (;; values += pitch) {
+            for (;; values += step) {
                 a += values[0] * weights[0], b += values[1] * weights[1], c += values[2] * weights[2];
                 d += values[3] * weights[3], e += values[4] * weights[4], f += values[5] * weights[5];
                 g += values[6] * weights[6], h += values[7] * weights[7];
@@ -170,54 +213,44 @@ static void multiply_columns(void *all_sums, const void *patches, const void *al
     }
 }
 
-/* Each channel has a slope, an addend and a start, which are proved to give the reference's results. */
-static void finish_by_line(void *out, const void *all_sums, const void *all_factors, const void *details)
+/* Each channel has four words: a multiplier, a shift, and a bias of 64 bits. Along a straight line they are its slope,
+ * the shift after the upper word of the product, and what is added to that product. */
+INLINED void finish_pixels_T_U(value_T *out, const int32_t *sums, const int32_t *all_factors, const struct tile *tile,
+                               int is_straight, int32_t lowest, int32_t highest)
 {
-    const struct tile *tile = (const struct tile *)details;
-    const int32_t *factors = (const int32_t *)all_factors, pitch = tile->out_pitch, step = tile->sums.pixel_step;
-    const int32_t shift = tile->line_shift, channels = tile->channels, pixels = tile->pixels;
-    for (int32_t channel = 0; channel < channels; channel++, factors += 3) {
-        const int32_t slope = factors[0], addend = factors[1], start = factors[2], *sums = (const int32_t *)all_sums + channel;
-        int8_t *to = (int8_t *)out + channel;
-        for (int32_t pixel = 0; pixel < pixels; pixel++) {
-            const int32_t level = (int32_t)(((int64_t)(sums[pixel * step] + start) * slope) >> 32);
-            to[pixel * pitch] = (int8_t)clamp((level + addend) >> shift, -128, 127);
-        }
-    }
-}
-
-/* Each channel has a multiplier, a shift to the right and a bias. */
-static void finish_by_shift(void *out, const void *all_sums, const void *all_factors, const void *details)
-{
-    const struct tile *tile = (const struct tile *)details;
-    const int32_t *factors = (const int32_t *)all_factors, pitch = tile->out_pitch, step = tile->sums.pixel_step;
-    const int32_t zero = tile->zero, lowest = tile->lowest, highest = tile->highest, pixels = tile->pixels;
-    for (int32_t channel = 0; channel < tile->channels; channel++, factors += 4) {
-        const int32_t multiplier = factors[0], bits = -factors[1] - 1, bias = factors[2], *sums = (const int32_t *)all_sums + channel;
-        int8_t *to = (int8_t *)out + channel;
-        for (int32_t pixel = 0; pixel < pixels; pixel++) {
-            const int32_t product = high_product(wrapping_add(sums[pixel * step], bias), multiplier);
-            const int32_t halves = (product + (product >> 31)) >> bits;
-            to[pixel * pitch] = (int8_t)clamp(halves - (halves >> 1) + zero, lowest, highest);
-        }
-    }
-}
-
-/* For any scaling and any layout. Each channel has a multiplier, a shift and the two words of a bias. */
-static void finish_T_U(void *out, const void *all_sums, const void *all_factors, const void *details)
-{
-    const struct tile *tile = (const struct tile *)details;
     const struct sum_layout *layout = &tile->sums;
-    const int32_t *factors = (const int32_t *)all_factors;
-    for (int32_t channel = 0; channel < tile->channels; channel++, factors += 4) {
-        const value_U bias = (value_U)((uint64_t)(uint32_t)factors[2] | (uint64_t)(uint32_t)factors[3] << 32);
-        const int32_t *sums = (const int32_t *)all_sums + channel * layout->channel_step;
-        for (int32_t first = 0; first < tile->pixels; first += layout->pixels) {
-            const int32_t *own = sums + first / layout->pixels * layout->set_step;
-            for (int32_t pixel = 0; pixel < layout->pixels; pixel++) {
-                const int32_t level = level_of_U((weighted_U)own[pixel * layout->pixel_step], bias, factors, 0, tile->zero);
-                ((value_T *)out)[(first + pixel) * tile->out_pitch + channel] = (value_T)clamp(level, tile->lowest, tile->highest);
-            }
+    const int32_t zero = tile->zero, step = layout->channel_step, *end = all_factors + 4 * tile->channels;
+    for (int32_t pixel = 0, set = 0, within = 0; pixel < tile->pixels; pixel++, within++) {
+        if (within == layout->pixels) set++, within = 0;
+        const int32_t *factors = all_factors, *sum = sums + set * layout->set_step + within * layout->pixel_step;
+        value_T *to = out + pixel * tile->out_pitch;
+        for (;; sum += step) {
+            const int64_t wide = (int64_t)((uint64_t)(uint32_t)factors[2] | (uint64_t)(uint32_t)factors[3] << 32);
+            const int32_t level = is_straight ? ((int32_t)((wide + (int64_t)*sum * factors[0]) >> 32) >> factors[1]) + zero
+                                              : level_of_U((weighted_U)*sum, (value_U)wide, factors, 0, zero);
+            *to++ = (value_T)clamp(level, lowest, highest);
+            if ((factors += 4) == end) break;
         }
     }
+}
+
+INLINED void finish_tile_T_U(void *out, const void *sums, const void *factors, const void *details, int is_straight)
+{
+    const struct tile *tile = (const struct tile *)details;
+    const int32_t most = sizeof(value_T) == 1 ? INT8_MAX : INT16_MAX; /* constant limits are quicker */
+    if (tile->lowest == ~most && tile->highest == most) {
+        finish_pixels_T_U((value_T *)out, (const int32_t *)sums, (const int32_t *)factors, tile, is_straight, ~most, most);
+    } else {
+        finish_pixels_T_U((value_T *)out, (const int32_t *)sums, (const int32_t *)factors, tile, is_straight, tile->lowest, tile->highest);
+    }
+}
+
+static void finish_T_U(void *out, const void *sums, const void *factors, const void *details)
+{
+    finish_tile_T_U(out, sums, factors, details, 0);
+}
+
+static void finish_straight_T_U(void *out, const void *sums, const void *factors, const void *details)
+{
+    finish_tile_T_U(out, sums, factors, details, 1);
 }

@@ -1,12 +1,13 @@
 /* Integer convolutions and products of matrices, a tile of a few pixels at a time. The loops do all the work:
  * `gather` copies the inputs into patches, `multiply` sums them times the weights, and `finish` scales the sums. */
 
+#include "fixed_point.h"
 #include "tiles.h"
 #include "windows.h"
 
 struct filter_rows {
     struct window down;
-    int32_t count;
+    int32_t count, zero;
 };
 
 /* Notes how far into `image` each row of the filter lies, or -1 for padding. */
@@ -23,6 +24,26 @@ INLINED void find_rows_T(const struct filter_rows *filter, int32_t turn, struct 
     }
 }
 
+/* Makes the rows of the filter one run of bytes. Word 0 of `notes` is its offset, as of a single row. Where there is
+ * padding, or a ring wraps, word 1 is set and a copy follows it. Only int8 has padding that is not 0. */
+INLINED void join_rows_T(const struct filter_rows *filter, int32_t turn, struct rows image, int32_t *notes, value_T *out)
+{
+    const struct window *down = &filter->down;
+    const int32_t first = turn % down->made * down->stride - down->before, size = image.row_bytes;
+    const int32_t before = clamp(-first, 0, filter->count), inside = clamp(down->length - first, before, filter->count) - before;
+    const int32_t place = (int32_t)((uint32_t)(turn / down->made * down->length + greater(first, 0)) % (uint32_t)image.room);
+    const int32_t unwrapped = lesser(inside, image.room - place);
+    uint8_t *copy = (uint8_t *)(notes + 2);
+    (void)out;
+    notes[1] = unwrapped < filter->count;
+    notes[0] = notes[1] ? 0 : place * size;
+    if (notes[1]) {
+        if (inside < filter->count) memset(copy, filter->zero, (size_t)(filter->count * size));
+        memcpy(copy + before * size, image.start + place * size, (size_t)(unwrapped * size));
+        memcpy(copy + (before + unwrapped) * size, image.start, (size_t)((inside - unwrapped) * size));
+    }
+}
+
 /* Tiles side by side that have the same padding. Weights and factors lie in the order in which they are used. */
 struct tiles {
     int32_t count;
@@ -30,7 +51,7 @@ struct tiles {
     int32_t out_start;
     int32_t groups, in_group, out_group; /* how many of the input's channels go into how many of the output's */
     int32_t blocks, slices;              /* in each group; the last of each goes back over the one before it */
-    int32_t is_depthwise;
+    int32_t is_depthwise, has_joined_rows;
     int32_t parts;                          /* turns over which the sums build up, each with a phase of the weights */
     int32_t phases, phase_rows, first_phase; /* the rows of an image go round the phases */
     int32_t slice_bytes, bias_bytes;        /* of weights; a sum's first slice has both */
@@ -48,7 +69,8 @@ INLINED void convolve_tiles_T(const struct tiles *run, int32_t turn, struct rows
     const int32_t phase = (int32_t)(((uint32_t)turn % (uint32_t)run->phase_rows + (uint32_t)run->first_phase) % (uint32_t)run->phases);
     const int32_t part = run->parts > 1 ? phase : 0, begun = run->parts > 1 ? phase > 0 : phase;
     const int32_t blocks = run->groups * run->blocks;
-    const uint8_t *source = image.start + run->in_start + (gather ? 0 : rows[0]);
+    const uint8_t *start = run->has_joined_rows && rows[1] ? (const uint8_t *)(rows + 2) : image.start;
+    const uint8_t *source = start + run->in_start + (gather ? 0 : rows[0]);
     all_weights += blocks * (phase * run->slices * run->slice_bytes + begun * run->bias_bytes);
     all_factors += (phase - part) * blocks * run->factor_words;
     out += run->out_start;

@@ -11,7 +11,7 @@ struct patches {
     int32_t first_column, stride, dilation; /* of the first tile of a run; the others have the same padding */
     int32_t columns, in_channels, zero;     /* of the input */
     int32_t products;                       /* in each sum */
-    int32_t window_step;                    /* taps from one window of a depthwise patch to the next */
+    int32_t tap_step, window_step;          /* in the patches, where they lie by column */
 };
 
 /* Where a tile's sums lie. Its pixels come in sets. */
@@ -25,7 +25,7 @@ struct tile {
     int32_t out_pitch;       /* from one pixel to the next */
     struct patches patches;
     struct sum_layout sums;
-    int32_t zero, lowest, highest, line_shift;
+    int32_t zero, lowest, highest;
 };
 
 #endif

@@ -12,6 +12,7 @@ from engine.runtimes.compiled.layers.images import Axis, axes_of, is_sequence
 from engine.runtimes.compiled.layers.weighted import Weighting, weighting_for
 
 Weights = NDArray[np.int8]
+_FEWEST_JOINED, _MOST_JOINED_BYTES = 3, 800
 
 
 class Geometry(NamedTuple):
@@ -27,6 +28,7 @@ class Geometry(NamedTuple):
     out_pitch: int  # elements from one pixel of the output to the next
     is_depthwise: bool = False  # then it has one group, and each channel of the output reads only its own
     parts: int = 1  # turns over which the sums of one row build up
+    joined_rows: int = 0  # of a filter that takes them as the channels of one pixel
 
     @property
     def in_channels(self) -> int:
@@ -70,7 +72,21 @@ def filters_of(layer: Layer) -> list[Filter]:
         return [_transposed(Filter(geometry, down, weighting, lambda: values[None], start)) for start in starts]
     if groups == channels > 1 and in_group == 1:
         geometry = geometry._replace(groups=1, in_group=channels, out_group=channels, is_depthwise=True)
+    elif groups == 1 and _is_worth_joining(geometry, down):
+        values = values.reshape(channels, 1, 1, -1)
+        geometry = Geometry(geometry.element, 1, False, Axis(Window(1), 1, 1), 1, values.shape[3], channels, channels)
+        geometry = geometry._replace(joined_rows=rows)
     return [Filter(geometry, down, weighting, lambda: values[None])]
+
+
+def _is_worth_joining(geometry: Geometry, down: Axis) -> bool:
+    """A filter that covers short rows whole, as in a sequence, reads one run of bytes unless a ring wraps."""
+    across = geometry.across
+    is_whole = (
+        across.made == 1 and across.window.span == across.window.taps == across.length and not across.window.before
+    )
+    size = geometry.rows * across.length * geometry.in_channels * geometry.element
+    return is_whole and down.window.dilation == 1 and geometry.rows >= _FEWEST_JOINED and size <= _MOST_JOINED_BYTES
 
 
 def _dense(layer: Layer, weighting: Weighting, values: Weights) -> Filter:

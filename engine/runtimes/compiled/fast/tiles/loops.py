@@ -1,7 +1,7 @@
 """What a set of kernels supplies for one size of tile, and the layouts that they all build on."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -13,18 +13,29 @@ from engine.runtimes.compiled.fast.tiles.scaling import Form, Scaling
 from engine.runtimes.compiled.layer import SUFFIXES, Routine
 
 PADDING = -1  # in place of a column or an offset
-Loop = Routine | str  # in assembly, or the name of one in C
+
+
+class InC(NamedTuple):
+    """A loop of kernels/tile_loops.c."""
+
+    name: str
+    instructions: int  # of one call
+
+
+Loop = Routine | InC
 
 
 class Costs(NamedTuple):
-    """In instructions. They choose the size of tiles, and estimate the loops that are in C."""
+    """In instructions. They choose the size of tiles."""
 
     product: float
     gathered: float  # for each value
     sum: float  # for each time that one is stored
     result: float  # for finishing one
+    pixel: float  # for each pixel of a block and a slice
     channel: float  # for each channel of a tile
     call: float
+    odd_set: float = 0  # in pixels, for a tile whose last set of pixels is not full
 
 
 class Source(NamedTuple):
@@ -60,16 +71,40 @@ class Loops(ABC):
     channels_at_once: ClassVar[int]  # a block is best a multiple of this
     depth_at_once: ClassVar[int] = 4  # and a slice of this
     most_products: ClassVar[int] = 2**31  # in the sum of one slice
+    fits_lines: ClassVar[bool] = True  # whether it gains from `Form.LINE`
 
     @classmethod
-    def widths(cls, pixels: int) -> list[int]:
+    @abstractmethod
+    def takes(cls, geometry: Geometry) -> bool: ...
+
+    @classmethod
+    def split(cls, pixels: int) -> list[int]:
         """The tiles for these pixels, which would fit in one."""
         return [pixels]
+
+    @property
+    def widths(self) -> list[int]:
+        """Of the tiles of a row."""
+        full, rest = divmod(self.geometry.across.made, self.pixels)
+        return [self.pixels] * full + (self.split(rest) if rest else [])
+
+    @property
+    def widest(self) -> "Loops":
+        return replace(self, pixels=max(self.widths))
 
     @property
     def products(self) -> int:
         """For each sum, in one slice."""
         return self.geometry.rows * self.geometry.taps * (1 if self.geometry.is_depthwise else self.depth)
+
+    @property
+    def is_in_place(self) -> bool:
+        """Whether each patch lies in the input as it is."""
+        geometry, window = self.geometry, self.geometry.across.window
+        last = (geometry.across.made - 1) * window.stride - window.before + window.span
+        is_inside = window.before <= 0 and last <= geometry.across.length and not geometry.has_padded_rows
+        is_one_piece = window.taps == 1 or (window.dilation == 1 and self.depth == geometry.in_channels)
+        return geometry.rows == 1 and is_inside and is_one_piece
 
     @property
     def has_strip(self) -> bool:
@@ -107,6 +142,11 @@ class Loops(ABC):
         return np.where(columns == PADDING, PADDING, offsets).reshape(len(columns), -1)
 
     @property
+    def patch_steps(self) -> tuple[int, int]:
+        """For loops in C, the elements from one tap to the next and from one window to the next."""
+        return 0, 0
+
+    @property
     @abstractmethod
     def patch_bytes(self) -> int:
         """Of a whole tile."""
@@ -131,13 +171,19 @@ class Loops(ABC):
     def laid_out(self, block: Weights, scaling: Scaling | None) -> NDArray[Any]:
         """The weights of one block and slice, as `multiply` loads them. The first slice comes with its scaling."""
 
-    def finish(self, scaling: Scaling, dtype: str) -> Loop:
-        """Takes the output, the sums and the factors. `dtype` is that of the reference's sums."""
-        return f"finish_{'i8' if self.geometry.element == 1 else 'i16'}_{SUFFIXES[dtype]}"
+    def finish(self, scaling: Scaling) -> Loop:
+        """Takes the output, the sums and the factors. This one is in C, and serves every layout and scaling."""
+        is_straight = scaling.straight is not None
+        each = (13 if is_straight else 21 if scaling.sum_dtype == "int32" else 48) + (5 if scaling.is_limited else 0)
+        name = (
+            f"{'finish_straight' if is_straight else 'finish'}_{SUFFIXES[scaling.dtype]}_{SUFFIXES[scaling.sum_dtype]}"
+        )
+        return InC(name, 30 + self.pixels * (20 + each * self.channels))
 
     def factors(self, scaling: Scaling) -> Ints:
         """The words that `finish` loads for a block."""
-        return np.stack([scaling.multiplier, scaling.shift, scaling.bias, scaling.bias >> 32], axis=1)
+        slope, shift, addend = scaling.straight or (scaling.multiplier, scaling.shift, scaling.bias)
+        return np.stack([slope, shift, addend, addend >> 32], axis=1)
 
 
 def interleaved(weights: NDArray[Any], channels: int, products: int = 1) -> NDArray[Any]:
@@ -155,5 +201,5 @@ def picked(weights: NDArray[Any], order: Ints) -> NDArray[Any]:
 
 
 def by_column(block: Weights) -> Weights:
-    """Depthwise weights by channel, column after column."""
-    return block[..., 0].swapaxes(1, 2).reshape(len(block), -1)
+    """The weights of each channel, column after column."""
+    return block.swapaxes(1, 2).reshape(len(block), -1)

@@ -5,11 +5,12 @@ straight line, rounded once, has the same steps for all sums that a channel can 
 """
 
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from engine.base.arrays import Ints
+from engine.runtimes.compiled.fast.tiles.filters import Filter, Weights
 
 _MOST_LINE_SHIFT = 16  # that Helium can narrow by
 _MOST_LINE_OFFSET = 32_000  # it is added in 16 bits
@@ -39,9 +40,19 @@ class Line(NamedTuple):
         return np.asarray((2 * self.offset + 1) << (self.shift - 1))
 
 
+class Straight(NamedTuple):
+    """`(sum * slope + addend >> 32 + shift) + zero`, in 64 bits. It is the reference's own arithmetic, rearranged."""
+
+    slope: Ints
+    shift: Ints
+    addend: Ints
+
+
 class Scaling(NamedTuple):
     """As the reference has it: `rescale(sum + bias, multiplier, shift) + zero`, within the limits."""
 
+    dtype: str  # of the output
+    sum_dtype: str  # in the reference
     bias: Ints
     multiplier: Ints
     shift: Ints
@@ -52,11 +63,27 @@ class Scaling(NamedTuple):
     greatest_sum: Ints
     form: Form = Form.GENERAL
     line: Line | None = None
+    straight: Straight | None = None
+
+    def for_channels(self, first: int, count: int) -> "Scaling":
+        def cut(value: Any) -> Any:
+            if isinstance(value, tuple):
+                return type(value)(*map(cut, value))
+            return value[first : first + count] if isinstance(value, np.ndarray) else value
+
+        return Scaling(*map(cut, self))
+
+    @property
+    def nonzero_factors(self) -> tuple[Ints, Ints]:
+        """Multipliers and shifts. A shift that leaves nothing stands for a multiplier of zero."""
+        is_zero = self.multiplier == 0
+        return np.where(is_zero, 2**30, self.multiplier), np.where(is_zero, -_GONE, self.shift)
 
     @property
     def is_limited(self) -> bool:
-        """To less than the range of int8."""
-        return (self.lowest, self.highest) != (-128, 127)
+        """To less than the range of its type."""
+        limits = np.iinfo(self.dtype)
+        return (self.lowest, self.highest) != (limits.min, limits.max)
 
     @property
     def has_negatives(self) -> bool:
@@ -70,28 +97,67 @@ class Scaling(NamedTuple):
         return bool((most >= (2**31 - 256) >> np.maximum(self.shift, 0)).any())
 
 
-def simplified(scaling: Scaling, *, tries_line: bool) -> Scaling:
-    """In the simplest form that gives the same int8 results."""
-    # A shift that leaves nothing does what a multiplier of zero does, and needs no case of its own in the loops.
+def scaling_of(source: Filter, weights: Weights, *, tries_line: bool) -> Scaling | None:
+    """With an entry for each channel of each phase that finishes. None if sums of 32 bits may be too narrow.
+
+    The input's zero point goes into the bias, so padding holds that zero point.
+    """
+    weighting, by_channel = source.weighting, (0, 2, 3, 4) if source.geometry.parts > 1 else (2, 3, 4)
+    above = np.maximum(weights, 0).sum(by_channel, np.int64).ravel()
+    below = weights.sum(by_channel, np.int64).ravel() - above
+    dtype, sum_dtype, limits = weighting.source.dtype, weighting.bias.dtype, np.iinfo(weighting.source.dtype)
+    least, greatest = above * limits.min + below * limits.max, above * limits.max + below * limits.min
+    is_narrow = max(-least.min(), greatest.max()) < 2**31
+    if sum_dtype == "int64" and not is_narrow:
+        return None
+    assert weighting.bias.values is not None and weighting.factors is not None
+    bias = (np.resize(weighting.bias.values, len(above)) - weighting.in_zero * (above + below)).astype(sum_dtype)
+    multiplier, shift = np.resize(weighting.factors, (len(above), 2)).astype(np.int64).T
+    zero, lowest, highest = (int(weighting.finishing[each]) for each in ("zero", "lowest", "highest"))
+    scaling = Scaling(
+        dtype, sum_dtype, bias.astype(np.int64), multiplier, shift, zero, lowest, highest, least, greatest
+    )
+    if is_narrow:
+        scaling = scaling._replace(straight=_straight(scaling))
+    return _simplified(scaling, tries_line=tries_line and is_narrow) if dtype == "int8" else scaling
+
+
+def _straight(scaling: Scaling) -> Straight | None:
     is_zero = scaling.multiplier == 0
-    multiplier, shift = np.where(is_zero, 2**30, scaling.multiplier), np.where(is_zero, -_GONE, scaling.shift)
-    tidy = scaling._replace(multiplier=multiplier, shift=shift)
-    if shift.max() >= 0:
-        return scaling if tidy.may_wrap else tidy._replace(form=Form.ANY_SHIFT)
-    line = _fitted_line(tidy) if tries_line else None
-    return tidy._replace(form=Form.LINE if line else Form.RIGHT_SHIFT, line=line)
+    bits = np.where(is_zero, 1, -scaling.shift)
+    if bits.min() < 1:
+        return None
+    if scaling.sum_dtype == "int32":  # one rounding down of another is one rounding down
+        slope, half = scaling.multiplier, 2**30 + (1 << (30 + bits))
+        is_safe = not (scaling.has_negatives or scaling.may_wrap)
+    else:  # the reference keeps 16 bits of the multiplier, and rounds once
+        spare = np.maximum(17 - bits, 0)
+        slope = np.minimum((scaling.multiplier + 2**15) >> 16, 2**15 - 1) << spare
+        bits += spare - 16
+        half = 1 << (30 + bits)
+        is_safe = bool((abs(scaling.bias.astype(float)) * slope < 2.0**61).all())
+    return Straight(slope, bits - 1, scaling.bias * slope + half) if is_safe else None
+
+
+def _simplified(scaling: Scaling, *, tries_line: bool) -> Scaling:
+    """In the simplest form that gives the same int8 results."""
+    if scaling.nonzero_factors[1].max() >= 0:
+        return scaling if scaling.may_wrap else scaling._replace(form=Form.ANY_SHIFT)
+    line = _fitted_line(scaling) if tries_line else None
+    return scaling._replace(form=Form.LINE if line else Form.RIGHT_SHIFT, line=line)
 
 
 def _fitted_line(scaling: Scaling) -> Line | None:
     """One with the same shift for all channels, if there is one."""
-    shift = min(-int(scaling.shift.max()) - 1, _MOST_LINE_SHIFT)
+    multipliers, shifts = scaling.nonzero_factors
+    shift = min(-int(shifts.max()) - 1, _MOST_LINE_SHIFT)
     if shift < 1 or scaling.has_negatives or scaling.may_wrap or scaling.lowest == scaling.highest:
         return None
     levels = np.arange(scaling.lowest + 1, scaling.highest + 1)
     steps, unit = _steps(scaling, levels), 2 ** (32 + shift)
     least, greatest = scaling.least_sum[:, None], scaling.greatest_sum[:, None]
     edges = levels * unit - unit // 2
-    ideal = scaling.multiplier >> (-scaling.shift - 1 - shift)
+    ideal = multipliers >> (-shifts - 1 - shift)
     slope, low, high = ideal.copy(), np.zeros_like(ideal), np.zeros_like(ideal)
     for change in (1, 0, 2, -1):
         # With `height` = start * slope + offset * unit, the line is right if low <= height < high.
@@ -112,7 +178,8 @@ def _fitted_line(scaling: Scaling) -> Line | None:
 
 def _steps(scaling: Scaling, levels: Ints) -> Ints:
     """By channel and level above the zero point, the least sum that reaches it, or else one past the greatest."""
-    bits, multiplier = -scaling.shift[:, None], scaling.multiplier[:, None]
+    multiplier, shift = (each[:, None] for each in scaling.nonzero_factors)
+    bits = -shift
     product = np.minimum(((levels - scaling.zero) << bits) - (1 << (bits - 1)), 2**31)  # before the second rounding
     least = -((2**30 - (product << 31)) // multiplier) - scaling.bias[:, None]
     return np.asarray(np.clip(least, scaling.least_sum[:, None], scaling.greatest_sum[:, None] + 1))

@@ -9,28 +9,31 @@ from engine.runtimes.compiled.fast.tiles.filters import Geometry
 from engine.runtimes.compiled.fast.tiles.loops import Loops
 
 MOST_SCRATCH = 1792
-_WORTH_SCRATCH = 1.015  # a tile that takes up to this much more time than the quickest is preferred if it is smaller
+_WORTH_SCRATCH = 1.01  # a tile that takes up to this much more time than the quickest is preferred if it is smaller
 _TRIES = (1, 2, 4)  # times as many blocks or slices as the least
 
 
 @lru_cache(maxsize=4096)
 def chosen(kind: type[Loops], geometry: Geometry) -> Loops | None:
-    """The widest tile. None if not even the smallest fits."""
-    fitting = [(instructions(each), each) for each in _candidates(kind, geometry)]
+    """The tile that a row is made of, but for its end. None if not even the smallest fits."""
+    candidates = (each for each in _candidates(kind, geometry) if scratch_bytes(each.widest) <= MOST_SCRATCH)
+    fitting = [(_instructions(each), each) for each in candidates]
     if not fitting:
         return None
     enough = min(cost for cost, _ in fitting) * _WORTH_SCRATCH
-    return min((each for cost, each in fitting if cost <= enough), key=scratch_bytes)
+    return min((each for cost, each in fitting if cost <= enough), key=lambda each: scratch_bytes(each.widest))
 
 
-def row_table_bytes(geometry: Geometry) -> int:
-    return align_up(4 * geometry.rows, 8)
+def row_bytes(geometry: Geometry) -> int:
+    """For the offsets of the filter's rows, and for a copy of those that are joined."""
+    joined = geometry.in_channels * geometry.element if geometry.joined_rows else 0
+    return align_up(4 * geometry.rows, 8) + align_up(joined, 8)
 
 
 def scratch_bytes(loops: Loops) -> int:
-    """The offsets of the rows, the patches and the sums. Sums that build up over several turns lie elsewhere."""
+    """For the rows, the patches and the sums. Sums that build up over several turns lie elsewhere."""
     sums = loops.sum_bytes if loops.geometry.parts == 1 else 0
-    return row_table_bytes(loops.geometry) + align_up(loops.patch_bytes, 8) + sums
+    return row_bytes(loops.geometry) + align_up(loops.patch_bytes, 8) + sums
 
 
 def block_count(loops: Loops) -> int:
@@ -43,35 +46,28 @@ def slice_count(loops: Loops) -> int:
     return 1 if loops.geometry.is_depthwise else -(-loops.geometry.in_group // loops.depth)
 
 
-def widths(loops: Loops) -> list[int]:
-    """Of the tiles of a row."""
-    full, rest = divmod(loops.geometry.across.made, loops.pixels)
-    if full and rest == 1 < loops.pixels_at_once - 1:  # two pairs are quicker than three and one
-        full, rest = full - 1, rest + loops.pixels
-    return [loops.pixels] * full + (loops.widths(rest) if rest else [])
-
-
 def gathers(loops: Loops) -> int:
     """For each tile. The blocks of a group share their patches, if one slice is all."""
     slices = slice_count(loops)
     return loops.geometry.groups * slices * (block_count(loops) if slices > 1 or loops.geometry.is_depthwise else 1)
 
 
-def instructions(loops: Loops, tiles: int = 0) -> float:
-    """Roughly, for one row, or for so many tiles of just this size."""
-    geometry, costs = loops.geometry, loops.costs
-    pixels = tiles * loops.pixels or geometry.across.made
-    tiles = tiles or -(-pixels // loops.pixels)
+def _instructions(loops: Loops) -> float:
+    """Roughly, for one row."""
+    geometry, costs, widths = loops.geometry, loops.costs, loops.widths
     blocks, slices = geometry.groups * block_count(loops), slice_count(loops)
     channels = blocks * align_up(loops.channels, loops.channels_at_once)
-    gathered = geometry.rows * loops.column_count * loops.depth if loops.patch_bytes else 0
-    each_tile = (
-        costs.call * (blocks * (slices + 1) + gathers(loops) * (1 + geometry.rows / 3))
-        + costs.channel * channels
-        + costs.gathered * gathered * gathers(loops)
+    columns = geometry.across.made * loops.column_step + len(widths) * (geometry.taps - loops.column_step)
+    gathering = (
+        costs.call * len(widths) * (1 + geometry.rows / 4) + costs.gathered * geometry.rows * columns * loops.depth
     )
-    return tiles * each_tile + pixels * channels * (
-        slices * (costs.product * loops.products + costs.sum) + costs.result
+    # A set that is not full costs more for each of its pixels.
+    pixels = sum(each + (each % loops.pixels_at_once > 0) * costs.odd_set for each in widths)
+    each_pixel = slices * (blocks * costs.pixel + channels * (costs.product * loops.products + costs.sum))
+    return (
+        (gathers(loops) * gathering if loops.patch_bytes else 0)
+        + len(widths) * (costs.call * blocks * (slices + 1) + costs.channel * channels)
+        + pixels * (each_pixel + channels * costs.result)
     )
 
 
@@ -95,7 +91,7 @@ def _pixel_counts(kind: type[Loops], width: int) -> list[int]:
     unit = kind.pixels_at_once
     even = (align_up(-(-width // tiles), unit) for tiles in (1, 2, 3, 4, 6, 8))
     counts = {min(each, width, kind.most_pixels) for each in (*even, *(unit * each for each in (1, 2, 3, 4, 6, 8, 12)))}
-    return sorted({kind.widths(each)[0] for each in counts})
+    return sorted({kind.split(each)[0] for each in counts})
 
 
 def _shares(total: int, unit: int, fits: Callable[[int], bool]) -> list[int]:

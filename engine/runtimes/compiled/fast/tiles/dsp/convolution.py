@@ -29,7 +29,7 @@ from engine.runtimes.compiled.fast.assembly import (
     store_words,
 )
 from engine.runtimes.compiled.fast.tiles.dsp.finishing import Dsp
-from engine.runtimes.compiled.fast.tiles.filters import Weights
+from engine.runtimes.compiled.fast.tiles.filters import Geometry, Weights
 from engine.runtimes.compiled.fast.tiles.loops import PADDING, Costs, Loop, Source, SumLayout, interleaved, picked
 from engine.runtimes.compiled.fast.tiles.scaling import Scaling
 from engine.runtimes.compiled.fast.tiles.walking import (
@@ -59,15 +59,25 @@ class _Registers(NamedTuple):
 
 @dataclass(frozen=True)
 class DspConvolution(Dsp):
-    costs = Costs(product=0.72, gathered=0.9, sum=2.5, result=3.7, channel=0, call=22)
+    costs = Costs(product=0.72, gathered=0.9, sum=2.5, result=3.7, pixel=6, channel=0, call=22, odd_set=0.15)
     pixels_at_once = 3
     channels_at_once = 2
     most_products = 504  # 256 times the second channel's sum must fit in 32 bits
 
     @classmethod
-    def widths(cls, pixels: int) -> list[int]:
+    def takes(cls, geometry: Geometry) -> bool:
+        return not geometry.is_depthwise
+
+    @classmethod
+    def split(cls, pixels: int) -> list[int]:
         rest = min((0, 4, 2)[pixels % 3], pixels)
         return [each for each in (pixels - rest, rest) if each]
+
+    @property
+    def widths(self) -> list[int]:
+        """Two pairs are quicker than three pixels and one."""
+        widths = super().widths
+        return [*widths[:-2], *self.split(sum(widths[-2:]))] if widths[-1] == 1 else widths
 
     @property
     def _is_paired(self) -> bool:

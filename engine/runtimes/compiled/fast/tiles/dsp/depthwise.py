@@ -25,7 +25,7 @@ from engine.runtimes.compiled.fast.assembly import (
     store_words,
 )
 from engine.runtimes.compiled.fast.tiles.dsp.finishing import Dsp
-from engine.runtimes.compiled.fast.tiles.filters import Weights
+from engine.runtimes.compiled.fast.tiles.filters import Geometry, Weights
 from engine.runtimes.compiled.fast.tiles.loops import PADDING, Costs, Loop, Source, SumLayout, picked
 from engine.runtimes.compiled.fast.tiles.scaling import Scaling
 from engine.runtimes.compiled.fast.tiles.walking import READER, WRITER, each_row, filled, starts_of
@@ -60,9 +60,13 @@ class _Pass(NamedTuple):
 
 @dataclass(frozen=True)
 class DspDepthwise(Dsp):
-    costs = Costs(product=0.67, gathered=1.6, sum=0.5, result=3.3, channel=7, call=22)
+    costs = Costs(product=0.67, gathered=1.6, sum=0.5, result=3.3, pixel=12, channel=9, call=22)
     channels_at_once = 4
     most_pixels = 16
+
+    @classmethod
+    def takes(cls, geometry: Geometry) -> bool:
+        return geometry.is_depthwise
 
     @property
     def _pitch(self) -> int:

@@ -34,12 +34,13 @@ class Dsp(Loops):
         if scaling.line:
             return np.stack([scaling.line.slope, scaling.line.addend], axis=1)
         if scaling.form in _FORMS:  # twice the multiplier is too large by 2 ** 32, so the sum is added once more
-            return np.stack([2 * scaling.multiplier - 2**32, -scaling.shift], axis=1)
+            multiplier, shift = scaling.nonzero_factors
+            return np.stack([2 * multiplier - 2**32, -shift], axis=1)
         return super().factors(scaling)
 
-    def finish(self, scaling: Scaling, dtype: str) -> Loop:
+    def finish(self, scaling: Scaling) -> Loop:
         if scaling.form not in _FORMS:
-            return super().finish(scaling, dtype)
+            return super().finish(scaling)
         layout, sets = self.sum_layout, self.pixels // self.sum_layout.pixels
         next_set = (
             add("r0", layout.pixels * self.geometry.out_pitch - self.channels),

@@ -22,7 +22,7 @@ from engine.runtimes.compiled.fast.assembly import (
     routine,
     store_words,
 )
-from engine.runtimes.compiled.fast.tiles.filters import Weights
+from engine.runtimes.compiled.fast.tiles.filters import Geometry, Weights
 from engine.runtimes.compiled.fast.tiles.helium.finishing import OCTET, Helium
 from engine.runtimes.compiled.fast.tiles.helium.gathering import VECTOR, Piece, gathering, only
 from engine.runtimes.compiled.fast.tiles.loops import PADDING, Costs, Loop, Source, SumLayout, interleaved
@@ -36,9 +36,13 @@ _UNROLLED = 112  # instructions
 
 @dataclass(frozen=True)
 class HeliumConvolution(Helium):
-    costs = Costs(product=0.108, gathered=0.14, sum=0.5, result=1.6, channel=0.9, call=22)
+    costs = Costs(product=0.108, gathered=0.14, sum=0.5, result=1.6, pixel=7, channel=1.3, call=22, odd_set=0.2)
     pixels_at_once = 2
     depth_at_once = VECTOR
+
+    @classmethod
+    def takes(cls, geometry: Geometry) -> bool:
+        return not geometry.is_depthwise
 
     @property
     def _lanes(self) -> int:
@@ -47,15 +51,6 @@ class HeliumConvolution(Helium):
     @property
     def _vectors(self) -> int:
         return -(-self.products // self._lanes)
-
-    @property
-    def _is_in_place(self) -> bool:
-        """Whether each patch lies in the input as it is."""
-        geometry, window = self.geometry, self.geometry.across.window
-        last = (geometry.across.made - 1) * window.stride - window.before + window.span
-        is_inside = window.before <= 0 and last <= geometry.across.length and not geometry.has_padded_rows
-        is_one_piece = window.taps == 1 or (window.dilation == 1 and self.depth == geometry.in_channels)
-        return geometry.rows == 1 and is_inside and is_one_piece
 
     @property
     def _is_near(self) -> bool:
@@ -70,14 +65,14 @@ class HeliumConvolution(Helium):
     def _pitch(self) -> int:
         """From one patch to the next. The last store of one must not reach it."""
         geometry = self.geometry
-        if self._is_in_place:
+        if self.is_in_place:
             return geometry.across.window.stride * geometry.in_channels * geometry.element
         is_even = not self.depth * geometry.element % VECTOR
         return geometry.rows * self._row_bytes if is_even else align_up(geometry.rows * self._row_bytes + VECTOR - 1, 4)
 
     @property
     def patch_bytes(self) -> int:
-        return 0 if self._is_in_place else self.pixels * self._pitch
+        return 0 if self.is_in_place else self.pixels * self._pitch
 
     @property
     def sum_layout(self) -> SumLayout:
@@ -93,14 +88,17 @@ class HeliumConvolution(Helium):
         octets = [range(self.channels)[first : first + OCTET] for first in range(0, self.channels, OCTET)]
         if self.form is Form.GENERAL:
             return [half for each in octets for half in (each[:4], each[4:])]
-        return [half for each in octets for half in (each[::2], each[1::2])]
+        return [half for each in octets for half in self.halves(each)]
+
+    def halves(self, channels: range) -> tuple[range, range]:
+        return (channels, range(0)) if len(channels) <= OCTET // 2 else super().halves(channels)
 
     def laid_out(self, block: Weights, scaling: Scaling | None) -> NDArray[Any]:
         flat = block.reshape(len(block), -1)
         return np.concatenate([interleaved(flat[own], len(own), self._lanes).ravel() for own in self._quartets if own])
 
     def gather(self, source: Source) -> Loop | None:
-        if self._is_in_place:
+        if self.is_in_place:
             return None
         rows = gathering(self.geometry, source, self.offsets(source), self._row_bytes, self._pieces)
         return routine("gather", f"Copies {self.pixels} patches of {self.products} values.", rows)
@@ -120,7 +118,7 @@ class HeliumConvolution(Helium):
 
     def multiply(self, *, is_first: bool) -> Loop:
         pairs, odd = divmod(self.pixels, 2)
-        tail = self.products % self._lanes * self.geometry.element if self._is_in_place else 0
+        tail = self.products % self._lanes * self.geometry.element if self.is_in_place else 0
         second = add(_PATCHES[1], self._pitch, "r1"), add(_TARGETS[1], 4 * self.sum_layout.pixel_step, "r0")
         return routine(
             "multiply",
@@ -179,7 +177,7 @@ class HeliumConvolution(Helium):
 
     def _loaded(self, registers: Sequence[str], vector: int) -> Iterator[str]:
         """One vector of each patch. In the input itself, the last must not pass the patch's end."""
-        is_cut = self._is_in_place and (vector + 1) * self._lanes > self.products
+        is_cut = self.is_in_place and (vector + 1) * self._lanes > self.products
         yield from [f"vps{'t' * len(registers)}"] if is_cut else []
         for register, pointer in zip(registers, _PATCHES, strict=False):
             place = f"[{pointer}, #{VECTOR * vector}]" if self._is_near else f"[{pointer}], #{VECTOR}"
@@ -192,9 +190,9 @@ class HeliumConvolution(Helium):
             for sums, own in zip(_SUMS, values, strict=False):
                 yield f"{'vmladava' if is_added else 'vmladav'}.s{bits} {sums[channel]}, {own}, q0"
 
-    def load_sums(self) -> Part:
+    def load_sums(self, count: int) -> Part:
         step = 4 * (self.sum_layout.pixel_step if self.pixels > 1 else OCTET)
-        return f"vldrw.u32 q1, [r1, #{VECTOR}]", moving("vldrw.u32 q0", "r1", step, WORDS_REACH)
+        return [f"vldrw.u32 q1, [r1, #{VECTOR}]"] * (count - 1), moving("vldrw.u32 q0", "r1", step, WORDS_REACH)
 
     def next_octet(self) -> Part:
         return add("r1", 4 * (OCTET - self.pixels * self.sum_layout.pixel_step)) if self.pixels > 1 else ()

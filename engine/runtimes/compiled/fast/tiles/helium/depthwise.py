@@ -26,7 +26,7 @@ from engine.runtimes.compiled.fast.assembly import (
     routine,
     store_words,
 )
-from engine.runtimes.compiled.fast.tiles.filters import Weights
+from engine.runtimes.compiled.fast.tiles.filters import Geometry, Weights
 from engine.runtimes.compiled.fast.tiles.helium.finishing import OCTET, Helium
 from engine.runtimes.compiled.fast.tiles.helium.gathering import VECTOR, Piece, gathering
 from engine.runtimes.compiled.fast.tiles.loops import Costs, Loop, Source, SumLayout, by_column, interleaved
@@ -41,15 +41,24 @@ _SUM_PLACES, _OCTET_STEP = "q7", "r8"
 
 @dataclass(frozen=True)
 class HeliumDepthwise(Helium):
-    costs = Costs(product=0.2, gathered=0.14, sum=0.2, result=1.6, channel=5, call=22)
+    costs = Costs(product=0.2, gathered=0.14, sum=0.2, result=1.6, pixel=0, channel=6, call=22, odd_set=0.5)
     pixels_at_once = 3
     most_pixels = 24
-    channels_at_once = VECTOR
+    channels_at_once = OCTET
     free_vectors = 5
+
+    @classmethod
+    def takes(cls, geometry: Geometry) -> bool:
+        return geometry.is_depthwise
 
     @property
     def _lanes(self) -> int:
         return VECTOR // self.geometry.element
+
+    @property
+    def _cell(self) -> int:
+        """Bytes of a plane for each column and row. Few channels take half a vector."""
+        return VECTOR if self.channels * self.geometry.element > VECTOR // 2 else VECTOR // 2
 
     @property
     def _vectors(self) -> int:
@@ -68,13 +77,13 @@ class HeliumDepthwise(Helium):
 
     @property
     def _plane_bytes(self) -> int:
-        return self.column_count * self.geometry.rows * VECTOR
+        return self.column_count * self.geometry.rows * self._cell
 
     @property
     def patch_bytes(self) -> int:
         """The last loads pass the end, into the sums or into room of their own, and meet weights of zero."""
         last_window = (self.pixels - 1) // self._windows * self._windows
-        beyond = (last_window * self._window_step + self._vectors * self._lanes) * VECTOR - self._plane_bytes
+        beyond = (last_window * self._window_step + self._vectors * self._lanes) * self._cell - self._plane_bytes
         return -(-self.channels // self._lanes) * self._plane_bytes + max(0, beyond - self.sum_bytes)
 
     @property
@@ -91,11 +100,11 @@ class HeliumDepthwise(Helium):
 
     def gather(self, source: Source) -> Loop:
         offsets = self.offsets(source).reshape(-1, self.channels)[:, :: self._lanes].T
-        rows = gathering(self.geometry, source, offsets, VECTOR, self._pieces)
+        rows = gathering(self.geometry, source, offsets, self._cell, self._pieces, self._cell)
         return routine("gather", f"Copies {self.channels} channels of {self.column_count} columns.", rows)
 
     def _pieces(self, offsets: Ints) -> list[list[Piece]]:
-        step, total = self.geometry.rows * VECTOR, self.channels * self.geometry.element
+        step, total = self.geometry.rows * self._cell, self.channels * self.geometry.element
         return [
             [
                 Piece(each, plane * self._plane_bytes + at * step, min(VECTOR, total - plane * VECTOR))
@@ -113,7 +122,8 @@ class HeliumDepthwise(Helium):
             "multiply",
             self.about_sums(is_first=True),
             (f"mov {_TARGET}, r0", add(_WEIGHTS, self._lanes, "r2"), "movs r0, #0"),
-            (f"vidup.u{8 * element} {_OFFSETS}, r0, #8", f"vadd.i{8 * element} {_OFFSETS}, {_OFFSETS}, {_OFFSETS}"),
+            f"vidup.u{8 * element} {_OFFSETS}, r0, #8",
+            [f"vadd.i{8 * element} {_OFFSETS}, {_OFFSETS}, {_OFFSETS}"] if self._cell == VECTOR else [],
             rolled(planes, spare="r0"),
         )
 
@@ -137,13 +147,13 @@ class HeliumDepthwise(Helium):
             count, is_last = min(windows, self.pixels - first), first + windows >= self.pixels
             # The next load starts here, or at the next channel.
             after = (
-                self.geometry.element - VECTOR * first * self._window_step
+                self.geometry.element - self._cell * first * self._window_step
                 if is_last
-                else VECTOR * windows * self._window_step
+                else self._cell * windows * self._window_step
             )
             for vector in range(vectors):
                 yield f"vldr{'b.u8' if bits == 8 else 'h.u16'} {_VALUES}, [r1, {_OFFSETS}]"
-                yield add("r1", VECTOR * lanes if vector < vectors - 1 else after - VECTOR * lanes * vector)
+                yield add("r1", self._cell * lanes if vector < vectors - 1 else after - self._cell * lanes * vector)
                 yield () if is_held else f"vldrb.s{bits} q2, [{_WEIGHTS}], #{lanes}"
                 for window in range(count):
                     weights = held[window, vector] if is_held else "q2"
@@ -165,8 +175,8 @@ class HeliumDepthwise(Helium):
             load(_OCTET_STEP, 4 * self.pixels * (OCTET - 1)),
         )
 
-    def load_sums(self) -> Part:
-        return f"vldrw.u32 q0, [{_SUM_PLACES}, #4]!", f"vldrw.u32 q1, [{_SUM_PLACES}, #{4 * self.pixels}]"
+    def load_sums(self, count: int) -> Part:
+        return [f"vldrw.u32 q0, [{_SUM_PLACES}, #4]!", f"vldrw.u32 q1, [{_SUM_PLACES}, #{4 * self.pixels}]"][:count]
 
     def next_octet(self) -> Part:
         return f"vadd.i32 {_SUM_PLACES}, {_SUM_PLACES}, {_OCTET_STEP}"

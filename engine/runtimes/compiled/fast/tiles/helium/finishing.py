@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.base.arrays import Ints
-from engine.runtimes.compiled.fast.assembly import Part, add, load, repeated, rolled, routine
+from engine.runtimes.compiled.fast.assembly import Part, add, code, load, repeated, rolled, routine
 from engine.runtimes.compiled.fast.tiles.helium.gathering import VECTOR, only
-from engine.runtimes.compiled.fast.tiles.loops import Loop, Loops, interleaved
+from engine.runtimes.compiled.fast.tiles.loops import PADDING, Loop, Loops, picked
 from engine.runtimes.compiled.fast.tiles.scaling import Form, Scaling
 from engine.runtimes.compiled.fast.tiles.walking import BYTES_REACH, moving
 
@@ -26,12 +26,20 @@ class Helium(Loops):
     channels_at_once = OCTET
     free_vectors = 6  # q2 and those after it that `load_sums` leaves alone
 
+    def halves(self, channels: range) -> tuple[range, range]:
+        """Of up to eight, those in each of the two vectors."""
+        return channels[::2], channels[1::2]
+
+    @property
+    def _octets(self) -> list[tuple[range, range]]:
+        return [self.halves(range(self.channels)[first : first + OCTET]) for first in range(0, self.channels, OCTET)]
+
     def prepare_sums(self) -> Part:
         return ()
 
     @abstractmethod
-    def load_sums(self) -> Part:
-        """Those of one pixel into q0 and q1, from r1 on. It moves to the next pixel."""
+    def load_sums(self, count: int) -> Part:
+        """Those of one pixel into so many vectors, from q0 on. Its pointer, r1, moves to the next pixel."""
 
     @abstractmethod
     def next_octet(self) -> Part:
@@ -40,17 +48,19 @@ class Helium(Loops):
     def factors(self, scaling: Scaling) -> Ints:
         if scaling.form is Form.GENERAL:
             return super().factors(scaling)
-        vectors = [_even_and_odd(each) for each in _by_channel(scaling).values()]
+        lanes = np.array([[[*half, *[PADDING] * 4][:4] for half in octet] for octet in self._octets])
+        vectors = [picked(each, lanes).reshape(-1, OCTET) for each in _by_channel(scaling).values()]
         if scaling.line:
-            offsets = interleaved((scaling.line.offset - _base(scaling))[:, None], OCTET)
-            vectors.append(offsets.astype("<i2").reshape(-1, OCTET).view("<i4"))
+            offsets = picked(scaling.line.offset - _base(scaling), lanes.swapaxes(1, 2))
+            vectors.append(offsets.astype("<i2", order="C").reshape(-1, OCTET).view("<i4"))
         return np.concatenate(vectors, axis=1)
 
-    def finish(self, scaling: Scaling, dtype: str) -> Loop:
+    def finish(self, scaling: Scaling) -> Loop:
         if scaling.form is Form.GENERAL:
-            return super().finish(scaling, dtype)
+            return super().finish(scaling)
         factors = _Factors(scaling, self.free_vectors)
-        counts = [min(OCTET, self.channels - first) for first in range(0, self.channels, OCTET)]
+        sizes = {(len(even), len(odd)) for even, odd in self._octets}
+        octets = {each: code(self._octet(factors, *each)) for each in sizes}
         headroom = 255 - (scaling.highest - scaling.lowest)
         return routine(
             "finish",
@@ -59,15 +69,26 @@ class Helium(Loops):
             () if scaling.line else load(_ZERO, (scaling.zero - _base(scaling)) % 2**16),
             load(_ONE, 1) if scaling.form is Form.RIGHT_SHIFT and scaling.has_negatives else (),
             (load(_HEADROOM, headroom), load(_BACK, (scaling.lowest - headroom) % 256)) if scaling.is_limited else (),
-            rolled((self._octet(factors, count) for count in counts), counter="lr", unrolled=100),
+            rolled((octets[len(even), len(odd)] for even, odd in self._octets), counter="lr", unrolled=100),
         )
 
-    def _octet(self, factors: "_Factors", count: int) -> Iterator[Part]:
-        pitch, is_whole = self.geometry.out_pitch, count == OCTET
-        step = pitch if self.pixels > 1 else OCTET
-        store = moving("vstrb.16 q0" if is_whole else "vstrbt.16 q0", "r0", step, BYTES_REACH)
-        pixel = self.load_sums(), _scaled(factors), () if is_whole else (only(count, 16, _SPARE), "vpst"), store
-        yield from (factors.loading(), repeated(pixel, self.pixels, counter="r12", unrolled=56))
+    def _octet(self, factors: "_Factors", even: int, odd: int) -> Iterator[Part]:
+        scaling, step = factors.scaling, self.geometry.out_pitch if self.pixels > 1 else OCTET
+        vectors = 2 if odd else 1
+        bits = 32 // vectors
+        is_whole = even + odd == 4 * vectors
+        mask = () if is_whole else only(even + odd, bits, _SPARE)
+        spoils_mask = scaling.has_negatives
+        store = moving(f"vstrb{'' if is_whole else 't'}.{bits} q0", "r0", step, BYTES_REACH)
+        pixel = (
+            self.load_sums(vectors),
+            _scaled(factors, vectors),
+            mask if spoils_mask else (),
+            () if is_whole else "vpst",
+            store,
+        )
+        yield from (factors.loading(), () if spoils_mask else mask)
+        yield repeated(pixel, self.pixels, counter="r12", unrolled=56)
         yield from (add("r0", OCTET - self.pixels * step), self.next_octet())
 
 
@@ -79,14 +100,11 @@ def _base(scaling: Scaling) -> int:
 def _by_channel(scaling: Scaling) -> dict[str, Ints]:
     if scaling.line:
         return {"bias": scaling.line.start, "multiplier": scaling.line.slope}
-    factors = {"bias": scaling.bias, "multiplier": scaling.multiplier, "right": np.minimum(scaling.shift, 0)}
+    multiplier, shift = scaling.nonzero_factors
+    factors = {"bias": scaling.bias, "multiplier": multiplier, "right": np.minimum(shift, 0)}
     if scaling.form is Form.ANY_SHIFT:
-        factors |= {"left": np.maximum(scaling.shift, 0), "down": (scaling.shift < 0).astype(np.int64)}
+        factors |= {"left": np.maximum(shift, 0), "down": (shift < 0).astype(np.int64)}
     return factors
-
-
-def _even_and_odd(values: Ints) -> Ints:
-    return interleaved(values[:, None], OCTET).reshape(-1, 4, 2).swapaxes(1, 2).reshape(-1, OCTET)
 
 
 class _Factors:
@@ -112,10 +130,10 @@ class _Factors:
         yield f"{operation} {_HALVES[half]}, {_HALVES[half]}, {vector}"
 
 
-def _scaled(factors: _Factors) -> Iterator[Part]:
+def _scaled(factors: _Factors, vectors: int) -> Iterator[Part]:
     """From q0 and q1 to the lower bytes of q0's halves."""
     scaling = factors.scaling
-    for half, sums in enumerate(_HALVES):
+    for half, sums in enumerate(_HALVES[:vectors]):
         yield factors.applied("vadd.i32", "bias", half)
         if scaling.line:
             yield factors.applied("vmulh.s32", "multiplier", half)

@@ -27,9 +27,14 @@ def only(count: int, bits: int, spare: str) -> Code:
 
 
 def gathering(
-    geometry: Geometry, source: Source, offsets: Ints, row_step: int, pieces: Callable[[Ints], list[list[Piece]]]
+    geometry: Geometry,
+    source: Source,
+    offsets: Ints,
+    row_step: int,
+    pieces: Callable[[Ints], list[list[Piece]]],
+    width: int = VECTOR,
 ) -> Code:
-    """`pieces` cuts the offsets of a row into lists that are alike, and so can share a loop."""
+    """`pieces` cuts a row into moves of `width` bytes, in lists that are alike and so can share a loop."""
 
     def copy(own: Ints) -> tuple[int, Part]:
         lists = pieces(own)
@@ -38,7 +43,7 @@ def gathering(
         targets = starts_of([[each.target] for each in flat], period)
         steps = iter(zip(_steps(sources), _steps(targets), strict=True))
         moves = [
-            rolled([_move(piece, *next(steps), source.room) for piece in each], counter="r12", unrolled=32)
+            rolled([_move(piece, *next(steps), source.room, width) for piece in each], counter="r12", unrolled=32)
             for each in lists
         ]
         return sources[0], rolled(moves, spare="r12", unrolled=48)
@@ -52,12 +57,13 @@ def _steps(starts: Sequence[int]) -> Iterator[int]:
     return (after - before for before, after in pairwise(starts))
 
 
-def _move(piece: Piece, source_step: int, target_step: int, room: int) -> Code:
+def _move(piece: Piece, source_step: int, target_step: int, room: int, width: int) -> Code:
+    bits = 8 * VECTOR // width  # of the lane that each byte passes through
     if piece.source == PADDING:
-        return moving("vstrb.8 q1", WRITER, target_step, BYTES_REACH)
-    is_inside = piece.source + VECTOR <= room
+        return moving(f"vstrb.{bits} q1", WRITER, target_step, BYTES_REACH)
+    is_inside = piece.source + width <= room
     return code(
-        () if is_inside else (only(piece.length, 8, "r5"), "vpst"),
-        moving("vldrb.u8 q0" if is_inside else "vldrbt.u8 q0", READER, source_step, BYTES_REACH),
-        moving("vstrb.8 q0", WRITER, target_step, BYTES_REACH),
+        () if is_inside else (only(piece.length, bits, "r5"), "vpst"),
+        moving(f"vldrb{'' if is_inside else 't'}.u{bits} q0", READER, source_step, BYTES_REACH),
+        moving(f"vstrb.{bits} q0", WRITER, target_step, BYTES_REACH),
     )
