@@ -41,8 +41,9 @@ INLINED int32_t rescale_i32(int32_t value, int32_t multiplier, int32_t shift)
     if (shift >= 0) {
         return high_product(wrapping_shift_left(value, shift), multiplier);
     }
-    const uint32_t halves = ((uint32_t)1 << -shift) + (uint32_t)((value >> 31) | 1);
-    return (int32_t)(((int64_t)value * multiplier + (int64_t)((uint64_t)halves << 30)) >> 32) >> (-shift - 1);
+    const int32_t bits = -shift - 1; /* beyond the upper word, and at most 31 */
+    const uint32_t half = ((uint32_t)1 << bits) + (uint32_t)(value >> 31);
+    return (int32_t)(((int64_t)value * multiplier + (int64_t)((uint64_t)half << 31 | 1 << 30)) >> 32) >> bits;
 }
 
 /* A wide sum leaves room for only 16 bits of the multiplier. It rounds once, and halves go up. */
