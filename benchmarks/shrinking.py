@@ -1,32 +1,32 @@
 """What `shrink` saves and costs on TensorFlow Lite models, held against the stock runtime on an emulated board."""
 
-import resource
 import sys
-import time
+import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import count, islice
 from pathlib import Path
 
 import engine
-from benchmarks.harness import Detail, Row
+from benchmarks.harness import Detail, Row, run_command
 from engine.formats.tflite.file import read_file
 from engine.planning.result import Plan
 from engine.runtimes.tflm.libraries.table import RELEASES
 from engine.runtimes.tflm.preparation import prepare
+from engine.transforms.result import ShrinkChoice
 from engine.transforms.rewriter import Methods
 from engine.transforms.shrinking import Shrinker, smallest_choice
 from tests.board import KERNELS, Board
 from tests.transforms.forced import cut_at_random
-from tests.transforms.networks import RandomNet
+from tests.transforms.networks import RandomNet, bottleneck, classifier, residual_blocks
 
 IMAGE_MODELS = ("mobilenet_v2_quantized", "vww_96_int8", "pretrainedResnet_quant", "person_detect")
 NEWEST = RELEASES["reference"].known[0].name  # it allows every method
-NETWORKS = 1000
+NETWORKS = 180
 PATIENCE = 50_000  # million instructions, after which a network counts as hung
-RANDOM_EFFORT = 0.003
-TIMINGS = 3
-WORK_PER_TIMING = 60_000_000  # multiplications
+RANDOM_EFFORT = 0.01
+COUNTED_KERNELS = ("reference", "cmsis-nn", "cmsis-nn-mve")  # the board runs their real instructions
+OPERATORS = ((), (), "STRIDED_SLICE,CONCATENATION", (), "SLICE,PAD,ADD")  # the random networks take turns with these
 
 
 def _load(data: Path, name: str) -> engine.Model:
@@ -49,8 +49,11 @@ def by_library(data: Path) -> Iterator[Row]:
         for kernels in KERNELS:
             options = engine.Options(kernels=kernels)
             before = engine.plan(model, options).ram
-            if before.has_unknown_part or before.failure:
+            if before.has_unknown_part or (before.failure and kernels == KERNELS[0]):
                 break
+            if before.failure:
+                row[kernels] = "cannot run"
+                continue
             choice = smallest_choice(model, options)
             flaw = _on_the_board(board, kernels, path.read_bytes(), choice.plan.model.source.content[:], choice.ram)
             work = f", {choice.extra_work:.1%}" if choice.regions else ""
@@ -60,39 +63,47 @@ def by_library(data: Path) -> Iterator[Row]:
             yield row if is_notable else Detail(row)
 
 
-def _run_time_ratio(board: Board, kernels: str, contents: Sequence[bytes], runs: int) -> float:
-    """The models take turns and the best time of each counts, since other load on the machine only adds to it."""
-
-    def seconds(content: bytes, repeats: int) -> float:
-        before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
-        board.run(kernels, content, runs=repeats)
-        return resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - before
-
-    timings = [[seconds(content, each) for content in contents for each in (0, runs)] for _ in range(TIMINGS)]
-    old_loading, old, new_loading, new = map(min, zip(*timings, strict=True))
-    return (new - new_loading) / (old - old_loading)
+def _price(board: Board, content: bytes, kernels: str) -> tuple[ShrinkChoice, str]:
+    """The smallest rewrite, and its extra instructions as estimated and as counted on the board."""
+    choice = smallest_choice(engine.load(content), engine.Options(kernels=kernels))
+    old, new = (board.run(kernels, each)["instructions"] for each in (content, choice.plan.model.source.content[:]))
+    return choice, f"{choice.extra_instructions:+.0%}, {new / old - 1:+.0%}"
 
 
 def costs(data: Path) -> Iterator[Row]:
+    """The rates were not fitted to the generated models."""
     board = Board(data.parent)
-    for name in IMAGE_MODELS:
-        model, started = _load(data, name), time.process_time()
-        shrinker = Shrinker(model, engine.Options(release=NEWEST))
-        result = shrinker.explore().build()
-        seconds = time.process_time() - started
-        contents = model.source.content[:], result.content
-        runs = max(1, WORK_PER_TIMING // shrinker.rewriter.flow.work)
-        row = {
-            "Model": name,
-            "Arena": f"{result.before:,} to {result.after:,}",
-            "Extra work": f"{result.extra_work:.1%}",
-            "Operators": " to ".join(str(len(read_file(each).subgraphs[0].operators)) for each in contents),
-            "Bytes copied": f"{result.copied:,}",
-            "Flash": f"{result.added_flash:+,}",
-        }
-        for kernels in KERNELS[:2]:
-            row[f"Run time, {kernels}"] = f"{_run_time_ratio(board, kernels, contents, runs):.2f}"
-        yield row | {"Seconds": f"{seconds:.0f}"}
+    models = {name: _load(data, name).source.content[:] for name in IMAGE_MODELS}
+    generated = {
+        "7 operators": classifier(96),
+        "30 operators": residual_blocks(7, 48),
+        "float": bottleneck(48, "float32"),
+    }
+    for name, content in (models | generated).items():
+        prices = {kernels: _price(board, content, kernels) for kernels in COUNTED_KERNELS}
+        choice = prices["reference"][0]
+        flash = f"{choice.added_flash:+,}, {choice.kernel_flash:+,}"
+        row = {"Model": name, "Extra work": f"{choice.extra_work:.1%}", "Flash: file, kernels": flash}
+        yield row | {kernels: text for kernels, (_, text) in prices.items()}
+
+
+def speed(data: Path) -> Iterator[Row]:
+    """Whole commands, with the comparison by running."""
+    with tempfile.TemporaryDirectory() as folder:
+        path, out = Path(folder, "model.tflite"), ("-o", str(Path(folder, "out.tflite")))
+        for title, content, command, *options in (
+            ("MobileNetV2", _load(data, IMAGE_MODELS[0]).source.content[:], "shrink", *out),
+            ("7 operators at 96x96", classifier(96), "shrink", *out),
+            ("7 operators at 304x304", classifier(304), "shrink", *out),
+            ("30 operators", residual_blocks(7, 48), "shrink", *out),
+            ("30 operators, `plan --advise`", residual_blocks(7, 48), "plan", "--advise"),
+            ("3,002 operators, `--time-limit 5`", residual_blocks(750, 24), "shrink", *out, "--time-limit", "5"),
+        ):
+            path.write_bytes(content)
+            done = run_command(command, path, *options)
+            ram = done.summary["after"] if command == "shrink" else done.summary["shrinking"]["ram"]
+            seconds = {"Seconds": f"{done.seconds:.1f}", "Processor seconds": f"{done.processor_seconds:.1f}"}
+            yield {"Model": title, "Arena": f"{ram:,}", **seconds}
 
 
 def methods(data: Path) -> Iterator[Row]:
@@ -144,7 +155,8 @@ def random_networks(data: Path, networks: int = NETWORKS, libraries: Sequence[st
         originals = _runnable(kernels, count(KERNELS.index(kernels), len(KERNELS)))
         for number, (seed, content) in enumerate(islice(originals, each_library)):
             release = RELEASES[kernels].known[0].name if number % 2 else None
-            options = engine.Options(kernels=kernels, release=release, effort=RANDOM_EFFORT)
+            operators = OPERATORS[number % len(OPERATORS)]
+            options = engine.Options(kernels=kernels, release=release, operators=operators, effort=RANDOM_EFFORT)
             shrinker = Shrinker(engine.load(content), options)
             choice, forced = shrinker.smallest(), cut_at_random(content, seed, kernels, release).plan
             flaws = list(_flaws(board, kernels, content, [choice.plan, forced]))
@@ -165,6 +177,7 @@ def random_networks(data: Path, networks: int = NETWORKS, libraries: Sequence[st
 PARTS = {
     "shrink-libraries": by_library,
     "shrink-costs": costs,
+    "shrink-speed": speed,
     "shrink-methods": methods,
     "shrink-random": random_networks,
 }

@@ -13,7 +13,8 @@ from engine.transforms.search import CutSearch, Proposal
 
 MOST_ACTIONS = 8000  # in all the layouts that enter
 FIRST_LOOK = 0.003  # the effort that each of them gets
-ROUNDS = ((8, 0.015), (4, 0.06), (2, 0.2), (1, 0.4))  # how many of the best go on, and the effort for each
+ROUNDS = ((8, 0.015), (4, 0.06), (2, 0.15), (1, 0.2), (1, 0.2))  # how many of the best go on, and the effort for each
+HOPE = 0.85  # of the gap to its bound, the share that a layout may yet close; it falls with each search
 WORTH_ALL_EFFORT = 0.02  # a layout that could win a smaller share of the total gets less
 GLANCE = 0.03  # the effort for a proposal on its own
 
@@ -30,6 +31,11 @@ class Entry(NamedTuple):
     @property
     def least(self) -> int:
         return self.layout.bound + self.proposal.added.persistent
+
+    @property
+    def promise(self) -> float:
+        """Where more work may bring it. A long layout looks poor until it has had enough."""
+        return self.total - (self.total - self.least) * HOPE**self.layout.searches
 
 
 class Contest:
@@ -58,8 +64,8 @@ class Contest:
                     entries.append(entry)
                     self._improve(entry, entries, goal, FIRST_LOOK)
         for count, effort in ROUNDS:
-            entries.sort(key=lambda each: (each.total, each.least))
-            for entry in [each for each in entries if each.least < entries[0].total][:count]:
+            best = min(each.total for each in entries)
+            for entry in sorted((each for each in entries if each.least < best), key=lambda each: each.promise)[:count]:
                 self._improve(entry, entries, goal, effort)
         return min(entries, key=lambda each: each.total)
 

@@ -15,6 +15,8 @@ from engine.transforms.regions import Region, region_of
 from engine.transforms.rewriter import Rewriter
 from engine.transforms.stripes import StripeMode
 
+_LONG = 5  # operations, beside whose records those of one more join and its slices hardly count
+
 
 class Way:
     """A region in one mode, with all that is known of it under the caps tried so far."""
@@ -146,8 +148,14 @@ class EdgeFinder:
             for stop in range(start + 1, min(start + longest, len(operations)) + 1):
                 if operations[stop - 1].is_barrier:
                     break
-                if stop > starts[start] and stop in stops:
+                if stop > starts[start] and stop in stops and not self._falls_apart(start, stop):
                     yield from self._edges(start, stop)
+
+    def _falls_apart(self, start: int, stop: int) -> bool:
+        """Two long regions that meet at a place as narrow as their ends need no more stripes than one over both."""
+        crossing = self.flow.crossing
+        inner = crossing[start + _LONG : max(0, stop - _LONG + 1)] if self.rewriter.methods.uneven else ()
+        return min(inner, default=math.inf) <= min(crossing[start], crossing[stop])
 
     def _narrowings(self, position: int, direction: int, cap: int) -> Iterator[int]:
         """Going away from a position, up to the next operation above the cap: each place narrower than those before."""

@@ -25,7 +25,7 @@ class Layout:
         problem, self._rows, self._idle = _problem(flow, actions, replaced or range(len(flow.operations)))
         self._first_fit = FirstFit(geometry_of(problem))
         self._scores = Scoreboard(self._first_fit.geometry, limits)
-        self._searches = 0
+        self.searches = 0
         quick_plans(self._scores, self._first_fit)
 
     @property
@@ -46,8 +46,8 @@ class Layout:
         limits = replace(self._limits, capacity=goal - self._idle, effort=effort)
         scores = Scoreboard(self._first_fit.geometry, limits)
         scores.enter(self._scores.news())
-        deepen(scores, self._first_fit, 0, open_ended=False, first_lane=2 * self._searches)
-        self._scores, self._searches = scores, self._searches + 1
+        deepen(scores, self._first_fit, 0, open_ended=False, first_lane=2 * self.searches)
+        self._scores, self.searches = scores, self.searches + 1
         return self.peak
 
 

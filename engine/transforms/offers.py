@@ -1,6 +1,7 @@
 """The trade-offs on offer, and the way from one of them to a model that has been compared with the original."""
 
 from collections.abc import Iterable
+from concurrent.futures import Executor, Future
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import PurePath
@@ -13,7 +14,7 @@ from engine.transforms.cuts import Cut, actions_of
 from engine.transforms.integer_io import with_ends_verified
 from engine.transforms.obstacles import obstacle
 from engine.transforms.result import CutRegion, Origin, ShrinkChoice, Shrunk
-from engine.transforms.rewriter import Rewritten
+from engine.transforms.rewriter import Comparison, Rewritten
 from engine.transforms.search import CutSearch
 
 
@@ -32,6 +33,7 @@ class Offers:
         self._search, self._rewriter = search, search.rewriter
         self._derivations: dict[ShrinkChoice, _Derivation] = {}
         self._withheld: list[str] = []
+        self._ahead: dict[ShrinkChoice, Future[Comparison]] = {}
         # From cheap to dear, the original first.
         self.choices: tuple[ShrinkChoice, ...] = (self.choice_of(original, (), Tally(work=self._rewriter.flow.work)),)
 
@@ -67,6 +69,11 @@ class Offers:
         if weighed := self._rewriter.weigh([each.rewritten for each in drafts], may_run=may_run):
             self.choices = tuple(self.choice_of(file, drafts[at].cuts, drafts[at].cost) for at, file in weighed)
 
+    def compare_ahead(self, choice: ShrinkChoice, threads: Executor) -> None:
+        """The models run in a process of their own, so that other trade-offs can be planned meanwhile."""
+        rewritten, cuts, _ = self._derivations[choice]
+        self._ahead[choice] = threads.submit(self._rewriter.compare, rewritten, _ends(cuts))
+
     def first_that_agrees(self) -> Shrunk:
         """A rewrite that fails its comparison is no longer offered, and the next best takes its place."""
         while True:
@@ -95,8 +102,8 @@ class Offers:
         rewriter, (rewritten, cuts, _) = self._rewriter, self._derivations[choice]
         model, tensors, original = rewriter.model, rewriter.flow.tensors, self.choices[0]
         with about(model.name):
-            rewritten = rewriter.finish(rewritten)
-            comparison = rewriter.compare(rewritten, [tensor for cut in cuts for tensor in cut.joined])
+            rewritten, ahead = rewriter.finish(rewritten), self._ahead.get(choice)
+            comparison = ahead.result() if ahead else rewriter.compare(rewritten, _ends(cuts))
         if comparison.is_equal is False:
             raise DifferentResultsError(f"the rewrite does not give the original's results: {comparison.message}")
         files = {f"{PurePath(model.name).stem}_shrunk.{model.format}": rewritten.content, **rewritten.weights}
@@ -132,3 +139,7 @@ class Offers:
         return stated or obstacle(
             self._search, actions_of(self._search.rewriter, cuts), choice.plan, (each.plan for each in self.choices)
         )
+
+
+def _ends(cuts: Iterable[Cut]) -> list[int]:
+    return [tensor for cut in cuts for tensor in cut.joined]

@@ -4,6 +4,7 @@ import math
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import replace
 from itertools import islice
 
@@ -27,6 +28,7 @@ ALL_METHODS = Methods()
 REPORT_STEP = 0.7  # while the search runs, a proposal is planned once it is this much smaller than the last,
 REPORT_EFFORT = 100_000  # and this much effort later
 LEAST_SHARE = 0.2  # of a time limit, which the search gets however slow the rest is
+MOST_POLISHED_ACTIONS = 400  # that cuts add; of more, a short packing tells too little
 POLISHED = 4  # of the polished proposals, this many enter the contest
 
 
@@ -43,11 +45,11 @@ def shrink(
     An ONNX model is compared and measured on `inputs`, if given. Setting `stop` ends the search early, with the best
     model so far. A model that cannot run is refused.
     """
-    with about(model.name):
+    with about(model.name), ThreadPoolExecutor(1) as threads:
         shrinker = Shrinker(model, options, stop, on_progress)
         if inputs is not None:
             shrinker.rewriter.use_inputs(inputs)
-        shrinker.explore()
+        shrinker.explore(threads)
         return shrinker.offers.first_that_agrees()
 
 
@@ -105,8 +107,11 @@ class Shrinker:
         is_priced = least.extra_instructions is not None
         return replace(least, is_bargain=self.rewriter.beats(least, original)) if is_priced else least
 
-    def explore(self) -> ShrinkChoice:
+    def explore(self, threads: Executor | None = None) -> ShrinkChoice:
+        """With `threads`, the likely result is compared with the original while the other trade-offs are planned."""
         self._descend(reports=True)
+        if threads and self.rewriter.takes_offsets and not self.options.has_budget and self.offers.best.regions:
+            self.offers.compare_ahead(self.offers.best, threads)
         for proposal in self._until_stopped(well_apart(self._frontier())):
             self._plan(proposal)
         if self.options.has_budget:  # last, so that every choice of a run without a budget is still on offer
@@ -165,7 +170,8 @@ class Shrinker:
         """`goal` is an estimate that is low enough."""
         entry = self.contest.glance(finalists[0])
         if entry.total > max(goal, finalists[0].estimate):
-            polished = self.polisher.best_packed(finalists) if self.rewriter.methods.uneven else []
+            is_short = len(entry.layout.actions) <= len(self.search.loads) + MOST_POLISHED_ACTIONS
+            polished = self.polisher.best_packed(finalists) if self.rewriter.methods.uneven and is_short else []
             entry = self.contest.winner([finalists[0], *polished[:POLISHED], *_spread(finalists[1:])], goal)
         self.planned.pop(entry.proposal.cuts, None)
         return self._plan(entry.proposal)

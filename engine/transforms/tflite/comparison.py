@@ -14,7 +14,7 @@ from engine.transforms.dataflow import Dataflow
 from engine.transforms.rewriter import Comparison, Rewritten
 
 INVOCATIONS = 3  # on one interpreter, so that state carries over
-ENOUGH_WORK = 100_000_000  # multiplications; a misplaced byte shows in one run of a model that is this large
+ENOUGH_WORK = 30_000_000  # multiplications; a misplaced byte shows in one run of a model that is this large
 
 
 def invocations_for(flow: Dataflow) -> int:

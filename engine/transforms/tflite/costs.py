@@ -1,6 +1,7 @@
 """What one operator costs with a kernel library, by the rules of `runtimes/tflm`."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cache
 
 from engine.base.limits import MAX_BYTES
 from engine.base.units import align_up
@@ -39,6 +40,7 @@ class KernelCosts:
         variants = {key: with_library(model, library) for key, library in distinct.items()}
         self.running = [each for key, each in zip(kernels, self.served, strict=True) if not variants[key].failure]
         self._caveats = _caveats(each for each in variants.values() if not each.failure)
+        self._libraries_for = cache(self._find_libraries_for)
         forbidden = {op for op, kind in in_place_ops.items() if kind == NONE}
         self.in_place = {op: rule for op, rule in original.runtime.in_place_rules().items() if op not in forbidden}
 
@@ -79,7 +81,10 @@ class KernelCosts:
         inputs, outputs = (tuple(numbers[each] for each in ends) for ends in (operator.inputs, operator.outputs))
         subgraph = FileSubgraph("", 0, (), outputs, (operator._replace(inputs=inputs, outputs=outputs),))
         model = self.prepared(ModelFile(tuple(tensors[each] for each in used), (subgraph,)))
-        return list(_in_each(model, self.running if operator.op in self._ops else self.served))
+        return [with_library(model, library) for library in self._libraries_for(operator.op)]
+
+    def _find_libraries_for(self, op: str) -> list[Library]:
+        return _distinct([op], self.running if op in self._ops else self.served)
 
     def _costs(self, model: PreparedModel, variants: Iterable[PreparedModel]) -> list[Cost]:
         needs = zip(model.operators, *(each.operators for each in variants), strict=True)
@@ -110,9 +115,11 @@ def _caveats(models: Iterable[PreparedModel]) -> set[tuple[str, str]]:
 
 def _in_each(model: PreparedModel, libraries: Sequence[Library]) -> Iterator[PreparedModel]:
     """In their order, once for each set of kernels that the libraries have for its operators."""
-    ops = {needs.op for needs in model.operators}
-    distinct = {_kernels_for(ops, library): library for library in libraries}
-    return (with_library(model, library) for library in distinct.values())
+    return (with_library(model, library) for library in _distinct({needs.op for needs in model.operators}, libraries))
+
+
+def _distinct(ops: Collection[str], libraries: Iterable[Library]) -> list[Library]:
+    return list({_kernels_for(ops, library): library for library in libraries}.values())
 
 
 def _kernels_for(ops: Iterable[str], library: Library) -> object:
