@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 
+from engine.deploy.compiled.agreement import agreement
 from engine.runtimes.compiled.fast.tiles.sizes import MOST_SCRATCH
-from tests.codegen.board.emulator import assert_exact_on_board, needs_board
+from tests.codegen.board.emulator import assert_exact_on_board, needs_board, run_on_board
 from tests.codegen.drafts import ACTIVATIONS, RELU, SAME, VALID, RandomDraft
+from tests.codegen.networks.trial import runs_and_results
 from tests.codegen.running import assert_exact, plan_of
 
 CHANNELS = (1, 2, 3, 4, 5, 7, 8, 12, 16, 17, 24, 30, 32, 40, 64, 67)
@@ -102,7 +104,10 @@ def test_the_portable_loops_are_exact(seed, dtype):
 
 @needs_board
 def test_a_core_without_wide_products_gets_the_same_sums():
-    assert_exact_on_board(layers(3), "portable", flags=("-O2", "-mcpu=cortex-m0", "-mfloat-abi=soft"))
+    plan = plan_of(layers(3))
+    runs, interpreter, due = runs_and_results(plan)
+    traces = [each.trace for each in run_on_board(plan, runs, "cortex-m0", due=due)]
+    assert agreement(plan, runs, traces, due, interpreter).tensors
 
 
 @needs_board

@@ -1,7 +1,7 @@
-/* The loops of tiles.c in plain C. Each is of the type `loop`, and its last argument is a `struct tile`. */
+/* The gathering and multiplying loops of tiles.c in plain C. Each is of the type `loop`, and its last argument is a `struct tile`. */
 
+#include "fixed_point.h"
 #include "tiles.h"
-#include "weighted.h"
 
 /* Two pixels share a word of the patches, and their sums a `pair_sum`. Where the core multiplies into 64 bits quickly,
  * one multiplication serves both: the upper pixel lies 23 bits up, which leaves room for the lower one's sum. */
@@ -211,46 +211,4 @@ static void multiply_columns_T(void *all_sums, const void *patches, const void *
             sums[0] = a, sums[1] = b, sums[2] = c, sums[3] = d, sums[4] = e, sums[5] = f, sums[6] = g, sums[7] = h;
         }
     }
-}
-
-/* Each channel has four words: a multiplier, a shift, and a bias of 64 bits. Along a straight line they are its slope,
- * the shift after the upper word of the product, and what is added to that product. */
-INLINED void finish_pixels_T_U(value_T *out, const int32_t *sums, const int32_t *all_factors, const struct tile *tile,
-                               int is_straight, int32_t lowest, int32_t highest)
-{
-    const struct sum_layout *layout = &tile->sums;
-    const int32_t zero = tile->zero, step = layout->channel_step, *end = all_factors + 4 * tile->channels;
-    for (int32_t pixel = 0, set = 0, within = 0; pixel < tile->pixels; pixel++, within++) {
-        if (within == layout->pixels) set++, within = 0;
-        const int32_t *factors = all_factors, *sum = sums + set * layout->set_step + within * layout->pixel_step;
-        value_T *to = out + pixel * tile->out_pitch;
-        for (;; sum += step) {
-            const int64_t wide = (int64_t)((uint64_t)(uint32_t)factors[2] | (uint64_t)(uint32_t)factors[3] << 32);
-            const int32_t level = is_straight ? ((int32_t)((wide + (int64_t)*sum * factors[0]) >> 32) >> factors[1]) + zero
-                                              : level_of_U((weighted_U)*sum, (value_U)wide, factors, 0, zero);
-            *to++ = (value_T)clamp(level, lowest, highest);
-            if ((factors += 4) == end) break;
-        }
-    }
-}
-
-INLINED void finish_tile_T_U(void *out, const void *sums, const void *factors, const void *details, int is_straight)
-{
-    const struct tile *tile = (const struct tile *)details;
-    const int32_t most = sizeof(value_T) == 1 ? INT8_MAX : INT16_MAX; /* constant limits are quicker */
-    if (tile->lowest == ~most && tile->highest == most) {
-        finish_pixels_T_U((value_T *)out, (const int32_t *)sums, (const int32_t *)factors, tile, is_straight, ~most, most);
-    } else {
-        finish_pixels_T_U((value_T *)out, (const int32_t *)sums, (const int32_t *)factors, tile, is_straight, tile->lowest, tile->highest);
-    }
-}
-
-static void finish_T_U(void *out, const void *sums, const void *factors, const void *details)
-{
-    finish_tile_T_U(out, sums, factors, details, 0);
-}
-
-static void finish_straight_T_U(void *out, const void *sums, const void *factors, const void *details)
-{
-    finish_tile_T_U(out, sums, factors, details, 1);
 }

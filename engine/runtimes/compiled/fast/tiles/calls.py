@@ -30,7 +30,7 @@ _LOOPS: Mapping[KernelSet, tuple[type[Loops], ...]] = {
 }
 _MOST_FILTERS = 8  # of one transposed convolution; each has code of its own
 _WORTH_A_LINE = 16  # results of each channel in a run; with fewer, the search takes longer than it is worth
-_FOR_EACH_ROW, _FOR_EACH_CALL, _FOR_JOINING = 9, 8, 22  # instructions in tiles.c
+_FOR_EACH_ROW, _FOR_EACH_CALL, _FOR_JOINING = 10, 8, 40  # instructions in tiles.c
 
 
 class _Run(NamedTuple):

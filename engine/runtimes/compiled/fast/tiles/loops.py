@@ -13,6 +13,7 @@ from engine.runtimes.compiled.fast.tiles.scaling import Form, Scaling
 from engine.runtimes.compiled.layer import SUFFIXES, Routine
 
 PADDING = -1  # in place of a column or an offset
+_FINISHING, _LIMITING = {"straight": 14, "bent": 18, "general": 34}, 6  # instructions of C for each result
 
 
 class InC(NamedTuple):
@@ -173,17 +174,16 @@ class Loops(ABC):
 
     def finish(self, scaling: Scaling) -> Loop:
         """Takes the output, the sums and the factors. This one is in C, and serves every layout and scaling."""
-        is_straight = scaling.straight is not None
-        each = (13 if is_straight else 21 if scaling.sum_dtype == "int32" else 48) + (5 if scaling.is_limited else 0)
-        name = (
-            f"{'finish_straight' if is_straight else 'finish'}_{SUFFIXES[scaling.dtype]}_{SUFFIXES[scaling.sum_dtype]}"
-        )
-        return InC(name, 30 + self.pixels * (20 + each * self.channels))
+        way = scaling.wide.way if scaling.wide else "general"
+        each = _FINISHING[way] + (_LIMITING if scaling.is_limited else 0)
+        name = f"finish_{way}_{SUFFIXES[scaling.dtype]}_{SUFFIXES[scaling.sum_dtype]}"
+        return InC(name, 28 + self.pixels * (30 + each * self.channels))
 
     def factors(self, scaling: Scaling) -> Ints:
         """The words that `finish` loads for a block."""
-        slope, shift, addend = scaling.straight or (scaling.multiplier, scaling.shift, scaling.bias)
-        return np.stack([slope, shift, addend, addend >> 32], axis=1)
+        if scaling.wide:
+            return scaling.wide.words
+        return np.stack([scaling.multiplier, scaling.shift, scaling.bias, scaling.bias >> 32], axis=1)
 
 
 def interleaved(weights: NDArray[Any], channels: int, products: int = 1) -> NDArray[Any]:

@@ -39,15 +39,15 @@ class _Portable(Loops):
 
     def _gathering_columns(self) -> InC:
         eights, rest = divmod(self.depth * self.geometry.element, 8)
-        piece = 20 + 9 * eights + 5 * rest
-        return InC(self._named("gather_columns"), 35 + self.column_count * (15 + self.geometry.rows * piece))
+        piece = 23 + 9 * eights + 4 * rest
+        return InC(self._named("gather_columns"), 40 + self.column_count * (25 + self.geometry.rows * piece))
 
 
 @dataclass(frozen=True)
 class PortablePairs(_Portable):
     """Two pixels share a word of the patches."""
 
-    costs = Costs(product=1.3, gathered=3, sum=6, result=13, pixel=20, channel=0, call=50)
+    costs = Costs(product=1.3, gathered=3, sum=6, result=13, pixel=45, channel=0, call=50)
     pixels_at_once = 2
     channels_at_once = 4
     most_products = 252  # the lower pixel's sum has 23 bits
@@ -76,11 +76,11 @@ class PortablePairs(_Portable):
         padded = len({pixel // 2 for pixel in np.flatnonzero((source.columns == PADDING).any(axis=1))})
         pieces = self._pairs + (padded if is_dense else self._pairs) * (geometry.taps - 1)
         rows = geometry.rows * (10 * self._pairs + 30 * pieces)
-        return InC("gather_pairs", 35 + self._pairs * (30 + 6 * self.products) + rows)
+        return InC("gather_pairs", 60 + self._pairs * (55 + 11 * self.products // 2) + rows)
 
     def multiply(self, *, is_first: bool) -> Loop:
-        quartet = 42 * self._words // 4 + (52 if is_first else 70)
-        count = 35 + self._pairs * (35 + quartet * self.sum_layout.pixel_step // 4)
+        quartet = 42 * self._words // 4 + (42 if is_first else 68)
+        count = 10 + self._pairs * (30 + quartet * self.sum_layout.pixel_step // 4)
         return InC("multiply_pairs" if is_first else "multiply_pairs_further", count)
 
     def laid_out(self, block: Weights, scaling: Scaling | None) -> NDArray[Any]:
@@ -91,7 +91,7 @@ class PortablePairs(_Portable):
 class PortableSingles(_Portable):
     """One pixel by four channels at a time, and then the channels that are left."""
 
-    costs = Costs(product=2.5, gathered=1.5, sum=8, result=13, pixel=30, channel=0, call=50)
+    costs = Costs(product=2.5, gathered=1.5, sum=8, result=13, pixel=45, channel=0, call=50)
     channels_at_once = 4
 
     @classmethod
@@ -112,9 +112,9 @@ class PortableSingles(_Portable):
 
     def multiply(self, *, is_first: bool) -> Loop:
         quartets, rest = divmod(self.channels, 4)
-        pixel = 25 + quartets * (10 * self.products + 30) + rest * (3.5 * self.products + 20)
+        pixel = 15 + quartets * (9.7 * self.products + 34) + rest * (3.7 * self.products + 16)
         return InC(
-            self._named("multiply_singles" if is_first else "multiply_singles_further"), round(30 + self.pixels * pixel)
+            self._named("multiply_singles" if is_first else "multiply_singles_further"), round(15 + self.pixels * pixel)
         )
 
     def laid_out(self, block: Weights, scaling: Scaling | None) -> NDArray[Any]:
@@ -124,7 +124,7 @@ class PortableSingles(_Portable):
 
 @dataclass(frozen=True)
 class PortableDepthwise(_Portable):
-    costs = Costs(product=3.5, gathered=1.3, sum=3.5, result=13, pixel=40, channel=0, call=50)
+    costs = Costs(product=3.5, gathered=1.3, sum=3.5, result=13, pixel=100, channel=0, call=50)
     channels_at_once = 8
 
     @classmethod
@@ -143,8 +143,8 @@ class PortableDepthwise(_Portable):
         return self._gathering_columns()
 
     def multiply(self, *, is_first: bool) -> Loop:
-        octet = 28 * self.products + 27
-        return InC(self._named("multiply_columns"), 28 + self.pixels * (23 + octet * self.sum_layout.pixel_step // 8))
+        octet = 28 * self.products + 17
+        return InC(self._named("multiply_columns"), 24 + self.pixels * (27 + octet * self.sum_layout.pixel_step // 8))
 
     def laid_out(self, block: Weights, scaling: Scaling | None) -> NDArray[Any]:
         return interleaved(by_column(block), self.channels_at_once)

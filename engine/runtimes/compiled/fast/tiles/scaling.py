@@ -40,12 +40,11 @@ class Line(NamedTuple):
         return np.asarray((2 * self.offset + 1) << (self.shift - 1))
 
 
-class Straight(NamedTuple):
-    """`(sum * slope + addend >> 32 + shift) + zero`, in 64 bits. It is the reference's own arithmetic, rearranged."""
+class Wide(NamedTuple):
+    """The reference's own arithmetic, rearranged for C so that it needs only the upper word of one wide product."""
 
-    slope: Ints
-    shift: Ints
-    addend: Ints
+    way: str  # as kernels/tile_finishing.c names it
+    words: Ints  # four for each channel
 
 
 class Scaling(NamedTuple):
@@ -63,7 +62,7 @@ class Scaling(NamedTuple):
     greatest_sum: Ints
     form: Form = Form.GENERAL
     line: Line | None = None
-    straight: Straight | None = None
+    wide: Wide | None = None
 
     def for_channels(self, first: int, count: int) -> "Scaling":
         def cut(value: Any) -> Any:
@@ -117,26 +116,28 @@ def scaling_of(source: Filter, weights: Weights, *, tries_line: bool) -> Scaling
     scaling = Scaling(
         dtype, sum_dtype, bias.astype(np.int64), multiplier, shift, zero, lowest, highest, least, greatest
     )
-    if is_narrow:
-        scaling = scaling._replace(straight=_straight(scaling))
+    scaling = scaling._replace(wide=_wide(scaling, is_narrow=is_narrow))
     return _simplified(scaling, tries_line=tries_line and is_narrow) if dtype == "int8" else scaling
 
 
-def _straight(scaling: Scaling) -> Straight | None:
-    is_zero = scaling.multiplier == 0
-    bits = np.where(is_zero, 1, -scaling.shift)
+def _wide(scaling: Scaling, *, is_narrow: bool) -> Wide | None:
+    """One rounding down of another is one rounding down, so both halves can be added before the shift."""
+    slope, bits = scaling.multiplier, np.where(scaling.multiplier == 0, 2, -scaling.shift)
     if bits.min() < 1:
         return None
-    if scaling.sum_dtype == "int32":  # one rounding down of another is one rounding down
-        slope, half = scaling.multiplier, 2**30 + (1 << (30 + bits))
-        is_safe = not (scaling.has_negatives or scaling.may_wrap)
-    else:  # the reference keeps 16 bits of the multiplier, and rounds once
+    if scaling.sum_dtype == "int64":  # the reference keeps 16 bits of the multiplier, and rounds once
         spare = np.maximum(17 - bits, 0)
-        slope = np.minimum((scaling.multiplier + 2**15) >> 16, 2**15 - 1) << spare
-        bits += spare - 16
-        half = 1 << (30 + bits)
-        is_safe = bool((abs(scaling.bias.astype(float)) * slope < 2.0**61).all())
-    return Straight(slope, bits - 1, scaling.bias * slope + half) if is_safe else None
+        slope, bits = np.minimum((slope + 2**15) >> 16, 2**15 - 1) << spare, bits + spare - 16
+        if (abs(scaling.bias.astype(float)) * slope >= 2.0**61).any():
+            return None
+        addend = scaling.bias * slope + (1 << (30 + bits))
+    elif is_narrow and not (scaling.has_negatives or scaling.may_wrap):
+        addend = scaling.bias * slope + (1 << (30 + bits)) + 2**30
+    elif bits.min() >= 2:
+        return Wide("bent", np.stack([slope, bits - 1, scaling.bias, 1 << (bits - 2)], axis=1))
+    else:
+        return None
+    return Wide("straight", np.stack([slope, bits - 1, addend, addend >> 32], axis=1))
 
 
 def _simplified(scaling: Scaling, *, tries_line: bool) -> Scaling:
