@@ -22,7 +22,7 @@
 #define FOLD_SQUARES 4
 
 /* The most rows of a window that are looked up once for a whole row of the output. */
-#define FOLD_ROWS 16
+#define FOLD_ROWS 32
 
 typedef int32_t folded_i32;
 

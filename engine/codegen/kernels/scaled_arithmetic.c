@@ -90,3 +90,30 @@ INLINED void pair_up_scaled_T_U(
         }
     }
 }
+
+/* PRELU of bytes with a constant slope for each channel. On each side of the zero point the results lie on a line,
+ * `(value * slope + offset) >> shift`, which the compiler of the model has tried on every value. */
+struct two_lines {
+    int32_t pixels, channels;
+    int32_t zero_point, shift;
+    int32_t slope, offset; /* from the zero point up; below it each channel has its own */
+};
+
+/* `make_row` may be NULL. */
+INLINED void prelu_by_lines_i8(const struct two_lines *lines, int32_t turn, struct rows input, const int32_t *slopes,
+                               const int32_t *offsets, loop make_row, int8_t *out)
+{
+    const int8_t *in = (const int8_t *)any_row(input, turn);
+    if (make_row) {
+        make_row(out, in, slopes, offsets);
+        return;
+    }
+    for (int32_t c = 0; c < lines->channels; c++) {
+        const int32_t slope = slopes[c], offset = offsets[c];
+        for (int32_t at = c; at < lines->pixels * lines->channels; at += lines->channels) {
+            const int32_t x = in[at];
+            const int32_t sum = x < lines->zero_point ? x * slope + offset : x * lines->slope + lines->offset;
+            out[at] = (int8_t)clamp(sum >> lines->shift, INT8_MIN, INT8_MAX);
+        }
+    }
+}

@@ -1,7 +1,11 @@
 """Faster forms of the functions of one value, and of resizing."""
 
-from engine.runtimes.compiled.fast.lanes import Lanes
-from engine.runtimes.compiled.kernel_sets import HELIUM, KernelSet
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.runtimes.compiled.fast.assembly import Part, load, repeated, routine
+from engine.runtimes.compiled.fast.lanes import SHORT_UNROLLING, Lanes
+from engine.runtimes.compiled.kernel_sets import DSP, HELIUM, PORTABLE, KernelSet
 from engine.runtimes.compiled.layer import Call, FastForm, Layer, Routine
 
 _PER_TURN, _PER_CALL = 12, 6  # instructions of the C around a routine
@@ -18,11 +22,9 @@ def with_routine(call: Call, routine: Routine | None, times: int = 1, around: in
 
 def tune_elements(layer: Layer, kernels: KernelSet) -> FastForm | None:
     (call,) = layer.calls
-    if kernels != HELIUM:
-        return None
-    if call.kernel.startswith("look_up_"):
+    if kernels != PORTABLE and call.kernel.startswith("look_up_"):
         return FastForm(lambda: [looking_up(call, kernels)])
-    if call.kernel.startswith("requantize_"):
+    if kernels == HELIUM and call.kernel.startswith("requantize_"):
         return FastForm(lambda: [_requantizing(call, layer.reads[0].tensor.dtype, layer.output.dtype)])
     return None
 
@@ -37,11 +39,32 @@ def tune_bilinear(layer: Layer, kernels: KernelSet) -> FastForm | None:
 
 def looking_up(call: Call, kernels: KernelSet) -> Call:
     count = call.settings["count"]
-    if kernels != HELIUM or count < 4:
+    if kernels == PORTABLE or count < 4:
         return call
+    if kernels == DSP:
+        table = call.arguments[1]
+        assert isinstance(table, np.ndarray)
+        return with_routine(call, _looking_up_with_dsp(table.view(np.int8), count))
     lanes = Lanes(8)
     step = lanes.load("q0", "uint8", "r1"), "vldrb.u8 q1, [r2, q0]", lanes.store("q1", "uint8")
     return with_routine(call, lanes.routine("look_up_row", f"Looks up {count} bytes.", count, step))
+
+
+def _looking_up_with_dsp(table: NDArray[np.int8], count: int) -> Routine:
+    """A table that only limits its bytes, or only turns their signs, can be applied to four at once."""
+    stored, lowest, highest = np.arange(256).astype(np.int8), int(table.min()), int(table.max())
+    one = "ldrb r3, [r1], #1", "ldrb r3, [r2, r3]", "strb r3, [r0], #1"
+    setup: list[Part] = []
+    word: list[Part] = []
+    if (table == stored ^ -128).all():
+        word += ["eor r3, r3, #0x80808080"]
+    elif (table == np.clip(stored, lowest, highest)).all():
+        setup += [load("r4", lowest % 256 * 0x01010101), load("r5", highest % 256 * 0x01010101)]
+        word += ["ssub8 r6, r3, r4", "sel r3, r3, r4", ["ssub8 r6, r5, r3", "sel r3, r3, r5"] if highest < 127 else []]
+    words, rest = divmod(count, 4) if word else (0, count)
+    fours = repeated(["ldr r3, [r1], #4", word, "str r3, [r0], #4"], words, counter="r12", unrolled=SHORT_UNROLLING)
+    singles = repeated(one, rest, counter="r12", unrolled=SHORT_UNROLLING)
+    return routine("look_up_row", f"Looks up {count} bytes.", setup, fours, singles)
 
 
 def _requantizing(call: Call, source: str, dtype: str) -> Call:

@@ -1,7 +1,7 @@
 """Faster forms of pools and reductions. A routine goes across all windows of a row, with a channel in each lane."""
 
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,11 +13,9 @@ from engine.runtimes.compiled.kernel_sets import DSP, HELIUM, KernelSet
 from engine.runtimes.compiled.layer import Call, FastForm, Layer, Routine
 from engine.runtimes.compiled.layers.folds import Operation
 
-_MOST_ROWS = 16  # FOLD_ROWS
-_MOST_CODE = 6144  # bytes for one layer; a large window with padding has very many kinds of edge
-_BLOCK = 4  # vectors or words whose totals are kept at once
+_MOST_ROWS = 32  # FOLD_ROWS
+_MOST_CODE = 8192  # bytes for one layer; a large window with padding has very many kinds of edge
 _REACH = 127  # elements, by which an instruction can add to its pointer
-_UNROLLED = 32
 _PER_TURN, _PER_ROW = 30, 7  # instructions of the C around the routines
 # r0 is where results go, r1 lists the rows and r2 has the totals.
 _PIXEL, _COLUMN, _ROW = "r3", "r4", "r5"  # a pointer, its distance from the start of a row, and a pointer into the list
@@ -34,6 +32,8 @@ class _Fold(NamedTuple):
     across: Mapping[str, int]
     limits: Mapping[str, Any]
     scaling: Mapping[str, Any] | None = None  # a `struct total_scaling`; without one a sum becomes an average
+    block: int = 4  # vectors or words whose totals are kept at once
+    unrolled: int = 32  # instructions
 
 
 class _Stage(NamedTuple):
@@ -103,13 +103,14 @@ def _calls(layer: Layer, fold: _Fold, make: Callable[[_Fold, _Stage], Routine]) 
             instructions = begin.instructions + (height - 1) * take.instructions + finish.instructions
         routines |= {each for each in loops if each}
         if sum(each.size for each in routines) > _MOST_CODE:
-            return layer.calls
+            return layer.calls if fold.block == 1 else _calls(layer, fold._replace(block=1, unrolled=8), make)
         settings = {"down": fold.down, "turns": fold.turns, "height": height, "repeats_rows": not fold.is_sum}
         instructions = _PER_TURN + instructions * heights.count(height) // len(heights) // fold.turns
         calls.append(Call(f"fold_by_routines_i{bits_of(fold.dtype)}", settings, (read, gathered, *loops), instructions))
     return tuple(calls)
 
 
+@cache
 def _reciprocal(count: int, dtype: str) -> int | None:
     """A multiplier with which `high_product` is `average_of`. Both only rise, so it is tried beside each step."""
     multiplier = min(2**31 // count + 1, 2**31 - 1)  # a little too much, so that halves go away from zero
@@ -121,9 +122,9 @@ def _reciprocal(count: int, dtype: str) -> int | None:
 
 
 def _across(fold: _Fold, stage: _Stage, lanes: int, block: Callable[[int, int], Part], counter: str) -> Code:
-    """`block` makes so many channels, up to `_BLOCK` times `lanes`, of a window with so many columns."""
+    """`block` makes so many channels, up to `fold.block` times `lanes`, of a window with so many columns."""
     size, windows = bits_of(fold.dtype) // 8, _windows(fold.across)
-    counts = [min(_BLOCK * lanes, fold.channels - first) for first in range(0, fold.channels, _BLOCK * lanes)]
+    counts = [min(fold.block * lanes, fold.channels - first) for first in range(0, fold.channels, fold.block * lanes)]
 
     def passing(count: int, onward: int) -> Part:
         moves = add("r0", count * (size if stage.height else 4)), add("r2", 4 * count if stage.resumes else 0)
@@ -140,26 +141,26 @@ def _across(fold: _Fold, stage: _Stage, lanes: int, block: Callable[[int, int], 
     onwards = np.diff([*starts, starts[-1] + fold.across["stride"]]).tolist()
     kinds = [(width, onward) for (_, width), onward in zip(windows, onwards, strict=True)]
     pixels = {kind: pixel(*kind) for kind in set(kinds)}
-    return code(load(_COLUMN, 0), rolled([pixels[kind] for kind in kinds], counter=counter, unrolled=_UNROLLED))
+    return code(load(_COLUMN, 0), rolled([pixels[kind] for kind in kinds], counter=counter, unrolled=fold.unrolled))
 
 
 def _window(fold: _Fold, rows: int, width: int, count: int, tap: Callable[[int], Part], counters: list[str]) -> Part:
     """`tap` takes in `count` channels of the pixel that lies so many bytes after the pointer."""
     step = fold.channels * bits_of(fold.dtype) // 8
-    if (width - 1) * fold.channels + count <= _REACH and width * code(tap(0)).length <= _UNROLLED:
+    if (width - 1) * fold.channels + count <= _REACH and width * code(tap(0)).length <= fold.unrolled:
         taps: Part = [tap(column * step) for column in range(width)]
     else:
-        taps = repeated([tap(0), add(_PIXEL, step)], width, counter=counters[0], unrolled=_UNROLLED)
-    if rows * code(taps).length <= _UNROLLED or rows < 2:
+        taps = repeated([tap(0), add(_PIXEL, step)], width, counter=counters[0], unrolled=fold.unrolled)
+    if rows * code(taps).length <= fold.unrolled or rows < 2:
         return [[f"ldr {_PIXEL}, [r1, #{4 * row}]", f"add {_PIXEL}, {_COLUMN}", taps] for row in range(rows)]
     row = f"ldr {_PIXEL}, [{_ROW}], #4", f"add {_PIXEL}, {_COLUMN}", taps
-    return [f"mov {_ROW}, r1", repeated(row, rows, counter=counters[1], unrolled=_UNROLLED)]
+    return [f"mov {_ROW}, r1", repeated(row, rows, counter=counters[1], unrolled=fold.unrolled)]
 
 
 def _with_helium(fold: _Fold, stage: _Stage) -> Routine:
     dtype, size = fold.dtype, bits_of(fold.dtype) // 8
     lanes = Lanes(32 if fold.is_sum or fold.turns > 1 else 8 * size, pointers=6)
-    bits, vectors = lanes.lane_bits, min(_BLOCK, -(-fold.channels // lanes.count))
+    bits, vectors = lanes.lane_bits, min(fold.block, -(-fold.channels // lanes.count))
     spare, *totals = (lanes.vector() for _ in range(1 + vectors))
     counters = [lanes.register() for _ in range(3)]
     if fold.channels % lanes.count:

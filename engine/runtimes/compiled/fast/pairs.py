@@ -11,11 +11,13 @@ from engine.runtimes.compiled.fast.elements import looking_up, with_routine
 from engine.runtimes.compiled.fast.pairs_dsp import span_with_dsp
 from engine.runtimes.compiled.fast.pairs_helium import span_with_helium
 from engine.runtimes.compiled.fast.planes import BYTES, Plane, plane_through
+from engine.runtimes.compiled.fast.prelu import by_lines
 from engine.runtimes.compiled.kernel_sets import DSP, HELIUM, KernelSet
 from engine.runtimes.compiled.layer import Call, FastForm, Layer
 from engine.runtimes.compiled.layers.arithmetic import Pair
 
 Settings = Mapping[str, Any]  # of a `struct scaled_pair`
+_WORTH_A_LINE = 16  # elements of a channel, whose line takes eight bytes of flash
 _WORTH_A_SHORTCUT = 128  # elements; for fewer, a table or a search costs more than it gains
 
 
@@ -32,6 +34,8 @@ def _call(layer: Layer, kernels: KernelSet) -> Call:
     if dtype == "int8" and layer.output.count >= _WORTH_A_SHORTCUT and not is_compared:
         if tabled := _by_table(layer, kernels):
             return tabled
+        if operation == Pair.PRELU and (lined := _by_lines(layer, kernels)):
+            return lined
         if operation in (Pair.ADD, Pair.SUB) and (plane := _plane_of(layer)):
             call = call._replace(settings={**call.settings, "operation": Pair.PLANE, "plane": plane._asdict()})
     if kernels == HELIUM:
@@ -69,6 +73,17 @@ def _by_table(layer: Layer, kernels: KernelSet) -> Call | None:
             table = results_of(settings, *((stored, value) if fixed else (value, stored))).astype(np.int8)
             return looking_up(Call("look_up_i8", {"count": layer.work.row_bytes}, (read, table, None)), kernels)
     return None
+
+
+def _by_lines(layer: Layer, kernels: KernelSet) -> Call | None:
+    """Where the slopes are constants, one for each channel."""
+    read, slopes = layer.reads[0], layer.reads[1].tensor
+    is_by_channel = slopes.shape[-1:] == layer.output.shape[-1:] == (slopes.count,)
+    is_worth_it = layer.output.count >= _WORTH_A_LINE * slopes.count
+    if not (read.is_elementwise and slopes.is_constant and is_by_channel and is_worth_it) or slopes.values is None:
+        return None
+    by_channel = slopes.values.reshape(-1, 1).astype(np.int64)
+    return by_lines(layer, results_of(layer.calls[0].settings, BYTES, by_channel), kernels)
 
 
 def _plane_of(layer: Layer) -> Plane | None:

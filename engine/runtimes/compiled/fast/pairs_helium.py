@@ -6,7 +6,7 @@ from typing import Any
 from engine.ops.quantization import FixedPoint
 from engine.runtimes.compiled.fast.assembly import Part
 from engine.runtimes.compiled.fast.lanes import Lanes, bits_of, is_whole_range
-from engine.runtimes.compiled.fast.planes import Plane
+from engine.runtimes.compiled.fast.planes import Plane, halves_of, narrowing_shifts
 from engine.runtimes.compiled.layer import Routine
 from engine.runtimes.compiled.layers.arithmetic import Pair
 
@@ -72,13 +72,11 @@ def _on_shared_scale(lanes: Lanes, term: Mapping[str, Any], vector: str, spare: 
 
 def _plane_in_lanes(lanes: Lanes, settings: Settings, x: str, y: str) -> Part:
     plane, to = Plane(**settings["plane"]), settings["output"]
-    # GNU as 2.40 encodes vqshrn as vqrshrn, so the shifts round, and the offset takes their halves back.
-    offset = plane.offset - 2**15 - 2 ** (plane.shift - 1)
+    offset = plane.offset - halves_of(plane.shift)
     lines = [
         f"vmlas.s32 {x}, {lanes.filled(plane.left)}, {lanes.scalar(offset)}",
         f"vmla.s32 {x}, {y}, {lanes.scalar(plane.right)}",
-        f"vqrshrnb.s32 {x}, {x}, #16",
-        f"vqrshrnb.s16 {x}, {x}, #{plane.shift - 16}",
+        *narrowing_shifts(x, plane.shift),
     ]
     if not is_whole_range(to, "int8"):
         bounds = ("vmax", to["lowest"]), ("vmin", to["highest"])

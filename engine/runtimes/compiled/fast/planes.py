@@ -8,7 +8,7 @@ import numpy as np
 from engine.ops.curves import Integers
 
 BYTES = np.arange(-128, 128)
-_SHIFTS = range(24, 16, -1)  # those that Helium's two narrowing shifts can make together
+SHIFTS = range(24, 16, -1)  # those that `narrowing_shifts` can make
 _NEARBY = np.arange(-6, 7)  # the slopes that are tried, around the true one
 _WITNESSES = 48  # pairs on each side of a step, on which slopes are tried before all pairs are
 
@@ -22,6 +22,16 @@ class Plane(NamedTuple):
     shift: int
 
 
+def narrowing_shifts(vector: str, shift: int) -> list[str]:
+    """Helium, from words to saturated bytes. They round, since GNU as 2.40 encodes vqshrn as vqrshrn anyway."""
+    return [f"vqrshrnb.s32 {vector}, {vector}, #16", f"vqrshrnb.s16 {vector}, {vector}, #{shift - 16}"]
+
+
+def halves_of(shift: int) -> int:
+    """What `narrowing_shifts` add, and an offset must take back."""
+    return (1 << 15) + (1 << shift - 1)
+
+
 def plane_through(results: Integers, slopes: tuple[float, float], level: float, to: Mapping[str, Any]) -> Plane | None:
     """One that gives these results for all pairs of bytes, once it is clamped to the limits of `to`.
 
@@ -29,7 +39,7 @@ def plane_through(results: Integers, slopes: tuple[float, float], level: float, 
     """
     steepness = abs(slopes[0]), abs(slopes[1])
     extent = 2 + max(128 * sum(steepness) + abs(level), 256 * max(steepness))
-    shift = next((each for each in _SHIFTS if extent * 2**each < 2**31), None)
+    shift = next((each for each in SHIFTS if extent * 2**each < 2**31), None)
     if shift is None:
         return None
     a, b, due = np.repeat(BYTES, 256), np.tile(BYTES, 256), results.ravel()

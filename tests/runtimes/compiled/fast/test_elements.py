@@ -1,5 +1,7 @@
 """The assembly for functions of one value and for resizing."""
 
+import numpy as np
+
 from tests.codegen.board.emulator import assert_exact_on_board, needs_board
 from tests.codegen.drafts import RandomDraft
 from tests.codegen.every_value import EveryValue
@@ -27,3 +29,13 @@ def test_bilinear_resizing_with_helium():
     for channels in (2, 4, 7, 21, 40):
         d.resized("RESIZE_BILINEAR", d.image("int8", 2, channels=channels), d.pair(5, 16), half_pixel_centers=True)
     assert_exact_on_board(d.file(), "helium")
+
+
+def test_tables_with_dsp_of_which_some_only_limit_or_turn_the_sign():
+    draft = EveryValue()
+    values = np.resize(np.arange(256, dtype="uint8"), (2, 259))
+    signed = draft.fed(values.view("int8"), scale=0.05, zero=-20)
+    for op in ("RELU", "RELU6", "ELU"):
+        draft.result_like(op, [signed], values.shape)
+    draft.result("QUANTIZE", [draft.fed(values, scale=0.5, zero=128)], values.shape, "int8", 0.5, 0)
+    assert_exact_on_board(draft.file(), "dsp", feeds=draft.feeds())

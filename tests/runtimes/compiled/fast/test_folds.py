@@ -18,6 +18,9 @@ def folds(seed):
             d.pool(kind, image, taps, d.pick(taps, d.pair(1, 3)), d.pick(SAME, VALID), d.pick(0, *ACTIVATIONS))
         kind = d.pick("MEAN", "MEAN", "SUM", "REDUCE_MAX" if dtype == "int8" else "SUM")
         d.reduced(kind, image, d.pick([1, 2], [1, 2], [1], [2]))
+    image = d.new_input((1, 24, 9, 72), "int8")  # so many edges that the code must be kept short, and a tall window
+    d.pool("AVERAGE_POOL_2D", image, (7, 7), (1, 1), SAME)
+    d.pool("MAX_POOL_2D", image, (20, 2), (2, 1), VALID)
     return d.file()
 
 

@@ -62,3 +62,25 @@ def test_every_pair_of_bytes_on_the_board(kernels, compiler):
 def test_broadcasts_with_helium(dtype, compiler):
     draft = broadcast_draft(dtype)
     assert_exact_on_board(draft.file(), "helium", compiler, draft.feeds())
+
+
+def prelus(seed=0):
+    """Every byte meets every channel."""
+    draft = EveryValue(seed)
+    for channels, width in ((4, 256), (12, 37), (7, 64), (256, 30), (20, 8), (8, 8), (32, 16), (16, 16)):
+        values = np.resize(np.repeat(BYTES, channels), (1, -(-256 // width), width, channels))
+        source = draft.fed(values, **draft.any_scaling("int8", 2, 8))
+        add_pair(draft, "PRELU", source, draft.new_constant((1, 1, channels), "int8", draft.pick(0.3, 1.5)))
+    return draft
+
+
+def test_prelu_with_constant_slopes_lies_on_two_lines():
+    draft = prelus()
+    assert {call.kernel for call in fast_calls(assert_exact(draft.file(), draft.feeds()))} == {"prelu_by_lines_i8"}
+
+
+@needs_board
+@pytest.mark.parametrize(("kernels", "compiler", "seed"), [("dsp", "GCC", 1), ("helium", "Clang", 2)])
+def test_prelu_on_the_board(kernels, compiler, seed):
+    draft = prelus(seed)
+    assert_exact_on_board(draft.file(), kernels, compiler, draft.feeds())

@@ -15,7 +15,8 @@ from tests.codegen.test_recurrent import add_lstm, add_svdf
 def recurrent(seed):
     d = RandomDraft(seed)
     for state_type, memory in product(("int8", "int16"), (1, 2, 9, 17, 150)):
-        add_svdf(d, state_type, d.pick(1, 2), d.pick(3, 16, 29, 300), d.between(3, 9), d.pick(1, 2, 3), memory)
+        with np.errstate(invalid="ignore"):  # a bias may overflow, and then the sums wrap
+            add_svdf(d, state_type, d.pick(1, 2), d.pick(3, 16, 29, 300), d.between(3, 9), d.pick(1, 2, 3), memory)
     for dtype, inputs in (*product(["int8"], (1, 16, 23, 200)), ("int16", 7), ("int16", 40)):
         add_lstm(d, dtype, (2, 5, inputs), d.between(4, 21), d.between(-15, -9), cell_clip=d.pick(0.0, 0.7))
     return d.file()
