@@ -8,7 +8,7 @@ from itertools import groupby
 from engine.runtimes.compiled.layer import Routine
 
 REGISTERS = (*(f"r{number}" for number in range(13)), "lr")  # all that a routine may use, as ldm and stm order them
-_SAVED = REGISTERS[4:]
+_SAVED = (*REGISTERS[4:12], "lr")  # what C expects back
 _UNROLLED = 64  # instructions in the body of a loop, beside which counting costs little
 _WIDE = 4  # bytes of an instruction; a few take only 2
 _LARGEST_IMMEDIATE = 4095
@@ -123,7 +123,7 @@ def _listed(registers: Sequence[str]) -> str:
 
 
 def routine(name: str, comment: str, *parts: Part) -> Routine:
-    """A function of the type `loop`, which gets its pointers in r0 to r3. It saves what C expects back."""
+    """A function of the type `loop`, which gets its pointers in r0 to r3. It saves what it must."""
     body = code(*parts)
     words = set(re.findall(r"\w+", " ".join(set(body.lines))))
     saved = [each for each in _SAVED if each in words]

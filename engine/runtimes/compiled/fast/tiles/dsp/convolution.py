@@ -50,10 +50,10 @@ _LOADED = {3: (2, 3), 2: (3, 4), 1: (4, 4)}  # by pixels, the registers for weig
 
 
 class _Registers(NamedTuple):
-    first: Sequence[str]  # the sums of the first channel, by pixel
-    second: Sequence[str]
-    weights: Sequence[str]
-    values: Sequence[str]
+    first: list[str]  # the sums of the first channel, by pixel
+    second: list[str]
+    weights: list[str]
+    values: list[str]
     widened: str  # for the second channel's weights, unless they are taken as they are
 
 
