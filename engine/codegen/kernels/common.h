@@ -1,7 +1,7 @@
 /* What all kernels share.
  *
  * The generator copies only the definitions that a model needs, so each stands in a paragraph of its own.
- * A name that ends in _T is written once and made for each element type: max_pool_T gives max_pool_i8 and max_pool_f32,
+ * A name that ends in _T is written once and made for each element type: pair_up_T gives pair_up_i8 and pair_up_f32,
  * with every _T inside it replaced alike. _U is a second type. A #define of such a name only lets a compiler check the
  * file as it stands. */
 

@@ -116,9 +116,11 @@ INLINED void multiply_lines_T_U(const struct matmul_T *product, int32_t turn, st
         const value_T *across = line_of_T(product, &product->left, left, turn, batch, line % product->height);
         const value_T *matrix = line_of_T(product, &product->right, right, turn, batch, 0);
         weighted_U sums[4], excess = 0; /* what the right side's zero point adds to every sum */
-        for (int32_t at = 0; at < (product->right.zero != 0 ? product->depth : 0); at++) {
-            const level_U value = centred_T(across[at * product->left.depth_step], product->left.zero);
-            excess += (weighted_U)(value * product->right.zero);
+        if (product->right.zero != 0) {
+            UNROLLED for (int32_t at = 0; at < product->depth; at++) {
+                excess += (weighted_U)across[at * product->left.depth_step];
+            }
+            excess = (excess - (weighted_U)product->depth * product->left.zero) * (weighted_U)product->right.zero;
         }
         for (int32_t column = 0; column < product->width - rest; column += 4) {
             const value_T *down = matrix + column * product->right.line_step;

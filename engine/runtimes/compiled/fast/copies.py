@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from engine.base.units import align_up
 from engine.runtimes.compiled.fast.assembly import (
     Code,
     Part,
@@ -93,7 +94,7 @@ def _copying(line: _Line, size: int, kernels: KernelSet) -> Routine | None:
 
 def _run_of_vectors(line: _Line, lanes: Lanes) -> tuple[Code, int]:
     """With the bytes that its pointers pass."""
-    passed, store = -(-line.run // VECTOR_BYTES) * VECTOR_BYTES, lanes.store("q0", "uint8")
+    passed, store = align_up(line.run, VECTOR_BYTES), lanes.store("q0", "uint8")
     if line.filler_bytes:
         filling = f"ldr{_ENDINGS[line.filler_bytes]} r2, [r1]", f"vdup.{8 * line.filler_bytes} q0, r2"
         return code(filling, lanes.over(line.run, store, "r12")), passed

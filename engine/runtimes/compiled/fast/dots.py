@@ -1,5 +1,8 @@
 """Routines that find four sums of products at once, from weights that lie as they do for the C kernels."""
 
+from typing import NamedTuple
+
+from engine.base.units import align_up
 from engine.runtimes.compiled.fast.assembly import Part, add, repeated, routine
 from engine.runtimes.compiled.fast.lanes import Lanes, bits_of, load_lanes, store_lanes
 from engine.runtimes.compiled.kernel_sets import HELIUM, KernelSet
@@ -8,6 +11,12 @@ from engine.runtimes.compiled.layer import Routine
 _SUMS = ("r4", "r6", "r8", "r10")  # Helium sums only into even registers
 _FARTHEST = 4095  # bytes that `ldr` can add to its pointer
 _UNROLLED = 96
+
+
+class _Aging(NamedTuple):
+    setup: Part
+    body: Part  # for each filter
+    passed: int  # elements, by which it moves its pointers
 
 
 def is_within_reach(kernels: KernelSet, step: int) -> bool:
@@ -29,10 +38,10 @@ def four_dots(kernels: KernelSet, dtype: str, length: int, step: int, *, is_wide
 def four_aged_sums(kernels: KernelSet, dtype: str, memory: int) -> Routine:
     """As `aged_sum`, for four filters. It changes their state, which is in r1."""
     size, length = bits_of(dtype) // 8, memory - 1
-    body, passed = _aging_with_helium(dtype, length) if kernels == HELIUM else _aging_with_dsp(dtype, length)
-    moving_on = [add(pointer, (memory - passed) * size) for pointer in ("r1", "r2")]
-    each = "mov r4, #0", body[1], "str r4, [r0], #4", moving_on
-    return routine("age_filters", f"Ages four filters of {memory} values.", body[0], repeated(each, 4, counter="r3"))
+    aging = _aging_with_helium(dtype, length) if kernels == HELIUM else _aging_with_dsp(dtype, length)
+    moving_on = [add(pointer, (memory - aging.passed) * size) for pointer in ("r1", "r2")]
+    filters = repeated(["mov r4, #0", aging.body, "str r4, [r0], #4", moving_on], 4, counter="r3")
+    return routine("age_filters", f"Ages four filters of {memory} values.", aging.setup, filters)
 
 
 def _dots_with_helium(dtype: str, length: int, step: int) -> Part:
@@ -60,17 +69,15 @@ def _dots_with_dsp(dtype: str, length: int, step: int) -> Part:
     return [repeated(four, length // 4, counter="r12", unrolled=_UNROLLED), [one] * (length % 4)]
 
 
-def _aging_with_helium(dtype: str, length: int) -> tuple[tuple[Part, Part], int]:
-    """What comes first and what each filter takes, with the elements that its pointers pass."""
+def _aging_with_helium(dtype: str, length: int) -> _Aging:
     lanes = Lanes(bits_of(dtype))
     bits = lanes.lane_bits
     moves = load_lanes("q0", dtype, f"[r1, #{bits // 8}]", bits), store_lanes("q0", dtype, "[r1], #16", bits)
     body = lanes.over(length, [moves, lanes.load("q1", dtype, "r2"), f"vmladava.s{bits} r4, q0, q1"], "r12")
-    return (lanes.setup, body), -(-length // lanes.count) * lanes.count
+    return _Aging(lanes.setup, body, align_up(length, lanes.count))
 
 
-def _aging_with_dsp(dtype: str, length: int) -> tuple[tuple[Part, Part], int]:
-    """Likewise."""
+def _aging_with_dsp(dtype: str, length: int) -> _Aging:
     size, letter = (1, "b") if dtype == "int8" else (2, "h")
     word = [f"ldr r5, [r1, #{size}]", "str r5, [r1], #4", "ldr r6, [r2], #4"]
     if dtype == "int8":
@@ -79,4 +86,4 @@ def _aging_with_dsp(dtype: str, length: int) -> tuple[tuple[Part, Part], int]:
     one = [f"ldrs{letter} r5, [r1, #{size}]", f"str{letter} r5, [r1], #{size}", f"ldrs{letter} r6, [r2], #{size}"]
     words, rest = divmod(length, 4 // size)
     body = repeated([word, "smlad r4, r5, r6, r4"], words, counter="r12"), [[one, "mla r4, r5, r6, r4"]] * rest
-    return ([], body), length
+    return _Aging([], body, length)

@@ -11,7 +11,7 @@ from engine.runtimes.compiled.layer import Call, FastForm, Layer, Routine
 Product = Mapping[str, Any]  # a `struct matmul`
 _LONGEST_STEP = 4096  # elements, so that the places of a vector's lanes have 16 bits
 _LEAST_DEPTH = 8
-_PER_LINE, _PER_DEPTH, _PER_OUTPUT = 50, 5, {"int8": 14, "int16": 18}  # instructions of the C around the routines
+_PER_LINE, _PER_DEPTH, _PER_OUTPUT = 40, 3, {"int8": 14, "int16": 14}  # instructions of the C around the routines
 _SUM = "r4", "r5"  # the second only for int16
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from engine.ops.curves import Integers
+from engine.ops.curves import Floats, Integers
 from engine.runtimes.compiled.fast.assembly import add, load, load_words, repeated, routine
 from engine.runtimes.compiled.fast.elements import with_routine
 from engine.runtimes.compiled.fast.lanes import Lanes
@@ -30,7 +30,8 @@ def by_lines(layer: Layer, results: Integers, kernels: KernelSet) -> Call | None
     below = _lines(BYTES[is_below], results[:, is_below], reals[1:], shift)
     if above is None or below is None:
         return None
-    (slope,), (offset,), (slopes, offsets) = *above.tolist(), below.astype(np.int32)
+    slope, offset = above.ravel().tolist()
+    slopes, offsets = below.astype(np.int32)
     settings = {"pixels": layer.work.row_bytes // channels, "channels": channels, "zero_point": zero, "shift": shift}
     settings |= {"slope": slope, "offset": offset}
     instructions = channels * (_PER_CHANNEL + _PER_ELEMENT * settings["pixels"])
@@ -41,7 +42,7 @@ def by_lines(layer: Layer, results: Integers, kernels: KernelSet) -> Call | None
     return with_routine(call, _with_dsp(settings)) if kernels == DSP else call
 
 
-def _lines(values: Integers, results: Integers, reals: Integers, shift: int) -> Integers | None:
+def _lines(values: Integers, results: Integers, reals: Floats, shift: int) -> Integers | None:
     """The slopes, and then the offsets, of lines that give each row of results for all these values."""
     found, is_open = np.zeros((2, len(results)), np.int64), np.full(len(results), bool(len(values)))
     floors = np.where(results > -128, results << shift, -(2**40))
