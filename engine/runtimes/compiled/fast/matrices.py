@@ -1,25 +1,31 @@
-"""A faster form of BATCH_MATMUL. Both sides may be computed, so the routines take them as they lie."""
+"""A faster form of BATCH_MATMUL. Both sides may be computed, so the routines take them as they lie.
 
-from collections.abc import Mapping
+Each stands in for `sum_columns`. It gets the left side's line in r1, and the first column in r2.
+"""
+
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from engine.runtimes.compiled.fast.assembly import Part, add, load, repeated, routine
+from engine.base.units import align_up
+from engine.runtimes.compiled.fast.assembly import Code, Part, add, code, load, repeated, routine
 from engine.runtimes.compiled.fast.lanes import Lanes, bits_of, load_lanes
 from engine.runtimes.compiled.kernel_sets import DSP, HELIUM, KernelSet
 from engine.runtimes.compiled.layer import Call, FastForm, Layer, Routine
 
 Product = Mapping[str, Any]  # a `struct matmul`
-_LONGEST_STEP = 4096  # elements, so that the places of a vector's lanes have 16 bits
+_LONGEST_STEP = {HELIUM: 4096, DSP: 1024}  # elements, so that the places of lanes and the offsets of loads fit
 _LEAST_DEPTH = 8
-_PER_LINE, _PER_DEPTH, _PER_OUTPUT = 40, 3, {"int8": 14, "int16": 14}  # instructions of the C around the routines
-_SUM = "r4", "r5"  # the second only for int16
+_PER_LINE, _PER_DEPTH, _PER_OUTPUT = 40, 3, 14  # instructions of the C around the routines
+_SUMS = {"int8": ("r4", "r6", "r8", "r10"), "int16": ("r8, r9", "r10, r11")}  # that are kept at once
 
 
 def tune_matmul(layer: Layer, kernels: KernelSet) -> FastForm | None:
     product, dtype = layer.calls[0].settings, layer.output.dtype
-    longest = max(product[side]["depth_step"] for side in ("left", "right"))
-    is_possible = (kernels == HELIUM and longest <= _LONGEST_STEP) or (kernels == DSP and longest == 1)
-    if dtype == "float32" or product["depth"] < _LEAST_DEPTH or not is_possible:
+    left, right = product["left"], product["right"]
+    longest = max(left["depth_step"], right["depth_step"], right["line_step"] if kernels == DSP else 1)
+    if dtype == "float32" or product["depth"] < _LEAST_DEPTH or longest > _LONGEST_STEP.get(kernels, 0):
+        return None
+    if kernels == DSP and (left["depth_step"] > 1 or (right["depth_step"] > 1 and dtype != "int8")):
         return None
     return FastForm(lambda: [_call(layer.calls[0], dtype, kernels)])
 
@@ -28,60 +34,103 @@ def _call(call: Call, dtype: str, kernels: KernelSet) -> Call:
     product = call.settings
     blocks, rest = divmod(product["width"], 4)
     four, last = (_columns(product, dtype, count, kernels) if count else None for count in (min(blocks, 1) * 4, rest))
-    per_line = _PER_LINE + product["width"] * _PER_OUTPUT[dtype]
+    per_line = _PER_LINE + product["width"] * _PER_OUTPUT + (blocks * four.instructions if four else 0)
+    per_line += last.instructions if last else rest * product["depth"] * _PER_DEPTH
     per_line += product["depth"] * _PER_DEPTH if product["right"]["zero"] else 0
-    per_line += sum(times * each.instructions for times, each in ((blocks, four), (1, last)) if each)
     kernel = call.kernel.replace("batch_matmul", "multiply_lines")
     return Call(kernel, product, (*call.arguments, four, last), product["lines"] * per_line)
 
 
-def _columns(product: Product, dtype: str, count: int, kernels: KernelSet) -> Routine:
-    """As `sum_columns`, one after the other. r6 and r7 go along the two sides."""
-    setup, dot = _dot_with_helium(product, dtype) if kernels == HELIUM else _dot_with_dsp(product, dtype)
-    halves = _SUM if dtype == "int16" else _SUM[:1]
-    start = "mov r6, r1", "mov r7, r2", [f"movs {each}, #0" for each in halves]
-    end = f"stm r0!, {{{', '.join(halves)}}}", add("r2", product["right"]["line_step"] * bits_of(dtype) // 8)
-    body = repeated([start, dot, end], count, counter="r3")
-    return routine("sum_columns", f"{count} sums of {product['depth']} products.", setup, body)
+def _columns(product: Product, dtype: str, count: int, kernels: KernelSet) -> Routine | None:
+    size, at_once, right = bits_of(dtype) // 8, len(_SUMS[dtype]), product["right"]
+    parts: list[Part] = []
+    for first in range(0, count, at_once):
+        sums = _SUMS[dtype][: count - first]
+        if kernels == HELIUM:
+            dots, passed = _with_helium(product, dtype, sums)
+        elif right["depth_step"] == 1:
+            dots, passed = _along_with_dsp(product, dtype, sums), product["depth"]
+        elif count == 4:
+            dots, passed = _across_with_dsp(product), product["depth"]
+        else:
+            return None
+        listed = ", ".join(sums)
+        parts += [[f"mov {each}, #0" for each in listed.split(", ")], dots, f"stm r0!, {{{listed}}}"]
+        if first + at_once < count:
+            parts.append(add("r1", -passed * product["left"]["depth_step"] * size))
+            parts.append(add("r2", (at_once * right["line_step"] - passed * right["depth_step"]) * size))
+    return routine("sum_columns", f"{count} sums of {product['depth']} products.", parts)
 
 
-def _dot_with_helium(product: Product, dtype: str) -> tuple[Part, Part]:
-    """Elements that are not adjacent are gathered into halfwords, where the zero point can be taken off."""
-    steps, zero, size = (
-        [product[side]["depth_step"] for side in ("left", "right")],
-        product["left"]["zero"],
-        bits_of(dtype) // 8,
-    )
-    lanes = Lanes(8 if dtype == "int8" and steps == [1, 1] else 16, pointers=8)
-    vectors, bits = (lanes.vector(), lanes.vector()), lanes.lane_bits
-    once: list[Part] = []
-    for vector, pointer, step in zip(vectors, ("r6", "r7"), steps, strict=True):
+def _with_helium(product: Product, dtype: str, sums: Sequence[str]) -> tuple[Code, int]:
+    """With the depth that its pointers pass. Elements that are not adjacent are gathered into halfwords."""
+    left, right, size = product["left"], product["right"], bits_of(dtype) // 8
+    is_narrow = dtype == "int8" and left["depth_step"] == right["depth_step"] == 1
+    lanes, pointers = Lanes(8 if is_narrow else 16), ("r2", "r3", "r5", "r7")[: len(sums)]
+    values, column, bits, zero = lanes.vector(), lanes.vector(), lanes.lane_bits, left["zero"]
+    lanes.setup += [add(each, (at + 1) * right["line_step"] * size, "r2") for at, each in enumerate(pointers[1:])]
+    places = {step: lanes.vector() for step in sorted({left["depth_step"], right["depth_step"]} - {1})}
+    for step, vector in places.items():
+        lanes.setup += ["mov r12, #0", f"vidup.u16 {vector}, r12, #1", load("r12", step * size)]
+        lanes.setup.append(f"vmul.i16 {vector}, {vector}, r12")
+
+    def loading(vector: str, pointer: str, step: int) -> Part:
         if step == 1:
-            once.append(lanes.load(vector, dtype, pointer))
-            continue
-        places = lanes.vector()
-        lanes.setup += ["movs r4, #0", f"vidup.u16 {places}, r4, #1", load("r4", step * size)]
-        lanes.setup.append(f"vmul.i16 {places}, {places}, r4")
-        once += [load_lanes(vector, dtype, f"[{pointer}, {places}]", bits), add(pointer, lanes.count * step * size)]
-    if dtype == "int16":
-        once.append("vmlaldava.s16 r4, r5, q0, q1")
-    elif bits == 16:
-        once += [[f"vsub.i16 q0, q0, {lanes.scalar(zero)}"] if zero else [], "vmladava.s16 r4, q0, q1"]
-    else:  # 128 is no byte, but twice 64
-        amounts = [64, 64] if zero == -128 else [-zero] if zero else []
-        once += [f"vmladava.s8 r4, {left}, q1" for left in ("q0", *map(lanes.filled, amounts))]
-    body = lanes.over(product["depth"], once, lanes.register())
-    return lanes.setup, body
+            return lanes.load(vector, dtype, pointer)
+        return [
+            load_lanes(vector, dtype, f"[{pointer}, {places[step]}]", bits),
+            add(pointer, lanes.count * step * size),
+        ]
+
+    once, factors = [loading(values, "r1", left["depth_step"])], [values]
+    if zero and is_narrow:  # the zero point becomes a product of its own; 128 is no byte, but twice 64
+        factors += [lanes.vector()] * (2 if zero == -128 else 1)
+        lanes.setup += [load("r12", 64 if zero == -128 else -zero), f"vdup.8 {factors[1]}, r12"]
+    elif zero:
+        lanes.setup.append(load("r9", zero))
+        once.append(f"vsub.i16 {values}, {values}, r9")
+    name = "vmladava" if dtype == "int8" else "vmlaldava"
+    for total, pointer in zip(sums, pointers, strict=True):
+        products = [f"{name}.s{bits} {total}, {factor}, {column}" for factor in factors]
+        once += [loading(column, pointer, right["depth_step"]), products]
+    body = lanes.over(product["depth"], once, "r12", 64)
+    return code(lanes.setup, body), align_up(product["depth"], lanes.count)
 
 
-def _dot_with_dsp(product: Product, dtype: str) -> tuple[Part, Part]:
-    zero, words = product["left"]["zero"], ["ldr r8, [r6], #4", "ldr r9, [r7], #4"]
-    if dtype == "int16":
-        words += ["smlald r4, r5, r8, r9"]
-        one = ["ldrsh r8, [r6], #2", "ldrsh r9, [r7], #2", "smlalbb r4, r5, r8, r9"]
-    else:
-        words += ["sxtab16 r10, r5, r8", "sxtb16 r11, r9", "smlad r4, r10, r11, r4"]
-        words += ["sxtab16 r8, r5, r8, ror #8", "sxtb16 r9, r9, ror #8", "smlad r4, r8, r9, r4"]
-        one = ["ldrsb r8, [r6], #1", "ldrsb r9, [r7], #1", "add r8, r5", "smlabb r4, r8, r9, r4"]
-    whole, rest = divmod(product["depth"], 32 // bits_of(dtype))
-    return load("r5", -zero % 2**16 * 0x10001), [repeated(words, whole, counter="r12"), [one] * rest]
+def _along_with_dsp(product: Product, dtype: str, sums: Sequence[str]) -> Code:
+    """Both sides have their depth adjacent. r3 has the zero point twice, negated."""
+    size, letter = (1, "b") if dtype == "int8" else (2, "h")
+    word, one = ["ldr r5, [r1], #4"], [f"ldrs{letter} r5, [r1], #{size}"]
+    if dtype == "int8":
+        word, one = [*word, "sxtab16 r9, r3, r5", "sxtab16 r5, r3, r5, ror #8"], [*one, "add r5, r3"]
+    for at, total in reversed(list(enumerate(sums))):
+        far = f"[r2, #{at * product['right']['line_step'] * size}]"
+        word.append(f"ldr r7, {far if at else '[r2], #4'}")
+        one.append(f"ldrs{letter} r7, {far if at else f'[r2], #{size}'}")
+        if dtype == "int8":
+            word += ["sxtb16 r11, r7", f"smlad {total}, r9, r11, {total}"]
+            word += ["sxtb16 r7, r7, ror #8", f"smlad {total}, r5, r7, {total}"]
+            one.append(f"smlabb {total}, r5, r7, {total}")
+        else:
+            word.append(f"smlald {total}, r5, r7")
+            one.append(f"smlalbb {total}, r5, r7")
+    words, rest = divmod(product["depth"], 4 // size)
+    return code(_negated_zero(product), repeated(word, words, counter="r12"), [one] * rest)
+
+
+def _across_with_dsp(product: Product) -> Code:
+    """Four columns of bytes lie in a word. Two such words are sorted into the pairs that `smlad` takes."""
+    step, products = product["right"]["depth_step"], list[str]()
+    for pairs, even, odd in (("r11", *_SUMS["int8"][:2]), ("r9", *_SUMS["int8"][2:])):
+        products += [f"sxtb16 r7, {pairs}", f"smlad {even}, r5, r7, {even}"]
+        products += [f"sxtb16 r7, {pairs}, ror #8", f"smlad {odd}, r5, r7, {odd}"]
+    sorting = "pkhbt r11, r7, r9, lsl #16", "pkhtb r9, r9, r7, asr #16"
+    values = "ldrh r5, [r1], #2", "pkhbt r5, r5, r5, lsl #8", "sxtab16 r5, r3, r5"
+    two = values, "ldr r7, [r2]", f"ldr r9, [r2, #{step}]", add("r2", 2 * step), sorting, products
+    last = "ldrsb r5, [r1]", "sadd16 r5, r5, r3", "ldr r7, [r2]", "mov r9, #0", sorting, products
+    rounds, rest = divmod(product["depth"], 2)
+    return code(_negated_zero(product), repeated(two, rounds, counter="r12"), [last] * rest)
+
+
+def _negated_zero(product: Product) -> Code:
+    return load("r3", -product["left"]["zero"] % 2**16 * 0x10001)
