@@ -21,6 +21,7 @@ WITH_STORE = Options(store=STORED / "store_v1.json")
         ("levers_v1.json", "levers_v1.csv", Options(in_place=True), 4224),
         ("list_v1.csv", "list_plan_v1.csv", Options(), 96),
         ("embedded_v1.onnx", None, Options(), 384),
+        ("../../sample_graphs/camera_int8.tflite", "compiled_v1.csv", Options(runtime="compiled"), 18624),
     ],
 )
 def test_a_stored_plan_still_passes(model, plan, options, peak):

@@ -17,6 +17,7 @@ from engine.planning.options import DEFAULTS, Options
 from engine.planning.result import Plan
 from engine.planning.solver import Progress, Solver
 from engine.planning.tasks.set_up import set_up
+from engine.runtimes.setup import Setup
 from engine.runtimes.table import not_taken, runtime_class
 
 if TYPE_CHECKING:
@@ -84,18 +85,32 @@ def plan(
         result = with_budgets(result, options, stop)
     if stop and stop.is_set():
         return result.noting("The search was interrupted; this is its best plan so far.")
-    return _or_plainer(result, stop)
+    return _slower(result, stop) or _or_plainer(result, stop)
+
+
+def _slower(made: Plan, stop: threading.Event | None) -> Plan | None:
+    """Speed gives way to a budget."""
+    margin = made.judgement.margin if made.runtime.makes_schedule else None
+    slower = made.runtime.slower_setup(-margin) if margin and margin < 0 else None
+    return slower and _smaller_with(made, *slower, stop)
 
 
 def _or_plainer(made: Plan, stop: threading.Event | None) -> Plan:
     """An optimisation of the runtime never costs RAM, unless the budgets allow for it."""
-    options, plainer = made.options, made.runtime.plainer_setup()
+    plainer = made.runtime.plainer_setup()
     if plainer is None or made.fits or made.peak == made.runtime.least_peak(made.target):
         return made
-    setup, note = plainer
+    return _smaller_with(made, *plainer, stop) or made
+
+
+def _smaller_with(made: Plan, setup: Setup, note: str, stop: threading.Event | None) -> Plan | None:
+    options = made.options
     time_left = options.time_limit and max(options.time_limit - made.seconds, _LEAST_SECONDS)
     other = plan(made.model, replace(options, **vars(setup), time_limit=time_left), stop=stop)
-    return replace(other, options=options).noting(note) if other.ram.total < made.ram.total else made
+    if other.ram.total >= made.ram.total:
+        return None
+    other = replace(other, options=options)
+    return other if note in other.notes else other.noting(note)
 
 
 def compare(model: Model, options: Options = DEFAULTS, *, stop: threading.Event | None = None) -> list[Plan]:

@@ -238,6 +238,14 @@ class Runtime:
         """Without an optimisation that nearly always saves RAM, and a note for a plan that needs less that way."""
         return None
 
+    def slower_setup(self, excess: int) -> tuple[Setup, str] | None:
+        """One that may save the bytes by which a budget is missed, and a note for a plan that takes it."""
+        return None
+
+    def setups(self) -> list[Setup]:
+        """All that the two above can lead to, with its own first."""
+        return [self.setup]
+
     def objection(self, option: str) -> str | None:
         """Why it cannot follow a plan made with this option, named as in `Options`; None if it can."""
         return None

@@ -32,4 +32,5 @@ class Setup:
     )
     measured_ram: Annotated[int | None, byte_count] = None  # what the file, as it is, needed on the user's own board
     input_by_rows: Annotated[bool, switch] = False  # the first input arrives one row at a time
+    kernel_scratch: Annotated[int | None, byte_count] = None  # the most that kernels may take in order to be faster
     keep_channels: Annotated[bool, switch] = False  # even those that are constant or never read

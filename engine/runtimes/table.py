@@ -32,7 +32,10 @@ RUNTIMES = {
     ),
     "onnxruntime": RuntimeEntry("ONNX Runtime", "onnx", "onnxruntime.runtime:OnnxRuntime", ("measure", "session")),
     COMPILED: RuntimeEntry(
-        "Compiled code", "tflite", "compiled.runtime:CompiledRuntime", ("kernels", "input_by_rows", "keep_channels")
+        "Compiled code",
+        "tflite",
+        "compiled.runtime:CompiledRuntime",
+        ("kernels", "input_by_rows", "kernel_scratch", "keep_channels"),
     ),
 }
 
@@ -65,7 +68,8 @@ def runtime_options(file_format: str, name: str | None = None) -> tuple[str, ...
 def runtime_for(model: Model, setup: Setup = Setup()) -> Runtime:  # noqa: B008
     kind, taken = runtime_class(model.format, setup.runtime), runtime_options(model.format, setup.runtime)
     for option in (each.name for each in fields(Setup) if each.name != "runtime"):
-        if getattr(setup, option) and option not in taken:
+        value = getattr(setup, option)
+        if (value or type(value) is int) and option not in taken:
             raise not_taken(option, model.format)
     if kind.libraries and setup.kernels is not None:
         _require_among(kind.libraries, setup.kernels, "kernels")

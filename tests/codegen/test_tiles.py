@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from engine.deploy.compiled.agreement import agreement
-from engine.runtimes.compiled.fast.tiles.sizes import MOST_SCRATCH
+from engine.runtimes.compiled.fast.table import MOST_SCRATCH
 from tests.codegen.board.emulator import assert_exact_on_board, needs_board, run_on_board
 from tests.codegen.drafts import ACTIVATIONS, RELU, SAME, VALID, RandomDraft
 from tests.codegen.networks.trial import runs_and_results
@@ -124,3 +124,24 @@ def test_scratch_is_bounded_whatever_the_size_of_a_layer(kernels):
     d.depthwise(d.conv(d.new_input((1, 4, 300, 512), "int8"), 700), taps=(5, 5))
     sizes = [each.turn_scratch for each in plan_of(d.file(), kernels=kernels).runtime.chain.layers]
     assert 0 < min(sizes) <= max(sizes) <= MOST_SCRATCH
+
+
+def small_network():
+    d = RandomDraft()
+    d.conv(d.depthwise(d.conv(d.new_input((1, 12, 12, 3), "int8"), 32)), 16, taps=(1, 1))
+    return d.file()
+
+
+@needs_board
+@pytest.mark.parametrize("kernels", ["portable", "dsp", "helium"])
+def test_speed_gives_way_to_a_budget(kernels):
+    quick, least = (plan_of(small_network(), kernels=kernels, kernel_scratch=each).ram.total for each in (None, 0))
+    assert least + 500 < quick <= least + 2048
+    for budget in (least, (least + quick) // 2):
+        plan = assert_exact_on_board(small_network(), kernels, ram=budget)
+        assert plan.fits
+        assert plan.options.kernel_scratch is None
+        assert sum("slower" in note for note in plan.notes) == 1
+        assert any(layer.turn_scratch for layer in plan.runtime.chain.layers) == (budget > least)
+    assert plan_of(small_network(), kernels=kernels, ram=least - 16).ram.total == least
+    assert not any("slower" in note for note in plan_of(small_network(), kernels=kernels, ram=quick).notes)

@@ -104,6 +104,9 @@ GROUPS = {
         "input_by_rows": Option(
             "--input-by-rows", "", "Input by rows", "the first input arrives one row at a time, and never exists whole",
             control="switch"),
+        "kernel_scratch": Option(
+            "--kernel-scratch", "SIZE", "Scratch for speed",
+            "the most RAM that compiled kernels take in order to be faster", control="field", hint="1792"),
         "keep_channels": Option(
             "--keep-channels", "", "Keep every channel", "compile even the channels that are constant or never read",
             control="switch"),

@@ -59,8 +59,10 @@ def verify(
             rows = read_plan(source)
     with about(model.name), collector_paused():
         result = _verify(set_up(model, options, pinned=False), rows)
-        if result.faults:
-            result = min([result, *_other_readings(result, rows)], key=lambda each: len(each.faults))
+        for other in _other_readings(result, rows) if result.faults else ():
+            result = min(result, other, key=lambda each: len(each.faults))
+            if not result.faults:
+                break
         require_budgeted_spaces(options, result.spaces)
     if result.faults and result.runtime.makes_schedule:
         return result.noting("The budget chooses the schedule, so check a plan with the one that it was made for.")
@@ -73,8 +75,12 @@ def _other_readings(failed: Plan, rows: list[PlanRow] | None) -> Iterator[Plan]:
     if rows is not None and model.as_written:
         unfused = _verify(set_up(replace(model, content=model.as_written), options, pinned=False), rows)
         yield unfused.noting("The plan is for the nodes as written, without the runtime's fusion.")
-    if failed.runtime.makes_schedule and options.has_budget:  # which chose another schedule than the smallest
-        yield replace(_verify(set_up(model, options.without(Budgets), pinned=False), rows), options=options)
+    if failed.runtime.makes_schedule:
+        # A budget chooses another schedule than the smallest, and the planner may have taken another setup.
+        budgets = (options, options.without(Budgets)) if options.has_budget else (options,)
+        for own in (replace(each, **vars(setup)) for setup in failed.runtime.setups() for each in budgets):
+            if own != options:
+                yield replace(_verify(set_up(model, own, pinned=False), rows), options=options)
     if rows is None and failed.runtime.places_buffers_itself and not options.in_place:
         # The kernel library is known, and so is which of its kernels can work in place.
         in_place = _verify(set_up(model, replace(options, in_place=True), pinned=False), rows)

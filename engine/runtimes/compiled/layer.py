@@ -83,6 +83,7 @@ class FastForm:
 
     make_calls: Callable[[], Sequence[Call]]
     turn_scratch: int = 0  # bytes
+    scratch: int = 0  # if it needs more than the layer's own
 
     @cached_property
     def calls(self) -> tuple[Call, ...]:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import product
 from threading import Event
 from typing import ClassVar
 
@@ -18,7 +19,7 @@ from engine.ir.spaces import MAIN, VARIABLES
 from engine.ir.target import Target
 from engine.ops.operator import Network
 from engine.runtimes.compiled.chain import Chain, NotCompilableError, chain_of
-from engine.runtimes.compiled.fast.table import tuned
+from engine.runtimes.compiled.fast.table import MOST_SCRATCH, tuned
 from engine.runtimes.compiled.kernel_sets import KERNEL_SETS, PORTABLE, KernelSet
 from engine.runtimes.compiled.schedule.choice import scheduled
 from engine.runtimes.compiled.simplify.channels.narrowing import Narrowing, narrowing_of
@@ -35,6 +36,9 @@ _NO_PEER = "TFLite Micro cannot run this model, so there is no figure to compare
 _CHANNELS_KEPT = "Some channels are constant or never read, but stay, since the model needs more RAM without them."
 _ONE_ARENA = "compiled code keeps every tensor in its one arena"
 _OWN_CHOICE = "compiled code chooses for itself where each tensor lies"
+_LESS_SCRATCH = (1280, 768, 384, 128, 0)
+_PACKING_SLACK = 256  # other scratch leads to other regions, which may pack better
+_SCRATCH_CUT = "For the budget, the kernels take less scratch than they would, and so are slower."
 _OBJECTIONS = {
     **dict.fromkeys(("pools", "external", "store"), _ONE_ARENA),
     **dict.fromkeys(("pins", "keep", "in_place_ops", "target"), _OWN_CHOICE),
@@ -68,7 +72,9 @@ class CompiledRuntime(Runtime):
         except NotCompilableError as error:
             return str(error)
         narrowing = Narrowing(network, network) if self.setup.keep_channels else narrowing_of(network, chain.layers)
-        return tuned(build(narrowing.network) if narrowing.kept else chain, self.kernel_set), narrowing
+        return tuned(
+            build(narrowing.network) if narrowing.kept else chain, self.kernel_set, self.setup.kernel_scratch
+        ), narrowing
 
     @property
     def chain(self) -> Chain:
@@ -103,6 +109,23 @@ class CompiledRuntime(Runtime):
         """Narrower tensors can tip a layer's choice of scratch, or pack worse."""
         is_narrowed = not self.failure and self.narrowing.kept
         return (replace(self.setup, keep_channels=True), _CHANNELS_KEPT) if is_narrowed else None
+
+    def slower_setup(self, excess: int) -> tuple[Setup, str] | None:
+        taken = self._scratch_taken
+        if not taken or excess > MOST_SCRATCH + _PACKING_SLACK:
+            return None
+        most = next(each for each in _LESS_SCRATCH if each <= max(0, taken - excess))
+        return replace(self.setup, kernel_scratch=most), _SCRATCH_CUT
+
+    def setups(self) -> list[Setup]:
+        less = [each for each in reversed(_LESS_SCRATCH) if each < self._scratch_taken]
+        keeping = (False, True) if self.plainer_setup() else (self.setup.keep_channels,)
+        choices = product((self.setup.kernel_scratch, *less), keeping)
+        return [replace(self.setup, kernel_scratch=most, keep_channels=keeps) for most, keeps in choices]
+
+    @property
+    def _scratch_taken(self) -> int:
+        return 0 if self.failure else max((layer.turn_scratch for layer in self.chain.layers), default=0)
 
     def objection(self, option: str) -> str | None:
         return _OBJECTIONS.get(option)

@@ -42,6 +42,7 @@ EXAMPLES = {
     "measured_ram": (["22,784"], 22_784),
     "input_by_rows": ([], True),
     "integer_io": ([], True),
+    "kernel_scratch": (["1KiB"], 1024),
     "keep_channels": ([], True),
     "strategy": (["max"], "max"),
     "time_limit": (["1.5"], 1.5),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from engine.runtimes.compiled.chain import Chain
 from engine.runtimes.compiled.fast.copies import tune_copy
@@ -19,16 +20,19 @@ from engine.runtimes.compiled.layers import activations
 from engine.runtimes.compiled.moves.reshapes import COPIES
 from engine.runtimes.compiled.moves.table import MOVES
 
+MOST_SCRATCH = 1792  # bytes, so that speed never costs 2 KiB of RAM
+_WEIGHTED = ("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED")
+
 # It gets a layer that its builder has checked, and gives None where it knows nothing faster.
 Tuner = Callable[[Layer, KernelSet], FastForm | None]
 
 
-def _weighted(layer: Layer, kernels: KernelSet) -> FastForm | None:
+def _weighted(layer: Layer, kernels: KernelSet, most_scratch: int) -> FastForm | None:
     """Whether tiles can hold the sums turns out only when code is written."""
-    tiled, wide = in_tiles(layer, kernels), with_wide_sums(layer, kernels)
+    tiled, wide = in_tiles(layer, kernels, most_scratch), with_wide_sums(layer, kernels)
     if not (tiled and wide):
         return tiled or wide
-    return FastForm(lambda: wide.calls if tiled.calls is layer.calls else tiled.calls, tiled.turn_scratch)
+    return replace(tiled, make_calls=lambda: wide.calls if tiled.calls is layer.calls else tiled.calls)
 
 
 TUNERS: dict[str, Tuner] = {
@@ -42,13 +46,18 @@ TUNERS: dict[str, Tuner] = {
     "SOFTMAX": tune_softmax,
     "SVDF": tune_svdf,
     "UNIDIRECTIONAL_SEQUENCE_LSTM": tune_lstm,
-    **dict.fromkeys(("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED"), _weighted),
 }
 
 
-def tuned(chain: Chain, kernels: KernelSet) -> Chain:
+def tuned(chain: Chain, kernels: KernelSet, most_scratch: int | None = None) -> Chain:
+    most = MOST_SCRATCH if most_scratch is None else min(most_scratch, MOST_SCRATCH)
+    tuners = TUNERS | dict.fromkeys(_WEIGHTED, partial(_weighted, most_scratch=most))
+
     def with_fast_form(layer: Layer) -> Layer:
-        tuner = TUNERS.get(layer.operator.kind)
-        return replace(layer, fast=tuner(layer, kernels)) if tuner else layer
+        tuner = tuners.get(layer.operator.kind)
+        form = tuner(layer, kernels) if tuner else None
+        if not form or form.turn_scratch > most:
+            return layer
+        return replace(layer, fast=form, scratch=max(layer.scratch, form.scratch))
 
     return replace(chain, layers=tuple(map(with_fast_form, chain.layers)))

@@ -4,7 +4,6 @@ from itertools import zip_longest
 from math import prod
 from typing import Any
 
-from engine.base.units import align_up
 from engine.ops.operator import Operand, Operator, Shape
 from engine.ops.quantization import product_ratio
 from engine.runtimes.compiled.layer import (
@@ -32,7 +31,6 @@ from engine.runtimes.compiled.layers.weighted import (
 )
 
 _BATCH_AXES = 3
-_WIDEST_STORE = 32  # bytes of sums, in any set of kernels
 
 
 def fully_connected(operator: Operator) -> list[Layer]:
@@ -63,7 +61,7 @@ def fully_connected(operator: Operator) -> list[Layer]:
     }
     arguments = row_for_row(source, rows * parts), *weighting.arguments, gathered
     call = Call(f"fully_connected_{weighting.suffix}", settings, arguments)
-    return [Layer(operator, output, rows, (call,), parts, align_up(totals, _WIDEST_STORE) if gathered else 0)]
+    return [Layer(operator, output, rows, (call,), parts, totals if gathered else 0)]
 
 
 def batch_matmul(operator: Operator) -> list[Layer]:

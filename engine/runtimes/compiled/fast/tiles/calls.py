@@ -41,19 +41,21 @@ class _Run(NamedTuple):
     tiles: int
 
 
-def in_tiles(layer: Layer, kernels: KernelSet) -> FastForm | None:
+def in_tiles(layer: Layer, kernels: KernelSet, most_scratch: int) -> FastForm | None:
     filters = filters_of(layer)
     if not 0 < len(filters) <= _MOST_FILTERS or filters[0].weighting.source.is_constant:
         return None
-    widest = [loops for each in filters if (loops := _widest(each.geometry, kernels))]
+    widest = [loops for each in filters if (loops := _widest(each.geometry, kernels, most_scratch))]
     if len(widest) < len(filters):
         return None
     tiles = (replace(each, pixels=width) for each in widest for width in set(each.widths))
-    return FastForm(lambda: _calls(layer, filters, widest), max(map(sizes.scratch_bytes, tiles)))
+    kept_sums = widest[0].sum_bytes if filters[0].geometry.parts > 1 else 0
+    return FastForm(lambda: _calls(layer, filters, widest), max(map(sizes.scratch_bytes, tiles)), kept_sums)
 
 
-def _widest(geometry: Geometry, kernels: KernelSet) -> Loops | None:
-    return next(filter(None, (sizes.chosen(kind, geometry) for kind in _LOOPS[kernels] if kind.takes(geometry))), None)
+def _widest(geometry: Geometry, kernels: KernelSet, most_scratch: int) -> Loops | None:
+    found = (sizes.chosen(kind, geometry, most_scratch) for kind in _LOOPS[kernels] if kind.takes(geometry))
+    return next(filter(None, found), None)
 
 
 def _calls(layer: Layer, filters: Sequence[Filter], widest: Sequence[Loops]) -> Sequence[Call]:

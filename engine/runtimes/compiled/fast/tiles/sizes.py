@@ -8,15 +8,17 @@ from engine.base.units import align_up
 from engine.runtimes.compiled.fast.tiles.filters import Geometry
 from engine.runtimes.compiled.fast.tiles.loops import Loops
 
-MOST_SCRATCH = 1792
 _WORTH_SCRATCH = 1.01  # a tile that takes up to this much more time than the quickest is preferred if it is smaller
+_LARGEST_SHARE = 2048
 _TRIES = (1, 2, 4)  # times as many blocks or slices as the least
 
 
 @lru_cache(maxsize=4096)
-def chosen(kind: type[Loops], geometry: Geometry) -> Loops | None:
+def chosen(kind: type[Loops], geometry: Geometry, most_scratch: int) -> Loops | None:
     """The tile that a row is made of, but for its end. None if not even the smallest fits."""
-    candidates = (each for each in _candidates(kind, geometry) if scratch_bytes(each.widest) <= MOST_SCRATCH)
+    candidates = (
+        each for each in _candidates(kind, geometry, most_scratch) if scratch_bytes(each.widest) <= most_scratch
+    )
     fitting = [(_instructions(each), each) for each in candidates]
     if not fitting:
         return None
@@ -71,13 +73,13 @@ def _instructions(loops: Loops) -> float:
     )
 
 
-def _candidates(kind: type[Loops], geometry: Geometry) -> Iterator[Loops]:
+def _candidates(kind: type[Loops], geometry: Geometry, most_scratch: int) -> Iterator[Loops]:
     def made(pixels: int, channels: int, depth: int) -> Loops:
         return kind(geometry, pixels, channels, channels if geometry.is_depthwise else depth)
 
     def fits(pixels: int, channels: int, depth: int) -> bool:
         loops = made(pixels, channels, depth)
-        return scratch_bytes(loops) <= MOST_SCRATCH and loops.products <= kind.most_products
+        return scratch_bytes(loops) <= most_scratch and loops.products <= kind.most_products
 
     outs, ins = geometry.out_group, geometry.in_group
     fewest = outs if geometry.parts > 1 else min(outs, kind.channels_at_once)
@@ -99,7 +101,7 @@ def _shares(total: int, unit: int, fits: Callable[[int], bool]) -> list[int]:
     if fits(total):
         most = total
     else:
-        sizes = [*range(1, min(unit, total)), *range(unit, min(total, MOST_SCRATCH), unit)]
+        sizes = [*range(1, min(unit, total)), *range(unit, min(total, _LARGEST_SHARE), unit)]
         if not (count := bisect_left(sizes, True, key=lambda size: not fits(size))):
             return []
         most = sizes[count - 1]
