@@ -84,7 +84,6 @@ class Rewriter(ABC):
 
     def __init__(self, model: Model, options: Options, methods: Methods, stop: threading.Event) -> None:
         self.model = model
-        self.deadline = options.time_limit and time.monotonic() + options.time_limit  # for all of its work
         self.options = options
         self.methods = methods  # a subclass may turn off those that do not suit its format
         self.stop = stop  # once it is set, every method still gives a checked result, as soon as it can
@@ -103,6 +102,10 @@ class Rewriter(ABC):
     def most_work(self) -> int:
         """The multiplications that may be added."""
         return int(self.options.extra_work * self.flow.work)
+
+    def end_of_search(self) -> float | None:
+        """On `time.monotonic`, for a search that starts now; None without a time limit."""
+        return self.options.time_limit and time.monotonic() + self.options.time_limit
 
     @abstractmethod
     def find_passage(self, operation: int, axis: int) -> Passage | None:

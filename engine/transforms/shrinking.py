@@ -27,7 +27,6 @@ from engine.transforms.table import rewriter_type
 ALL_METHODS = Methods()
 REPORT_STEP = 0.7  # while the search runs, a proposal is planned once it is this much smaller than the last,
 REPORT_EFFORT = 100_000  # and this much effort later
-LEAST_SHARE = 0.2  # of a time limit, which the search gets however slow the rest is
 MOST_POLISHED_ACTIONS = 400  # that cuts add; of more, a short packing tells too little
 POLISHED = 4  # of the polished proposals, this many enter the contest
 
@@ -59,12 +58,6 @@ def smallest_choice(model: Model, options: Options = DEFAULTS, *, stop: threadin
         return Shrinker(model, options, stop).smallest()
 
 
-def _deadline(started: float, limit: float | None) -> float | None:
-    """Writing and comparing the result takes about as long as reading and planning the model just took."""
-    now = time.monotonic()
-    return limit and max(started + limit - (now - started), now + LEAST_SHARE * limit)
-
-
 def _spread(proposals: Sequence[Proposal]) -> list[Proposal]:
     """Neighbours tend to pack alike, so the first few are followed by a sample of the rest."""
     return list(dict.fromkeys([*proposals[:3], *proposals[3::5], *proposals]))
@@ -79,14 +72,13 @@ class Shrinker:
         on_progress: Callable[[ShrinkProgress], None] | None = None,
         methods: Methods = ALL_METHODS,
     ) -> None:
-        started = time.monotonic()
         model, options = with_manifest(model, options)
         model, options = with_ends_settled(model, options)
         self.options, self.on_progress = options, on_progress
         self.stop = stop or threading.Event()
         self.rewriter = rewriter_type(model, options.runtime)(model, options, methods, self.stop)
         original = self.rewriter.original()
-        self.search = CutSearch(self.rewriter, self.stop, _deadline(started, options.time_limit))
+        self.search = CutSearch(self.rewriter, self.stop, self.rewriter.end_of_search())
         self.polisher = Polisher(self.search)
         self.contest = Contest(self.search)
         self.proposals: dict[tuple[Cut, ...], Proposal] = {}

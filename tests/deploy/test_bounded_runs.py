@@ -15,7 +15,7 @@ from engine.base import processes
 from engine.base.errors import InputError
 from engine.formats.tflite.file import read_file
 from engine.transforms.rewriter import Rewritten
-from engine.transforms.tflite.comparison import compare_by_running
+from engine.transforms.tflite.comparison import Runs, compare_by_running
 from tests.base.test_processes import is_gone, until
 from tests.formats.onnx.models import save
 from tests.formats.tflite.models import G, Op, T, floats, looping, needs_interpreter, saved
@@ -46,7 +46,7 @@ def children_of(pid):
 def compared(path, arena=4096, stop=None):
     plan = engine.plan(engine.load(path))
     rewritten = Rewritten(path.read_bytes(), plan, {})
-    return compare_by_running(read_file(path.read_bytes()), rewritten, {}, arena=arena, seed=0, stop=stop)
+    return compare_by_running(read_file(path.read_bytes()), rewritten, {}, Runs(arena, 3, 0, stop))
 
 
 @pytest.mark.parametrize("endless", [endless_onnx, endless_tflite])

@@ -13,6 +13,7 @@ from engine.transforms.actions import Tally
 from engine.transforms.cuts import actions_of
 from engine.transforms.search import CutSearch
 from engine.transforms.shrinking import Shrinker
+from engine.transforms.tflite import clock
 from engine.transforms.tflite.rewriter import MicroRewriter
 from tests.transforms.networks import RandomNet, classifier, residual_blocks
 from tests.transforms.test_stripes import branching, hourglass
@@ -76,3 +77,11 @@ def test_the_time_limit_covers_all_of_the_work(monkeypatch):
     model, started = engine.load(residual_blocks(40, 96)), time.process_time()
     engine.shrink(model, engine.Options(time_limit=1.5))
     assert time.process_time() - started < 2.5
+
+
+def test_a_comparison_that_would_overrun_the_limit_is_left_out_and_said(monkeypatch):
+    monkeypatch.setattr(clock, "GRACE_SECONDS", 0)
+    result = engine.shrink(engine.load(classifier(32)), engine.Options(time_limit=1e-3))
+    assert (result.regions, result.verified) == ((), False)
+    assert "time limit" in result.verification or not interpreter.is_installed()
+    assert "ended early" in result.reason

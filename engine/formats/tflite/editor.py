@@ -30,7 +30,7 @@ from engine.formats.tflite.schema import (
     members,
     options_table,
 )
-from engine.formats.tflite.tables import Fields, TableWriter
+from engine.formats.tflite.tables import NEWER, Fields, TableWriter
 
 ORDER_METADATA = "model_control_dependencies"  # names operators by position
 COMPRESSION_METADATA = "COMPRESSION_METADATA"  # names tensors by number
@@ -91,6 +91,20 @@ def write_file(file: ModelFile) -> bytes:
     writer.builder.Finish(writer.table("Model", model), IDENTIFIER)
     content = bytes(writer.builder.Output())
     return with_archive(content, file.archive) if file.archive else content
+
+
+def require_writable(file: ModelFile) -> None:
+    """Raises what `write_file` would for the file's tables and archive. Most have nothing that it could refuse."""
+    operators = [each for subgraph in file.subgraphs for each in subgraph.operators]
+    tables = [each.rest for each in (file, *file.subgraphs, *file.tensors, *operators)]
+    if file.archive or _has_newer_fields([*tables, *(each.options for each in operators)]):
+        write_file(file)
+
+
+def _has_newer_fields(value: object) -> bool:
+    if isinstance(value, dict):
+        return NEWER in value or any(map(_has_newer_fields, value.values()))
+    return isinstance(value, list) and any(map(_has_newer_fields, value))
 
 
 def plan_bytes(subgraphs: int, offsets: Sequence[int]) -> bytes:

@@ -3,8 +3,8 @@
 import math
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from engine.base.processes import CrashedError, OutOfTimeError, UnfinishedError
 from engine.deploy.tflite import interpreter
@@ -15,6 +15,7 @@ from engine.transforms.rewriter import Comparison, Rewritten
 
 INVOCATIONS = 3  # on one interpreter, so that state carries over
 ENOUGH_WORK = 30_000_000  # multiplications; a misplaced byte shows in one run of a model that is this large
+_NO_TIME = Comparison(None, "The models were not compared, because the time limit left no room for that.")
 
 
 def invocations_for(flow: Dataflow) -> int:
@@ -22,33 +23,40 @@ def invocations_for(flow: Dataflow) -> int:
     return INVOCATIONS if has_state else min(INVOCATIONS, math.ceil(ENOUGH_WORK / max(flow.work, 1)))
 
 
+class Runs(NamedTuple):
+    arena: int
+    invocations: int
+    seed: int
+    stop: threading.Event | None
+
+    def of(self, contents: Sequence[bytes], seconds: float | None = None) -> list[interpreter.Execution]:
+        arena, invocations, seed, stop = self
+        return interpreter.execute_each(contents, arena, invocations=invocations, seed=seed, seconds=seconds, stop=stop)
+
+
 def compare_by_running(
-    original: ModelFile,
-    rewritten: Rewritten,
-    ends: Mapping[int, str],
-    *,
-    arena: int,
-    invocations: int,
-    seed: int,
-    stop: threading.Event | None = None,
+    original: ModelFile, rewritten: Rewritten, ends: Mapping[int, str], runs: Runs, seconds: float | None = None
 ) -> Comparison:
     """`ends` names the tensors that end a region. A final softmax could hide an error, so they are compared too.
 
     Reading them changes their lives, so that takes a run without the plan, beside the run of the file as it is.
+    `seconds` is what the user's time limit leaves.
     """
     if not interpreter.is_installed():
         cause = f"the TFLite Micro interpreter is not installed ({interpreter.INSTALL_HINT})"
         return Comparison(None, f"The models were not run, because {cause}.")
-    outputs = original.subgraphs[0].outputs
+    if seconds == 0:
+        return _NO_TIME
+    started, outputs = time.monotonic(), original.subgraphs[0].outputs
     inner = [tensor for tensor in ends if tensor not in outputs]
     drafts = [_showing(rewritten.recipe, inner)] if inner and isinstance(rewritten.recipe, ModelFile) else []
     contents = [_showing(original, inner), *drafts, rewritten.content]
-    started = time.monotonic()
     try:
-        expected, *others = interpreter.execute_each(contents, arena, invocations=invocations, seed=seed, stop=stop)
+        expected, *others = runs.of(contents, seconds and max(seconds - (time.monotonic() - started), 1))
     except (CrashedError, OutOfTimeError) as error:
-        alone = partial(interpreter.execute, contents[0], arena, invocations=invocations, seed=seed, stop=stop)
-        return _blamed(error, time.monotonic() - started, alone)
+        if seconds and isinstance(error, OutOfTimeError):
+            return _NO_TIME
+        return _blamed(error, time.monotonic() - started, contents[0], runs)
     except UnfinishedError as error:
         return Comparison(None, f"The models were not compared, for want of a run: {error}.")
     names = [f"output {position}" for position in range(len(outputs))] + [f"tensor {ends[each]!r}" for each in inner]
@@ -56,15 +64,15 @@ def compare_by_running(
         for digests in zip(expected.outputs, found.outputs, strict=True):
             if differing := [name for name, old, new in zip(names, *digests, strict=False) if old != new]:
                 return Comparison(False, f"{', '.join(differing)} differed in TFLite Micro")
-    inputs = f"{invocations} random inputs" if invocations > 1 else "a random input"
+    inputs = f"{runs.invocations} random inputs" if runs.invocations > 1 else "a random input"
     also = " and the end of each region" if inner else ""
     return Comparison(True, f"Identical in TFLite Micro on {inputs}: every output{also}.")
 
 
-def _blamed(failure: Exception, seconds: float, run_original: Callable[[], interpreter.Execution]) -> Comparison:
+def _blamed(failure: Exception, seconds: float, content: bytes, runs: Runs) -> Comparison:
     """The models ran in one process, which failed after that time. The original alone shows whose fault it was."""
     try:
-        original = run_original()
+        (original,) = runs.of([content])
     except CrashedError as error:
         return Comparison(None, f"The models were not compared: the interpreter cannot run the original ({error}).")
     except UnfinishedError as error:

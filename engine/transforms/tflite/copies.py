@@ -1,6 +1,6 @@
 """Which operators cut tensors into pieces and put them together again, of those that the user's firmware has."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from engine.base.errors import InputError, suggestion
@@ -24,19 +24,23 @@ class Copiers(NamedTuple):
 
     @property
     def lacking(self) -> str:
-        """A sentence on what keeps most cuts from being made."""
-        wanted = []
+        """Sentences on what keeps many cuts from being made."""
+        opening, sentences = "None of the operators that may be used can", []
         if not (self.join or self.fill):
-            wanted.append("put pieces together again: that takes CONCATENATION or, for integers, both PAD and ADD")
+            cure = "CONCATENATION or, for integers, both PAD and ADD"
+            sentences.append(f"{opening} put pieces together again: that takes {cure}.")
         elif not self.join:
-            wanted.append("join pieces without a second copy of their tensor, as CONCATENATION would")
+            sentences.append("Without CONCATENATION, outputs exist whole from the start, and halos are computed twice.")
         if not self.slice:
-            wanted.append("take a piece out of a tensor: that takes SLICE or STRIDED_SLICE")
-        return f"None of the operators that may be used can {'; nor can one '.join(wanted)}." if wanted else ""
+            sentences.append(f"{opening} take a piece out of a tensor: that takes SLICE or STRIDED_SLICE.")
+        return " ".join(sentences)
 
 
-def copiers_among(named: Collection[str], own: Collection[str], *, has_filling: bool) -> Copiers:
-    """`named` are those that may be added; without any, all may. The firmware has the model's `own` in any case."""
+def copiers_among(named: Collection[str], own: Collection[str], *, fills: Sequence[str]) -> Copiers:
+    """`named` are those that may be added; without any, all may. The firmware has the model's `own` in any case.
+
+    `fills` are the operators that could fill the model's tensors. Adding saves nothing where pieces can be joined.
+    """
     known, allowed = set(OPERATOR_NAMES.values()), set(own)
     for name in named:
         if name.upper() not in known and name not in (*own, NO_OPERATOR):
@@ -48,6 +52,5 @@ def copiers_among(named: Collection[str], own: Collection[str], *, has_filling: 
         return next((op for op in ops if op in allowed or not named), "")
 
     join, pad = first("CONCATENATION"), first("PAD")
-    fills = [FILL] if has_filling else []
-    fill = first(*fills) if join else first(*fills, "ADD")
+    fill = first(*(op for op in fills if op == FILL or not join))
     return Copiers(first("SLICE", "STRIDED_SLICE"), join, pad, fill if pad else "")

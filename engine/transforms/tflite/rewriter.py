@@ -11,7 +11,7 @@ from engine.base.errors import InputError, UnsafePlanError
 from engine.deploy.results import Embedded, NotWrittenError
 from engine.deploy.table import embed
 from engine.deploy.tflite.embedding import in_place_cautions
-from engine.formats.tflite.editor import COMPRESSION_METADATA, ORDER_METADATA, renumbered, write_file
+from engine.formats.tflite.editor import COMPRESSION_METADATA, ORDER_METADATA, renumbered, require_writable, write_file
 from engine.formats.tflite.file import ABSENT, ONLINE, FileOperator, FileTensor, ModelFile
 from engine.formats.tflite.reader import parsed
 from engine.ir.in_place import VIEW
@@ -36,7 +36,8 @@ from engine.transforms.result import ShrinkChoice
 from engine.transforms.rewriter import Comparison, Methods, Rewriter, Rewritten, largest_need
 from engine.transforms.tflite.assembly import Assembly
 from engine.transforms.tflite.bargains import is_bargain
-from engine.transforms.tflite.comparison import compare_by_running, invocations_for
+from engine.transforms.tflite.clock import Clock
+from engine.transforms.tflite.comparison import Runs, compare_by_running, invocations_for
 from engine.transforms.tflite.copies import FILL, copiers_among
 from engine.transforms.tflite.costs import KernelCosts, failing_releases
 from engine.transforms.tflite.folding import without_pads
@@ -55,6 +56,7 @@ class MicroRewriter(Rewriter):
     @collector_paused()
     def __init__(self, model: Model, options: Options, methods: Methods, stop: threading.Event) -> None:
         super().__init__(model, options, methods, stop)
+        self._clock = Clock(options.time_limit)
         self.file, self.translation = parsed(model.source)
         may_change = not has_vela_plan(self.file)
         may_reorder = may_change and ORDER_METADATA not in self.file.metadata
@@ -69,13 +71,17 @@ class MicroRewriter(Rewriter):
         self._has_new_caveat = cache(lambda model: self.costs.has_new_caveat(parsed(model.source)[0]))
         self.objection = next(_objections(self.file), "")
         if not self.objection:
-            write_file(self.file)  # what cannot be written back is refused now, and not after the search
-        self.copiers = copiers_among(options.operators, _operators_in(self.file), has_filling=has_filling(self.costs))
+            require_writable(self.file)
+        self.copiers = copiers_among(options.operators, _operators_in(self.file), fills=self._ways_to_fill())
         self.can_join, self.can_fill = bool(self.copiers.join), bool(self.copiers.fill)
         self.fills_by_adding, self.lacking = self.copiers.fill == "ADD", self.copiers.lacking
         self.flow = self._dataflow()
         self.longest_region = min(max(_MOST_RUNS // max(len(self.operators), 1), 4), self.longest_region)
         self.takes_offsets = DEMANDS.isdisjoint(options.changed) and self._is_all_in_the_flow()
+
+    def _ways_to_fill(self) -> list[str]:
+        has_integers = any(each.quantization and each.data is None for each in self.file.tensors)
+        return [op for op, works in ((FILL, has_filling(self.costs)), ("ADD", has_integers)) if works]
 
     def _is_all_in_the_flow(self) -> bool:
         """Only the planner knows of other subgraphs and releases, and of a view whose source is read again."""
@@ -121,6 +127,9 @@ class MicroRewriter(Rewriter):
             for (name, each), cost in zip(operators.items(), self.costs.within(prepared), strict=True)
         ]
         return Dataflow(tensors, operations, kept, ALIGNMENT)
+
+    def end_of_search(self) -> float | None:
+        return self._clock.end_of_search()
 
     def find_passage(self, operation: int, axis: int) -> Passage | None:
         return self._parts.passage(operation, axis)
@@ -190,7 +199,7 @@ class MicroRewriter(Rewriter):
         return self._priced(written, draft)._replace(
             pieces={assembly.tensors[number].name: piece for piece, number in assembly.numbers.items()},
             new_operators=new_operators,
-            kernel_flash=code_bytes(new_operators),
+            kernel_flash=0 if self.options.operators else code_bytes(new_operators),  # the firmware has those named
             notes=(note, *written.notes) if folded else written.notes,
             recipe=draft,
         )
@@ -245,12 +254,12 @@ class MicroRewriter(Rewriter):
             yield "Newer releases can put pieces together in place, which may save more if you name your release."
         if self.costs.served[0].emulated_chip and rewritten.pieces:
             yield "The extra instructions are only a rough guide, since they were measured on another kind of chip."
-        yield from with_other_libraries(self._best, rewritten.plan, self.deadline)
+        yield from with_other_libraries(self._best, rewritten.plan, self._clock.deadline)
 
     def compare(self, rewritten: Rewritten, ends: Sequence[int]) -> Comparison:
         names = {tensor: self.flow.tensors[tensor].name for tensor in ends}
-        arena, runs, seed = self._best.ram.as_given, invocations_for(self.flow), self.options.seed
-        return compare_by_running(self.file, rewritten, names, arena=arena, invocations=runs, seed=seed, stop=self.stop)
+        runs = Runs(self._best.ram.as_given, invocations_for(self.flow), self.options.seed, self.stop)
+        return compare_by_running(self.file, rewritten, names, runs, self._clock.seconds_to_compare())
 
     def _checked(self, embedded: Embedded) -> Rewritten:
         """The figure is read back from the bytes, like that of any other file."""
