@@ -77,7 +77,7 @@ def builds(_: Path) -> Iterator[Row]:
         raise MissingInputError(f"it needs {', '.join(sorted(missing))}")
     for kernels, own in BUILDS.items():
         with temporary_folder() as folder:
-            write_code(folder, *code_of(plan_of(every_kernel(), kernels=kernels)))
+            write_code(folder, *code_of(plan_of(every_kernel(kernels=kernels), kernels=kernels)))
             for build in (each for each in own if each.knows_core):
                 complaints = build.complaints(folder, "-c", "model.c")
                 print(complaints, end="", file=sys.stderr, flush=True)

@@ -6,6 +6,7 @@ from typing import Any
 
 from engine.base.c_text import sealed
 from engine.base.errors import InputError, about
+from engine.codegen.costs.flash import Flash
 from engine.codegen.header import header_of
 from engine.codegen.source import source_of
 from engine.codegen.subject import Subject, require_usable
@@ -30,8 +31,14 @@ class Compiled:
     source: str = field(repr=False)
     header: str = field(repr=False)
     plan: Plan = field(repr=False)
+    flash: Flash
+    instructions: int  # an estimate for one run on `core`, with GCC at -O2
     verified: bool  # its results were compared with an interpreter's, and are the same
     verification: str  # what was compared, or why nothing was
+
+    @property
+    def core(self) -> str:
+        return runtime_of(self.plan).kernel_set.core
 
     @property
     def dropped(self) -> Narrowing:
@@ -40,7 +47,8 @@ class Compiled:
 
     def summary(self) -> dict[str, Any]:
         own = {"verified": self.verified, "verification": self.verification}
-        return self.plan.summary() | own | {"dropped": self.dropped.summary()}
+        costs = {"flash": self.flash.summary(), "instructions": self.instructions, "core": self.core}
+        return self.plan.summary() | own | costs | {"dropped": self.dropped.summary()}
 
 
 def compile(
@@ -67,7 +75,7 @@ def compile(
         source, header = source_of(subject), sealed(header_of(subject).encode()).decode()
         comparison = compare(plan, name, source, header, stop) if verify else _NOT_ASKED_FOR
         _require_unstopped(stop)
-    return Compiled(name, source, header, plan, *comparison)
+    return Compiled(name, source, header, plan, subject.flash, sum(subject.instructions), *comparison)
 
 
 def _require_unstopped(stop: threading.Event | None) -> None:

@@ -1,11 +1,14 @@
 """What the source and the header of a compiled model are both written from."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from engine.base.c_text import c_comment, c_symbol
 from engine.base.errors import InputError
+from engine.codegen.costs.flash import Flash, affordable_calls, flash_of
+from engine.codegen.costs.instructions import instructions_of, terms_by_layer
 from engine.deploy.compiled.executable import runtime_of
 from engine.ir.program import Program
 from engine.ir.spaces import MAIN, VARIABLES
@@ -86,9 +89,27 @@ class Subject:
     def layer_at(self, step: int) -> Layer:
         return self.chain.layers[step - FIRST_STEP]
 
+    @cached_property
+    def calls(self) -> Sequence[tuple[Call, ...]]:
+        """By layer."""
+        return affordable_calls(self.program, self.chain, self.runtime.kernel_set.core, self._file_bytes)
+
     def calls_at(self, step: int) -> tuple[Call, ...]:
-        layer = self.layer_at(step)
-        return layer.fast.calls if layer.fast else layer.calls
+        return self.calls[step - FIRST_STEP]
+
+    @property
+    def flash(self) -> Flash:
+        return flash_of(self.program, self.chain, self.calls, self.runtime.kernel_set.core, self._file_bytes)
+
+    @property
+    def instructions(self) -> list[int]:
+        """An estimate for each layer in one run."""
+        terms = terms_by_layer(self.program, self.chain.layers, self.calls)
+        return [instructions_of(each, self.runtime.kernel_set.core) for each in terms]
+
+    @property
+    def _file_bytes(self) -> int:
+        return len(self.plan.model.source.content)
 
     def offset(self, tensor: str) -> int:
         return self.plan.placed.addresses[tensor].offset

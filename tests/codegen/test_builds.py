@@ -83,7 +83,9 @@ def test_the_model_that_is_built_has_every_kernel(everything):
         for name in library.definitions()
         if re.search(rf"void {name}\([^,]*, int32_t turn", library.definition(name))
     }
-    used = set(library.identifiers("".join(library.needed_by(kernels_of(everything.runtime.chain.layers)))))
+    vectorised = plan_of(every_kernel(kernels="helium"), kernels="helium", ram=2**30)
+    called = kernels_of([*everything.runtime.chain.layers, *vectorised.runtime.chain.layers])
+    used = set(library.identifiers("".join(library.needed_by(called))))
     assert len(kernels) > 10
     assert set(map(stem, kernels)) - set(map(stem, used)) == set()
 

@@ -1,16 +1,17 @@
 """`memplan compile`."""
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
 from pathlib import Path
 
 import engine
-from engine import Plan
+from engine import Compiled, Plan
 from engine.facade import CodeOutput, NotWrittenError
 from workbench.cli.options import options_of
 from workbench.cli.plan_text import plan_text
 from workbench.cli.ram_text import exit_status, judgement_facts
 from workbench.cli.sections import advice_section
-from workbench.cli.text import facts_text, show
+from workbench.cli.text import Fact, facts_text, show, size_text
 from workbench.cli.watch import Watch, watched
 
 
@@ -31,10 +32,21 @@ def run(arguments: Namespace) -> int:
         except NotWrittenError as refusal:
             return _refuse(arguments, refusal.plan, watch)
     written = list(map(str, destination.write(code)))
-    facts = [("verified" if code.verified else "NOT VERIFIED", code.verification), ("dropped", code.dropped.sentence)]
-    text = plan_text(code.plan, [(name, said) for name, said in facts if said])
+    text = plan_text(code.plan, list(_code_facts(code)))
     show(arguments, code.summary() | {"written": written}, f"{text}\n\nWrote {' and '.join(written)}.")
     return exit_status(code.plan.judgement.passed)
+
+
+def _code_facts(code: Compiled) -> Iterator[Fact]:
+    flash = code.flash
+    yield "verified" if code.verified else "NOT VERIFIED", code.verification
+    yield "flash", f"about {size_text(flash.total)}: {flash.constants:,} of constants, and about {flash.code:,} of code"
+    if flash.total > flash.limit:
+        yield "note", "That is over 64 KiB more than the file: weights are unpacked, and each layer has its own code."
+    rounded = int(float(f"{code.instructions:.3g}"))
+    yield "instructions", f"about {rounded:,} in a run on {code.core}, with GCC at -O2; a chip takes more cycles"
+    if code.dropped.sentence:
+        yield "dropped", code.dropped.sentence
 
 
 def _refuse(arguments: Namespace, plan: Plan, watch: Watch) -> int:

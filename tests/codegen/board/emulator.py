@@ -31,6 +31,11 @@ class BoardRun(NamedTuple):
     flash: int  # of the model's object file
 
 
+class Profile(NamedTuple):
+    instructions: dict[int, int]  # by step
+    sizes: dict[str, int]  # by symbol
+
+
 def run_on_board(plan, runs, core=None, flags=("-O2",), due=(), code=None, compiler="GCC"):
     """With guards around the arena and the state. Touching one, like a fault of the processor, is a `CrashedError`.
 
@@ -94,13 +99,19 @@ def assert_exact_on_board(file, kernels, compiler="GCC", feeds=None, flags=("-O2
     return plan
 
 
-def instructions_by_step(plan, compiler="GCC"):
+def instructions_by_step(plan, compiler="GCC", code=None):
     """Of one run at -O2, each step with its share of the schedule's own. The counting takes none."""
+    return profile(plan, compiler, code).instructions
+
+
+def profile(plan, compiler="GCC", code=None):
     runs = seeded_runs(plan.runtime.networks[0].inputs, [1], 0)
     with temporary_folder() as folder:
-        executable = Executable(plan, *code_of(plan), folder, is_traced=False)
+        executable = Executable(plan, *(code or code_of(plan)), folder, is_traced=False)
         executable.sources.insert(0, f"{_HERE}/profile.c")
         _build(executable, plan.runtime.kernel_set.core, ["-O2", "-include", f"{_HERE}/profile.h"], compiler)
         executable.run(runs, command=_emulator(_FINE_SHIFT))
+        symbols = re.findall(r"^\d+ (\d+) \w (\S+)$", _output_of(["arm-none-eabi-nm", "-Std", "model.o"], folder), re.M)
     found = re.findall(r"step (\d+) (-?\d+)", executable.log)
-    return {int(step): round(int(ticks) * _NS_PER_TICK / 2**_FINE_SHIFT) for step, ticks in found}
+    instructions = {int(step): round(int(ticks) * _NS_PER_TICK / 2**_FINE_SHIFT) for step, ticks in found}
+    return Profile(instructions, {name: int(size) for size, name in symbols})

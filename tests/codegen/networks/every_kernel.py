@@ -9,6 +9,9 @@ from engine.formats.tflite.file import ABSENT, read_file
 from engine.formats.tflite.graph import translate
 from engine.formats.tflite.network import networks
 from engine.runtimes.compiled.chain import chain_of
+from engine.runtimes.compiled.fast.table import tuned
+from engine.runtimes.compiled.kernel_sets import KERNEL_SETS
+from engine.runtimes.compiled.layer import Routine
 from engine.runtimes.compiled.simplify.simplify import simplified
 from tests.codegen.drafts import TYPES
 from tests.codegen.networks.generate import RECIPES
@@ -18,7 +21,10 @@ _TRIES = 3  # of each recipe with each type
 
 
 def kernels_of(layers):
-    return {call.kernel for layer in layers for call in layer.calls}
+    """Of both forms, with the names of their routines."""
+    calls = [call for layer in layers for call in (*layer.calls, *(layer.fast.calls if layer.fast else ()))]
+    routines = (each for call in calls for each in call.arguments if isinstance(each, Routine))
+    return {call.kernel for call in calls} | {each.name for each in routines}
 
 
 def _side_by_side(parts):
@@ -35,7 +41,7 @@ def _side_by_side(parts):
 
 
 @cache
-def every_kernel(only_integers=False):
+def every_kernel(only_integers=False, kernels="portable"):
     """The bytes of the file. It has only the parts that bring a new kernel."""
     content, owners = _side_by_side([(op, dtype, n) for n in range(_TRIES) for op in RECIPES for dtype in TYPES])
     file = read_file(content)
@@ -45,7 +51,8 @@ def every_kernel(only_integers=False):
         for owner, operator in zip(owners, file.subgraphs[0].operators, strict=True)
         if any(file.tensors[each].dtype == "float32" for each in operator.inputs + operator.outputs if each != ABSENT)
     }
-    for layer in chain_of(simplified(networks(file, translation)), input_by_rows=False).layers:
+    chain = chain_of(simplified(networks(file, translation)), input_by_rows=False)
+    for layer in tuned(chain, KERNEL_SETS[kernels]).layers:
         place = translation.operator_index.get(layer.operator.name)
         if place and not (only_integers and owners[place[1]] in with_floats):
             first_user = dict.fromkeys(kernels_of([layer]), owners[place[1]]) | first_user

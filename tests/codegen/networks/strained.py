@@ -6,8 +6,7 @@ import numpy as np
 
 from engine.formats.tflite.editor import write_file
 from tests.codegen.drafts import ACTIVATIONS, SAME, VALID
-from tests.codegen.networks import blocks, filters, values
-from tests.codegen.networks.generate import RECIPES
+from tests.codegen.networks import blocks, filters, generate, values
 from tests.codegen.networks.network import RandomNetwork
 
 _TAPS = (*[(1, 1)] * 4, *[(3, 3)] * 4, (5, 5), (5, 5), (7, 7), (2, 2), (1, 3), (3, 1), (1, 9), (15, 1), (10, 4), (4, 3))
@@ -21,10 +20,6 @@ class StrainedNetwork(RandomNetwork):
     def __init__(self, seed, dtype):
         super().__init__(seed, dtype)
         self.share_with_dead_channels = 0.25  # which have huge biases and multipliers of zero
-
-    def channels(self):
-        odd_one = self.pick(1, 3, self.between(1, 8), self.between(100, 520))
-        return self.pick(odd_one, odd_one, self.between(1, 70), self.between(1, 70), 8 * self.between(1, 8))
 
     def weights(self, shape, dtype, axis=0, per_channel=True, gain=1.1):
         made = super().weights(shape, dtype, axis, per_channel, gain)
@@ -51,13 +46,18 @@ def strained_network(seed):
     d = StrainedNetwork(seed, "int16" if seed % 7 == 6 else "int8")
     for _ in range(3):
         lengths = d.pick(d.pair(1, 14), d.pair(5, 20), (d.between(1, 5), d.between(40, 200)), (d.between(9, 90), 1))
-        x = d.new_input(_within((d.pick(*[1] * 7, 2), *lengths, d.channels()), _ELEMENTS), d.dtype)
+        x = d.new_input(_within((d.pick(*[1] * 7, 2), *lengths, _channels(d)), _ELEMENTS), d.dtype)
         for _ in range(d.between(2, 5)):
             x = _cut(d, d.image(d.typed(x, d.dtype)), _ELEMENTS)
             d.made.append(x)
             y = d.pick(*[_convolution] * 4, *[_depthwise] * 3, _dense, _transposed, _residual, *[_other] * 3)(d, x)
             x = y if d.is_lively(y) else x
     return write_file(d.file())
+
+
+def _channels(d):
+    odd_one = d.pick(1, 3, d.between(1, 8), d.between(100, 520))
+    return d.pick(odd_one, odd_one, d.between(1, 70), d.between(1, 70), 8 * d.between(1, 8))
 
 
 def _within(shape, largest):
@@ -89,7 +89,7 @@ def _window(d, x, uses):
 def _convolution(d, x):
     depth = d.shape_of(x)[3]
     groups = d.pick(*[1] * 12, *(each for each in (2, 4) if not depth % each))
-    channels = groups * min(d.channels(), max(1, 8000 // depth // groups))
+    channels = groups * min(_channels(d), max(1, 8000 // depth // groups))
     x, form = _window(d, x, channels)
     return d.conv(x, channels, groups=groups, **form)
 
@@ -101,7 +101,7 @@ def _depthwise(d, x):
 
 
 def _dense(d, x):
-    units, form = d.channels(), _form(d) | {"bias": d.chance(0.8), "per_channel": d.dtype == "int8" and d.chance(0.3)}
+    units, form = _channels(d), _form(d) | {"bias": d.chance(0.8), "per_channel": d.dtype == "int8" and d.chance(0.3)}
     if d.chance(0.5):
         return d.dense(_cut(d, x, _PRODUCTS // units), units, keep_num_dims=True, **form)
     x = _cut(d, x, 60_000 // units)
@@ -109,7 +109,7 @@ def _dense(d, x):
 
 
 def _transposed(d, x):
-    channels, taps = min(d.channels(), 40), d.pick((2, 2), (3, 3), (4, 4), (1, 3))
+    channels, taps = min(_channels(d), 40), d.pick((2, 2), (3, 3), (4, 4), (1, 3))
     x = _cut(d, x, min(_PRODUCTS // (channels * prod(taps)), 1000 * d.shape_of(x)[3] // channels))
     strides, padding = d.pick((2, 2), (2, 2), (1, 1), (1, 2)), d.pick(SAME, VALID)
     return d.transposed(x, channels, taps, strides, padding)
@@ -123,4 +123,15 @@ def _residual(d, x):
 
 def _other(d, x):
     op = d.pick(*_OTHERS.split())
-    return RECIPES[op](d, op, x)
+    return generate.RECIPES[op](d, op, x)
+
+
+RECIPES = {
+    f"wide {name}": lambda d, _, x, make=make: make(d, x)
+    for name, make in (
+        ("convolution", _convolution),
+        ("depthwise", _depthwise),
+        ("dense", _dense),
+        ("transposed", _transposed),
+    )
+}

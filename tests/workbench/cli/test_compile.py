@@ -1,3 +1,4 @@
+import re
 import signal
 from pathlib import Path
 
@@ -19,6 +20,17 @@ def test_it_writes_two_files_and_gives_a_plans_object(memplan):
     assert written() == result["written"] == ["wake.c", "wake.h"]
     assert result["verified"] and result["ram"] == memplan("plan camera_int8.tflite --runtime compiled --json")["ram"]
     assert f"#define WAKE_ARENA_BYTES {result['ram']['total']} " in Path("wake.h").read_text()
+
+
+def test_it_reports_flash_and_instructions(memplan):
+    result, text = memplan(f"{COMPILE} -o wake.c --kernels helium --json"), memplan(f"{COMPILE} -o wake.c")
+    flash = result["flash"]
+    assert flash["constants"] + flash["code"] == flash["total"] < flash["limit"]
+    assert flash["limit"] == Path("camera_int8.tflite").stat().st_size + 65536
+    assert (result["core"], result["dropped"]["channels"]) == ("cortex-m55", 0)
+    portable = re.search(r"instructions about ([\d,]+) in a run on cortex-m4", text)
+    assert int(portable[1].replace(",", "")) > 3 * result["instructions"] > 0
+    assert "of constants" in text and "64 KiB more" not in text
 
 
 def test_it_says_so_when_it_cannot_compare(memplan, monkeypatch):

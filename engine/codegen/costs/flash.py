@@ -1,0 +1,129 @@
+"""The flash that compiled code takes, and the faster forms that it has room for."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.codegen.costs.entries import BYTES, OWN_BYTES, SCHEDULE, cost, entry_name, is_inlined
+from engine.codegen.costs.instructions import instructions_of, terms_of_calls
+from engine.ir.program import Program
+from engine.runtimes.compiled.chain import Chain
+from engine.runtimes.compiled.layer import Call, Layer, Read, Routine
+
+ALLOWANCE = 64 * 1024  # beyond the model's file, which an interpreter would take
+_FOR_LIBRARY = 4 * 1024  # memcpy, and a few functions for floats
+_CAUTION = 1.25  # compilers differ, and the table of costs is of means
+_INTERFACE, _IN_REGION = 64, 16  # bytes of code for the four public functions, and for a layer's case in its region
+
+
+class Flash(NamedTuple):
+    """In bytes, without the functions of the C library."""
+
+    constants: int  # exactly, as the source has them
+    code: int  # an estimate
+    limit: int  # the model's file plus the allowance
+
+    @property
+    def total(self) -> int:
+        return self.constants + self.code
+
+    def summary(self) -> dict[str, int]:
+        return {"total": self.total, **self._asdict()}
+
+
+class _Piece(NamedTuple):
+    """Equal pieces are written once."""
+
+    key: Hashable
+    size: int
+    is_code: bool
+
+    @property
+    def cautious_size(self) -> float:
+        return self.size * _CAUTION if self.is_code else self.size
+
+
+def flash_of(program: Program, chain: Chain, calls: Sequence[Sequence[Call]], core: str, file_bytes: int) -> Flash:
+    pieces = {*_fixed_pieces(program, chain, core)}
+    for layer, own in zip(chain.layers, calls, strict=True):
+        pieces.update(_pieces(layer, own, core))
+    code = sum(each.size for each in pieces if each.is_code)
+    return Flash(sum(each.size for each in pieces) - code, code, file_bytes + ALLOWANCE)
+
+
+def affordable_calls(program: Program, chain: Chain, core: str, file_bytes: int) -> list[tuple[Call, ...]]:
+    """For each layer. Until the flash is within its limit, the fast form that gains least for its bytes is given up.
+
+    Widened weights, or thousands of layers, can pass the limit with no fast form at all. The allowance then counts
+    from there, since slower code would not bring it within the limit either.
+    """
+    layers, fixed = chain.layers, set(_fixed_pieces(program, chain, core))
+    calls = [layer.fast.calls if layer.fast else layer.calls for layer in layers]
+    chosen = [set(_pieces(layer, own, core)) for layer, own in zip(layers, calls, strict=True)]
+    total, limit = _cautious_sum(fixed.union(*chosen)), file_bytes + ALLOWANCE - _FOR_LIBRARY
+    if total <= limit:
+        return calls
+    general = [set(_pieces(layer, layer.calls, core)) for layer in layers]
+    least = fixed.union(*(min(forms, key=_cautious_sum) for forms in zip(chosen, general, strict=True)))
+    if sum(each.size for each in least) > file_bytes + ALLOWANCE:
+        limit += round(_cautious_sum(least)) - file_bytes
+    users = Counter(piece for pieces in (fixed, *chosen) for piece in pieces)
+
+    general_users = Counter(piece for pieces in general for piece in pieces)
+    extra = [_share(fast, users) - _share(slow, general_users) for fast, slow in zip(chosen, general, strict=True)]
+
+    def gain_per_byte(at: int) -> float:
+        forms = layers[at].calls, calls[at]
+        slow, fast = (instructions_of(terms_of_calls(layers[at], own), core) for own in forms)
+        return (slow - fast) / extra[at]
+
+    larger = [at for at, layer in enumerate(layers) if extra[at] > 0 and calls[at] is not layer.calls]
+    for at in sorted(larger, key=gain_per_byte):
+        if total <= limit:
+            break
+        users.subtract(chosen[at])
+        total -= _cautious_sum({each for each in chosen[at] if not users[each]})
+        total += _cautious_sum({each for each in general[at] if not users[each]})
+        users.update(general[at])
+        calls[at] = layers[at].calls
+    return calls
+
+
+def _cautious_sum(pieces: set[_Piece]) -> float:
+    return sum(each.cautious_size for each in pieces)
+
+
+def _share(pieces: set[_Piece], users: Counter[_Piece]) -> float:
+    return sum(each.cautious_size / users[each] for each in pieces)
+
+
+def _fixed_pieces(program: Program, chain: Chain, core: str) -> Iterator[_Piece]:
+    shared = [region for region in program.regions if len(region.work) > 1]
+    around = len(chain.layers) * cost(core, SCHEDULE, BYTES) + _IN_REGION * sum(len(each.work) for each in shared)
+    yield _Piece(SCHEDULE, round(_INTERFACE + around), True)
+    first_values = (bytes(each.data or b"") for each in chain.variables)
+    for content in (*(each.order for each in shared), *(each for each in first_values if len(set(each)) > 1)):
+        yield _array(np.frombuffer(content, np.uint8))
+
+
+def _pieces(layer: Layer, calls: Sequence[Call], core: str) -> Iterator[_Piece]:
+    for at, call in enumerate(calls):
+        yield _Piece((layer, at), round(cost(core, entry_name(call), BYTES)), True)
+        if not is_inlined(call.kernel):
+            yield _Piece(call.kernel, round(cost(core, call.kernel, OWN_BYTES)), True)
+        for argument in call.arguments:
+            if isinstance(argument, Routine):
+                yield _Piece(argument.lines, argument.size, True)
+            elif isinstance(argument, str):
+                yield _Piece(argument, round(cost(core, argument, OWN_BYTES)), True)
+            elif isinstance(argument, np.ndarray):
+                yield _array(argument)
+            elif isinstance(argument, Read) and argument.tensor.is_constant and argument.tensor.values is not None:
+                yield _array(argument.tensor.values)
+
+
+def _array(values: NDArray[Any]) -> _Piece:
+    return _Piece((values.dtype.name, values.tobytes()), values.nbytes, False)
