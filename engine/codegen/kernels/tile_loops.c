@@ -1,4 +1,4 @@
-/* The gathering and multiplying loops of tiles.c in plain C. Each is of the type `loop`, and its last argument is a `struct tile`. */
+/* The loops of tiles.c that gather and multiply, in plain C. The last argument of each is a `struct tile`. */
 
 #include "fixed_point.h"
 #include "tiles.h"
@@ -13,6 +13,13 @@ struct pair_sum {
     int32_t lower, upper;
 #endif
 };
+
+INLINED struct pair_sum no_pair_sum(void)
+{
+    struct pair_sum sum;
+    memset(&sum, 0, sizeof sum);
+    return sum;
+}
 
 INLINED int32_t pair_of(int32_t lower, int32_t upper)
 {
@@ -57,14 +64,15 @@ static void gather_pairs(void *patches, const void *image, const void *rows, con
     for (int32_t pixel = 0; pixel < shape->count; pixel += 2, to += -shape->products & 3) {
         const int32_t first = shape->first_column + pixel * shape->stride;
         /* Taps whose values lie side by side, for both pixels. */
-        const int32_t joined = is_dense && first >= 0 && first + shape->stride + shape->taps <= shape->columns ? shape->taps : 1;
-        const int32_t length = joined * tile->depth;
+        const int is_inside = first >= 0 && first + shape->stride + shape->taps <= shape->columns;
+        const int32_t joined = is_dense && is_inside ? shape->taps : 1, length = joined * tile->depth;
         for (int32_t y = 0; y < shape->rows; y++) {
             const int32_t row = ((const int32_t *)rows)[y];
             for (int32_t x = 0; x < shape->taps; x += joined) {
                 const int32_t column = first + x * shape->dilation, at = row + column * shape->in_channels;
                 const int has_lower = row >= 0 && (uint32_t)column < (uint32_t)shape->columns;
-                const int has_upper = row >= 0 && (uint32_t)(column + shape->stride) < (uint32_t)shape->columns && pixel + 1 < shape->count;
+                const int has_upper = row >= 0 && (uint32_t)(column + shape->stride) < (uint32_t)shape->columns &&
+                                      pixel + 1 < shape->count;
                 const int32_t *end = to + length;
                 if (has_lower && has_upper) {
                     const int8_t *lower = (const int8_t *)image + at, *upper = lower + apart;
@@ -83,44 +91,58 @@ static void gather_pairs(void *patches, const void *image, const void *rows, con
     }
 }
 
-/* Four channels. The products come in fours too, filled up with weights of zero. */
-INLINED void sum_pairs(int32_t *to, int32_t step, const int32_t *pairs, const int32_t *end, const int8_t *weights, int is_further)
+/* One product for each of four channels. */
+INLINED void add_to_four(struct pair_sum *sums, int32_t pair, const int8_t *weights)
 {
-    struct pair_sum a, b, c, d;
-    memset(&a, 0, sizeof a);
-    b = c = d = a;
-    do {
-#define MEMPLAN_STEP(at) \
-    add_products(&a, pairs[at], weights[4 * at]), add_products(&b, pairs[at], weights[4 * at + 1]), \
-    add_products(&c, pairs[at], weights[4 * at + 2]), add_products(&d, pairs[at], weights[4 * at + 3])
-        MEMPLAN_STEP(0), MEMPLAN_STEP(1), MEMPLAN_STEP(2), MEMPLAN_STEP(3);
-        pairs += 4, weights += 16;
-    } while (pairs != end);
-    store_pair(to, step, a, is_further);
-    store_pair(to + 1, step, b, is_further);
-    store_pair(to + 2, step, c, is_further);
-    store_pair(to + 3, step, d, is_further);
+    add_products(&sums[0], pair, weights[0]);
+    add_products(&sums[1], pair, weights[1]);
+    add_products(&sums[2], pair, weights[2]);
+    add_products(&sums[3], pair, weights[3]);
 }
 
-INLINED void multiply_all_pairs(int32_t *sums, const int32_t *pairs, const int8_t *weights, const struct tile *tile, int is_further)
+/* Four channels. The products come in fours too, filled up with weights of zero. */
+INLINED void sum_pairs(int32_t *to, int32_t step, const int32_t *pairs, int32_t count, const int8_t *weights,
+                       int is_further)
 {
+    struct pair_sum sums[4];
+    const int32_t *end = pairs + count;
+    sums[0] = sums[1] = sums[2] = sums[3] = no_pair_sum();
+    do {
+        add_to_four(sums, pairs[0], weights);
+        add_to_four(sums, pairs[1], weights + 4);
+        add_to_four(sums, pairs[2], weights + 8);
+        add_to_four(sums, pairs[3], weights + 12);
+        pairs += 4, weights += 16;
+    } while (pairs != end);
+    store_pair(to, step, sums[0], is_further);
+    store_pair(to + 1, step, sums[1], is_further);
+    store_pair(to + 2, step, sums[2], is_further);
+    store_pair(to + 3, step, sums[3], is_further);
+}
+
+INLINED void multiply_all_pairs(void *sums, const void *patches, const void *weights, const void *details,
+                                int is_further)
+{
+    const struct tile *tile = (const struct tile *)details;
     const int32_t words = (tile->patches.products + 3) & ~3, pitch = tile->sums.pixel_step;
+    const int32_t *pairs = (const int32_t *)patches;
     for (int32_t left = tile->pixels; left > 0; left -= 2, pairs += words) {
-        int32_t *own = sums + (tile->pixels - left) * pitch;
+        int32_t *own = (int32_t *)sums + (tile->pixels - left) * pitch;
         for (int32_t channel = 0; channel < pitch; channel += 4) {
-            sum_pairs(own + channel, left > 1 ? pitch : 0, pairs, pairs + words, weights + channel * words, is_further);
+            const int8_t *four = (const int8_t *)weights + channel * words;
+            sum_pairs(own + channel, left > 1 ? pitch : 0, pairs, words, four, is_further);
         }
     }
 }
 
 static void multiply_pairs(void *sums, const void *patches, const void *weights, const void *details)
 {
-    multiply_all_pairs((int32_t *)sums, (const int32_t *)patches, (const int8_t *)weights, (const struct tile *)details, 0);
+    multiply_all_pairs(sums, patches, weights, details, 0);
 }
 
 static void multiply_pairs_further(void *sums, const void *patches, const void *weights, const void *details)
 {
-    multiply_all_pairs((int32_t *)sums, (const int32_t *)patches, (const int8_t *)weights, (const struct tile *)details, 1);
+    multiply_all_pairs(sums, patches, weights, details, 1);
 }
 
 /* By column, row and channel, so that the taps of a window follow one another even where windows overlap.
@@ -151,14 +173,15 @@ static void gather_columns_T(void *patches, const void *image, const void *rows,
 }
 
 /* Sums are unsigned, since those of the reference may wrap. */
-INLINED void multiply_all_singles_T(uint32_t *all_sums, const value_T *patches, const int8_t *all_weights,
-                                    const struct tile *tile, int is_further)
+INLINED void multiply_all_singles_T(void *all_sums, const void *patches, const void *all_weights, const void *details,
+                                    int is_further)
 {
+    const struct tile *tile = (const struct tile *)details;
     const int32_t products = tile->patches.products;
     for (int32_t pixel = 0; pixel < tile->pixels; pixel++) {
-        const value_T *patch = patches + pixel * tile->patches.window_step, *end = patch + products;
-        const int8_t *weights = all_weights;
-        uint32_t *sums = all_sums + pixel * tile->sums.pixel_step;
+        const value_T *patch = (const value_T *)patches + pixel * tile->patches.window_step, *end = patch + products;
+        const int8_t *weights = (const int8_t *)all_weights;
+        uint32_t *sums = (uint32_t *)all_sums + pixel * tile->sums.pixel_step;
         int32_t left = tile->channels;
         for (; left >= 4; left -= 4, sums += 4) {
             uint32_t a = 0, b = 0, c = 0, d = 0;
@@ -181,12 +204,12 @@ INLINED void multiply_all_singles_T(uint32_t *all_sums, const value_T *patches, 
 
 static void multiply_singles_T(void *sums, const void *patches, const void *weights, const void *details)
 {
-    multiply_all_singles_T((uint32_t *)sums, (const value_T *)patches, (const int8_t *)weights, (const struct tile *)details, 0);
+    multiply_all_singles_T(sums, patches, weights, details, 0);
 }
 
 static void multiply_singles_further_T(void *sums, const void *patches, const void *weights, const void *details)
 {
-    multiply_all_singles_T((uint32_t *)sums, (const value_T *)patches, (const int8_t *)weights, (const struct tile *)details, 1);
+    multiply_all_singles_T(sums, patches, weights, details, 1);
 }
 
 /* Depthwise, eight channels at a time. */

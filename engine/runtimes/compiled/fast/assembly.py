@@ -31,23 +31,23 @@ Part = Code | str | Iterable["Part"]
 
 def code(*parts: Part) -> Code:
     """One after the other. A string is an instruction that is executed once, or a label."""
-    flat = list(_flattened(parts))
-    return Code(
-        tuple(line for part in flat for line in part.lines),
-        sum(part.executed for part in flat),
-        max((part.levels for part in flat), default=0),
-        max((part.slots for part in flat), default=0),
-    )
-
-
-def _flattened(parts: Iterable[Part]) -> Iterator[Code]:
-    for part in parts:
-        if isinstance(part, Code):
-            yield part
-        elif isinstance(part, str):
-            yield Code((part,), not part.endswith(":"))
+    lines: list[str] = []
+    executed = levels = slots = 0
+    waiting: list[Iterator[Part]] = [iter(parts)]
+    while waiting:
+        for part in waiting[-1]:
+            if isinstance(part, str):
+                lines.append(part)
+                executed += not part.endswith(":")
+            elif isinstance(part, Code):
+                lines += part.lines
+                executed, levels, slots = executed + part.executed, max(levels, part.levels), max(slots, part.slots)
+            else:
+                waiting.append(iter(part))
+                break
         else:
-            yield from _flattened(part)
+            waiting.pop()
+    return Code(tuple(lines), executed, levels, slots)
 
 
 def repeated(body: Part, times: int, *, counter: str = "", spare: str = "", unrolled: int = _UNROLLED) -> Code:

@@ -1,7 +1,7 @@
 """What a set of kernels supplies for one size of tile, and the layouts that they all build on."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -88,10 +88,6 @@ class Loops(ABC):
         """Of the tiles of a row."""
         full, rest = divmod(self.geometry.across.made, self.pixels)
         return [self.pixels] * full + (self.split(rest) if rest else [])
-
-    @property
-    def widest(self) -> "Loops":
-        return replace(self, pixels=max(self.widths))
 
     @property
     def products(self) -> int:

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import lru_cache, partial
 
 from engine.base.units import align_up
@@ -16,14 +17,16 @@ _TRIES = (1, 2, 4)  # times as many blocks or slices as the least
 @lru_cache(maxsize=4096)
 def chosen(kind: type[Loops], geometry: Geometry, most_scratch: int) -> Loops | None:
     """The tile that a row is made of, but for its end. None if not even the smallest fits."""
-    candidates = (
-        each for each in _candidates(kind, geometry, most_scratch) if scratch_bytes(each.widest) <= most_scratch
-    )
-    fitting = [(_instructions(each), each) for each in candidates]
-    if not fitting:
+    costs: list[tuple[float, int, Loops]] = []
+    for loops in _candidates(kind, geometry, most_scratch):
+        widths = loops.widths
+        size = scratch_bytes(loops if max(widths) == loops.pixels else replace(loops, pixels=max(widths)))
+        if size <= most_scratch:
+            costs.append((_instructions(loops, widths), size, loops))
+    if not costs:
         return None
-    enough = min(cost for cost, _ in fitting) * _WORTH_SCRATCH
-    return min((each for cost, each in fitting if cost <= enough), key=lambda each: scratch_bytes(each.widest))
+    enough = min(cost for cost, _, _ in costs) * _WORTH_SCRATCH
+    return min((each for each in costs if each[0] <= enough), key=lambda each: each[1])[2]
 
 
 def row_bytes(geometry: Geometry) -> int:
@@ -54,9 +57,9 @@ def gathers(loops: Loops) -> int:
     return loops.geometry.groups * slices * (block_count(loops) if slices > 1 or loops.geometry.is_depthwise else 1)
 
 
-def _instructions(loops: Loops) -> float:
+def _instructions(loops: Loops, widths: list[int]) -> float:
     """Roughly, for one row."""
-    geometry, costs, widths = loops.geometry, loops.costs, loops.widths
+    geometry, costs = loops.geometry, loops.costs
     blocks, slices = geometry.groups * block_count(loops), slice_count(loops)
     channels = blocks * align_up(loops.channels, loops.channels_at_once)
     columns = geometry.across.made * loops.column_step + len(widths) * (geometry.taps - loops.column_step)
