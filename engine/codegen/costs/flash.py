@@ -15,7 +15,7 @@ from engine.runtimes.compiled.layer import Call, Layer, Read, Routine
 
 ALLOWANCE = 64 * 1024  # beyond the model's file, which an interpreter would take
 _FOR_LIBRARY = 4 * 1024  # memcpy, and a few functions for floats
-_CAUTION = 1.25  # compilers differ, and the table of costs is of means
+_CAUTION = 1.2  # compilers differ, and the table of costs is of means
 _INTERFACE, _IN_REGION = 64, 16  # bytes of code for the four public functions, and for a layer's case in its region
 
 
@@ -40,10 +40,11 @@ class _Piece(NamedTuple):
     key: Hashable
     size: int
     is_code: bool
+    is_estimated: bool = False  # the size of a routine is an upper bound
 
     @property
     def cautious_size(self) -> float:
-        return self.size * _CAUTION if self.is_code else self.size
+        return self.size * _CAUTION if self.is_estimated else self.size
 
 
 def flash_of(program: Program, chain: Chain, calls: Sequence[Sequence[Call]], core: str, file_bytes: int) -> Flash:
@@ -103,7 +104,7 @@ def _share(pieces: set[_Piece], users: Counter[_Piece]) -> float:
 def _fixed_pieces(program: Program, chain: Chain, core: str) -> Iterator[_Piece]:
     shared = [region for region in program.regions if len(region.work) > 1]
     around = len(chain.layers) * cost(core, SCHEDULE, BYTES) + _IN_REGION * sum(len(each.work) for each in shared)
-    yield _Piece(SCHEDULE, round(_INTERFACE + around), True)
+    yield _compiled(SCHEDULE, _INTERFACE + around)
     first_values = (bytes(each.data or b"") for each in chain.variables)
     for content in (*(each.order for each in shared), *(each for each in first_values if len(set(each)) > 1)):
         yield _array(np.frombuffer(content, np.uint8))
@@ -111,19 +112,23 @@ def _fixed_pieces(program: Program, chain: Chain, core: str) -> Iterator[_Piece]
 
 def _pieces(layer: Layer, calls: Sequence[Call], core: str) -> Iterator[_Piece]:
     for at, call in enumerate(calls):
-        yield _Piece((layer, at), round(cost(core, entry_name(call), BYTES)), True)
+        yield _compiled((layer, at), cost(core, entry_name(call), BYTES))
         if not is_inlined(call.kernel):
-            yield _Piece(call.kernel, round(cost(core, call.kernel, OWN_BYTES)), True)
+            yield _compiled(call.kernel, cost(core, call.kernel, OWN_BYTES))
         for argument in call.arguments:
             if isinstance(argument, Routine):
-                yield _Piece(argument.lines, argument.size, True)
+                yield _Piece(argument.lines, argument.size, is_code=True)
             elif isinstance(argument, str):
-                yield _Piece(argument, round(cost(core, argument, OWN_BYTES)), True)
+                yield _compiled(argument, cost(core, argument, OWN_BYTES))
             elif isinstance(argument, np.ndarray):
                 yield _array(argument)
             elif isinstance(argument, Read) and argument.tensor.is_constant and argument.tensor.values is not None:
                 yield _array(argument.tensor.values)
 
 
+def _compiled(key: Hashable, size: float) -> _Piece:
+    return _Piece(key, round(size), is_code=True, is_estimated=True)
+
+
 def _array(values: NDArray[Any]) -> _Piece:
-    return _Piece((values.dtype.name, values.tobytes()), values.nbytes, False)
+    return _Piece((values.dtype.name, values.tobytes()), values.nbytes, is_code=False)

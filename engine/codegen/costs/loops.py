@@ -16,6 +16,7 @@ from engine.runtimes.compiled.layers.arithmetic import Pair
 Settings = Mapping[str, Any]
 Rounds = Mapping[str, float]
 Count = Callable[[Settings, Call, Layer], Rounds]
+_FOLD_ROWS = 32  # as in kernels/folds.h
 
 
 def rounds_of(call: Call, layer: Layer) -> Rounds:
@@ -153,7 +154,7 @@ def _pooling(settings: Settings, call: Call, layer: Layer) -> Rounds:
     """A window without padding has loops of constant length."""
     down, across, channels = settings["down"], settings["across"], settings["channels"]
     pixels, turns = across["made"], layer.turns_per_row
-    whole = pixels * _whole_share(down) * _whole_share(across) if turns == 1 and down["taps"] <= 16 else 0
+    whole = pixels * _whole_share(down) * _whole_share(across) if turns == 1 and down["taps"] <= _FOLD_ROWS else 0
     values = pixels * _taps(down) * _taps(across) / turns
     in_whole = whole * down["taps"] * across["taps"]
     return {
@@ -252,6 +253,7 @@ _COUNTERS: Mapping[str, Count] = {
     "filter_rows": _filter_rows,
     "tiles": _tiles,
     "dense": _dense,
+    "two_lines": _vectors,
     "matmul": _matmul,
     "pooling": _pooling,
     "block_copy": _block_copy,
