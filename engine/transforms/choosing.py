@@ -8,7 +8,6 @@ from engine.transforms.result import ShrinkChoice
 from engine.transforms.search import Proposal
 
 MOST_CHOICES = 5
-MOST_APART = 3
 CHOICE_STEP = 1.03  # a trade-off is listed if it needs this much more than the next smaller one
 
 T = TypeVar("T")
@@ -23,7 +22,7 @@ def staircase(entries: Iterable[T], figures: Callable[[T], tuple[float, int, int
     return steps
 
 
-def well_apart(frontier: list[Proposal]) -> list[Proposal]:
+def well_apart(frontier: list[Proposal], most: int) -> list[Proposal]:
     """A few that show the whole range: the smallest without extra work, and others that lie well apart."""
     apart = frontier[-1:]
     for proposal in reversed(frontier):
@@ -31,7 +30,7 @@ def well_apart(frontier: list[Proposal]) -> list[Proposal]:
             apart.append(proposal)
     free = [each for each in frontier if not each.added.work]
     others = apart[1:]
-    return free[-1:] + others[:: max(1, -(-len(others) // MOST_APART))]
+    return free[-1:] + others[:: max(1, -(-len(others) // most))]
 
 
 def cost_and_ram(choice: ShrinkChoice) -> tuple[float, int, int]:

@@ -78,6 +78,8 @@ class Rewriter(ABC):
     takes_offsets = False  # its runtime follows a plan, and the user asks for no particular one
     styles = 1  # in how many ways `part` can treat a halo; the search tries each for a whole region
     finalists = 2  # a plan may miss the search's estimate, so this many of the best proposals are planned
+    trade_offs = 5  # planned to show the range, beside the smallest with and without extra work
+    effort_between_reports = 0  # of the search, before it plans another proposal on its way
     most_joined = 1000  # the inputs of one concatenation
     most_pieces = 64  # in one region
     longest_region = 32  # operations

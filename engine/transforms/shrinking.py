@@ -25,8 +25,7 @@ from engine.transforms.search import COARSE, CutSearch, Proposal
 from engine.transforms.table import rewriter_type
 
 ALL_METHODS = Methods()
-REPORT_STEP = 0.7  # while the search runs, a proposal is planned once it is this much smaller than the last,
-REPORT_EFFORT = 100_000  # and this much effort later
+REPORT_STEP = 0.7  # while the search runs, a proposal is planned once it is this much smaller than the last
 MOST_POLISHED_ACTIONS = 400  # that cuts add; of more, a short packing tells too little
 POLISHED = 4  # of the polished proposals, this many enter the contest
 
@@ -104,7 +103,7 @@ class Shrinker:
         self._descend(reports=True)
         if threads and self.rewriter.takes_offsets and not self.options.has_budget and self.offers.best.regions:
             self.offers.compare_ahead(self.offers.best, threads)
-        for proposal in self._until_stopped(well_apart(self._frontier())):
+        for proposal in self._until_stopped(well_apart(self._frontier(), self.rewriter.trade_offs)):
             self._plan(proposal)
         if self.options.has_budget:  # last, so that every choice of a run without a budget is still on offer
             self._aim()
@@ -140,10 +139,10 @@ class Shrinker:
         uncut = self.search.best
         if self.rewriter.is_simplified:
             self.proposals[()] = uncut
-        last, spent = uncut.estimate, 0
+        last, spent, pause = uncut.estimate, 0, self.rewriter.effort_between_reports
         for proposal in self.search.descend():
             self.proposals[proposal.cuts] = proposal
-            if reports and proposal.estimate < last * REPORT_STEP and self.search.spent > spent + REPORT_EFFORT:
+            if reports and proposal.estimate < last * REPORT_STEP and self.search.spent > spent + pause:
                 last, spent = proposal.estimate, self.search.spent
                 self._plan(proposal)
         gaining = [each for each in self.proposals.values() if each.estimate < uncut.estimate or not each.cuts]

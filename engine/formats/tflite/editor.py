@@ -96,8 +96,8 @@ def write_file(file: ModelFile) -> bytes:
 def require_writable(file: ModelFile) -> None:
     """Raises what `write_file` would for the file's tables and archive. Most have nothing that it could refuse."""
     operators = [each for subgraph in file.subgraphs for each in subgraph.operators]
-    tables = [each.rest for each in (file, *file.subgraphs, *file.tensors, *operators)]
-    if file.archive or _has_newer_fields([*tables, *(each.options for each in operators)]):
+    tables = [file.rest, *(each.rest for each in file.subgraphs), *(each.rest for each in file.tensors)]
+    if file.archive or _has_newer_fields([*tables, *([each.rest, each.options] for each in operators)]):
         write_file(file)
 
 

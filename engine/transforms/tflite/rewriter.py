@@ -26,7 +26,7 @@ from engine.planning.planner import plan
 from engine.planning.result import Plan
 from engine.planning.verify.verifier import verify
 from engine.runtimes.in_place import NONE
-from engine.runtimes.tflm.instructions import code_bytes, instructions_of
+from engine.runtimes.tflm.instructions import code_bytes
 from engine.runtimes.tflm.libraries.table import library_named
 from engine.runtimes.tflm.records import ALIGNMENT, byte_count, is_constant
 from engine.runtimes.tflm.stored import has_vela_plan
@@ -35,7 +35,6 @@ from engine.transforms.dataflow import Cost, Dataflow, FlowTensor, Operation, Pa
 from engine.transforms.result import ShrinkChoice
 from engine.transforms.rewriter import Comparison, Methods, Rewriter, Rewritten, largest_need
 from engine.transforms.tflite.assembly import Assembly
-from engine.transforms.tflite.bargains import is_bargain
 from engine.transforms.tflite.clock import Clock
 from engine.transforms.tflite.comparison import Runs, compare_by_running, invocations_for
 from engine.transforms.tflite.copies import FILL, copiers_among
@@ -43,6 +42,7 @@ from engine.transforms.tflite.costs import KernelCosts, failing_releases
 from engine.transforms.tflite.folding import without_pads
 from engine.transforms.tflite.other_libraries import with_other_libraries
 from engine.transforms.tflite.parts import PartMaker, has_filling
+from engine.transforms.tflite.prices import RunTime, is_bargain
 from engine.transforms.tflite.windows import CHANNELS, STYLES, equal_styles
 
 _IMAGE_AXES = ("batches", "rows", "columns", "channels")
@@ -51,6 +51,8 @@ _MOST_RUNS = 20_000  # of operators, that could be regions; a very long model ha
 
 class MicroRewriter(Rewriter):
     styles = len(STYLES)
+    trade_offs = 3  # each is a whole file to write and check
+    effort_between_reports = 100_000
     most_joined = 10  # kMaxInputNum in CONCATENATION
 
     @collector_paused()
@@ -65,7 +67,7 @@ class MicroRewriter(Rewriter):
         self._best = plan(model, self._options_for(self.file), stop=stop)
         if self._best.ram.failure:
             raise NotWrittenError(self._best)
-        self._instructions = 0.0  # of the file as given, once they are needed
+        self._run_time = RunTime(model, self._best.ram.kernels or "")
         self.as_given = self._best.ram.as_given
         self.costs = KernelCosts(self._best, options.in_place_ops, methods.every_release)
         self._has_new_caveat = cache(lambda model: self.costs.has_new_caveat(parsed(model.source)[0]))
@@ -158,14 +160,7 @@ class MicroRewriter(Rewriter):
         written = self._embedded()
         if not self.objection:
             written = self._for_every_release(written, self.model, self._best.options)
-        return self._priced(written, self.file)
-
-    def _priced(self, written: Rewritten, file: ModelFile) -> Rewritten:
-        given, kernels = parsed((self.model.given or self.model).source)[0], self._best.ram.kernels or ""
-        if file is given:
-            return written._replace(extra_instructions=0.0)
-        self._instructions = self._instructions or instructions_of(given, kernels)
-        return written._replace(extra_instructions=instructions_of(file, kernels) / self._instructions - 1)
+        return written._replace(extra_instructions=self._run_time.extra_instructions(self.file))
 
     def _embedded(self) -> Rewritten:
         if self._best.is_left_to_runtime:
@@ -196,7 +191,8 @@ class MicroRewriter(Rewriter):
             f"Convolutions now do the padding of {folded} PAD {'operators' if folded > 1 else 'operator'} themselves."
         )
         new_operators = tuple(sorted(_operators_in(draft) - _operators_in(self.file)))
-        return self._priced(written, draft)._replace(
+        return written._replace(
+            extra_instructions=self._run_time.extra_instructions(draft),
             pieces={assembly.tensors[number].name: piece for piece, number in assembly.numbers.items()},
             new_operators=new_operators,
             kernel_flash=0 if self.options.operators else code_bytes(new_operators),  # the firmware has those named
