@@ -130,7 +130,7 @@ class Offers:
         is_smallest = choice.ram <= min(each.ram for each in self.choices)
         if not (is_smallest or choice.plan.budgets) and choice is self.best:
             saving = choice.ram - min(each.ram for each in self.choices)
-            return f"The smaller trade-offs save at most {saving:,} bytes, too little for their price."
+            return f"The smaller trade-offs gain too little for their price: at most {saving:,} bytes."
         if not is_smallest or (cuts and not choice.plan.overflow):
             return ""
         if self._withheld:
