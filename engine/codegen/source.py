@@ -83,7 +83,7 @@ def source_of(subject: Subject) -> str:
 def _guard(kernels: KernelSet) -> list[str]:
     if not kernels.condition:
         return []
-    message = f"Made with --kernels {kernels.name}, which needs {kernels.needs}. Elsewhere use --kernels portable."
+    message = f"These {kernels.name} kernels need {kernels.needs}. For this build, ask memplan for portable ones."
     return [f'#if !({kernels.condition})\n#error "{message}"\n#endif', _LONG_STRINGS]
 
 

@@ -17,7 +17,6 @@ from engine.planning.options import DEFAULTS, Options
 from engine.planning.result import Plan
 from engine.planning.solver import Progress, Solver
 from engine.planning.tasks.set_up import set_up
-from engine.runtimes.setup import Setup
 from engine.runtimes.table import not_taken, runtime_class
 
 if TYPE_CHECKING:
@@ -85,31 +84,20 @@ def plan(
         result = with_budgets(result, options, stop)
     if stop and stop.is_set():
         return result.noting("The search was interrupted; this is its best plan so far.")
-    return _slower(result, stop) or _or_plainer(result, stop)
+    return _or_leaner(result, stop)
 
 
-def _slower(made: Plan, stop: threading.Event | None) -> Plan | None:
+def _or_leaner(made: Plan, stop: threading.Event | None) -> Plan:
     """Speed gives way to a budget."""
-    margin = made.judgement.margin if made.runtime.makes_schedule else None
-    slower = made.runtime.slower_setup(-margin) if margin and margin < 0 else None
-    return slower and _smaller_with(made, *slower, stop)
-
-
-def _or_plainer(made: Plan, stop: threading.Event | None) -> Plan:
-    """An optimisation of the runtime never costs RAM, unless the budgets allow for it."""
-    plainer = made.runtime.plainer_setup()
-    if plainer is None or made.fits or made.peak == made.runtime.least_peak(made.target):
+    options, margin = made.options, made.judgement.margin if made.runtime.makes_schedule else None
+    leaner = made.runtime.leaner_setup(-margin) if margin and margin < 0 else None
+    if leaner is None:
         return made
-    return _smaller_with(made, *plainer, stop) or made
-
-
-def _smaller_with(made: Plan, setup: Setup, note: str, stop: threading.Event | None) -> Plan | None:
-    options = made.options
+    setup, note = leaner
     time_left = options.time_limit and max(options.time_limit - made.seconds, _LEAST_SECONDS)
-    other = plan(made.model, replace(options, **vars(setup), time_limit=time_left), stop=stop)
+    other = replace(plan(made.model, replace(options, **vars(setup), time_limit=time_left), stop=stop), options=options)
     if other.ram.total >= made.ram.total:
-        return None
-    other = replace(other, options=options)
+        return made
     return other if note in other.notes else other.noting(note)
 
 

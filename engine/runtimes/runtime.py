@@ -234,16 +234,12 @@ class Runtime:
         """No schedule has a lower peak. None if it has only one."""
         return None
 
-    def plainer_setup(self) -> tuple[Setup, str] | None:
-        """Without an optimisation that nearly always saves RAM, and a note for a plan that needs less that way."""
-        return None
-
-    def slower_setup(self, excess: int) -> tuple[Setup, str] | None:
-        """One that may save the bytes by which a budget is missed, and a note for a plan that takes it."""
+    def leaner_setup(self, excess: int) -> tuple[Setup, str] | None:
+        """A slower one that may save the bytes by which a budget is missed, and a note for a plan that takes it."""
         return None
 
     def setups(self) -> list[Setup]:
-        """All that the two above can lead to, with its own first."""
+        """Its own, and all that `leaner_setup` can lead to."""
         return [self.setup]
 
     def objection(self, option: str) -> str | None:

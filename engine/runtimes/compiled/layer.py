@@ -84,6 +84,7 @@ class FastForm:
     make_calls: Callable[[], Sequence[Call]]
     turn_scratch: int = 0  # bytes
     scratch: int = 0  # if it needs more than the layer's own
+    make_short_calls: Callable[[], Sequence[Call]] | None = None  # a little slower, for where flash is short
 
     @cached_property
     def calls(self) -> tuple[Call, ...]:

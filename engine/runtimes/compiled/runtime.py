@@ -105,27 +105,27 @@ class CompiledRuntime(Runtime):
     def least_peak(self, target: Target) -> int:
         return 0 if self.failure else self.chain.least_peak(target.alignment)
 
-    def plainer_setup(self) -> tuple[Setup, str] | None:
-        """Narrower tensors can tip a layer's choice of scratch, or pack worse."""
-        is_narrowed = not self.failure and self.narrowing.kept
-        return (replace(self.setup, keep_channels=True), _CHANNELS_KEPT) if is_narrowed else None
-
-    def slower_setup(self, excess: int) -> tuple[Setup, str] | None:
+    def leaner_setup(self, excess: int) -> tuple[Setup, str] | None:
+        """Narrower tensors rarely cost RAM: they can tip a layer's choice of scratch, or pack worse."""
         taken = self._scratch_taken
-        if not taken or excess > MOST_SCRATCH + _PACKING_SLACK:
-            return None
-        most = next(each for each in _LESS_SCRATCH if each <= max(0, taken - excess))
-        return replace(self.setup, kernel_scratch=most), _SCRATCH_CUT
+        if taken and excess <= MOST_SCRATCH + _PACKING_SLACK:
+            most = next(each for each in _LESS_SCRATCH if each <= max(0, taken - excess))
+            return replace(self.setup, kernel_scratch=most), _SCRATCH_CUT
+        return (replace(self.setup, keep_channels=True), _CHANNELS_KEPT) if self._is_narrowed else None
 
     def setups(self) -> list[Setup]:
         less = [each for each in reversed(_LESS_SCRATCH) if each < self._scratch_taken]
-        keeping = (False, True) if self.plainer_setup() else (self.setup.keep_channels,)
+        keeping = (False, True) if self._is_narrowed else (self.setup.keep_channels,)
         choices = product((self.setup.kernel_scratch, *less), keeping)
         return [replace(self.setup, kernel_scratch=most, keep_channels=keeps) for most, keeps in choices]
 
     @property
     def _scratch_taken(self) -> int:
         return 0 if self.failure else max((layer.turn_scratch for layer in self.chain.layers), default=0)
+
+    @property
+    def _is_narrowed(self) -> bool:
+        return not self.failure and bool(self.narrowing.kept)
 
     def objection(self, option: str) -> str | None:
         return _OBJECTIONS.get(option)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from typing import NamedTuple
 
 from engine.runtimes.compiled.layer import Routine
 
@@ -77,6 +78,20 @@ def rolled(bodies: Iterable[Part], *, counter: str = "", spare: str = "", unroll
     """One after the other, with a loop wherever equal ones follow each other."""
     runs = groupby(map(code, bodies))
     return code(repeated(body, len(list(run)), counter=counter, spare=spare, unrolled=unrolled) for body, run in runs)
+
+
+class Unrolling(NamedTuple):
+    """`repeated` and `rolled` for code that may have to be short."""
+
+    most: int = 2**31  # instructions
+
+    def repeated(
+        self, body: Part, times: int, *, counter: str = "", spare: str = "", unrolled: int = _UNROLLED
+    ) -> Code:
+        return repeated(body, times, counter=counter, spare=spare, unrolled=min(unrolled, self.most))
+
+    def rolled(self, bodies: Iterable[Part], *, counter: str = "", spare: str = "", unrolled: int = _UNROLLED) -> Code:
+        return rolled(bodies, counter=counter, spare=spare, unrolled=min(unrolled, self.most))
 
 
 def load(register: str, value: int) -> Code:

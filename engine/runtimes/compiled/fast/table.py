@@ -32,7 +32,9 @@ def _weighted(layer: Layer, kernels: KernelSet, most_scratch: int) -> FastForm |
     tiled, wide = in_tiles(layer, kernels, most_scratch), with_wide_sums(layer, kernels)
     if not (tiled and wide):
         return tiled or wide
-    return replace(tiled, make_calls=lambda: wide.calls if tiled.calls is layer.calls else tiled.calls)
+    return replace(
+        tiled, make_calls=lambda: wide.calls if tiled.calls is layer.calls else tiled.calls, make_short_calls=None
+    )
 
 
 TUNERS: dict[str, Tuner] = {

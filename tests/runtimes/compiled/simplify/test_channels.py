@@ -223,13 +223,14 @@ def test_the_visual_wake_word_model_loses_half_of_its_multiplications(public_dat
     assert plan.runtime.narrowing.summary()["share"] > 0.47
 
 
-def test_channels_stay_where_dropping_them_would_cost_ram():
+def test_channels_stay_where_dropping_them_would_miss_the_budget():
     """The narrower image is no longer worth summing row by row, and so it lies in memory whole."""
     d = RandomDraft()
     x = d.conv(d.new_input((1, 12, 4, 1), "int8"), WIDTH, (1, 1))
     change(d, 1, DEAD, 0)
     d.dense(x, 48, depth=48 * WIDTH)
-    plan, whole = (plan_of(d.file(), input_by_rows=True, keep_channels=each) for each in (False, True))
+    whole = plan_of(d.file(), input_by_rows=True, keep_channels=True, kernel_scratch=0)
+    plan = plan_of(d.file(), input_by_rows=True, ram=whole.ram.total)
     assert plan.ram.total == whole.ram.total and not plan.runtime.narrowing.sentence
     assert any("needs more RAM without them" in note for note in plan.notes)
     assert plan_of(d.file(), input_by_rows=True, ram=4096).runtime.narrowing.sentence

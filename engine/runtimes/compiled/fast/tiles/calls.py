@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import accumulate, groupby
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from engine.base.arrays import Ints
 from engine.base.units import align_up
+from engine.runtimes.compiled.fast.assembly import Unrolling
 from engine.runtimes.compiled.fast.tiles import sizes
 from engine.runtimes.compiled.fast.tiles.constants import Constants, constants_of
 from engine.runtimes.compiled.fast.tiles.dsp.convolution import DspConvolution
@@ -28,6 +30,7 @@ _LOOPS: Mapping[KernelSet, tuple[type[Loops], ...]] = {
     DSP: (DspConvolution, DspDepthwise),
     HELIUM: (HeliumConvolution, HeliumDepthwise, DspDepthwise),
 }
+_SHORT = Unrolling(12)
 _MOST_FILTERS = 8  # of one transposed convolution; each has code of its own
 _WORTH_A_LINE = 16  # results of each channel in a run; with fewer, the search takes longer than it is worth
 _FOR_EACH_ROW, _FOR_EACH_CALL, _FOR_JOINING = 10, 8, 40  # instructions in tiles.c
@@ -50,7 +53,9 @@ def in_tiles(layer: Layer, kernels: KernelSet, most_scratch: int) -> FastForm | 
         return None
     tiles = (replace(each, pixels=width) for each in widest for width in set(each.widths))
     kept_sums = widest[0].sum_bytes if filters[0].geometry.parts > 1 else 0
-    return FastForm(lambda: _calls(layer, filters, widest), max(map(sizes.scratch_bytes, tiles)), kept_sums)
+    calls = partial(_calls, layer, filters, widest)
+    short = partial(calls, _SHORT) if kernels.condition else None
+    return FastForm(partial(calls, Unrolling()), max(map(sizes.scratch_bytes, tiles)), kept_sums, short)
 
 
 def _widest(geometry: Geometry, kernels: KernelSet, most_scratch: int) -> Loops | None:
@@ -58,7 +63,7 @@ def _widest(geometry: Geometry, kernels: KernelSet, most_scratch: int) -> Loops 
     return next(filter(None, found), None)
 
 
-def _calls(layer: Layer, filters: Sequence[Filter], widest: Sequence[Loops]) -> Sequence[Call]:
+def _calls(layer: Layer, filters: Sequence[Filter], widest: Sequence[Loops], unrolling: Unrolling) -> Sequence[Call]:
     calls = [_finding_rows(layer, filters[0])]
     for source, loops in zip(filters, widest, strict=True):
         weights = source.weights()
@@ -66,7 +71,7 @@ def _calls(layer: Layer, filters: Sequence[Filter], widest: Sequence[Loops]) -> 
         scaling = scaling_of(source, weights, tries_line=tries_line)
         if scaling is None:
             return layer.calls
-        known = replace(loops, form=scaling.form, least_weight=int(weights.min()))
+        known = replace(loops, form=scaling.form, least_weight=int(weights.min()), unrolling=unrolling)
         constants = constants_of(known, weights, scaling)
         calls += (_run_call(layer, source, run, constants, scaling, len(weights)) for run in _runs(known))
     return calls

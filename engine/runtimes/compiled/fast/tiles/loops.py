@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.base.arrays import Ints
+from engine.runtimes.compiled.fast.assembly import Unrolling
 from engine.runtimes.compiled.fast.tiles.filters import Geometry, Weights
 from engine.runtimes.compiled.fast.tiles.scaling import Form, Scaling
 from engine.runtimes.compiled.layer import SUFFIXES, Routine
@@ -65,6 +66,7 @@ class Loops(ABC):
     # What is known only when code is written, and changes no size.
     form: Form = Form.GENERAL
     least_weight: int = -128
+    unrolling: Unrolling = Unrolling()  # noqa: RUF009 (it is immutable)
 
     costs: ClassVar[Costs]
     pixels_at_once: ClassVar[int] = 1

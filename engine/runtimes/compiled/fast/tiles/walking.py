@@ -5,9 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from engine.base.arrays import Ints
-from engine.runtimes.compiled.fast.assembly import Code, Part, add, code, repeated
-from engine.runtimes.compiled.fast.tiles.filters import Geometry
-from engine.runtimes.compiled.fast.tiles.loops import PADDING
+from engine.runtimes.compiled.fast.assembly import Code, Part, add, code
+from engine.runtimes.compiled.fast.tiles.loops import PADDING, Loops
 
 READER, WRITER = "r3", "r4"  # the pointers of a gathering loop; r0 to r2 and lr belong to `each_row`
 SCALAR_REACH, SCALAR_STEP = 4095, 255  # the largest offset of ldr or str, and the largest step after one
@@ -49,12 +48,13 @@ def starts_of(parts: Sequence[Sequence[int]], period: int = 1) -> list[int]:
     return starts
 
 
-def each_row(geometry: Geometry, offsets: Ints, row_step: int, copy: Callable[[Ints], tuple[int, Part]]) -> Code:
+def each_row(loops: Loops, offsets: Ints, row_step: int, copy: Callable[[Ints], tuple[int, Part]]) -> Code:
     """r0 points to the patches, r1 to the input and r2 to the offsets of its rows, which are negative for padding.
 
     `copy` gives the offset at which `READER` must start, and the code for one row. `WRITER` starts `row_step` further
     for each.
     """
+    geometry = loops.geometry
     start, real = copy(offsets)
     body = code(f"add {READER}, r1", real)
     if geometry.has_padded_rows:
@@ -62,4 +62,4 @@ def each_row(geometry: Geometry, offsets: Ints, row_step: int, copy: Callable[[I
         body = code(f"cmp {READER}, #0", "blt 8f", body, Code(rare.lines, 1, rare.levels, rare.slots))
     advance = add("r0", row_step) if geometry.rows > 1 else ()
     row = code(f"ldr {READER}, [r2], #4", f"mov {WRITER}, r0", advance, body)
-    return code(add("r1", start), repeated(row, geometry.rows, counter="lr", unrolled=32))
+    return code(add("r1", start), loops.unrolling.repeated(row, geometry.rows, counter="lr", unrolled=32))

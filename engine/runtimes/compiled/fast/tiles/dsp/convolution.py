@@ -23,8 +23,6 @@ from engine.runtimes.compiled.fast.assembly import (
     load,
     load_words,
     peek_words,
-    repeated,
-    rolled,
     routine,
     store_words,
 )
@@ -128,7 +126,7 @@ class DspConvolution(Dsp):
 
     def gather(self, source: Source) -> Loop:
         copy = partial(self._copy, zero=source.zero)
-        rows = each_row(self.geometry, self.offsets(source), 4 * self._set * self._row_words, copy)
+        rows = each_row(self, self.offsets(source), 4 * self._set * self._row_words, copy)
         return routine("gather", f"Widens {self.pixels} patches of {self.products} values.", rows)
 
     def _copy(self, offsets: Ints, zero: int) -> tuple[int, Part]:
@@ -139,7 +137,9 @@ class DspConvolution(Dsp):
         copies = [list(self._unit(unit, at[n], at[n + 1] - at[n], zero)) for n, unit in enumerate(units)]
         skip = add(WRITER, 4 * self._set * (self._words - self._row_words)) if len(sets) > 1 else ()
         by_set = (copies[n : n + len(starts)] for n in range(0, len(copies), len(starts)))
-        return at[0], rolled(((rolled(each, counter=_COUNTER), skip) for each in by_set), spare=_SPARE)
+        return at[0], self.unrolling.rolled(
+            ((self.unrolling.rolled(each, counter=_COUNTER), skip) for each in by_set), spare=_SPARE
+        )
 
     def _unit(self, pixels: list[list[int]], start: int, step: int, zero: int) -> Iterator[Part]:
         """Up to four values of each pixel of a set."""
@@ -180,7 +180,9 @@ class DspConvolution(Dsp):
         own, sets, pairs = self._registers, self.pixels // self._set, -(-self.channels // 2)
         period = lcm(len(own.weights), len(own.values) // self._set)
         lead = self._words % period or period
-        periods = repeated(self._steps(period), (self._words - lead) // period, counter="r0", unrolled=_UNROLLED)
+        periods = self.unrolling.repeated(
+            self._steps(period), (self._words - lead) // period, counter="r0", unrolled=_UNROLLED
+        )
         # The count needs a register, so the pointer to the sums waits on the stack.
         kept = ("push {r0}", periods, "pop {r0}") if periods.levels else periods
         patches, spare = 4 * self._set * self._words, own.values[0]
@@ -192,8 +194,10 @@ class DspConvolution(Dsp):
             add("r1", -patches),
         )
         next_set = add("r1", patches), add("r2", -4 * pairs * (self._words + (2 if is_first else 0)))
-        one_set = repeated(pair, pairs, spare=spare, unrolled=_UNROLLED), next_set if sets > 1 else ()
-        return routine("multiply", self.about_sums(is_first=is_first), repeated(one_set, sets, spare=spare))
+        one_set = self.unrolling.repeated(pair, pairs, spare=spare, unrolled=_UNROLLED), next_set if sets > 1 else ()
+        return routine(
+            "multiply", self.about_sums(is_first=is_first), self.unrolling.repeated(one_set, sets, spare=spare)
+        )
 
     @cached_property
     def _registers(self) -> _Registers:

@@ -19,8 +19,6 @@ from engine.runtimes.compiled.fast.assembly import (
     add,
     load,
     load_words,
-    repeated,
-    rolled,
     routine,
     store_words,
 )
@@ -99,7 +97,7 @@ class DspDepthwise(Dsp):
 
     def gather(self, source: Source) -> Loop:
         firsts = self.offsets(source).reshape(-1, self.channels)[:, 0]
-        rows = each_row(self.geometry, firsts, self.column_count * self._pitch, partial(self._copy, zero=source.zero))
+        rows = each_row(self, firsts, self.column_count * self._pitch, partial(self._copy, zero=source.zero))
         return routine("gather", f"Copies {self.channels} channels of {self.column_count} columns.", rows)
 
     def _copy(self, offsets: Ints, zero: int) -> tuple[int, Part]:
@@ -108,12 +106,12 @@ class DspDepthwise(Dsp):
             self._padding(word) if offset == PADDING else self._column(at[n + 1] - at[n])
             for n, offset in enumerate(offsets)
         )
-        return at[0], rolled(columns, spare="r12", unrolled=32)
+        return at[0], self.unrolling.rolled(columns, spare="r12", unrolled=32)
 
     def _padding(self, word: int) -> Iterator[Part]:
         pairs, odd = divmod(self._pitch // 4, 2)
         yield load("r5", word)
-        yield repeated(f"strd r5, r5, [{WRITER}], #8", pairs, counter="r12", unrolled=8)
+        yield self.unrolling.repeated(f"strd r5, r5, [{WRITER}], #8", pairs, counter="r12", unrolled=8)
         yield [store_words(["r5"], WRITER)] * odd
 
     def _column(self, step: int) -> Iterator[Part]:
@@ -125,7 +123,7 @@ class DspDepthwise(Dsp):
             loads = [load_words(own, READER)] if is_aligned else [load_words([each], READER) for each in own]
             return loads, store_words(own, WRITER)
 
-        yield rolled(map(some, range(0, words, len(_COPIED))), counter="r12", unrolled=16)
+        yield self.unrolling.rolled(map(some, range(0, words, len(_COPIED))), counter="r12", unrolled=16)
         yield ((f"ldrb r5, [{READER}, #{at}]", f"strb r5, [{WRITER}, #{at}]") for at in range(odd))
         yield from (add(WRITER, 4 if odd else 0), add(READER, step - 4 * words))
 
@@ -136,7 +134,9 @@ class DspDepthwise(Dsp):
         )
         channel = passes, add("r1", self.geometry.element)
         return routine(
-            "multiply", self.about_sums(is_first=True), repeated(channel, self.channels, spare=_PAIR, unrolled=120)
+            "multiply",
+            self.about_sums(is_first=True),
+            self.unrolling.repeated(channel, self.channels, spare=_PAIR, unrolled=120),
         )
 
     def _pass(self, part: _Pass, *, is_first: bool, is_last: bool) -> Iterator[Part]:

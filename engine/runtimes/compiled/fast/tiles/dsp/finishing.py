@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.base.arrays import Ints
-from engine.runtimes.compiled.fast.assembly import REGISTERS, Part, add, load, load_words, repeated, routine
+from engine.runtimes.compiled.fast.assembly import REGISTERS, Part, add, load, load_words, routine
 from engine.runtimes.compiled.fast.tiles.loops import Loop, Loops
 from engine.runtimes.compiled.fast.tiles.scaling import Form, Scaling
 from engine.runtimes.compiled.fast.tiles.walking import offset_from
@@ -47,12 +47,15 @@ class Dsp(Loops):
             add("r1", 4 * (layout.set_step - self.channels * layout.channel_step)),
             add("r2", -8 * self.channels),
         )
-        one_set = repeated(self._channel(scaling), self.channels, counter="lr"), next_set if sets > 1 else ()
+        one_set = (
+            self.unrolling.repeated(self._channel(scaling), self.channels, counter="lr"),
+            next_set if sets > 1 else (),
+        )
         return routine(
             "finish",
             f"Scales the sums of {self.pixels} pixels by {self.channels} channels to bytes.",
             () if scaling.line else load(_ZERO, scaling.zero),
-            repeated(one_set, sets, spare=_SPARE),
+            self.unrolling.repeated(one_set, sets, spare=_SPARE),
         )
 
     def _channel(self, scaling: Scaling) -> Iterator[Part]:

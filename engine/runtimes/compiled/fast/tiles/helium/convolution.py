@@ -17,8 +17,6 @@ from engine.runtimes.compiled.fast.assembly import (
     add,
     code,
     peek_words,
-    repeated,
-    rolled,
     routine,
     store_words,
 )
@@ -100,7 +98,7 @@ class HeliumConvolution(Helium):
     def gather(self, source: Source) -> Loop | None:
         if self.is_in_place:
             return None
-        rows = gathering(self.geometry, source, self.offsets(source), self._row_bytes, self._pieces)
+        rows = gathering(self, source, self.offsets(source), self._row_bytes, self._pieces)
         return routine("gather", f"Copies {self.pixels} patches of {self.products} values.", rows)
 
     def _pieces(self, offsets: Ints) -> list[list[Piece]]:
@@ -125,7 +123,9 @@ class HeliumConvolution(Helium):
             self.about_sums(is_first=is_first),
             (f"mov {_WEIGHTS}, r2", f"mov {_TARGETS[0]}, r0", second if pairs else ()),
             only(tail, 8, "r0") if tail else (),
-            repeated((self._pixels(2, is_first), self._next_pair() if self.pixels > 2 else ()), pairs, spare="r0"),
+            self.unrolling.repeated(
+                (self._pixels(2, is_first), self._next_pair() if self.pixels > 2 else ()), pairs, spare="r0"
+            ),
             self._pixels(1, is_first) if odd else (),
         )
 
@@ -147,7 +147,7 @@ class HeliumConvolution(Helium):
         loop = {"spare": "r0"} if has_loop else {"counter": _COUNTER}
         return code(
             (self._loaded(each, vector) for vector, each in enumerate(held)),
-            rolled((quartets[len(each)] for each in self._quartets), unrolled=_UNROLLED, **loop),
+            self.unrolling.rolled((quartets[len(each)] for each in self._quartets), unrolled=_UNROLLED, **loop),
             () if self._is_near else (add(each, -VECTOR * kept) for each in _PATCHES[:pixels]),
         )
 
@@ -166,7 +166,10 @@ class HeliumConvolution(Helium):
         if self._is_near:
             rest = code(map(step, moved))
         else:
-            rest = code(repeated(step(moved[0]), len(moved) - 1, counter=_COUNTER, unrolled=_UNROLLED), step(moved[-1]))
+            rest = code(
+                self.unrolling.repeated(step(moved[0]), len(moved) - 1, counter=_COUNTER, unrolled=_UNROLLED),
+                step(moved[-1]),
+            )
             rest = code(rest, (add(each, -VECTOR * len(moved)) for each in _PATCHES[:pixels]))
         return code(
             () if is_first else (peek_words(sums, each) for each, sums in zip(targets, _SUMS, strict=False)),

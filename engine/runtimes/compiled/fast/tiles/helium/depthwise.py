@@ -21,8 +21,6 @@ from engine.runtimes.compiled.fast.assembly import (
     add,
     code,
     load,
-    repeated,
-    rolled,
     routine,
     store_words,
 )
@@ -100,7 +98,7 @@ class HeliumDepthwise(Helium):
 
     def gather(self, source: Source) -> Loop:
         offsets = self.offsets(source).reshape(-1, self.channels)[:, :: self._lanes].T
-        rows = gathering(self.geometry, source, offsets, self._cell, self._pieces, self._cell)
+        rows = gathering(self, source, offsets, self._cell, self._pieces, self._cell)
         return routine("gather", f"Copies {self.channels} channels of {self.column_count} columns.", rows)
 
     def _pieces(self, offsets: Ints) -> list[list[Piece]]:
@@ -117,14 +115,14 @@ class HeliumDepthwise(Helium):
         element, channel = self.geometry.element, code(self._channel())
         counts = [min(self._lanes, self.channels - first) for first in range(0, self.channels, self._lanes)]
         next_plane = add("r1", self._plane_bytes - VECTOR) if len(counts) > 1 else ()
-        planes = ((repeated(channel, count, counter=_COUNTER), next_plane) for count in counts)
+        planes = ((self.unrolling.repeated(channel, count, counter=_COUNTER), next_plane) for count in counts)
         return routine(
             "multiply",
             self.about_sums(is_first=True),
             (f"mov {_TARGET}, r0", add(_WEIGHTS, self._lanes, "r2"), "movs r0, #0"),
             f"vidup.u{8 * element} {_OFFSETS}, r0, #8",
             [f"vadd.i{8 * element} {_OFFSETS}, {_OFFSETS}, {_OFFSETS}"] if self._cell == VECTOR else [],
-            rolled(planes, spare="r0"),
+            self.unrolling.rolled(planes, spare="r0"),
         )
 
     def _channel(self) -> Iterator[Part]:

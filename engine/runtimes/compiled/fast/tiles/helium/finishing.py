@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.base.arrays import Ints
-from engine.runtimes.compiled.fast.assembly import Part, add, code, load, repeated, rolled, routine
+from engine.runtimes.compiled.fast.assembly import Part, add, code, load, routine
 from engine.runtimes.compiled.fast.tiles.helium.gathering import VECTOR, only
 from engine.runtimes.compiled.fast.tiles.loops import PADDING, Loop, Loops, picked
 from engine.runtimes.compiled.fast.tiles.scaling import Form, Scaling
@@ -69,7 +69,9 @@ class Helium(Loops):
             () if scaling.line else load(_ZERO, (scaling.zero - _base(scaling)) % 2**16),
             load(_ONE, 1) if scaling.form is Form.RIGHT_SHIFT and scaling.has_negatives else (),
             (load(_HEADROOM, headroom), load(_BACK, (scaling.lowest - headroom) % 256)) if scaling.is_limited else (),
-            rolled((octets[len(even), len(odd)] for even, odd in self._octets), counter="lr", unrolled=100),
+            self.unrolling.rolled(
+                (octets[len(even), len(odd)] for even, odd in self._octets), counter="lr", unrolled=100
+            ),
         )
 
     def _octet(self, factors: "_Factors", even: int, odd: int) -> Iterator[Part]:
@@ -88,7 +90,7 @@ class Helium(Loops):
             store,
         )
         yield from (factors.loading(), () if spoils_mask else mask)
-        yield repeated(pixel, self.pixels, counter="r12", unrolled=56)
+        yield self.unrolling.repeated(pixel, self.pixels, counter="r12", unrolled=56)
         yield from (add("r0", OCTET - self.pixels * step), self.next_octet())
 
 

@@ -5,9 +5,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from engine.base.arrays import Ints
-from engine.runtimes.compiled.fast.assembly import Code, Part, code, load, rolled
-from engine.runtimes.compiled.fast.tiles.filters import Geometry
-from engine.runtimes.compiled.fast.tiles.loops import PADDING, Source
+from engine.runtimes.compiled.fast.assembly import Code, Part, code, load
+from engine.runtimes.compiled.fast.tiles.loops import PADDING, Loops, Source
 from engine.runtimes.compiled.fast.tiles.walking import BYTES_REACH, READER, WRITER, each_row, moving, starts_of
 
 VECTOR = 16  # bytes
@@ -27,7 +26,7 @@ def only(count: int, bits: int, spare: str) -> Code:
 
 
 def gathering(
-    geometry: Geometry,
+    loops: Loops,
     source: Source,
     offsets: Ints,
     row_step: int,
@@ -35,6 +34,7 @@ def gathering(
     width: int = VECTOR,
 ) -> Code:
     """`pieces` cuts a row into moves of `width` bytes, in lists that are alike and so can share a loop."""
+    geometry, rolled = loops.geometry, loops.unrolling.rolled
 
     def copy(own: Ints) -> tuple[int, Part]:
         lists = pieces(own)
@@ -50,7 +50,7 @@ def gathering(
 
     has_padding = geometry.has_padded_rows or (offsets == PADDING).any()
     padding = (f"mov r3, #{source.zero}", f"vdup.{8 * geometry.element} q1, r3") if has_padding else ()
-    return code(padding, each_row(geometry, offsets, row_step, copy))
+    return code(padding, each_row(loops, offsets, row_step, copy))
 
 
 def _steps(starts: Sequence[int]) -> Iterator[int]:
