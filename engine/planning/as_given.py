@@ -1,9 +1,11 @@
 """A new plan beside the file as it came, for a runtime that follows the plan in the file."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from engine.ir.fault import Fault
 from engine.ir.model import Model
+from engine.planning.manifests import with_manifest
 from engine.planning.options import Options
 from engine.planning.result import Plan
 from engine.runtimes.table import runtime_class
@@ -64,4 +66,15 @@ def beside_the_file(made: Plan) -> Plan:
     # A stored plan that works in place can need less than any new one.
     if options.strategy == "best" and not (stored := verify(made.model, None, options)).faults:
         return stored.noting("The file's own plan needs less than a new one, so it is kept.")
+    return made
+
+
+def plan_for_manifest(model: Model, options: Options, plan: Callable[[Model, Options], Plan]) -> Plan:
+    """ESPHome loads the file as it is, so that is what the manifest's arena must hold."""
+    made = plan(*with_manifest(model, options))
+    if options.ram is not None or made.options.ram is None:
+        return made
+    made = judged_as_it_is(made)
+    if made.judgement.is_too_large:
+        return made.noting(f"For the file as it is, raise tensor_arena_size to {made.ram.as_given:,} or more.")
     return made

@@ -1,13 +1,11 @@
 """What an ESPHome manifest says about the firmware that runs its model, as defaults for the options."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from engine.formats.esphome import ManifestSource
 from engine.ir.model import Model
-from engine.planning.as_given import judged_as_it_is
 from engine.planning.options import Options
-from engine.planning.result import Plan
 from engine.runtimes.table import runtime_class
 
 _USUAL_KERNELS = "esp32s3"  # ESPHome always has ESP-NN, so the reference kernels would promise too much
@@ -43,17 +41,6 @@ def with_manifest(model: Model, options: Options) -> tuple[Model, Options]:
     if lacking := sorted({node.op for node in getattr(model.content, "nodes", ())}.difference(_OPERATORS)):
         notes.append(f"ESPHome does not register {', '.join(lacking)}, without which it cannot load this model.")
     return replace(model, notes=(*model.notes, *notes)), options
-
-
-def plan_for_manifest(model: Model, options: Options, plan: Callable[[Model, Options], Plan]) -> Plan:
-    """ESPHome loads the file as it is, so that is what the manifest's arena must hold."""
-    made = plan(*with_manifest(model, options))
-    if options.ram is not None or made.options.ram is None:
-        return made
-    made = judged_as_it_is(made)
-    if made.judgement.is_too_large:
-        return made.noting(f"For the file as it is, raise tensor_arena_size to {made.ram.as_given:,} or more.")
-    return made
 
 
 def sharing_an_arena(models: Sequence[Model], options: Options) -> tuple[list[Model], Options]:

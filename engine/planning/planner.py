@@ -9,9 +9,9 @@ from engine.base.collector import collector_paused
 from engine.base.errors import InputError, OverLimitError, Remedy, about, suggestion
 from engine.ir.model import Model
 from engine.packing.table import STRATEGIES
-from engine.planning.as_given import beside_the_file, flaw_of_file
+from engine.planning.as_given import beside_the_file, flaw_of_file, plan_for_manifest
 from engine.planning.budgets import require_budgeted_spaces
-from engine.planning.manifests import has_manifest, plan_for_manifest, with_manifest
+from engine.planning.manifests import has_manifest, with_manifest
 from engine.planning.option_parts import ALL_KERNELS, Budgets
 from engine.planning.options import DEFAULTS, Options
 from engine.planning.result import Plan
