@@ -29,8 +29,8 @@ def well_apart(frontier: list[Proposal], most: int) -> list[Proposal]:
         if proposal.estimate > apart[-1].estimate * CHOICE_STEP or 2 * proposal.added.work < apart[-1].added.work:
             apart.append(proposal)
     free = [each for each in frontier if not each.added.work]
-    others = apart[1:]
-    return free[-1:] + others[:: max(1, -(-len(others) // most))]
+    step = max(1, -(-len(apart[1:]) // most))
+    return free[-1:] + apart[1 + step // 2 :: step]
 
 
 def cost_and_ram(choice: ShrinkChoice) -> tuple[float, int, int]:

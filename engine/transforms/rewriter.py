@@ -5,6 +5,7 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
 from dataclasses import replace
 from functools import cache
 from typing import Any, NamedTuple
@@ -195,6 +196,10 @@ class Rewriter(ABC):
     def use_inputs(self, inputs: UserInputs) -> None:
         """Run the models on these."""
         raise InputError("is not used for this format, whose models are compared bit for bit", option="inputs")
+
+    def prepare_comparison(self, threads: Executor) -> None:
+        """Start whatever can run while the search does."""
+        return
 
     @abstractmethod
     def compare(self, rewritten: Rewritten, ends: Sequence[int]) -> Comparison:

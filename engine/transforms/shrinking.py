@@ -99,7 +99,9 @@ class Shrinker:
         return replace(least, is_bargain=self.rewriter.beats(least, original)) if is_priced else least
 
     def explore(self, threads: Executor | None = None) -> ShrinkChoice:
-        """With `threads`, the likely result is compared with the original while the other trade-offs are planned."""
+        """With `threads`, the models run on another core while the search and the planning go on."""
+        if threads:
+            self.rewriter.prepare_comparison(threads)
         self._descend(reports=True)
         if threads and self.rewriter.takes_offsets and not self.options.has_budget and self.offers.best.regions:
             self.offers.compare_ahead(self.offers.best, threads)

@@ -9,7 +9,7 @@ from engine.deploy.tflite import interpreter
 from engine.formats.tflite.editor import write_file
 from engine.formats.tflite.file import FileOperator, read_file
 from engine.transforms.shrinking import smallest_choice
-from engine.transforms.tflite import assembly
+from engine.transforms.tflite import assembly, comparison
 from tests.board import KERNELS
 from tests.transforms.networks import Net, RandomNet, bottleneck
 from workbench.cli import main
@@ -124,7 +124,9 @@ def test_inputs_outputs_signatures_and_metadata_stay(no_interpreter):
 
 
 @pytest.mark.skipif(not interpreter.is_installed(), reason="the TFLite Micro interpreter is not installed")
-def test_a_wrong_rewrite_is_withheld(monkeypatch):
+@pytest.mark.parametrize("enough_work", [1, 10**9], ids=["the original runs early", "all run together"])
+def test_a_wrong_rewrite_is_withheld(monkeypatch, enough_work):
+    monkeypatch.setattr(comparison, "ENOUGH_WORK", enough_work)
     real = assembly.Assembly._copy
 
     def reversed_join(self, op, inputs, output, **options):

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Executor, Future
 from dataclasses import replace
 from functools import cache
 from pathlib import PurePath
@@ -11,7 +12,7 @@ from engine.base.errors import InputError, UnsafePlanError
 from engine.deploy.results import Embedded, NotWrittenError
 from engine.deploy.table import embed
 from engine.deploy.tflite.embedding import in_place_cautions
-from engine.formats.tflite.editor import COMPRESSION_METADATA, ORDER_METADATA, renumbered, require_writable, write_file
+from engine.formats.tflite.editor import ORDER_METADATA, renumbered, require_writable, write_file
 from engine.formats.tflite.file import ABSENT, ONLINE, FileOperator, FileTensor, ModelFile
 from engine.formats.tflite.reader import parsed
 from engine.ir.in_place import VIEW
@@ -36,10 +37,11 @@ from engine.transforms.result import ShrinkChoice
 from engine.transforms.rewriter import Comparison, Methods, Rewriter, Rewritten, largest_need
 from engine.transforms.tflite.assembly import Assembly
 from engine.transforms.tflite.clock import Clock
-from engine.transforms.tflite.comparison import Runs, compare_by_running, invocations_for
+from engine.transforms.tflite.comparison import Digests, Runs, compare_by_running, early_digests, invocations_for
 from engine.transforms.tflite.copies import FILL, copiers_among
 from engine.transforms.tflite.costs import KernelCosts, failing_releases
 from engine.transforms.tflite.folding import without_pads
+from engine.transforms.tflite.objections import objections, operators_in
 from engine.transforms.tflite.other_libraries import with_other_libraries
 from engine.transforms.tflite.parts import PartMaker, has_filling
 from engine.transforms.tflite.prices import RunTime, is_bargain
@@ -71,13 +73,15 @@ class MicroRewriter(Rewriter):
         self.as_given = self._best.ram.as_given
         self.costs = KernelCosts(self._best, options.in_place_ops, methods.every_release)
         self._has_new_caveat = cache(lambda model: self.costs.has_new_caveat(parsed(model.source)[0]))
-        self.objection = next(_objections(self.file), "")
+        self.objection = next(objections(self.file), "")
         if not self.objection:
             require_writable(self.file)
-        self.copiers = copiers_among(options.operators, _operators_in(self.file), fills=self._ways_to_fill())
+        self.copiers = copiers_among(options.operators, operators_in(self.file), fills=self._ways_to_fill())
         self.can_join, self.can_fill = bool(self.copiers.join), bool(self.copiers.fill)
         self.fills_by_adding, self.lacking = self.copiers.fill == "ADD", self.copiers.lacking
         self.flow = self._dataflow()
+        self._runs = Runs(self.as_given, invocations_for(self.flow), options.seed, stop)
+        self._early: Future[Digests | None] | None = None
         self.longest_region = min(max(_MOST_RUNS // max(len(self.operators), 1), 4), self.longest_region)
         self.takes_offsets = DEMANDS.isdisjoint(options.changed) and self._is_all_in_the_flow()
 
@@ -190,7 +194,7 @@ class MicroRewriter(Rewriter):
         note = (
             f"Convolutions now do the padding of {folded} PAD {'operators' if folded > 1 else 'operator'} themselves."
         )
-        new_operators = tuple(sorted(_operators_in(draft) - _operators_in(self.file)))
+        new_operators = tuple(sorted(operators_in(draft) - operators_in(self.file)))
         return written._replace(
             extra_instructions=self._run_time.extra_instructions(draft),
             pieces={assembly.tensors[number].name: piece for piece, number in assembly.numbers.items()},
@@ -221,7 +225,7 @@ class MicroRewriter(Rewriter):
         if largest is None or largest.total <= written.plan.ram.total:
             return written
         lenient = library_named(written.plan.ram.kernels or "", largest.release).in_place
-        unsafe = _operators_in(parsed(model.source)[0]).intersection(lenient) - self.costs.in_place.keys()
+        unsafe = operators_in(parsed(model.source)[0]).intersection(lenient) - self.costs.in_place.keys()
         in_place_ops = {**options.in_place_ops, **dict.fromkeys(unsafe, NONE)}
         other = self._planned(model, replace(options, release=largest.release, in_place_ops=in_place_ops))
         return other if self.is_gain(other.plan, written.plan) else written
@@ -252,10 +256,14 @@ class MicroRewriter(Rewriter):
             yield "The extra instructions are only a rough guide, since they were measured on another kind of chip."
         yield from with_other_libraries(self._best, rewritten.plan, self._clock.deadline)
 
+    def prepare_comparison(self, threads: Executor) -> None:
+        if not self.options.time_limit:
+            self._early = threads.submit(early_digests, self.file, self.flow, self._runs)
+
     def compare(self, rewritten: Rewritten, ends: Sequence[int]) -> Comparison:
         names = {tensor: self.flow.tensors[tensor].name for tensor in ends}
-        runs = Runs(self._best.ram.as_given, invocations_for(self.flow), self.options.seed, self.stop)
-        return compare_by_running(self.file, rewritten, names, runs, self._clock.seconds_to_compare())
+        known = self._early.result() if self._early else None
+        return compare_by_running(self.file, rewritten, names, self._runs, self._clock.seconds_to_compare(), known)
 
     def _checked(self, embedded: Embedded) -> Rewritten:
         """The figure is read back from the bytes, like that of any other file."""
@@ -275,7 +283,7 @@ class MicroRewriter(Rewriter):
 
     def _options_for(self, file: ModelFile) -> Options:
         """The user may speak of operators that only a rewrite adds, which the planner would take for misspelt."""
-        absent = {"SLICE", FILL} - _operators_in(file)
+        absent = {"SLICE", FILL} - operators_in(file)
         in_place_ops = {op: kind for op, kind in self.options.in_place_ops.items() if op not in absent}
         return replace(self._planning, in_place_ops=in_place_ops)
 
@@ -286,16 +294,3 @@ class MicroRewriter(Rewriter):
     def _with_operators(file: ModelFile, operators: Sequence[FileOperator]) -> ModelFile:
         main, *others = file.subgraphs
         return file._replace(subgraphs=(main._replace(operators=tuple(operators)), *others))
-
-
-def _operators_in(file: ModelFile) -> set[str]:
-    return {operator.op for subgraph in file.subgraphs for operator in subgraph.operators}
-
-
-def _objections(file: ModelFile) -> Iterator[str]:
-    if has_vela_plan(file):
-        yield "Vela has compiled this model, and the NPU's command stream fixes its addresses. Shrink it before Vela."
-    if ORDER_METADATA in file.metadata:
-        yield f"The metadata {ORDER_METADATA} names operators by position, so none can be added."
-    if COMPRESSION_METADATA in file.metadata or "TFLM_DECODE" in _operators_in(file):
-        yield "Its weights are compressed, and each piece would unpack them again. Shrink it before compressing it."
