@@ -81,15 +81,25 @@ def affordable_calls(program: Program, chain: Chain, core: str, file_bytes: int)
         slow, fast = (instructions_of(terms_of_calls(layers[at], own), core) for own in forms)
         return (slow - fast) / extra[at]
 
+    def change(old: set[_Piece], new: set[_Piece]) -> float:
+        """Gives the bytes that it adds."""
+        users.subtract(old)
+        added = _cautious_sum({each for each in new if not users[each]})
+        freed = _cautious_sum({each for each in old if not users[each]})
+        users.update(new)
+        return added - freed
+
     larger = [at for at, layer in enumerate(layers) if extra[at] > 0 and calls[at] is not layer.calls]
+    given_up = []
     for at in sorted(larger, key=gain_per_byte):
-        if total <= limit:
-            break
-        users.subtract(chosen[at])
-        total -= _cautious_sum({each for each in chosen[at] if not users[each]})
-        total += _cautious_sum({each for each in general[at] if not users[each]})
-        users.update(general[at])
-        calls[at] = layers[at].calls
+        if total > limit:
+            total += change(chosen[at], general[at])
+            given_up.append(at)
+    for at in reversed(given_up):  # the last may have made room for smaller ones
+        total += change(general[at], chosen[at])
+        if total > limit:
+            total += change(chosen[at], general[at])
+            calls[at] = layers[at].calls
     return calls
 
 

@@ -9,7 +9,7 @@ from tests.codegen.board.emulator import built_for_board
 from tests.codegen.networks.generate import random_network
 from tests.codegen.networks.strained import strained_network
 from tests.codegen.networks.trial import random_plan, runs_and_results
-from tests.codegen.running import code_of
+from tests.codegen.running import code_of, plan_of
 
 _LEVELS = ("-O2", "-O2", "-Os", "-O2", "-O0")
 
@@ -22,8 +22,12 @@ class BoardTrial(NamedTuple):
 
 
 def board_plan(seed, kernels):
-    """One network in three has operators of any kind."""
-    return random_plan(seed, strained_network(seed) if seed % 3 else random_network(seed // 3), kernels=kernels)
+    """One network in three has operators of any kind. Some have little scratch, or a budget that takes it away."""
+    content = strained_network(seed) if seed % 3 else random_network(seed // 3)
+    if seed % 8 == 5:
+        return plan_of(content, kernels=kernels, ram=plan_of(content, kernels=kernels, kernel_scratch=0).ram.total)
+    options = {"kernel_scratch": (64, 200, 600)[seed // 4 % 3]} if seed % 4 == 2 else {}
+    return random_plan(seed, content, kernels=kernels, **options)
 
 
 def run_board_trial(seed, kernels):
