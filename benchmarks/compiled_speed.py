@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import engine
 from benchmarks.cmsis_counts import Recorded, recorded
-from benchmarks.harness import MissingInputError, Row
+from benchmarks.harness import Detail, MissingInputError, Row
 from engine.deploy.compiled import board
 from engine.deploy.compiled.executable import runtime_of
 from engine.deploy.compiled.inputs import seeded_runs
@@ -78,8 +78,8 @@ def _ratios(usual: float, with_all_channels: float) -> str:
     return first if first == second else f"{first} ({second})"
 
 
-def _row(path: Path, name: str, speeds: Mapping[str, Speeds]) -> Row:
-    """The further columns have the worst of the sets of kernels."""
+def _costs_row(path: Path, name: str, speeds: Mapping[str, Speeds]) -> Row:
+    """The worst of the sets of kernels."""
     usual = [each.usual for each in speeds.values()]
     ram, beyond = max(each.ram for each in usual), max(each.flash_beyond_file for each in usual)
     is_within = ram <= MOST_RAM.get(name, ram)
@@ -88,10 +88,11 @@ def _row(path: Path, name: str, speeds: Mapping[str, Speeds]) -> Row:
         is_within &= all(engine.plan(engine.load(path), each).ram.total <= MOST_RAM_BY_ROWS[name] for each in by_rows)
     return {
         "Model": name,
-        **{kernels: _ratios(each.usual.ratio, each.with_all_channels.ratio) for kernels, each in speeds.items()},
         "RAM": f"{ram:,}" if is_within else f"{ram:,} (TOO MUCH)",
-        "Flash": f"{beyond / 1024:+,.0f}" if beyond <= 2**16 else f"{beyond / 1024:+,.0f} (TOO MUCH)",
-        "Errors": "/".join(
+        "KiB of flash beyond the file": f"{beyond / 1024:+,.0f}"
+        if beyond <= 2**16
+        else f"{beyond / 1024:+,.0f} (TOO MUCH)",
+        "Errors of instructions/flash": "/".join(
             f"{max(errors, key=abs):+.0%}" for errors in ([e.error for e in usual], [e.flash_error for e in usual])
         ),
     }
@@ -101,25 +102,27 @@ def _mean_row(title: str, models: Sequence[Mapping[str, Speeds]]) -> Row:
     def mean(kernels: str, which: int) -> float:
         return geometric_mean(each[kernels][which].ratio for each in models)
 
-    return {"Model": f"**{title}**"} | {kernels: _ratios(mean(kernels, 0), mean(kernels, 1)) for kernels in KERNEL_SETS}
+    return {"Model": title} | {kernels: _ratios(mean(kernels, 0), mean(kernels, 1)) for kernels in KERNEL_SETS}
 
 
 def _table(folder: Path, title: str, averaged: Sequence[str] = ()) -> Iterator[Row]:
     """Of the models whose counts are recorded. The mean is of those named, or else of all."""
     if missing := board.missing_programs():
         raise MissingInputError(f"it needs {' and '.join(missing)}")
-    models = {}
+    models, costs = {}, []
     for path in sorted(folder.glob("*.tflite")):
         if peer := recorded(path.read_bytes()):
             models[peer.name] = {kernels: _speeds(path, peer, kernels) for kernels in KERNEL_SETS}
-            yield _row(path, peer.name, models[peer.name])
+            costs.append(Detail(_costs_row(path, peer.name, models[peer.name])))
+            yield _mean_row(peer.name, [models[peer.name]])
     if not models or set(averaged) - models.keys():
         raise MissingInputError(f"{folder} lacks the models that benchmarks/cmsis_counts.py names")
-    yield _mean_row(title, [models[name] for name in averaged or models])
+    yield _mean_row(f"**{title}**", [models[name] for name in averaged or models])
+    yield from costs
 
 
 def shared_models(data: Path) -> Iterator[Row]:
-    return _table(data / "tflite", "kws, vww, ResNet", MLPERF)
+    return _table(data / "tflite", "kws/vww/ResNet", MLPERF)
 
 
 def further_models(data: Path) -> Iterator[Row]:
