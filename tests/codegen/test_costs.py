@@ -14,7 +14,7 @@ from engine.codegen.subject import Subject
 from engine.deploy.compiled.inputs import seeded_runs
 from engine.formats.tflite.editor import write_file
 from engine.runtimes.compiled.kernel_sets import KERNEL_SETS
-from tests.codegen.board.emulator import instructions_by_step, needs_board, run_on_board
+from tests.codegen.board.emulator import assert_exact_on_board, instructions_by_step, needs_board, run_on_board
 from tests.codegen.drafts import RELU, RandomDraft
 from tests.codegen.networks.every_kernel import every_kernel
 from tests.codegen.networks.strained import strained_network
@@ -75,17 +75,27 @@ def many_shapes(count):
     return d.file()
 
 
+def forms_of(subject):
+    return [
+        "fast" if calls is layer.fast.calls else "general" if calls is layer.calls else "short"
+        for layer, calls in zip(subject.chain.layers, subject.calls, strict=True)
+    ]
+
+
 @needs_board
 @pytest.mark.parametrize("kernels", ["dsp", "helium"])
 def test_the_fast_forms_that_gain_least_give_way_to_the_limit(kernels):
-    plan = plan_of(many_shapes(70), kernels=kernels, ram=2**30)
+    plan = assert_exact_on_board(many_shapes(70), kernels, runs=1, ram=2**30)
     subject = Subject(plan, "model")
-    layers = subject.chain.layers
-    fast = [layer.output.count for layer, calls in zip(layers, subject.calls, strict=True) if calls is layer.fast.calls]
-    assert 10 < len(fast) < len(layers)
-    assert 48 * 48 * 8 in fast
-    assert subject.flash.limit - 30_000 < on_board(plan).flash < subject.flash.limit
+    forms = forms_of(subject)
+    assert min(forms.count("short"), forms.count("general")) >= 5
+    assert forms[0] != "general" and subject.chain.layers[0].output.count == 48 * 48 * 8
+    assert subject.flash.limit - 20_000 < on_board(plan).flash < subject.flash.limit
     assert subject.flash.limit == len(plan.model.source.content) + 65536
+
+
+def test_layers_are_shortened_before_any_is_given_up():
+    assert set(forms_of(Subject(plan_of(many_shapes(28), kernels="dsp", ram=2**30), "model"))) == {"fast", "short"}
 
 
 def test_widened_weights_are_reported_and_cost_no_speed():
@@ -95,4 +105,4 @@ def test_widened_weights_are_reported_and_cost_no_speed():
     code = engine.compile(engine.load(write_file(d.file())), engine.Options(kernels="dsp"), verify=False)
     subject = Subject(code.plan, "model")
     assert code.flash.total > 1024 * 256 > code.flash.limit
-    assert all(calls is layer.fast.calls for layer, calls in zip(subject.chain.layers, subject.calls, strict=True))
+    assert forms_of(subject) == ["fast", "fast"]

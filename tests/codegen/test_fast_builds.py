@@ -95,7 +95,7 @@ def test_they_build_without_warnings(kernels, build, tmp_path):
 def test_a_wrong_core_is_named_first(kernels, compiler, core, tmp_path):
     write_code(tmp_path, *code_of(classifier(kernels)))
     complaints = require(Build(compiler, core, "C99", "-O2")).complaints(tmp_path, "-c", "model.c")
-    assert f"Made with --kernels {kernels}, which needs" in complaints.splitlines()[0]
+    assert f"These {kernels} kernels need" in complaints.splitlines()[0]
 
 
 @pytest.mark.parametrize("kernels", ["dsp", "helium"])

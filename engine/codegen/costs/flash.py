@@ -55,52 +55,71 @@ def flash_of(program: Program, chain: Chain, calls: Sequence[Sequence[Call]], co
     return Flash(sum(each.size for each in pieces) - code, code, file_bytes + ALLOWANCE)
 
 
+class _Form(NamedTuple):
+    """One way to write a layer."""
+
+    layer: Layer
+    calls: tuple[Call, ...]
+    pieces: set[_Piece]
+
+
 def affordable_calls(program: Program, chain: Chain, core: str, file_bytes: int) -> list[tuple[Call, ...]]:
-    """For each layer. Until the flash is within its limit, the fast form that gains least for its bytes is given up.
+    """For each layer. Until the flash is within its limit, fast forms are shortened, and after that given up.
 
-    Widened weights, or thousands of layers, can pass the limit with no fast form at all. The allowance then counts
-    from there, since slower code would not bring it within the limit either.
+    Widened weights, or thousands of layers, can pass the limit in their smallest forms. The allowance then counts from
+    there, since slower code would not bring it within the limit either.
     """
-    layers, fixed = chain.layers, set(_fixed_pieces(program, chain, core))
-    calls = [layer.fast.calls if layer.fast else layer.calls for layer in layers]
-    chosen = [set(_pieces(layer, own, core)) for layer, own in zip(layers, calls, strict=True)]
-    total, limit = _cautious_sum(fixed.union(*chosen)), file_bytes + ALLOWANCE - _FOR_LIBRARY
-    if total <= limit:
-        return calls
-    general = [set(_pieces(layer, layer.calls, core)) for layer in layers]
-    least = fixed.union(*(min(forms, key=_cautious_sum) for forms in zip(chosen, general, strict=True)))
-    if sum(each.size for each in least) > file_bytes + ALLOWANCE:
-        limit += round(_cautious_sum(least)) - file_bytes
-    users = Counter(piece for pieces in (fixed, *chosen) for piece in pieces)
 
-    general_users = Counter(piece for pieces in general for piece in pieces)
-    extra = [_share(fast, users) - _share(slow, general_users) for fast, slow in zip(chosen, general, strict=True)]
+    def form(layer: Layer, calls: Sequence[Call]) -> _Form:
+        return _Form(layer, tuple(calls), set(_pieces(layer, calls, core)))
 
-    def gain_per_byte(at: int) -> float:
-        forms = layers[at].calls, calls[at]
-        slow, fast = (instructions_of(terms_of_calls(layers[at], own), core) for own in forms)
-        return (slow - fast) / extra[at]
+    fixed, limit = set(_fixed_pieces(program, chain, core)), file_bytes + ALLOWANCE - _FOR_LIBRARY
+    forms = [form(layer, layer.fast.calls if layer.fast else layer.calls) for layer in chain.layers]
+    if _cautious_sum(fixed.union(*(each.pieces for each in forms))) > limit:
+        makers = (layer.fast and layer.fast.make_short_calls for layer in chain.layers)
+        short = [form(own.layer, make()) if make else own for own, make in zip(forms, makers, strict=True)]
+        general = [form(layer, layer.calls) for layer in chain.layers]
+        smallest = (min(a.pieces, b.pieces, key=_cautious_sum) for a, b in zip(short, general, strict=True))
+        least = fixed.union(*smallest)
+        if sum(each.size for each in least) > file_bytes + ALLOWANCE:
+            limit += round(_cautious_sum(least)) - file_bytes
+        for smaller in (short, general):
+            forms = _within(limit, fixed, forms, smaller, core)
+    return [each.calls for each in forms]
 
-    def change(old: set[_Piece], new: set[_Piece]) -> float:
-        """Gives the bytes that it adds."""
-        users.subtract(old)
-        added = _cautious_sum({each for each in new if not users[each]})
-        freed = _cautious_sum({each for each in old if not users[each]})
-        users.update(new)
+
+def _within(limit: int, fixed: set[_Piece], quick: list[_Form], smaller: list[_Form], core: str) -> list[_Form]:
+    """Layers take their smaller form, first those that lose least for each byte."""
+    users = Counter(piece for pieces in (fixed, *(each.pieces for each in quick)) for piece in pieces)
+    other_users = Counter(piece for each in smaller for piece in each.pieces)
+    saved = [_share(a.pieces, users) - _share(b.pieces, other_users) for a, b in zip(quick, smaller, strict=True)]
+    total, forms = _cautious_sum(set(users)), list(quick)
+
+    def loss_per_byte(at: int) -> float:
+        slow, fast = (
+            instructions_of(terms_of_calls(each.layer, each.calls), core) for each in (smaller[at], quick[at])
+        )
+        return (slow - fast) / saved[at]
+
+    def take(at: int, new: _Form) -> float:
+        """Gives the bytes that this adds."""
+        old, forms[at] = forms[at], new
+        users.subtract(old.pieces)
+        freed, added = (_cautious_sum({each for each in own.pieces if not users[each]}) for own in (old, new))
+        users.update(new.pieces)
         return added - freed
 
-    larger = [at for at, layer in enumerate(layers) if extra[at] > 0 and calls[at] is not layer.calls]
-    given_up = []
-    for at in sorted(larger, key=gain_per_byte):
+    order = sorted(
+        (at for at, each in enumerate(quick) if saved[at] > 0 and each.pieces != smaller[at].pieces), key=loss_per_byte
+    )
+    for at in order:
         if total > limit:
-            total += change(chosen[at], general[at])
-            given_up.append(at)
-    for at in reversed(given_up):  # the last may have made room for smaller ones
-        total += change(general[at], chosen[at])
+            total += take(at, smaller[at])
+    for at in reversed(order):  # the last may have made room for smaller ones
+        total += take(at, quick[at])
         if total > limit:
-            total += change(chosen[at], general[at])
-            calls[at] = layers[at].calls
-    return calls
+            total += take(at, smaller[at])
+    return forms
 
 
 def _cautious_sum(pieces: set[_Piece]) -> float:
