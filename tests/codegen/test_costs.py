@@ -83,9 +83,9 @@ def forms_of(subject):
 
 
 @needs_board
-@pytest.mark.parametrize("kernels", ["dsp", "helium"])
-def test_the_fast_forms_that_gain_least_give_way_to_the_limit(kernels):
-    plan = assert_exact_on_board(many_shapes(70), kernels, runs=1, ram=2**30)
+@pytest.mark.parametrize(("kernels", "count"), [("dsp", 90), ("helium", 140)])
+def test_the_fast_forms_that_gain_least_give_way_to_the_limit(kernels, count):
+    plan = assert_exact_on_board(many_shapes(count), kernels, runs=1, ram=2**30)
     subject = Subject(plan, "model")
     forms = forms_of(subject)
     assert min(forms.count("short"), forms.count("general")) >= 5
@@ -95,7 +95,7 @@ def test_the_fast_forms_that_gain_least_give_way_to_the_limit(kernels):
 
 
 def test_layers_are_shortened_before_any_is_given_up():
-    assert set(forms_of(Subject(plan_of(many_shapes(28), kernels="dsp", ram=2**30), "model"))) == {"fast", "short"}
+    assert set(forms_of(Subject(plan_of(many_shapes(50), kernels="dsp", ram=2**30), "model"))) == {"fast", "short"}
 
 
 def test_widened_weights_are_reported_and_cost_no_speed():

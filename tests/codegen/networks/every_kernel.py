@@ -18,6 +18,7 @@ from tests.codegen.networks.generate import RECIPES
 from tests.codegen.networks.network import RandomNetwork
 
 _TRIES = 3  # of each recipe with each type
+_OF_SEQUENCES = ("CONV_2D", "PRELU")  # which have forms of their own for a longer input
 
 
 def kernels_of(layers):
@@ -34,7 +35,7 @@ def _side_by_side(parts):
         op, d.dtype, attempt = part
         d.random.seed(str(part))
         d.numbers = np.random.default_rng(attempt)
-        RECIPES[op](d, op, d.new_input((1, 6, 4, 2), d.dtype))
+        RECIPES[op](d, op, d.new_input((1, 6, 4, 2) if attempt < _TRIES else (1, 40, 1, 8), d.dtype))
         owners += [part] * (len(d.operators) - len(owners))
     file = d.file()
     return write_file(file), [None] * (len(file.subgraphs[0].operators) - len(owners)) + owners
@@ -43,7 +44,9 @@ def _side_by_side(parts):
 @cache
 def every_kernel(only_integers=False, kernels="portable"):
     """The bytes of the file. It has only the parts that bring a new kernel."""
-    content, owners = _side_by_side([(op, dtype, n) for n in range(_TRIES) for op in RECIPES for dtype in TYPES])
+    parts = [(op, dtype, n) for n in range(_TRIES) for op in RECIPES for dtype in TYPES]
+    parts += [(op, "int8", n) for n in range(_TRIES, 3 * _TRIES) for op in _OF_SEQUENCES]
+    content, owners = _side_by_side(parts)
     file = read_file(content)
     translation, first_user = translate(file), {}
     with_floats = {
