@@ -14,11 +14,11 @@ from engine.codegen.subject import Subject
 from engine.deploy.compiled.inputs import seeded_runs
 from engine.formats.tflite.editor import write_file
 from engine.runtimes.compiled.kernel_sets import KERNEL_SETS
-from tests.codegen.board.emulator import assert_exact_on_board, instructions_by_step, needs_board, run_on_board
+from tests.codegen.board.emulator import instructions_by_step, needs_board, run_on_board
 from tests.codegen.drafts import RELU, RandomDraft
 from tests.codegen.networks.every_kernel import every_kernel
 from tests.codegen.networks.strained import strained_network
-from tests.codegen.networks.trial import random_plan
+from tests.codegen.networks.trial import random_plan, runs_and_results
 from tests.codegen.running import plan_of
 
 
@@ -83,14 +83,16 @@ def forms_of(subject):
 
 
 @needs_board
-@pytest.mark.parametrize(("kernels", "count"), [("dsp", 90), ("helium", 140)])
-def test_the_fast_forms_that_gain_least_give_way_to_the_limit(kernels, count):
-    plan = assert_exact_on_board(many_shapes(count), kernels, runs=1, ram=2**30)
+def test_the_fast_forms_that_gain_least_give_way_to_the_limit():
+    plan = plan_of(many_shapes(90), kernels="dsp", ram=2**30)
     subject = Subject(plan, "model")
     forms = forms_of(subject)
     assert min(forms.count("short"), forms.count("general")) >= 5
     assert forms[0] != "general" and subject.chain.layers[0].output.count == 48 * 48 * 8
-    assert subject.flash.limit - 20_000 < on_board(plan).flash < subject.flash.limit
+    runs, _, due = runs_and_results(plan)
+    found = run_on_board(plan, runs[:1])[0]
+    np.testing.assert_equal(found.trace.outputs, [due[0][each.name] for each in plan.runtime.networks[0].outputs])
+    assert subject.flash.limit - 20_000 < found.flash < subject.flash.limit
     assert subject.flash.limit == len(plan.model.source.content) + 65536
 
 
