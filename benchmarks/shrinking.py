@@ -22,7 +22,7 @@ from tests.transforms.networks import RandomNet, bottleneck, classifier, residua
 
 IMAGE_MODELS = ("mobilenet_v2_quantized", "vww_96_int8", "pretrainedResnet_quant", "person_detect")
 NEWEST = RELEASES["reference"].known[0].name  # it allows every method
-NETWORKS = 180
+NETWORKS = 120
 PATIENCE = 50_000  # million instructions, after which a network counts as hung
 RANDOM_EFFORT = 0.01
 COUNTED_KERNELS = ("reference", "cmsis-nn", "cmsis-nn-mve")  # the board runs their real instructions
