@@ -13,7 +13,7 @@ from engine.base.processes import temporary_folder
 from engine.deploy.compiled import board
 from tests.codegen.toolchains import BUILDS, write_code
 
-NETWORKS, BOARD_NETWORKS = 1000, 300
+NETWORKS, BOARD_NETWORKS = 1000, 60
 OPTIMISED_EVERY = 3
 
 

@@ -123,6 +123,8 @@ def measured_phrases():
     yield f"RAM {cell('compiled-models', 'vww_96_int8', 'Compiled')} B"
     compiled, ratio = (cell("compiled-models", "mobilenet_v2_quantized", column) for column in ("Compiled", "Ratio"))
     yield f"in {compiled} bytes, {ratio} times less"
+    dsp, helium = (numbers(cell("compiled-speed", "**kws/vww/ResNet**", column))[0] for column in ("dsp", "helium"))
+    yield f"{dsp} and {helium} times fewer instructions"
 
     exact = [row for row in benchmark("tflm") if all(re.fullmatch(r"[\d,]+", size) for size in [*row.values()][1:])]
     yield f"for {len(exact)} public models"
