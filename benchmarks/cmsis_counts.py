@@ -29,7 +29,7 @@ RECORDED = {
     "808cfdfc0cf3": Recorded("person_detect", "tensorflow/tflite-micro", 23_527_300, 6_383_900),
     "597a384c8c2c": Recorded("vww_96_int8", "mlcommons/tiny", 24_720_950, 6_434_100),
     "2778683128d5": Recorded("mobilenet_v2_quantized", "tensorflow/tflite-micro", 812_091_750, 175_655_000),
-    # Chosen by kind before the kernels were written, and not tuned to.
+    # Chosen by kind before any ratio was known, and not tuned to.
     "e803bb4e93b1": Recorded("blazeface_front_128", "openmv/openmv", 148_135_550, 36_326_650),
     "4364bc4abfaf": Recorded("cifar10_q", "sipeed/TinyMaix", 6_172_100, 895_600),
     "3de55e364269": Recorded("face_landmarks_192", "openmv/openmv", 329_790_750, 174_545_250),
