@@ -39,7 +39,7 @@ def test_it_says_so_when_it_cannot_compare(memplan, monkeypatch):
 
 
 def test_a_missed_budget_writes_nothing_and_names_the_way_out(memplan):
-    least = memplan(f"{COMPILE} -o wake.c --json")["ram"]["total"]
+    least = memplan(f"{COMPILE} -o wake.c --kernel-scratch 0 --json")["ram"]["total"]
     before = Path("wake.c").read_bytes()
     text = memplan(f"{COMPILE} -o wake.c --ram {least - 1}", 1)
     assert "Nothing was written." in text and "--input-by-rows" in text
