@@ -76,7 +76,7 @@ def affordable_calls(program: Program, chain: Chain, core: str, file_bytes: int)
     fixed, limit = set(_fixed_pieces(program, chain, core)), file_bytes + ALLOWANCE - _FOR_LIBRARY
     forms = [form(layer, layer.fast.calls if layer.fast else layer.calls) for layer in chain.layers]
     if _cautious_sum(fixed.union(*(each.pieces for each in forms))) > limit:
-        makers = (layer.fast and layer.fast.make_short_calls for layer in chain.layers)
+        makers = (layer.fast.make_short_calls if layer.fast else None for layer in chain.layers)
         short = [form(own.layer, make()) if make else own for own, make in zip(forms, makers, strict=True)]
         general = [form(layer, layer.calls) for layer in chain.layers]
         smallest = (min(a.pieces, b.pieces, key=_cautious_sum) for a, b in zip(short, general, strict=True))
