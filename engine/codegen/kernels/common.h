@@ -55,10 +55,17 @@ static inline const value_T *row_of_T(struct rows tensor, int32_t row)
 typedef void (*loop)(void *to, const void *from, const void *with, const void *more);
 
 /* The compiler adds nothing to a routine, which saves its own registers. */
-#define ROUTINE(name)                                                               \
-    static __attribute__((naked, noinline, no_instrument_function)) void name(      \
-        __attribute__((unused)) void *to, __attribute__((unused)) const void *from, \
+#define ROUTINE(name)                                                                              \
+    static __attribute__((naked, noinline, no_instrument_function, MEMPLAN_NO_CANARY)) void name( \
+        __attribute__((unused)) void *to, __attribute__((unused)) const void *from,                \
         __attribute__((unused)) const void *with, __attribute__((unused)) const void *more)
+#ifndef __SSP_ALL__
+#define MEMPLAN_NO_CANARY
+#elif defined(__clang__) || __GNUC__ >= 11
+#define MEMPLAN_NO_CANARY no_stack_protector
+#else
+#error "This GCC would put a stack protector into the assembly. Use -fstack-protector-strong."
+#endif
 
 /* A kernel that is worth a copy in each layer, where its settings and its loops are constants. */
 #define INLINED static inline MEMPLAN_ALWAYS_INLINE
