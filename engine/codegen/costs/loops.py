@@ -7,9 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from engine.base.units import align_up
 from engine.codegen import library
-from engine.codegen.costs.entries import stem
 from engine.runtimes.compiled.layer import Call, Layer, Routine
 from engine.runtimes.compiled.layers.arithmetic import Pair
 
@@ -106,32 +104,13 @@ def _convolution(settings: Settings, call: Call, layer: Layer) -> Rounds:
 
 
 def _filter_rows(settings: Settings, call: Call, layer: Layer) -> Rounds:
-    return {"row": settings["count"]} if call.kernel.startswith("find_rows") else {}
+    """A single row needs no loop."""
+    return {"row": settings["count"]} if call.kernel.startswith("find_rows") and settings["count"] > 1 else {}
 
 
 def _tiles(settings: Settings, call: Call, layer: Layer) -> Rounds:
-    """With their loops in C."""
-    tile, patches = settings["tile"], settings["tile"]["patches"]
-    gather, multiply, _, finish = (stem(str(each)) for each in call.arguments[-4:])
-    blocks = settings["count"] * settings["groups"] * settings["blocks"]
-    slices, pixels = blocks * settings["slices"], blocks / settings["parts"] * tile["pixels"]
-    gathers = slices if settings["slices"] > 1 or settings["is_depthwise"] else blocks / settings["blocks"]
-    rounds = {"slice": slices, "pixel": pixels, finish: pixels * tile["channels"]}
-    if gather.startswith("gather_pairs"):
-        rows = gathers * ceil(tile["pixels"] / 2) * patches["rows"]
-        is_joined = patches["dilation"] == 1 and tile["depth"] == patches["in_channels"]
-        runs = rows if is_joined else rows * patches["taps"]
-        rounds |= {"row": rows, "run": runs, "gathered pair": rows * patches["taps"] * tile["depth"]}
-    elif call.arguments[-4]:
-        taps = gathers * patches["count"] * patches["rows"] * patches["taps"]
-        words, rest = divmod(tile["depth"] * np.dtype(layer.output.dtype).itemsize, 8)
-        rounds |= {"tap": taps, "eight bytes": taps * words, "byte": taps * rest}
-    if multiply.startswith("multiply_pairs"):
-        sums, products = ceil(tile["pixels"] / 2) * align_up(tile["channels"], 4), align_up(patches["products"], 4)
-    else:
-        sums = tile["pixels"] * align_up(tile["channels"], 8 if settings["is_depthwise"] else 1)
-        products = patches["products"]
-    return rounds | {f"sum in {multiply}": slices * sums, multiply: slices * sums * products}
+    """Their loops in C say what they take."""
+    return {"counted": call.instructions or 0}
 
 
 def _products(vectors: int, units: int, depth: float) -> dict[str, float]:

@@ -33,7 +33,7 @@ _LOOPS: Mapping[KernelSet, tuple[type[Loops], ...]] = {
 _SHORT = Unrolling(12)
 _MOST_FILTERS = 8  # of one transposed convolution; each has code of its own
 _WORTH_A_LINE = 16  # results of each channel in a run; with fewer, the search takes longer than it is worth
-_FOR_EACH_ROW, _FOR_EACH_CALL, _FOR_JOINING = 10, 8, 40  # instructions in tiles.c
+_FOR_EACH_CALL = 8  # instructions in tiles.c
 
 
 class _Run(NamedTuple):
@@ -85,8 +85,7 @@ def _finding_rows(layer: Layer, source: Filter) -> Call:
         "zero": source.weighting.source.zero_point,
     }
     kernel = f"{'join' if geometry.joined_rows else 'find'}_rows_{SUFFIXES[layer.output.dtype]}"
-    instructions = _FOR_EACH_ROW * (geometry.rows + 1) + (_FOR_JOINING if geometry.joined_rows else 0)
-    return Call(kernel, settings, (read, TurnScratch("int32")), instructions)
+    return Call(kernel, settings, (read, TurnScratch("int32")))
 
 
 def _run_call(layer: Layer, source: Filter, run: _Run, constants: Constants, scaling: Scaling, phases: int) -> Call:
