@@ -45,6 +45,12 @@ def whole_number(value: Any, least: int = 0, most: int = 2**63 - 1) -> int:
     return number
 
 
+def word(value: Any) -> str:
+    if not isinstance(value, str):
+        raise TypeError
+    return value
+
+
 def byte_count(value: Any) -> int:
     return whole_number(parse_size(value) if isinstance(value, str) else value, 0, MAX_BYTES)
 

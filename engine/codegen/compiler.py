@@ -14,6 +14,7 @@ from engine.deploy.compiled.comparison import Comparison, compare
 from engine.deploy.compiled.executable import runtime_of
 from engine.deploy.results import NotWrittenError
 from engine.ir.model import Model
+from engine.planning.option_parts import ALL_KERNELS
 from engine.planning.options import DEFAULTS, Options
 from engine.planning.planner import plan as make_plan
 from engine.planning.result import Plan
@@ -67,6 +68,8 @@ def compile(
     with about(model.name):
         if options.runtime not in (None, COMPILED):
             raise InputError(f"must be {COMPILED} when compiling, not {options.runtime}", option="runtime")
+        if options.kernels == ALL_KERNELS:
+            raise InputError(f"must name one set when compiling, not {ALL_KERNELS}", option="kernels")
         plan = make_plan(model, replace(options, runtime=COMPILED), stop=stop)
         _require_unstopped(stop)
         if plan.judgement.passed is False:

@@ -84,6 +84,7 @@ class Model:
     stale_plan: str = ""  # why the plan that the file holds does not apply
     as_written: Graph | None = None  # the graph before the runtime fused some of its nodes
     formulas: Mapping[str, int | str] = field(default_factory=dict)  # the dimensions as given, with their arithmetic
+    unloadable: str = ""  # why the firmware that it came with cannot load it, whatever the arena
     ends: Ends | None = None  # its inputs and outputs, once the user has asked for integers there
     given: Model | None = None  # the file as it came, where that has changed them
 

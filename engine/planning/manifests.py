@@ -39,7 +39,8 @@ def with_manifest(model: Model, options: Options) -> tuple[Model, Options]:
         options = replace(options, kernels=_USUAL_KERNELS)
     options = replace(options, operators=options.operators or _OPERATORS)
     if lacking := sorted({node.op for node in getattr(model.content, "nodes", ())}.difference(_OPERATORS)):
-        notes.append(f"ESPHome does not register {', '.join(lacking)}, without which it cannot load this model.")
+        cause = f"ESPHome does not register {', '.join(lacking)}, so it cannot load this model."
+        model = replace(model, unloadable=f"{cause} For other firmware, give the .tflite file itself.")
     return replace(model, notes=(*model.notes, *notes)), options
 
 

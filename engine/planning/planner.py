@@ -17,6 +17,7 @@ from engine.planning.options import DEFAULTS, Options
 from engine.planning.result import Plan
 from engine.planning.solver import Progress, Solver
 from engine.planning.tasks.set_up import set_up
+from engine.runtimes.setup import Setup
 from engine.runtimes.table import not_taken, runtime_class
 
 if TYPE_CHECKING:
@@ -73,6 +74,12 @@ def plan(
         first = _libraries(model, options)[0]
         result = plan(model, replace(options, kernels=first), stop=stop, on_progress=on_progress)
         return result.noting(f"This plan is for the {first} kernels; `compare` gives one for each library.")
+    return _or_leaner(lambda own: _plan_one(model, own, stop, on_progress), options, stop)
+
+
+def _plan_one(
+    model: Model, options: Options, stop: threading.Event | None, on_progress: Callable[[Progress], None] | None
+) -> Plan:
     with about(model.name), collector_paused():
         result = _within_limits(_solver(model, options, stop, on_progress).solve(options.strategy))
         require_budgeted_spaces(options, result.spaces)
@@ -84,21 +91,28 @@ def plan(
         result = with_budgets(result, options, stop)
     if stop and stop.is_set():
         return result.noting("The search was interrupted; this is its best plan so far.")
-    return _or_leaner(result, stop)
+    return result
 
 
-def _or_leaner(made: Plan, stop: threading.Event | None) -> Plan:
+def _or_leaner(make: Callable[[Options], Plan], options: Options, stop: threading.Event | None) -> Plan:
     """Speed gives way to a budget."""
-    options, margin = made.options, made.judgement.margin if made.runtime.makes_schedule else None
-    leaner = made.runtime.leaner_setup(-margin) if margin and margin < 0 else None
-    if leaner is None:
-        return made
-    setup, note = leaner
-    time_left = options.time_limit and max(options.time_limit - made.seconds, _LEAST_SECONDS)
-    other = replace(plan(made.model, replace(options, **vars(setup), time_limit=time_left), stop=stop), options=options)
-    if other.ram.total >= made.ram.total:
-        return made
-    return other if note in other.notes else other.noting(note)
+    first = best = tried = make(options)
+    notes: list[str] = []
+    spent = 0.0
+    while (leaner := _leaner_setup(tried)) and not (stop and stop.is_set()):
+        setup, note = leaner
+        notes, spent = [*notes, note], spent + tried.seconds
+        time_left = options.time_limit and max(options.time_limit - spent, _LEAST_SECONDS)
+        tried = make(replace(options, **vars(setup), time_limit=time_left))
+        if tried.ram.total < best.ram.total:
+            sentences = [*dict.fromkeys(notes), f"The fastest code needs {first.ram.total:,} bytes."]
+            best = replace(tried, options=options).noting(" ".join(sentences))
+    return best
+
+
+def _leaner_setup(made: Plan) -> tuple[Setup, str] | None:
+    margin = made.judgement.margin if made.runtime.makes_schedule else None
+    return made.runtime.leaner_setup(-margin) if margin and margin < 0 else None
 
 
 def compare(model: Model, options: Options = DEFAULTS, *, stop: threading.Event | None = None) -> list[Plan]:
@@ -147,12 +161,18 @@ def smallest_plan(
 ) -> Plan:
     """A plan whose search does not end at the first fit, held against the budgets afterwards."""
     model, options = with_manifest(model, options)
-    return with_budgets(plan(model, options.without(Budgets), stop=stop, on_progress=on_progress), options, stop)
+
+    def make(own: Options) -> Plan:
+        return with_budgets(plan(model, own.without(Budgets), stop=stop, on_progress=on_progress), own, stop)
+
+    return _or_leaner(make, options, stop)
 
 
 def may_be_aimed(held: Plan) -> bool:
     """Whether the plan misses a budget that a search aimed at it might meet."""
     options = held.options
+    if _leaner_setup(held):
+        return True
     has_time = options.time_limit is None or options.time_limit > held.seconds
     is_missed = any(each.excess and (each.option != "ram" or held.ram.follows_plan) for each in held.budgets)
     can_aim = held.strategy in _AIMING and not options.pools and not held.is_smallest_schedule and has_time

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
-from engine.base.values import by_name, byte_count, switch, words
+from engine.base.values import by_name, byte_count, switch, word, words
 
 
 def _persistent_and_scratch(value: Any) -> tuple[int, int]:
@@ -20,9 +20,10 @@ def _persistent_and_scratch(value: Any) -> tuple[int, int]:
 class Setup:
     """What the user says about the runtime. The table of runtimes says which takes which."""
 
-    runtime: str | None = None  # None follows the file
-    kernels: str | None = None  # None is the runtime's default library
-    release: str | None = None  # of the kernel library; None is the newest, with the others in `Footprint.releases`
+    runtime: Annotated[str | None, word] = None  # None follows the file
+    kernels: Annotated[str | None, word] = None  # None is the runtime's default library
+    # Of the kernel library. None is the newest, with the others in `Footprint.releases`.
+    release: Annotated[str | None, word] = None
     accept: Annotated[tuple[str, ...], words] = ()  # the provisos that the user's firmware meets
     session: Annotated[tuple[str, ...], words] = ()  # the settings that differ from the runtime's defaults
     measure: Annotated[bool, switch] = False  # run the model, and report what that took

@@ -72,10 +72,19 @@ def runtime_for(model: Model, setup: Setup = Setup()) -> Runtime:  # noqa: B008
         if (value or type(value) is int) and option not in taken:
             raise not_taken(option, model.format)
     if kind.libraries and setup.kernels is not None:
-        _require_among(kind.libraries, setup.kernels, "kernels")
+        _require_library(model.format, kind, setup.kernels)
     for proviso in setup.accept:
         _require_among(kind.provisos, proviso, "accept")
     return kind(model, setup)
+
+
+def _require_library(file_format: str, kind: type[Runtime], kernels: str) -> None:
+    if kernels not in kind.libraries:
+        for name in runtimes_of(file_format):
+            if kernels in runtime_class(file_format, name).libraries:
+                own = ", ".join(kind.libraries)
+                raise InputError(f"{kernels!r} belongs to the runtime {name}; this one has {own}", option="kernels")
+    _require_among(kind.libraries, kernels, "kernels")
 
 
 def not_taken(option: str, file_format: str) -> InputError:

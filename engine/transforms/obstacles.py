@@ -27,10 +27,9 @@ def obstacle(search: CutSearch, actions: Sequence[Action], plan: Plan, offered: 
     if budget is not None and least > budget:
         return f"No cut lowers {least:,} bytes ({least_parts}), and they alone are over the budget."
     sentences = list(_at_the_peak(search, actions)) if actions else []
-    fixed, parts = _beyond_cuts(plan)
-    if fixed:
-        sentence = f"No cut lowers {fixed:,} of the {plan.ram.total:,} bytes ({parts})."
-        sentences.insert(0 if 2 * fixed > plan.ram.total else len(sentences), sentence)
+    if least:
+        sentence = f"No cut lowers {least:,} of the {plan.ram.total:,} bytes ({least_parts})."
+        sentences.insert(0 if 2 * least > plan.ram.total else len(sentences), sentence)
     bound = least + _least_peak(search)
     if budget is not None and bound > budget and plan.runtime.places_buffers_itself:
         sentences.append(f"However it is cut, it needs at least {bound:,} bytes.")

@@ -1,14 +1,21 @@
 """Convolutions and products in tiles, on shapes and scalings that reach each case of the loops."""
 
+import re
+import subprocess
+
 import numpy as np
 import pytest
 
+import engine
+from engine.analysis.compiling import compiled_instead
 from engine.deploy.compiled.agreement import agreement
+from engine.planning.planner import may_be_aimed, with_budgets
 from engine.runtimes.compiled.fast.table import MOST_SCRATCH
 from tests.codegen.board.emulator import assert_exact_on_board, needs_board, run_on_board
 from tests.codegen.drafts import ACTIVATIONS, RELU, SAME, VALID, RandomDraft
 from tests.codegen.networks.trial import runs_and_results
-from tests.codegen.running import assert_exact, plan_of
+from tests.codegen.running import assert_exact, code_of, plan_of
+from tests.codegen.toolchains import write_code
 
 CHANNELS = (1, 2, 3, 4, 5, 7, 8, 12, 16, 17, 24, 30, 32, 40, 64, 67)
 
@@ -145,3 +152,23 @@ def test_speed_gives_way_to_a_budget(kernels):
         assert any(layer.turn_scratch for layer in plan.runtime.chain.layers) == (budget > least)
     assert plan_of(small_network(), kernels=kernels, ram=least - 16).ram.total == least
     assert not any("slower" in note for note in plan_of(small_network(), kernels=kernels, ram=quick).notes)
+
+
+def test_all_answers_agree_on_a_budget_that_only_slower_kernels_meet():
+    least = plan_of(small_network(), kernel_scratch=0)
+    budget, fastest = least.ram.total, plan_of(small_network())
+    (advised,) = compiled_instead(least.model, engine.Options(ram=budget))
+    assert advised.fits and f"fastest code needs {fastest.ram.total:,} bytes" in advised.notes[-1]
+    assert may_be_aimed(with_budgets(fastest, engine.Options(runtime="compiled", ram=budget), None))
+    assert plan_of(small_network(), ram=16).ram.total == budget
+
+
+@needs_board
+@pytest.mark.parametrize("flag", ["--coverage", "-pg", "-finstrument-functions", "-fstack-protector-all"])
+def test_the_compiler_adds_nothing_to_a_routine(flag, tmp_path):
+    write_code(tmp_path, *code_of(plan_of(small_network(), kernels="dsp")))
+    command = ["arm-none-eabi-gcc", "-mcpu=cortex-m4", "-O2", flag, "-S", "model.c", "-o", "-"]
+    listing = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+    openings = re.findall(r"^(?:gather|multiply|finish)_\d+:\n(.*?)\tpush", listing, re.MULTILINE | re.DOTALL)
+    assert len(openings) > 5
+    assert not any(re.search(r"^\t[a-z]", each, re.MULTILINE) for each in openings)

@@ -75,10 +75,12 @@ def test_the_first_version_has_a_fixed_arena(manifest):
 
 
 def test_an_operator_that_esphome_lacks_is_named(manifest):
-    assert "does not register TANH" in " ".join(
-        engine.plan(engine.load(manifest(content=write_file(one("TANH"))))).notes
-    )
-    assert "register" not in " ".join(engine.plan(engine.load(manifest())).notes)
+    model = engine.load(manifest(content=write_file(one("TANH"))))
+    judgement = engine.plan(model).judgement
+    assert judgement.outcome == "cannot run" and "does not register TANH" in judgement.reason
+    with pytest.raises(engine.InputError, match="TANH"):
+        engine.shrink(model)
+    assert not engine.plan(engine.load(manifest())).ram.failure
 
 
 @pytest.mark.parametrize(

@@ -208,7 +208,11 @@ def compiling_sections(model: Model, plan: Plan, stop: threading.Event, *, is_as
         verdict = {True: ", and fits", False: ", which is still too much", None: ""}[each.fits]
         how = "Have the code ask for its input row by row" if by_rows else "Generate C that needs no interpreter"
         how += ", with integer inputs and outputs" if each.options.integer_io else ""
-        command = f"memplan compile {shlex.quote(model.name)} -o OUT.c {flags_of(changes)}"
+        setup = each.runtime.setup
+        leaner = {"kernel_scratch": setup.kernel_scratch, "keep_channels": setup.keep_channels}
+        how += ", with slower kernels" if setup.kernel_scratch is not None else ""
+        given = {name: value for name, value in (changes | leaner).items() if value is not None}
+        command = f"memplan compile {shlex.quote(model.name)} -o OUT.c {flags_of(given)}"
         lines.append(f"compiling needs {ram.total:,} B of RAM{verdict}\n    {how}:\n    {command.rstrip()}")
     return [Section("compiling", data, "\n".join(lines))] if found else []
 

@@ -1,10 +1,12 @@
 """`memplan shrink`."""
 
+import time
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from threading import Event
 
 import engine
 from engine import Model, Options, Plan, Shrunk
@@ -19,6 +21,7 @@ from workbench.present.prices import growth_text, instructions_cell, price_of, r
 from workbench.present.wording import milliseconds
 
 _MOST_REGIONS = 12
+_FOR_OTHER_WAYS = 3  # seconds
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -31,12 +34,13 @@ def run(arguments: Namespace) -> int:
     options = options_of(arguments)
     model = engine.load(arguments.file, **sizes_of(arguments))
     destination = ModelOutput(model, arguments.output, [options.store, arguments.inputs])
+    deadline = options.time_limit and time.monotonic() + options.time_limit
     try:
         with watched() as watch:
             watch.say("Planning the model as it is.")
             tell = partial(_tell, watch)
             result = engine.shrink(model, options, inputs=arguments.inputs, stop=watch.stop, on_progress=tell)
-            instead = _other_ways(model, options, result, watch) if result.judgement.is_too_large else []
+            instead = _other_ways(model, options, result, watch.stop, deadline) if result.judgement.is_too_large else []
     except NotWrittenError as refusal:
         _refuse(arguments, model, refusal.plan)
         return exit_status(refusal.plan.judgement.passed)
@@ -50,9 +54,12 @@ def run(arguments: Namespace) -> int:
     return exit_status(result.judgement.passed)
 
 
-def _other_ways(model: Model, options: Options, result: Shrunk, watch: Watch) -> list[Section]:
+def _other_ways(model: Model, options: Options, result: Shrunk, stop: Event, deadline: float | None) -> list[Section]:
+    if deadline and (left := deadline - time.monotonic()) < _FOR_OTHER_WAYS:
+        return [Section("compiling", None, "The time limit leaves no room to try other ways; plan --advise does.")]
+    options = replace(options, time_limit=left) if deadline else options
     original = replace(result.original, options=replace(result.original.options, integer_io=options.integer_io))
-    return [*integer_shrinking_sections(model, options, watch.stop), *compiling_sections(model, original, watch.stop)]
+    return [*integer_shrinking_sections(model, options, stop), *compiling_sections(model, original, stop)]
 
 
 def _refuse(arguments: Namespace, model: Model, plan: Plan) -> None:

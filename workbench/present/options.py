@@ -75,7 +75,7 @@ GROUPS = {
         "kernels": Option(
             "--kernels", "K", "Kernels",
             "the kernel library; TFLite Micro's: reference (default), cmsis-nn, cmsis-nn-mve, esp32, esp32s3 or "
-            "esp32p4; compiled code's: portable; all shows each"),
+            "esp32p4; compiled code's: portable (default), dsp or helium. With plan and compare, all shows each"),
         "release": Option(
             "--release", "V", "Release", "that library's release; without it, a fit must hold for each that is known",
             control="field", hint="any known"),

@@ -32,7 +32,7 @@ def run_time_text(choice: "ShrinkChoice") -> str | None:
     """None if there is no estimate."""
     if choice.extra_instructions is None:
         return None
-    return f"{instructions_text(choice.extra_instructions)} in each run, with the copies and the calls"
+    return f"{instructions_text(choice.extra_instructions)} in each run, with the copies and the calls, given -DNDEBUG"
 
 
 def growth_text(choice: "ShrinkChoice") -> str:

@@ -54,17 +54,22 @@ static inline const value_T *row_of_T(struct rows tensor, int32_t row)
 /* An innermost loop, which a kernel gets as an argument: a C function, or a routine in assembly. */
 typedef void (*loop)(void *to, const void *from, const void *with, const void *more);
 
-/* The compiler adds nothing to a routine, which saves its own registers. */
-#define ROUTINE(name)                                                                              \
-    static __attribute__((naked, noinline, no_instrument_function, MEMPLAN_NO_CANARY)) void name( \
-        __attribute__((unused)) void *to, __attribute__((unused)) const void *from,                \
-        __attribute__((unused)) const void *with, __attribute__((unused)) const void *more)
+/* The compiler must add nothing to a routine, which saves its own registers: no canary, and no counter. */
+#define ROUTINE(name)                                                                                              \
+    static __attribute__((naked, noinline, no_instrument_function, MEMPLAN_NO_CANARY, MEMPLAN_NO_COUNTER)) void    \
+    name(__attribute__((unused)) void *to, __attribute__((unused)) const void *from,                               \
+         __attribute__((unused)) const void *with, __attribute__((unused)) const void *more)
 #ifndef __SSP_ALL__
 #define MEMPLAN_NO_CANARY
-#elif defined(__clang__) || __GNUC__ >= 11
+#elif __has_attribute(no_stack_protector)
 #define MEMPLAN_NO_CANARY no_stack_protector
 #else
-#error "This GCC would put a stack protector into the assembly. Use -fstack-protector-strong."
+#error "This compiler would put a stack protector into the assembly. Use -fstack-protector-strong."
+#endif
+#if __has_attribute(no_profile_instrument_function)
+#define MEMPLAN_NO_COUNTER no_profile_instrument_function
+#else
+#define MEMPLAN_NO_COUNTER
 #endif
 
 /* A kernel that is worth a copy in each layer, where its settings and its loops are constants. */

@@ -19,7 +19,7 @@ from engine.ir.spaces import MAIN, VARIABLES
 from engine.ir.target import Target
 from engine.ops.operator import Network
 from engine.runtimes.compiled.chain import Chain, NotCompilableError, chain_of
-from engine.runtimes.compiled.fast.table import MOST_SCRATCH, tuned
+from engine.runtimes.compiled.fast.table import tuned
 from engine.runtimes.compiled.kernel_sets import KERNEL_SETS, PORTABLE, KernelSet
 from engine.runtimes.compiled.schedule.choice import scheduled
 from engine.runtimes.compiled.simplify.channels.narrowing import Narrowing, narrowing_of
@@ -37,8 +37,7 @@ _CHANNELS_KEPT = "Some channels are constant or never read, but stay, since the 
 _ONE_ARENA = "compiled code keeps every tensor in its one arena"
 _OWN_CHOICE = "compiled code chooses for itself where each tensor lies"
 _LESS_SCRATCH = (1280, 768, 384, 128, 0)
-_PACKING_SLACK = 256  # other scratch leads to other regions, which may pack better
-_SCRATCH_CUT = "For the budget, the kernels take less scratch than they would, and so are slower."
+_SCRATCH_CUT = "For the budget, the kernels take less scratch, and so are slower, up to 20 times."
 _OBJECTIONS = {
     **dict.fromkeys(("pools", "external", "store"), _ONE_ARENA),
     **dict.fromkeys(("pins", "keep", "in_place_ops", "target"), _OWN_CHOICE),
@@ -108,7 +107,7 @@ class CompiledRuntime(Runtime):
     def leaner_setup(self, excess: int) -> tuple[Setup, str] | None:
         """Narrower tensors rarely cost RAM: they can tip a layer's choice of scratch, or pack worse."""
         taken = self._scratch_taken
-        if taken and excess <= MOST_SCRATCH + _PACKING_SLACK:
+        if taken:
             most = next(each for each in _LESS_SCRATCH if each <= max(0, taken - excess))
             return replace(self.setup, kernel_scratch=most), _SCRATCH_CUT
         return (replace(self.setup, keep_channels=True), _CHANNELS_KEPT) if self._is_narrowed else None

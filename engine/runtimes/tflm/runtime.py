@@ -115,7 +115,8 @@ class MicroRuntime(Runtime):
         footprint = calibrated(footprint_from(arena, as_given.total, self.kernels, names), self.setup.measured_ram)
         older = LazyNeeds(partial(older_needs, self.served[1:], arena, as_given, self.setup.measured_ram))
         chosen = "" if self.setup.release is None else f"release {self.setup.release}: "
-        return replace(footprint, version=chosen + footprint.version, releases=older)
+        failure = f"{footprint.failure} {self.model.unloadable}".strip()
+        return replace(footprint, version=chosen + footprint.version, releases=older, failure=failure)
 
     def _deployed(self, placed: Placed) -> tuple[PlannedFile, tuple[str, ...]]:
         """The file as it is stands in for a plan that cannot be written into it."""
