@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, overload
 
 from engine.base.collector import collector_paused
@@ -74,7 +75,8 @@ def plan(
         first = _libraries(model, options)[0]
         result = plan(model, replace(options, kernels=first), stop=stop, on_progress=on_progress)
         return result.noting(f"This plan is for the {first} kernels; `compare` gives one for each library.")
-    return _or_leaner(lambda own: _plan_one(model, own, stop, on_progress), options, stop)
+    make = partial(_plan_one, model, stop=stop, on_progress=on_progress)
+    return _or_leaner(make(options), make, stop)
 
 
 def _plan_one(
@@ -88,15 +90,15 @@ def _plan_one(
     if result.runtime.places_buffers_itself:
         result = beside_the_file(result)
     if options.ram is not None and options.capacity is None:
-        result = with_budgets(result, options, stop)
+        result = _aimed(result, options, stop)
     if stop and stop.is_set():
         return result.noting("The search was interrupted; this is its best plan so far.")
     return result
 
 
-def _or_leaner(make: Callable[[Options], Plan], options: Options, stop: threading.Event | None) -> Plan:
+def _or_leaner(first: Plan, make: Callable[[Options], Plan], stop: threading.Event | None) -> Plan:
     """Speed gives way to a budget."""
-    first = best = tried = make(options)
+    options, best, tried = first.options, first, first
     notes: list[str] = []
     spent = 0.0
     while (leaner := _leaner_setup(tried)) and not (stop and stop.is_set()):
@@ -161,18 +163,16 @@ def smallest_plan(
 ) -> Plan:
     """A plan whose search does not end at the first fit, held against the budgets afterwards."""
     model, options = with_manifest(model, options)
-
-    def make(own: Options) -> Plan:
-        return with_budgets(plan(model, own.without(Budgets), stop=stop, on_progress=on_progress), own, stop)
-
-    return _or_leaner(make, options, stop)
+    return with_budgets(plan(model, options.without(Budgets), stop=stop, on_progress=on_progress), options, stop)
 
 
 def may_be_aimed(held: Plan) -> bool:
-    """Whether the plan misses a budget that a search aimed at it might meet."""
+    """Whether the plan misses a budget that `with_budgets` might meet."""
+    return _may_search_again(held) or bool(_leaner_setup(held))
+
+
+def _may_search_again(held: Plan) -> bool:
     options = held.options
-    if _leaner_setup(held):
-        return True
     has_time = options.time_limit is None or options.time_limit > held.seconds
     is_missed = any(each.excess and (each.option != "ram" or held.ram.follows_plan) for each in held.budgets)
     can_aim = held.strategy in _AIMING and not options.pools and not held.is_smallest_schedule and has_time
@@ -183,11 +183,20 @@ def with_budgets(made: Plan, options: Options, stop: threading.Event | None = No
     """A plan held against the budgets of `options`, which otherwise equal its own. It never gets larger.
 
     If it misses and a fit may exist, the search runs again aimed at the budget, in what is left of the time limit.
+    After that, the runtime may give up speed.
     """
+
+    def smallest(own: Options) -> Plan:
+        return _aimed(_plan_one(made.model, own.without(Budgets), stop, None), own, stop)
+
+    return _or_leaner(_aimed(made, options, stop), smallest, stop)
+
+
+def _aimed(made: Plan, options: Options, stop: threading.Event | None) -> Plan:
     held = replace(made, options=options)
     with about(made.model.name):
         require_budgeted_spaces(options, held.spaces)
-    if not may_be_aimed(held) or (stop and stop.is_set()):
+    if not _may_search_again(held) or (stop and stop.is_set()):
         return held
     time_left = options.time_limit and options.time_limit - made.seconds
     excess = max((each.excess for each in held.budgets if each.option in ("ram", "capacity")), default=0)

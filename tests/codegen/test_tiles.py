@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -159,7 +160,8 @@ def test_all_answers_agree_on_a_budget_that_only_slower_kernels_meet():
     budget, fastest = least.ram.total, plan_of(small_network())
     (advised,) = compiled_instead(least.model, engine.Options(ram=budget))
     assert advised.fits and f"fastest code needs {fastest.ram.total:,} bytes" in advised.notes[-1]
-    assert may_be_aimed(with_budgets(fastest, engine.Options(runtime="compiled", ram=budget), None))
+    options = engine.Options(runtime="compiled", ram=budget)
+    assert may_be_aimed(replace(fastest, options=options)) and with_budgets(fastest, options).fits
     assert plan_of(small_network(), ram=16).ram.total == budget
 
 
