@@ -21,7 +21,8 @@ def may_compile(plan: Plan) -> bool:
 def compiled_instead(model: Model, given: Options, stop: threading.Event | None = None) -> list[Plan]:
     """The model's smallest plan as compiled code, held against the budgets of the given options.
 
-    Until one fits them, those with input by rows and with integer ends follow, each if it needs less than all before.
+    Until one fits them at full speed, those with input by rows and with integer ends follow, each if it needs less than
+    all before.
     """
     found: list[Plan] = []
     compiled = Options(runtime=COMPILED, ram=given.ram, capacity=given.capacity)
@@ -34,6 +35,6 @@ def compiled_instead(model: Model, given: Options, stop: threading.Event | None 
             continue
         if not found or made.ram.total < found[-1].ram.total:
             found.append(made)
-        if made.ram.failure or made.fits:
+        if made.ram.failure or (made.fits and made.runtime.setup == options.setup):
             break
     return found

@@ -158,7 +158,7 @@ def test_speed_gives_way_to_a_budget(kernels):
 def test_all_answers_agree_on_a_budget_that_only_slower_kernels_meet():
     least = plan_of(small_network(), kernel_scratch=0)
     budget, fastest = least.ram.total, plan_of(small_network())
-    (advised,) = compiled_instead(least.model, engine.Options(ram=budget))
+    advised = compiled_instead(least.model, engine.Options(ram=budget))[0]
     assert advised.fits and f"fastest code needs {fastest.ram.total:,} bytes" in advised.notes[-1]
     options = engine.Options(runtime="compiled", ram=budget)
     assert may_be_aimed(replace(fastest, options=options)) and with_budgets(fastest, options).fits

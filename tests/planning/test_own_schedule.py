@@ -78,7 +78,8 @@ def test_the_levers_change_nothing(model, smallest):
 
 def test_only_the_ends_are_proved(model, smallest):
     assert smallest.proved_bound == 24 * 24 * 4 < smallest.peak and not smallest.optimal
-    missed = engine.plan(model, replace(COMPILED, ram=smallest.peak - 1)).judgement
+    least = engine.plan(model, replace(COMPILED, kernel_scratch=0)).peak
+    missed = engine.plan(model, replace(COMPILED, ram=least - 1)).judgement
     assert missed.outcome == "not found" and "smallest schedule" in missed.reason
     assert engine.plan(model, replace(COMPILED, ram=1000)).judgement.outcome == "impossible"
 

@@ -199,8 +199,10 @@ def compiling_sections(model: Model, plan: Plan, stop: threading.Event, *, is_as
     lines, data = [f"memplan compile can run it, unlike {plan.ram.runtime}."] if is_way_out else [], []
     for each in found:
         ram, by_rows = each.ram, each.options.input_by_rows
+        setup = each.runtime.setup
         changes = {"input_by_rows": by_rows, "integer_io": each.options.integer_io}
-        data.append({"ram": ram.total, **changes, "fits": each.fits, "failure": ram.failure})
+        leaner = {"kernel_scratch": setup.kernel_scratch, "keep_channels": setup.keep_channels}
+        data.append({"ram": ram.total, **changes, **leaner, "fits": each.fits, "failure": ram.failure})
         if ram.failure:
             lines.append(f"memplan compile cannot take this model: {ram.failure}")
             data[-1]["ram"] = None
@@ -208,8 +210,6 @@ def compiling_sections(model: Model, plan: Plan, stop: threading.Event, *, is_as
         verdict = {True: ", and fits", False: ", which is still too much", None: ""}[each.fits]
         how = "Have the code ask for its input row by row" if by_rows else "Generate C that needs no interpreter"
         how += ", with integer inputs and outputs" if each.options.integer_io else ""
-        setup = each.runtime.setup
-        leaner = {"kernel_scratch": setup.kernel_scratch, "keep_channels": setup.keep_channels}
         how += ", with slower kernels" if setup.kernel_scratch is not None else ""
         given = {name: value for name, value in (changes | leaner).items() if value is not None}
         command = f"memplan compile {shlex.quote(model.name)} -o OUT.c {flags_of(given)}"

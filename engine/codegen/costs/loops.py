@@ -19,7 +19,7 @@ _FOLD_ROWS = 32  # as in kernels/folds.h
 
 def rounds_of(call: Call, layer: Layer) -> Rounds:
     if call.instructions is not None and any(isinstance(each, Routine) for each in call.arguments):
-        return {"turn": 1, "counted": call.instructions}
+        return {"turn": layer.work.turns > 1, "counted": call.instructions}  # a lone turn's addresses are constants
     return {"turn": 1, **counter_of(call.kernel)(call.settings, call, layer)}
 
 

@@ -68,7 +68,10 @@ def test_a_plan_that_does_not_fit_says_what_compiling_needs(memplan):
     least = memplan("plan camera_int8.tflite --runtime compiled --json")["ram"]["total"]
     assert f"compiling needs {least:,} B of RAM, and fits" in memplan(f"plan camera_int8.tflite --ram {least}", 1)
     whole, by_rows = memplan(f"plan camera_int8.tflite --ram {least - 1} --json", 1)["compiling"]
-    assert (whole["ram"], whole["fits"], by_rows["input_by_rows"], by_rows["fits"]) == (least, False, True, True)
+    assert whole["fits"] and whole["ram"] < least and whole["kernel_scratch"] is not None
+    assert (by_rows["input_by_rows"], by_rows["fits"], by_rows["kernel_scratch"]) == (True, True, None)
+    lean = memplan(f"plan camera_int8.tflite --runtime compiled --kernel-scratch {whole['kernel_scratch']} --json")
+    assert lean["ram"]["total"] == whole["ram"]
     assert "compiling" not in memplan("plan camera_int8.tflite --ram 1MiB")
     assert memplan("plan camera_int8.tflite --advise --json")["compiling"][0]["ram"] == least
 

@@ -44,7 +44,7 @@ def bottleneck():
 def test_a_convolution_works_in_place_a_few_rows_below_its_input(taps, rows):
     d, x = image_draft()
     d.conv(x, 16, (taps, taps))
-    plan = assert_exact(d.file())
+    plan = assert_exact(d.file(), kernel_scratch=0)
     assert (overlaps(plan), plan.peak) == ([rows * SIDE * 16], (SIDE + rows) * SIDE * 16)
 
 
@@ -56,10 +56,22 @@ def test_an_activation_works_exactly_on_its_input_which_is_optimal():
 
 
 def test_the_wide_tensors_of_a_bottleneck_are_rings():
-    plan = assert_exact(bottleneck())
+    plan = assert_exact(bottleneck(), kernel_scratch=0)
     assert rings(plan)[:2] == [3, 1]
     assert plan.peak <= SIDE * (SIDE * 16 + 4 * 96 + 3 * 16)
     assert not plan.optimal  # nothing is proved about other schedules
+
+
+def test_the_layers_of_a_region_share_one_scratch_until_its_last_turn():
+    plan = plan_of(bottleneck())
+    (region,) = plan.program.regions
+    (shared,) = (name for step in plan.program.steps for name in step.workspaces)
+    assert plan.program.values[shared].size >= max(layer.turn_scratch for layer in plan.runtime.chain.layers) > 0
+    # The first layer holds it, and has finished before the last rows of the output are written.
+    output = plan.placed.addresses[region.work[-1].output]
+    last_row = output._replace(offset=output.offset + (SIDE - 1) * SIDE * 16)
+    faults = check_program(plan.program, {**plan.placed.addresses, shared: last_row})
+    assert any({shared, region.work[-1].output} == set(fault.tensors) for fault in faults)
 
 
 def test_a_budget_takes_the_simplest_schedule_that_fits():
@@ -73,7 +85,7 @@ def test_a_budget_takes_the_simplest_schedule_that_fits():
 
 def test_every_budget_from_the_smallest_up_is_met_and_none_below():
     file = bottleneck()
-    smallest = plan_of(file).ram.total
+    smallest = plan_of(file, kernel_scratch=0).ram.total
     for ram in range(smallest, 8 * smallest, smallest // 3):
         assert plan_of(file, ram=ram).fits and plan_of(file, capacity=ram).fits
     missed = plan_of(file, ram=smallest - 1)

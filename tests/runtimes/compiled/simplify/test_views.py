@@ -27,7 +27,7 @@ def test_a_view_between_two_ends_of_the_model_is_a_copy():
 def test_a_flattened_image_need_not_exist_whole():
     draft = MovingDraft()
     draft.dense(draft.reshaped(draft.conv(draft.new_input((1, 32, 8, 1), "int8"), 16), [1, 4096]), 2)
-    assert assert_exact(draft.file()).ram.total < 1024
+    assert assert_exact(draft.file(), kernel_scratch=0).ram.total < 1024
 
 
 def test_what_nothing_needs_is_dropped():
