@@ -13,6 +13,7 @@ _SAVED = (*REGISTERS[4:12], "lr")  # what C expects back
 _UNROLLED = 64  # instructions in the body of a loop, beside which counting costs little
 _WIDE = 4  # bytes of an instruction; a few take only 2
 _LARGEST_IMMEDIATE = 4095
+SCALAR_REACH, SCALAR_STEP = 4095, 255  # the largest offset of ldr or str, and the largest step after one
 
 
 @dataclass(frozen=True)

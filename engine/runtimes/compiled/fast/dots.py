@@ -3,13 +3,12 @@
 from typing import NamedTuple
 
 from engine.base.units import align_up
-from engine.runtimes.compiled.fast.assembly import Part, add, repeated, routine
+from engine.runtimes.compiled.fast.assembly import SCALAR_REACH, Part, add, repeated, routine
 from engine.runtimes.compiled.fast.lanes import Lanes, bits_of, load_lanes, store_lanes
 from engine.runtimes.compiled.kernel_sets import HELIUM, KernelSet
 from engine.runtimes.compiled.layer import Routine
 
 _SUMS = ("r4", "r6", "r8", "r10")  # Helium sums only into even registers
-_FARTHEST = 4095  # bytes that `ldr` can add to its pointer
 _UNROLLED = 96
 
 
@@ -20,7 +19,7 @@ class _Aging(NamedTuple):
 
 
 def is_within_reach(kernels: KernelSet, step: int) -> bool:
-    return kernels == HELIUM or 3 * step <= _FARTHEST
+    return kernels == HELIUM or 3 * step <= SCALAR_REACH
 
 
 def four_dots(kernels: KernelSet, dtype: str, length: int, step: int, *, is_wide: bool = False) -> Routine:

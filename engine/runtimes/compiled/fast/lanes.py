@@ -33,6 +33,11 @@ def store_lanes(vector: str, dtype: str, address: str, lane_bits: int = 32) -> s
     return f"vstr{_LETTERS[bits_of(dtype)]}.{lane_bits} {vector}, {address}"
 
 
+def first_lanes(count: int, lane_bits: int, spare: str) -> Code:
+    """Makes `vpst` pass only these."""
+    return code(load(spare, count), f"vctp.{lane_bits} {spare}")
+
+
 def predicated(*parts: Part) -> Code:
     """Its loads, stores and `vmaxv` touch only the lanes that the last `vctp` has chosen. The others load as 0."""
     lines: list[str] = []
@@ -120,7 +125,7 @@ class Lanes:
 
     def choice(self, lanes: int, spare: str) -> Code:
         """Chooses the first lanes, for what is `predicated`."""
-        return code(load(spare, lanes), f"vctp.{self.lane_bits} {spare}")
+        return first_lanes(lanes, self.lane_bits, spare)
 
     def routine(self, name: str, comment: str, length: int, *step: Part, unrolled: int = SHORT_UNROLLING) -> Routine:
         """It makes `length` elements, a vector at each step."""

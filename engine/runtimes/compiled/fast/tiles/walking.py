@@ -5,12 +5,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from engine.base.arrays import Ints
-from engine.runtimes.compiled.fast.assembly import Code, Part, add, code
+from engine.runtimes.compiled.fast.assembly import SCALAR_REACH, Code, Part, add, code
 from engine.runtimes.compiled.fast.tiles.loops import PADDING, Loops
 
 READER, WRITER = "r3", "r4"  # the pointers of a gathering loop; r0 to r2 and lr belong to `each_row`
-SCALAR_REACH, SCALAR_STEP = 4095, 255  # the largest offset of ldr or str, and the largest step after one
-BYTES_REACH, WORDS_REACH = 127, 508  # both, for vectors
+BYTES_REACH, WORDS_REACH = 127, 508  # the largest offset or step of a load or a store of a vector
 
 
 def filled(zero: int, element: int) -> int:

@@ -18,6 +18,7 @@ from engine.base.arrays import Ints
 from engine.base.units import align_up
 from engine.runtimes.compiled.fast.assembly import (
     REGISTERS,
+    SCALAR_STEP,
     Part,
     add,
     load,
@@ -32,7 +33,6 @@ from engine.runtimes.compiled.fast.tiles.loops import PADDING, Costs, Loop, Sour
 from engine.runtimes.compiled.fast.tiles.scaling import Scaling
 from engine.runtimes.compiled.fast.tiles.walking import (
     READER,
-    SCALAR_STEP,
     WRITER,
     each_row,
     filled,

@@ -20,9 +20,10 @@ from engine.runtimes.compiled.fast.assembly import (
     routine,
     store_words,
 )
+from engine.runtimes.compiled.fast.lanes import VECTOR_BYTES, first_lanes
 from engine.runtimes.compiled.fast.tiles.filters import Geometry, Weights
 from engine.runtimes.compiled.fast.tiles.helium.finishing import OCTET, Helium
-from engine.runtimes.compiled.fast.tiles.helium.gathering import VECTOR, Piece, gathering, only
+from engine.runtimes.compiled.fast.tiles.helium.gathering import Piece, gathering
 from engine.runtimes.compiled.fast.tiles.loops import PADDING, Costs, Loop, Source, SumLayout, interleaved
 from engine.runtimes.compiled.fast.tiles.scaling import Form, Scaling
 from engine.runtimes.compiled.fast.tiles.walking import BYTES_REACH, WORDS_REACH, moving
@@ -36,7 +37,7 @@ _UNROLLED = 112  # instructions
 class HeliumConvolution(Helium):
     costs = Costs(product=0.108, gathered=0.14, sum=0.5, result=1.6, pixel=7, channel=1.3, call=22, odd_set=0.2)
     pixels_at_once = 2
-    depth_at_once = VECTOR
+    depth_at_once = VECTOR_BYTES
 
     @classmethod
     def takes(cls, geometry: Geometry) -> bool:
@@ -44,7 +45,7 @@ class HeliumConvolution(Helium):
 
     @property
     def _lanes(self) -> int:
-        return VECTOR // self.geometry.element
+        return VECTOR_BYTES // self.geometry.element
 
     @property
     def _vectors(self) -> int:
@@ -53,7 +54,7 @@ class HeliumConvolution(Helium):
     @property
     def _is_near(self) -> bool:
         """Whether a load reaches all of a patch from its start. Otherwise the pointers move."""
-        return VECTOR * (self._vectors - 1) <= BYTES_REACH
+        return VECTOR_BYTES * (self._vectors - 1) <= BYTES_REACH
 
     @property
     def _row_bytes(self) -> int:
@@ -65,8 +66,12 @@ class HeliumConvolution(Helium):
         geometry = self.geometry
         if self.is_in_place:
             return geometry.across.window.stride * geometry.in_channels * geometry.element
-        is_even = not self.depth * geometry.element % VECTOR
-        return geometry.rows * self._row_bytes if is_even else align_up(geometry.rows * self._row_bytes + VECTOR - 1, 4)
+        is_even = not self.depth * geometry.element % VECTOR_BYTES
+        return (
+            geometry.rows * self._row_bytes
+            if is_even
+            else align_up(geometry.rows * self._row_bytes + VECTOR_BYTES - 1, 4)
+        )
 
     @property
     def patch_bytes(self) -> int:
@@ -122,7 +127,7 @@ class HeliumConvolution(Helium):
             "multiply",
             self.about_sums(is_first=is_first),
             (f"mov {_WEIGHTS}, r2", f"mov {_TARGETS[0]}, r0", second if pairs else ()),
-            only(tail, 8, "r0") if tail else (),
+            first_lanes(tail, 8, "r0") if tail else (),
             self.unrolling.repeated(
                 (self._pixels(2, is_first), self._next_pair() if self.pixels > 2 else ()), pairs, spare="r0"
             ),
@@ -148,13 +153,13 @@ class HeliumConvolution(Helium):
         return code(
             (self._loaded(each, vector) for vector, each in enumerate(held)),
             self.unrolling.rolled((quartets[len(each)] for each in self._quartets), unrolled=_UNROLLED, **loop),
-            () if self._is_near else (add(each, -VECTOR * kept) for each in _PATCHES[:pixels]),
+            () if self._is_near else (add(each, -VECTOR_BYTES * kept) for each in _PATCHES[:pixels]),
         )
 
     def _quartet(self, channels: int, pixels: int, held: list[list[str]], is_first: bool) -> Code:
         targets = _TARGETS[:pixels]
         if not channels:
-            return code(add(each, VECTOR) for each in targets)
+            return code(add(each, VECTOR_BYTES) for each in targets)
         vectors, passing = self._vectors, [f"q{8 - pixels + pixel}" for pixel in range(pixels)]
 
         def step(vector: int) -> Code:
@@ -170,7 +175,7 @@ class HeliumConvolution(Helium):
                 self.unrolling.repeated(step(moved[0]), len(moved) - 1, counter=_COUNTER, unrolled=_UNROLLED),
                 step(moved[-1]),
             )
-            rest = code(rest, (add(each, -VECTOR * len(moved)) for each in _PATCHES[:pixels]))
+            rest = code(rest, (add(each, -VECTOR_BYTES * len(moved)) for each in _PATCHES[:pixels]))
         return code(
             () if is_first else (peek_words(sums, each) for each, sums in zip(targets, _SUMS, strict=False)),
             map(step, range(len(held))),
@@ -183,7 +188,7 @@ class HeliumConvolution(Helium):
         is_cut = self.is_in_place and (vector + 1) * self._lanes > self.products
         yield from [f"vps{'t' * len(registers)}"] if is_cut else []
         for register, pointer in zip(registers, _PATCHES, strict=False):
-            place = f"[{pointer}, #{VECTOR * vector}]" if self._is_near else f"[{pointer}], #{VECTOR}"
+            place = f"[{pointer}, #{VECTOR_BYTES * vector}]" if self._is_near else f"[{pointer}], #{VECTOR_BYTES}"
             yield f"vldrb{'t' if is_cut else ''}.u8 {register}, {place}"
 
     def _products(self, channels: int, values: Sequence[str], *, is_added: bool) -> Iterator[str]:
@@ -195,7 +200,7 @@ class HeliumConvolution(Helium):
 
     def load_sums(self, count: int) -> Part:
         step = 4 * (self.sum_layout.pixel_step if self.pixels > 1 else OCTET)
-        return [f"vldrw.u32 q1, [r1, #{VECTOR}]"] * (count - 1), moving("vldrw.u32 q0", "r1", step, WORDS_REACH)
+        return [f"vldrw.u32 q1, [r1, #{VECTOR_BYTES}]"] * (count - 1), moving("vldrw.u32 q0", "r1", step, WORDS_REACH)
 
     def next_octet(self) -> Part:
         return add("r1", 4 * (OCTET - self.pixels * self.sum_layout.pixel_step)) if self.pixels > 1 else ()

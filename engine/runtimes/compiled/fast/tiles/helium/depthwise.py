@@ -24,9 +24,10 @@ from engine.runtimes.compiled.fast.assembly import (
     routine,
     store_words,
 )
+from engine.runtimes.compiled.fast.lanes import VECTOR_BYTES
 from engine.runtimes.compiled.fast.tiles.filters import Geometry, Weights
 from engine.runtimes.compiled.fast.tiles.helium.finishing import OCTET, Helium
-from engine.runtimes.compiled.fast.tiles.helium.gathering import VECTOR, Piece, gathering
+from engine.runtimes.compiled.fast.tiles.helium.gathering import Piece, gathering
 from engine.runtimes.compiled.fast.tiles.loops import Costs, Loop, Source, SumLayout, by_column, interleaved
 from engine.runtimes.compiled.fast.tiles.scaling import Scaling
 
@@ -51,12 +52,12 @@ class HeliumDepthwise(Helium):
 
     @property
     def _lanes(self) -> int:
-        return VECTOR // self.geometry.element
+        return VECTOR_BYTES // self.geometry.element
 
     @property
     def _cell(self) -> int:
         """Bytes of a plane for each column and row. Few channels take half a vector."""
-        return VECTOR if self.channels * self.geometry.element > VECTOR // 2 else VECTOR // 2
+        return VECTOR_BYTES if self.channels * self.geometry.element > VECTOR_BYTES // 2 else VECTOR_BYTES // 2
 
     @property
     def _vectors(self) -> int:
@@ -105,7 +106,7 @@ class HeliumDepthwise(Helium):
         step, total = self.geometry.rows * self._cell, self.channels * self.geometry.element
         return [
             [
-                Piece(each, plane * self._plane_bytes + at * step, min(VECTOR, total - plane * VECTOR))
+                Piece(each, plane * self._plane_bytes + at * step, min(VECTOR_BYTES, total - plane * VECTOR_BYTES))
                 for at, each in enumerate(own)
             ]
             for plane, own in enumerate(offsets.tolist())
@@ -114,14 +115,14 @@ class HeliumDepthwise(Helium):
     def multiply(self, *, is_first: bool) -> Loop:
         element, channel = self.geometry.element, code(self._channel())
         counts = [min(self._lanes, self.channels - first) for first in range(0, self.channels, self._lanes)]
-        next_plane = add("r1", self._plane_bytes - VECTOR) if len(counts) > 1 else ()
+        next_plane = add("r1", self._plane_bytes - VECTOR_BYTES) if len(counts) > 1 else ()
         planes = ((self.unrolling.repeated(channel, count, counter=_COUNTER), next_plane) for count in counts)
         return routine(
             "multiply",
             self.about_sums(is_first=True),
             (f"mov {_TARGET}, r0", add(_WEIGHTS, self._lanes, "r2"), "movs r0, #0"),
             f"vidup.u{8 * element} {_OFFSETS}, r0, #8",
-            [f"vadd.i{8 * element} {_OFFSETS}, {_OFFSETS}, {_OFFSETS}"] if self._cell == VECTOR else [],
+            [f"vadd.i{8 * element} {_OFFSETS}, {_OFFSETS}, {_OFFSETS}"] if self._cell == VECTOR_BYTES else [],
             self.unrolling.rolled(planes, spare="r0"),
         )
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from engine.base.arrays import Ints
 from engine.runtimes.compiled.fast.assembly import Part, add, code, load, routine
-from engine.runtimes.compiled.fast.tiles.helium.gathering import VECTOR, only
+from engine.runtimes.compiled.fast.lanes import VECTOR_BYTES, first_lanes
 from engine.runtimes.compiled.fast.tiles.loops import PADDING, Loop, Loops, picked
 from engine.runtimes.compiled.fast.tiles.scaling import Form, Scaling
 from engine.runtimes.compiled.fast.tiles.walking import BYTES_REACH, moving
@@ -79,7 +79,7 @@ class Helium(Loops):
         vectors = 2 if odd else 1
         bits = 32 // vectors
         is_whole = even + odd == 4 * vectors
-        mask = () if is_whole else only(even + odd, bits, _SPARE)
+        mask = () if is_whole else first_lanes(even + odd, bits, _SPARE)
         spoils_mask = scaling.has_negatives
         store = moving(f"vstrb{'' if is_whole else 't'}.{bits} q0", "r0", step, BYTES_REACH)
         pixel = (
@@ -121,13 +121,13 @@ class _Factors:
     def loading(self) -> Iterator[Part]:
         """r2 moves past all of them."""
         for at in range(self.kept):
-            yield f"vldrw.u32 q{2 + at}, [r2], #{VECTOR * (1 if at < self.kept - 1 else len(self.names) - at)}"
+            yield f"vldrw.u32 q{2 + at}, [r2], #{VECTOR_BYTES * (1 if at < self.kept - 1 else len(self.names) - at)}"
 
     def applied(self, operation: str, name: str, half: int, *, condition: str = "") -> Iterator[str]:
         at = self.names.index((name, half))
         vector = f"q{2 + min(at, self.kept)}"
         if at >= self.kept:
-            yield f"vldrw.u32 {vector}, [r2, #{VECTOR * (at - len(self.names))}]"
+            yield f"vldrw.u32 {vector}, [r2, #{VECTOR_BYTES * (at - len(self.names))}]"
         yield from [condition] if condition else []
         yield f"{operation} {_HALVES[half]}, {_HALVES[half]}, {vector}"
 

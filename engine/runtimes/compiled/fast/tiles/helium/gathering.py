@@ -5,11 +5,10 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from engine.base.arrays import Ints
-from engine.runtimes.compiled.fast.assembly import Code, Part, code, load
+from engine.runtimes.compiled.fast.assembly import Code, Part, code
+from engine.runtimes.compiled.fast.lanes import VECTOR_BYTES, first_lanes
 from engine.runtimes.compiled.fast.tiles.loops import PADDING, Loops, Source
 from engine.runtimes.compiled.fast.tiles.walking import BYTES_REACH, READER, WRITER, each_row, moving, starts_of
-
-VECTOR = 16  # bytes
 
 
 class Piece(NamedTuple):
@@ -20,18 +19,13 @@ class Piece(NamedTuple):
     length: int
 
 
-def only(count: int, bits: int, spare: str) -> Code:
-    """Makes `vpst` pass only the first lanes."""
-    return code(load(spare, count), f"vctp.{bits} {spare}")
-
-
 def gathering(
     loops: Loops,
     source: Source,
     offsets: Ints,
     row_step: int,
     pieces: Callable[[Ints], list[list[Piece]]],
-    width: int = VECTOR,
+    width: int = VECTOR_BYTES,
 ) -> Code:
     """`pieces` cuts a row into moves of `width` bytes, in lists that are alike and so can share a loop."""
     geometry, rolled = loops.geometry, loops.unrolling.rolled
@@ -58,12 +52,12 @@ def _steps(starts: Sequence[int]) -> Iterator[int]:
 
 
 def _move(piece: Piece, source_step: int, target_step: int, room: int, width: int) -> Code:
-    bits = 8 * VECTOR // width  # of the lane that each byte passes through
+    bits = 8 * VECTOR_BYTES // width  # of the lane that each byte passes through
     if piece.source == PADDING:
         return moving(f"vstrb.{bits} q1", WRITER, target_step, BYTES_REACH)
     is_inside = piece.source + width <= room
     return code(
-        () if is_inside else (only(piece.length, bits, "r5"), "vpst"),
+        () if is_inside else (first_lanes(piece.length, bits, "r5"), "vpst"),
         moving(f"vldrb{'' if is_inside else 't'}.u{bits} q0", READER, source_step, BYTES_REACH),
         moving(f"vstrb.{bits} q0", WRITER, target_step, BYTES_REACH),
     )
