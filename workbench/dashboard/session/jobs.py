@@ -12,8 +12,10 @@ from workbench.dashboard.session.errors import log_if_defect
 T = TypeVar("T")
 
 MAX_JOBS = 256
-MAX_KEPT_WEIGHT = 1_000_000
-LEAST_WEIGHT = 5_000  # so that the number of small results is capped too
+MAX_KEPT_WEIGHT = 256 * 2**20
+MAX_UNASKED_BYTES = 512 * 2**20  # work that takes more memory waits for a click
+LEAST_WEIGHT = 2**20  # so that the number of small results is capped too
+BYTES_PER_BUFFER = 250
 UNWATCHED_SECONDS = 180  # a browser lets a tab in the background poll only once a minute
 KEPT_SECONDS = 3600
 
@@ -28,6 +30,7 @@ class JobOutcome(Generic[T]):
     is_cancelled: bool
     doing: str
     seconds: float
+    held_for: int = 0  # the memory that the work would take, while it waits for the user's click
 
 
 class Job(Generic[T]):
@@ -39,11 +42,16 @@ class Job(Generic[T]):
         self.result: T | None = None
         self.error: Exception | None = None
         self.doing = "Starting"
-        self.weight = LEAST_WEIGHT  # about how many buffers the result holds
+        self.weight = LEAST_WEIGHT  # about how many bytes the result holds
         self.is_dropped = False
         self.started = self.watched = time.monotonic()
         self.ended = threading.Event()
-        threading.Thread(target=self._run, args=(work, on_end), daemon=True).start()
+        self.held_for = 0
+        self._thread = threading.Thread(target=self._run, args=(work, on_end), daemon=True)
+
+    def start(self) -> None:
+        self.held_for, self.started = 0, time.monotonic()
+        self._thread.start()
 
     def _run(self, work: Callable[["Job[T]"], T], on_end: Callable[["Job[T]"], None]) -> None:
         try:
@@ -58,9 +66,9 @@ class Job(Generic[T]):
     def outcome(self, patience: float = 0) -> JobOutcome[T]:
         """After waiting that many seconds at most. A dropped job never counts as ended, since it was cut short."""
         self.watched = time.monotonic()
-        has_ended = self.ended.wait(max(patience, 0)) and not self.is_dropped
+        has_ended = self.ended.wait(0 if self.held_for else max(patience, 0)) and not self.is_dropped
         error, seconds = self.error if has_ended else None, time.monotonic() - self.started
-        return JobOutcome(self.result, error, has_ended, self.stop.is_set(), self.doing, seconds)
+        return JobOutcome(self.result, error, has_ended, self.stop.is_set(), self.doing, seconds, self.held_for)
 
     def is_forgotten(self) -> bool:
         return time.monotonic() - self.watched > (KEPT_SECONDS if self.ended.is_set() else UNWATCHED_SECONDS)
@@ -78,7 +86,9 @@ class Jobs:
         self._ended: Cache[Job[Any]] = Cache(MAX_KEPT_WEIGHT, lambda job: max(job.weight, LEAST_WEIGHT))
         self._lock = threading.Lock()
 
-    def run(self, tab: str, purpose: str, key: Hashable, work: Callable[[Job[T]], T], file: str = "") -> Job[T]:
+    def run(
+        self, tab: str, purpose: str, key: Hashable, work: Callable[[Job[T]], T], file: str = "", memory: int = 0
+    ) -> Job[T]:
         """The job for `key`, started now if there is none.
 
         It replaces the tab's earlier job of that purpose, and all that were about another `file`.
@@ -90,11 +100,19 @@ class Jobs:
             job = self._jobs.get((tab, purpose))
             if job is None or job.key != key:
                 self._drop((tab, purpose))
-                job = self._jobs[tab, purpose] = self._ended.get(key) or Job(key, work, self._keep)
+                job = self._jobs[tab, purpose] = self._ended.get(key) or self._new(key, work, memory)
                 job.watched, self._files[tab, purpose] = time.monotonic(), file
             if len(self._jobs) > MAX_JOBS:
                 self._drop(min(self._jobs, key=lambda slot: self._jobs[slot].watched))
             return job
+
+    def _new(self, key: Hashable, work: Callable[[Job[T]], T], memory: int) -> Job[T]:
+        job = Job(key, work, self._keep)
+        if memory > MAX_UNASKED_BYTES:
+            job.held_for = memory
+        else:
+            job.start()
+        return job
 
     def ended(self, key: Hashable) -> Job[Any] | None:
         return self._ended.get(key)
@@ -103,14 +121,16 @@ class Jobs:
         """Ask the running jobs to end. They keep what they have found."""
         with self._lock:
             for slot in self._slots(tab, purpose):
-                if not self._jobs[slot].ended.is_set():
+                if not (self._jobs[slot].ended.is_set() or self._jobs[slot].held_for):
                     self._jobs[slot].stop.set()
 
     def restart(self, tab: str, purpose: str) -> None:
-        """Discard the cancelled jobs, so that they start again when they are next asked for."""
+        """Start the held jobs, and discard the cancelled ones, so that they start when they are next asked for."""
         with self._lock:
             for slot in self._slots(tab, purpose):
-                if self._jobs[slot].stop.is_set():
+                if self._jobs[slot].held_for:
+                    self._jobs[slot].start()
+                elif self._jobs[slot].stop.is_set():
                     self._ended.discard(self._jobs[slot].key, self._jobs[slot])
                     self._drop(slot)
 

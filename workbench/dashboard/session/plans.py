@@ -12,7 +12,7 @@ import engine
 from engine import InputError, Model, Options, Plan, Progress
 from engine.facade import STRATEGIES, PlanOrigin, faults_in_file, format_size, may_be_aimed, with_budgets
 from workbench.dashboard.session.current_plan import CurrentPlan
-from workbench.dashboard.session.jobs import Job, JobOutcome
+from workbench.dashboard.session.jobs import BYTES_PER_BUFFER, Job, JobOutcome
 from workbench.dashboard.session.open_sizes import asking_for_sizes
 from workbench.dashboard.session.query import Query
 from workbench.dashboard.session.request import BUDGETS, PLAN_FILE, budgets_in, origin_in, read_budgets
@@ -90,7 +90,7 @@ def _make(state: ServerState, request: Query, job: Job[Recipe]) -> Recipe:
             made = current(_from_elsewhere(state, request, model, options))
         else:
             made = current(engine.plan(model, options, stop=job.stop, on_progress=improved))
-    job.weight = made.index.buffer_count
+    job.weight = made.index.buffer_count * BYTES_PER_BUFFER
     return lambda: made
 
 
@@ -104,7 +104,7 @@ def _from_elsewhere(state: ServerState, request: Query, model: Model, options: O
 
 
 def _aim(current: CurrentPlan, job: Job[Recipe]) -> Recipe:
-    job.doing, job.weight = "Searching for a plan that fits the budget", current.index.buffer_count
+    job.doing = "Searching for a plan that fits the budget"
     plan = with_budgets(current.plan, current.plan.options, job.stop)
     aimed = current if plan.spaces is current.plan.spaces else current.with_plan(plan)
     return lambda: aimed

@@ -25,6 +25,8 @@ class Page:
     matches: str = ""  # how many matches are listed
     left: str = ""
     right: str = ""
+    plans: str = ""  # the tokens of uploaded plans, joined by commas
+    priorities: str = ""  # typed ones, one on each line
     advise: str = ""
     pick: str = ""  # the RAM of the chosen way to shrink
     others: str = ""  # the tokens of other models, joined by commas

@@ -12,7 +12,7 @@ from workbench.dashboard.session.cache import Cache
 from workbench.dashboard.session.current_plan import CurrentPlan
 from workbench.dashboard.session.errors import ExpiredError
 from workbench.dashboard.session.files import Files
-from workbench.dashboard.session.jobs import LEAST_WEIGHT, Jobs
+from workbench.dashboard.session.jobs import Jobs
 from workbench.dashboard.session.query import Query
 from workbench.dashboard.session.request import read_options, read_sizes
 
@@ -26,7 +26,7 @@ class ServerState:
         self.jobs = Jobs()
         self._models: Cache[Model] = Cache(MAX_CACHED_MODELS)
         self._recent: Cache[CurrentPlan] = Cache(
-            MAX_RECENT_BUFFERS, lambda current: max(current.index.buffer_count, LEAST_WEIGHT)
+            MAX_RECENT_BUFFERS, lambda current: max(current.index.buffer_count, 5000)
         )
         # A plan can be asked for while it is recent, or the result of a job that is still held.
         self._by_id: WeakValueDictionary[str, CurrentPlan] = WeakValueDictionary()

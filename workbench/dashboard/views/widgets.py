@@ -59,7 +59,7 @@ def download(label: str, what: str, look: str = "button") -> Component:
 
 
 def upload(label: str, key: str, look: str = "button") -> Component:
-    """A button that sends a file to the server and puts its token in the query under `key`."""
+    """A button that sends files to the server and puts their tokens in the query under `key`."""
     return html.Button(label, type="button", className=look, **data(upload=key))
 
 
@@ -189,8 +189,12 @@ def job_status(
     cancel: str = "Cancel",
     cancelled: str = "Cancelled before the end.",
     doing: str = "",
+    held: str = "This is not run unasked.",
 ) -> Component | None:
-    """Progress while a job runs, and afterwards whatever kept it from ending well."""
+    """Progress while a job runs, and afterwards whatever kept it from ending well. `held` is said of a costly one."""
+    if outcome.held_for:
+        label = f"Run it (about {format_size(outcome.held_for)} of memory)"
+        return banner("plain", held, html.Button(label, className="button", **data(restart=purpose)))
     if outcome.error:
         return banner("bad", message_for(outcome.error))
     if outcome.has_ended:
