@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from engine.analysis.integer_shrinking import shrunk_with_integer_io
     from engine.analysis.ram import costliest_nodes
     from engine.analysis.safety import check_plan, safety_of
+    from engine.analysis.saving import Saving, saving_on_stored
     from engine.analysis.shrinking import is_shrinkable, may_shrink_to_fit, shrinking_gain
     from engine.analysis.space_index import Area, SpaceIndex
     from engine.analysis.state import suggested_state

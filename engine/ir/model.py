@@ -68,6 +68,7 @@ class StoredPlan:
     notes: tuple[str, ...] = ()  # what a reader of its figures or faults should know
     deliberate_overlaps: frozenset[str] = frozenset()  # tensors that its maker overlaps with each other on purpose
     faults: tuple[Fault, ...] = ()  # in what the file stores beside the offsets, which only its reader can judge
+    caveat: str = ""  # why the gap between its peak and a new plan's is not all a saving
 
 
 @dataclass(frozen=True, eq=False)

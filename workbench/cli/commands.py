@@ -5,11 +5,21 @@ from argparse import Namespace
 
 import engine
 from engine import InputError, Model, Options, Plan
-from engine.facade import ALL_KERNELS, Sizes, about, check_plan, load_all, locked, plans_by_library, write_files
+from engine.facade import (
+    ALL_KERNELS,
+    Sizes,
+    about,
+    check_plan,
+    load_all,
+    locked,
+    plans_by_library,
+    saving_on_stored,
+    write_files,
+)
 from workbench.cli.errors import flag_of
 from workbench.cli.options import options_of, sizes_of
 from workbench.cli.outputs import plan_files, require_destinations
-from workbench.cli.plan_text import comparison_text, plan_text, shared_text
+from workbench.cli.plan_text import comparison_text, plan_text, savings_of, shared_text, summary_with_saving
 from workbench.cli.ram_text import exit_status, libraries_text
 from workbench.cli.sections import Section, compiling_sections, libraries_section, plan_sections, sweep_section
 from workbench.cli.text import columns, output, show
@@ -41,8 +51,9 @@ def plan(arguments: Namespace) -> int:
         if arguments.kernels == ALL_KERNELS:
             sections.append(libraries_section(plans_by_library(result.model, options, watch.stop)))
         sections += plan_sections(result, arguments, watch)
-    data = result.summary() | {section.key: section.data for section in sections}
-    show(arguments, data, "\n\n".join([plan_text(result), *(section.text for section in sections)]))
+    saving = saving_on_stored(result)
+    data = summary_with_saving(result, saving) | {section.key: section.data for section in sections}
+    show(arguments, data, "\n\n".join([plan_text(result, saving=saving), *(section.text for section in sections)]))
     return exit_status(result.judgement.passed)
 
 
@@ -75,7 +86,7 @@ def compare(arguments: Namespace) -> int:
         else:
             plans = engine.compare(model, options, stop=watch.stop)
             text = comparison_text(plans)
-    show(arguments, [each.summary() for each in plans], text)
+    show(arguments, list(map(summary_with_saving, plans, savings_of(plans))), text)
     return exit_status(best_of(each.judgement for each in plans).passed)
 
 
@@ -85,7 +96,8 @@ def check(arguments: Namespace) -> int:
     result, passes_with = check_plan(model, arguments.plan, options, plan_if_none=arguments.run)
     if passes_with:
         result = result.noting(f"With {flag_of(passes_with)}, this plan passes.")
-    data, text, passed = result.summary(), plan_text(result), result.judgement.passed
+    saving = saving_on_stored(result)
+    data, text, passed = summary_with_saving(result, saving), plan_text(result, saving=saving), result.judgement.passed
     if arguments.run:
         outcome = engine.run(result)
         data["run"] = outcome._asdict()

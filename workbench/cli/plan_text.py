@@ -1,10 +1,10 @@
 """Plans as text."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from engine import Plan
-from engine.facade import MAIN, common_bound, safety_of
+from engine.facade import MAIN, Saving, common_bound, safety_of, saving_on_stored
 from workbench.cli.ram_text import budget_facts, ends_facts, ram_caveats, ram_facts, shows_ram
 from workbench.cli.text import Fact, columns, facts_text, size_text
 from workbench.present.options import flags_of
@@ -15,12 +15,13 @@ if TYPE_CHECKING:
 MOST_FAULTS = 20
 
 
-def plan_text(plan: Plan, proofs: Sequence[Fact] = ()) -> str:
+def plan_text(plan: Plan, proofs: Sequence[Fact] = (), saving: Saving | None = None) -> str:
     if plan.ram.failure and plan.runtime.makes_schedule:  # there is no schedule, and so no figure
         return facts_text(plan.model.name, budget_facts(plan))
     facts = [
         *(ram_facts(plan.ram) if shows_ram(plan) else ()),
         *_packing_facts(plan),
+        *_saving_facts(plan, saving),
         *_pool_facts(plan),
         *budget_facts(plan),
     ]
@@ -54,6 +55,28 @@ def _packing_facts(plan: Plan) -> Iterator[Fact]:
     yield "lower bound", f"{size_text(plan.lower_bound)}; {standing}"
 
 
+def _saving_facts(plan: Plan, saving: Saving | None) -> Iterator[Fact]:
+    """Where a runtime is known, the whole RAM is held against the file as given instead."""
+    if saving is None or not plan.ram.is_plan_alone:
+        return
+    change = "the same"
+    if saving.size:
+        change = f"{abs(saving.size):,} B ({abs(saving.fraction):.2%}) {'less' if saving.size > 0 else 'more'}"
+    yield "stored plan", f"{size_text(saving.stored_peak)}; this plan needs {change}"
+    if saving.caveat:
+        yield "", saving.caveat
+
+
+def summary_with_saving(plan: Plan, saving: Saving | None) -> dict[str, Any]:
+    return plan.summary() | ({"saving": saving.summary()} if saving else {})
+
+
+def savings_of(plans: Sequence[Plan]) -> list[Saving | None]:
+    """Each plan against the stored one among them."""
+    stored = next((plan for plan in plans if plan.is_stored), None)
+    return [saving_on_stored(plan, stored) if stored else None for plan in plans]
+
+
 def _state_hint(plan: Plan) -> Iterator[Fact]:
     if plan.runtime.likely_state():
         from engine.facade import suggested_state
@@ -84,11 +107,14 @@ def comparison_text(plans: Sequence[Plan]) -> str:
     packed = (name for name, each in plans[0].spaces.items() if each.peak and each.space.laid_out is None)
     others = [name for name in packed if name != MAIN and not plans[0].options.pools and "/" not in name]
     has_main = bool(plans[0].peak or not others)
+    savings = savings_of(plans)
+    has_saving = has_main and any(savings)
 
-    def row(plan: Plan) -> tuple[object, ...]:
+    def row(plan: Plan, saving: Saving | None) -> tuple[object, ...]:
         verdict = f"FAILS: {plan.faults[0]}" if plan.faults else plan.judgement.phrase
         total = [plan.ram.total] if has_ram else []
         main = [plan.peak, f"{plan.peak / bound - 1 if bound else 0:.2%}"] if has_main else []
+        main += [saving and f"{saving.fraction:.2%}"] if has_saving else []
         peaks = (plan.spaces[name].peak for name in others)
         said = ", ".join(filter(None, ("optimal" if plan.optimal else "", verdict)))
         return plan.strategy, *total, *main, *peaks, f"{plan.seconds:.3f}", said
@@ -100,10 +126,13 @@ def comparison_text(plans: Sequence[Plan]) -> str:
         head += f" with {ram.kernels} kernels"
         if not ram.given_runtime:
             head += f"; as given, the arena is {size_text(ram.as_given)}"
-    figures = [*([ram.name] if has_ram else []), *(["peak", "overhead"] if has_main else []), *others]
-    table = columns([("strategy", *figures, "seconds", ""), *map(row, plans)])
+    figures = [*([ram.name] if has_ram else []), *(["peak", "overhead"] if has_main else [])]
+    figures += [*(["saving on stored"] if has_saving else []), *others]
+    table = columns([("strategy", *figures, "seconds", ""), *map(row, plans, savings)])
     notes = [("cannot run", ram.failure)] if ram.failure else []
-    notes += [("note", note) for note in dict.fromkeys(note for plan in plans for note in plan.notes)]
+    remarks = [note for plan in plans for note in plan.notes]
+    remarks += [each.caveat for plan, each in zip(plans, savings, strict=True) if each and not plan.faults]
+    notes += [("note", note) for note in dict.fromkeys(remarks) if note]
     notes += _caveats(plans[0])
     if has_ram and plans[0].options.ram is None and plans[0].options.capacity is not None:
         notes.append(("note", f"The capacity is held against the peak alone; --ram judges the whole {ram.name}."))

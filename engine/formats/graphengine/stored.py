@@ -19,9 +19,8 @@ from engine.ir.fault import Fault
 from engine.ir.graph import MAIN, Graph, Node, is_resident, walk
 from engine.ir.model import Address, StoredPlan
 
-_DECLARED_SIZE_NOTE = (
-    "The stored peak is the file's memory_size. It includes workspaces that the file does not list, so the gap to "
-    "another plan is not all a saving."
+_UNLISTED_WORKSPACES = (
+    "The stored peak includes workspaces that the file does not list, so the gap is not all a saving."
 )
 _INFERRED_NOTE = (
     "The dump gives the sizes of its atomic workspaces, but no offsets. They are shown in order, in the part of their "
@@ -50,9 +49,9 @@ def stored_plan(dump: Dump, ops: Sequence[LinkedOp], graph: Graph) -> StoredPlan
         inferred |= _fill(ranges, buffers, addresses)
         faults += _uncleaned(cleaner.name, ranges, buffers, addresses)
     peak = dump.number("memory_size") or None
-    notes = [_DECLARED_SIZE_NOTE] if peak and lacks_workspaces(linked.op for linked in ops) else []
-    notes += [_INFERRED_NOTE] if inferred else []
-    return StoredPlan(addresses | inferred, peak, tuple(notes), faults=tuple(faults))
+    caveat = _UNLISTED_WORKSPACES if lacks_workspaces(linked.op for linked in ops) else ""
+    notes = tuple(filter(None, (caveat, _INFERRED_NOTE if inferred else "")))
+    return StoredPlan(addresses | inferred, peak, notes, faults=tuple(faults), caveat=caveat)
 
 
 def _workspaces(linked: LinkedOp) -> dict[str, DumpWorkspace]:
