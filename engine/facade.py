@@ -39,7 +39,7 @@ if TYPE_CHECKING:
     from engine.deploy.table import embedding_objection, require_passing
     from engine.export.compiled_files import CodeOutput
     from engine.export.csvs import to_csv
-    from engine.export.header import c_header
+    from engine.export.header import c_header, header_objection
     from engine.export.loader.addresses import AddressTable, Patch, caller_buffers
     from engine.export.loader.parts import LoadedModel
     from engine.export.loader.table import LOADER_TABLES, loader_table

@@ -1,8 +1,9 @@
 """The one answer to "is it safe?": the checker's findings, and what they leave open."""
 
 import os
-from dataclasses import replace
-from typing import NamedTuple
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, NamedTuple
 
 from engine.ir.fault import MAX_FAULTS
 from engine.ir.model import Model
@@ -36,7 +37,7 @@ def safety_of(plan: Plan, is_file_unsafe: bool = False) -> Safety:
 
 class Checked(NamedTuple):
     plan: Plan
-    passes_with: str = ""  # an option under which its faults would be none
+    passes_with: Mapping[str, Any] = {}  # by name, the options under which its faults would be none
 
 
 def check_plan(
@@ -49,7 +50,8 @@ def check_plan(
     if plan_if_none and plan_file is None and not has_plan:
         return Checked(make_plan(model, options).noting("The file stores no plan, so a new one was made."))
     result = verify(model, plan_file, options)
-    if result.faults and result.program and not options.in_place:
-        in_place = verify(model, plan_file, replace(options, in_place=True))
-        return Checked(result, "" if in_place.faults else "in_place")
-    return Checked(result)
+    if not result.faults:
+        return Checked(result)
+    from engine.analysis.missing_options import missing_options
+
+    return Checked(result, missing_options(result, plan_file, partial(verify, model, plan_file)))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from engine.base.c_text import c_comment, c_identifier, c_symbol
+from engine.base.errors import InputError, about
 from engine.base.names import Names
 from engine.deploy.scaling import scaling_macros
 from engine.ir.graph import MAIN
@@ -22,8 +23,19 @@ class _Entry(NamedTuple):
     size: int
 
 
+def header_objection(plan: Plan) -> str | None:
+    """Why no runtime at all may follow these offsets."""
+    if plan.model.overlaps_on_purpose and not plan.is_stored:
+        return "this model runs only with the plan that its compiler stored, so no header is written for another"
+    return None
+
+
 def c_header(plan: Plan | SharedPlan) -> str:
     """Macros only, named after the model, so that the headers of several models fit in one program."""
+    for each in (plan,) if isinstance(plan, Plan) else plan.plans:
+        if objection := header_objection(each):
+            with about(each.model.name):
+                raise InputError(f"{objection}; memplan check writes that of the stored plan")
     if isinstance(plan, Plan):
         return _header(plan, c_symbol(PurePath(plan.model.name).stem))
     stems = Names("_", taken=["SHARED"])
@@ -44,11 +56,22 @@ def c_header(plan: Plan | SharedPlan) -> str:
 
 def _arena_lines(prefix: str, plans: Sequence[Plan], ram: Footprint) -> Iterator[str]:
     if not plans[0].options.pools:  # their sum is the size of no memory
-        yield f"#define {prefix}_ARENA_SIZE {max(plan.peak for plan in plans)}u"
+        yield f"#define {prefix}_ARENA_SIZE {_arena_size(max(plan.peak for plan in plans), ram)}"
         yield f"#define {prefix}_ARENA_ALIGNMENT {math.lcm(*(_alignment(plan, MAIN) for plan in plans))}u"
     if ram.is_one_array and not ram.failure:
-        about = f"the tensor arena to give {ram.runtime} with {ram.kernels} kernels, once the plan is embedded"
-        yield f"#define {prefix}_RAM_SIZE {ram.arena}u /* {c_comment(about)} */"
+        meaning = f"the tensor arena to give {ram.runtime} with {ram.kernels} kernels, once the plan is embedded"
+        yield f"#define {prefix}_RAM_SIZE {ram.arena}u /* {c_comment(meaning)} */"
+
+
+def _arena_size(peak: int, ram: Footprint) -> str:
+    """An array of this size is never too small: neither for the runtime, nor for the offsets."""
+    if ram.is_plan_alone:
+        return f"{peak}u"
+    if not ram.is_one_array or ram.failure:
+        return f"{peak}u /* for the offsets below alone, and not the whole RAM */"
+    if peak > ram.arena:
+        return f"{peak}u /* for the offsets below, which {c_comment(ram.runtime)} does not follow */"
+    return f"{ram.arena}u /* the whole arena; the offsets below take its first {peak} bytes */"
 
 
 def _ram_cautions(ram: Footprint) -> Iterator[str]:

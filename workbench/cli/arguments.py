@@ -1,7 +1,7 @@
 """The commands and their options."""
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
@@ -80,6 +80,8 @@ def parse(argv: Sequence[str]) -> Namespace:
     arguments, rest = parser.parse_known_args(words)
     if rest and "others" in arguments and not any(word.startswith("-") for word in rest):
         arguments.others += map(Path, rest)  # argparse takes no more files once an option has come between them
+    elif len(rest) == 1 and getattr(arguments, "plan", "") is None and not rest[0].startswith("-"):
+        arguments.plan = Path(rest[0])
     elif rest:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
     return arguments
@@ -126,9 +128,7 @@ def for_serve(parser: ArgumentParser) -> None:
     parser.add_argument("--no-browser", action="store_true", help="do not open a browser")
 
 
-def for_plan(parser: ArgumentParser) -> None:
-    parser.add_argument("others", metavar="FILE", type=Path, nargs="*", help="more models that take turns in one arena")
-    add = parser.add_argument_group("results").add_argument
+def _for_exports(add: Callable[..., object]) -> None:
     add("--csv", metavar="OUT", type=Path, help="write a row per buffer")
     add("--nodes-csv", metavar="OUT", type=Path, help="write a row per use by a node")
     add("--header", metavar="OUT", type=Path, help="write a C header of sizes and offsets")
@@ -141,6 +141,12 @@ def for_plan(parser: ArgumentParser) -> None:
         default=[],
         help=f"print one of {', '.join(LOADER_TABLES)}, or write it as CSV; repeatable",
     )
+
+
+def for_plan(parser: ArgumentParser) -> None:
+    parser.add_argument("others", metavar="FILE", type=Path, nargs="*", help="more models that take turns in one arena")
+    add = parser.add_argument_group("results").add_argument
+    _for_exports(add)
     add("--explain", action="store_true", help="list what is alive at the peak, and what each operator costs")
     add("--step", metavar="N", type=_COUNT, help="explain this step instead")
     add("--advise", action="store_true", help="re-plan with each lever, and list what it saves")
@@ -151,9 +157,11 @@ def for_plan(parser: ArgumentParser) -> None:
 def for_check(parser: ArgumentParser) -> None:
     parser.add_argument("plan", metavar="PLAN.csv", type=Path, nargs="?", help="either CSV that `plan` writes")
     parser.add_argument("--run", action="store_true", help="also execute the model at the planned addresses")
+    _for_exports(parser.add_argument_group("results").add_argument)
 
 
 def for_embed(parser: ArgumentParser) -> None:
+    parser.add_argument("plan", metavar="PLAN.csv", type=Path, nargs="?", help="a plan to embed in place of a new one")
     parser.add_argument(
         "-o",
         "--output",

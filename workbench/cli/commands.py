@@ -2,6 +2,7 @@
 
 import json
 from argparse import Namespace
+from dataclasses import replace
 
 import engine
 from engine import InputError, Model, Options, Plan
@@ -16,14 +17,21 @@ from engine.facade import (
     saving_on_stored,
     write_files,
 )
-from workbench.cli.errors import flag_of
 from workbench.cli.options import options_of, sizes_of
 from workbench.cli.outputs import plan_files, require_destinations
 from workbench.cli.plan_text import comparison_text, plan_text, savings_of, shared_text, summary_with_saving
 from workbench.cli.ram_text import exit_status, libraries_text
-from workbench.cli.sections import Section, compiling_sections, libraries_section, plan_sections, sweep_section
+from workbench.cli.sections import (
+    Section,
+    compiling_sections,
+    libraries_section,
+    plan_sections,
+    sweep_section,
+    table_sections,
+)
 from workbench.cli.text import columns, output, show
 from workbench.cli.watch import watched
+from workbench.present.options import flags_of
 
 _FOR_ONE_MODEL = ("csv", "nodes_csv", "report", "table", "explain", "step", "advise", "sweep")
 
@@ -38,7 +46,7 @@ def serve(arguments: Namespace) -> int:
 
 def plan(arguments: Namespace) -> int:
     options = options_of(arguments)
-    require_destinations(arguments, options.store)
+    require_destinations(arguments, options.store, arguments.others)
     if arguments.sweep_max is not None and not arguments.sweep:
         raise InputError("--sweep-max has no effect without --sweep")
     if arguments.others:
@@ -92,10 +100,15 @@ def compare(arguments: Namespace) -> int:
 
 def check(arguments: Namespace) -> int:
     options = options_of(arguments)
+    require_destinations(arguments, None, [arguments.plan, options.store])
     model = _load(arguments)
     result, passes_with = check_plan(model, arguments.plan, options, plan_if_none=arguments.run)
     if passes_with:
-        result = result.noting(f"With {flag_of(passes_with)}, this plan passes.")
+        hint = f"With {flags_of(passes_with)}, this plan passes. Check a plan with the options that it was made with."
+        result = result.noting(hint)
+    if result.faults and arguments.header:
+        result, arguments.header = result.noting("No header is written for a plan with faults."), None
+    write_files(plan_files(replace(result, options=replace(result.options, store=None)), arguments))
     saving = saving_on_stored(result)
     data, text, passed = summary_with_saving(result, saving), plan_text(result, saving=saving), result.judgement.passed
     if arguments.run:
@@ -103,6 +116,8 @@ def check(arguments: Namespace) -> int:
         data["run"] = outcome._asdict()
         text += f"\n  {'run':<12} {'passed' if outcome.passed else 'FAILED'}: {outcome.message}"
         passed = outcome.passed and passed
+    for table in table_sections(result, arguments):
+        data[table.key], text = table.data, f"{text}\n\n{table.text}"
     show(arguments, data, text)
     return exit_status(passed)
 
@@ -112,9 +127,12 @@ def embed(arguments: Namespace) -> int:
 
     options = options_of(arguments)
     model = _load(arguments)
-    destination = ModelOutput(model, arguments.output, [options.store])
+    destination = ModelOutput(model, arguments.output, [options.store, arguments.plan])
     with watched() as watch:
-        result = smallest_plan(model, options, watch.stop, watch.on_progress)
+        if arguments.plan:
+            result = engine.verify(model, arguments.plan, options)
+        else:
+            result = smallest_plan(model, options, watch.stop, watch.on_progress)
         instead = compiling_sections(model, result, watch.stop) if result.ram.failure else []
     try:
         embedded = engine.embed(result, force=arguments.force)

@@ -1,6 +1,7 @@
 """The files that a command writes."""
 
 from argparse import Namespace
+from collections.abc import Sequence
 from pathlib import Path
 
 import engine
@@ -8,8 +9,8 @@ from engine import InputError, Plan
 from engine.facade import LOADER_TABLES, loader_table, suggestion
 
 
-def require_destinations(arguments: Namespace, store: Path | None) -> None:
-    """Before any work is done, that each can be written."""
+def require_destinations(arguments: Namespace, store: Path | None, inputs: Sequence[Path | None]) -> None:
+    """Before any work is done, that each can be written. `inputs` are those beside the model."""
     for name, _ in arguments.table:
         if name not in LOADER_TABLES:
             raise InputError(f"--table {name}: not one of {', '.join(LOADER_TABLES)}{suggestion(name, LOADER_TABLES)}")
@@ -17,7 +18,7 @@ def require_destinations(arguments: Namespace, store: Path | None) -> None:
     if any(paths := [arguments.csv, arguments.nodes_csv, arguments.header, arguments.report, store, *tables]):
         from engine.facade import require_writable
 
-        require_writable(paths, [arguments.file, *arguments.others])
+        require_writable(paths, [arguments.file, *filter(None, inputs)])
 
 
 def plan_files(plan: Plan, arguments: Namespace) -> dict[Path, bytes]:

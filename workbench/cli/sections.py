@@ -33,8 +33,12 @@ class Section(NamedTuple):
     text: str
 
 
+def table_sections(plan: Plan, arguments: Namespace) -> list[Section]:
+    return [_table(name, plan) for name, path in arguments.table if path is None]
+
+
 def plan_sections(plan: Plan, arguments: Namespace, watch: Watch) -> list[Section]:
-    sections = [_table(name, plan) for name, path in arguments.table if path is None]
+    sections = table_sections(plan, arguments)
     if arguments.explain or arguments.step is not None:
         sections.append(_explanation(plan, arguments.step))
         sections += [_costs(plan)] if plan.ram.costs else []

@@ -1,7 +1,7 @@
 """The options as users meet them, on the command line and in the dashboard. The engine reads their text."""
 
 import shlex
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import fields
 from typing import Any, Literal, NamedTuple
 
@@ -15,6 +15,10 @@ def _has_nodes(plan: Plan) -> bool:
 
 def _takes_levers(plan: Plan) -> bool:
     return _has_nodes(plan) and not plan.runtime.makes_schedule
+
+
+def _shape_text(shape: Sequence[int] | str) -> str:
+    return shape if isinstance(shape, str) else "x".join(map(str, shape))
 
 
 class Option(NamedTuple):
@@ -43,10 +47,11 @@ GROUPS = {
         "dims": Option(
             "--dim", "NAME=N", "Dimension", "fix a symbolic dimension; N may be arithmetic, as in total=past+new",
             repeats=True),
-        "shapes": Option("--shape", "INPUT=1x576", "Shape", "give a whole input's shape", repeats=True),
+        "shapes": Option(
+            "--shape", "INPUT=1x576", "Shape", "give a whole input's shape", repeats=True, write=_shape_text),
         "bounds": Option(
             "--bound", "TENSOR=2x100", "Largest shape", "the largest shape of a tensor whose size depends on the data",
-            repeats=True),
+            repeats=True, write=_shape_text),
         "state": Option(
             "--state", "OUT=IN", "State", "this output is the next run's input, in the same bytes; * matches any text",
             repeats=True, control="lines", hint="output=input of the next run", applies=_has_nodes),
