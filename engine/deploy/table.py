@@ -41,7 +41,7 @@ def embedding_objection(plan: Plan) -> str | None:
 def embed(plan: Plan, *, force: bool = False) -> Embedded:
     """The model's file with the plan written in. `force` writes it even over a better one, or over budget."""
     with about(plan.model.name):
-        plan = _as_written(plan)
+        plan = as_written(plan)
         if (objection := embedding_objection(plan)) and (plan.runtime.makes_schedule or not plan.ram.failure):
             raise InputError(objection)
         require_passing(plan, force)
@@ -58,7 +58,7 @@ def require_passing(plan: Plan, force: bool) -> None:
         raise NotWrittenError(plan)
 
 
-def _as_written(plan: Plan) -> Plan:
+def as_written(plan: Plan) -> Plan:
     """The plan as the new file will have it: embedded, and in flash."""
     if not (plan.model.source.is_in_ram or plan.as_it_is):
         return plan

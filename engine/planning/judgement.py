@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 from engine.base.errors import Remedy
 from engine.base.units import exact_size
 from engine.ir.fault import Fault
+from engine.ir.spaces import WEIGHTS
 from engine.runtimes.runtime import Footprint, ReleaseNeed, Runtime
 
 Outcome = Literal["cannot run", "unsafe", "impossible", "not found", "may fit", "fits", "no budget"]
@@ -158,6 +159,15 @@ def of_the_file(as_it_is: Judgement, with_plan: Judgement) -> Judgement:
     return replace(as_it_is, reason=f"{as_it_is.reason} {hope}")
 
 
+def beside_the_peak(judgement: Judgement, ram: Footprint, peak: int) -> Judgement:
+    """A runtime that does not follow a plan can meet a budget that the plan's own peak is above."""
+    check = judgement.check
+    if judgement.passed is False or not check or check.option != "ram" or peak <= ram.total:
+        return judgement
+    reason = f"{judgement.reason} {ram.runtime} does not use this plan, so its peak of {peak:,} bytes does not count."
+    return replace(judgement, reason=reason, condition=judgement.condition or "without this plan")
+
+
 def of_a_rewrite(judgement: Judgement) -> Judgement:
     """A proof that no plan fits holds for one rewrite only, so it is not passed on."""
     if not (judgement.check and judgement.is_too_large):
@@ -198,7 +208,8 @@ def _too_large(runtime: Runtime, ram: Footprint, check: BudgetCheck, is_smallest
             return Judgement(outcome, f"It does not fit: a run took {excess} too much", f"{needs} {own_plan}", check)
         headline = f"It does not fit, by an estimated {excess}"
         if check.is_out_of_reach:
-            return Judgement(outcome, headline, f"{needs} Of that, {check.least:,} bytes are certain.", check)
+            reason = f"{needs} Of that, {check.least:,} bytes are certain.{_on_weights(ram, check)}"
+            return Judgement(outcome, headline, reason, check)
         reason = f"{needs} The estimate errs on the high side. {own_plan}"
         return Judgement(outcome, headline, reason, check, _MEASURE if runtime.can_measure else None)
     if check.is_out_of_reach:
@@ -207,7 +218,7 @@ def _too_large(runtime: Runtime, ram: Footprint, check: BudgetCheck, is_smallest
             proof += f" than {check.least:,}"
         if check.option == "pools":
             proof = "no split into the pools fits"
-        reason = f"{needs} A fit is proved impossible: {proof}."
+        reason = f"{needs} A fit is proved impossible: {proof}.{_on_weights(ram, check)}"
         if ram.model_array and check.option == "ram":
             reason += f" Declare the model's array const, and {ram.model_array:,} bytes stay in flash."
         return Judgement(outcome, f"It does not fit: it is {excess} too large", reason, check)
@@ -222,6 +233,19 @@ def _too_large(runtime: Runtime, ram: Footprint, check: BudgetCheck, is_smallest
             "though it is not proved that there are none better."
         )
     return Judgement(outcome, f"It does not fit with this plan, which is {excess} too large", f"{needs} {hope}", check)
+
+
+def _on_weights(ram: Footprint, check: BudgetCheck) -> str:
+    """A sentence to append, if the weights are what breaks the budget."""
+    weights = ram.parts.get(WEIGHTS, 0)
+    if check.option != "ram":
+        return ""
+    if weights > check.budget:
+        way_on = "keep them in another memory, or make them smaller" if ram.is_plan_alone else "make them smaller"
+        return f" The weights alone take {weights:,} bytes, and no plan changes that: {way_on}, as by quantising."
+    if ram.is_plan_alone and check.needed - weights <= check.budget:
+        return f" Without the weights, which take {weights:,} bytes, it is within the budget."
+    return ""
 
 
 def _in_some_releases(ram: Footprint, check: BudgetCheck, missing: Sequence[ReleaseNeed]) -> Judgement:

@@ -15,7 +15,7 @@ from engine.ir.program import Program, is_arena
 from engine.ir.target import Target
 from engine.lowering.lowered import Clean, Home
 from engine.planning.budgets import exceeds_the_pools, ram_check
-from engine.planning.judgement import BudgetCheck, Judgement, judge, of_the_file
+from engine.planning.judgement import BudgetCheck, Judgement, beside_the_peak, judge, of_the_file
 from engine.planning.options import Options
 from engine.planning.spaces import Addresses, SpacePlan
 from engine.runtimes.runtime import Footprint, Placed, Runtime
@@ -208,6 +208,7 @@ class Plan:
         own = judge(
             self.runtime, self.ram, tuple(self._budget_checks()), self.faults, self.file_flaw, self.is_smallest_schedule
         )
+        own = beside_the_peak(own, self.ram, self.peak)
         return of_the_file(self.as_it_is.judgement, own) if self.as_it_is else own
 
     @property

@@ -9,7 +9,7 @@ from engine.base.errors import InputError
 from engine.base.names import wildcard
 from engine.ir.model import Model
 from engine.planning.budgets import ram_check
-from engine.planning.judgement import BudgetCheck, Judgement, judge
+from engine.planning.judgement import BudgetCheck, Judgement, beside_the_peak, judge
 from engine.planning.manifests import sharing_an_arena
 from engine.planning.options import Options
 from engine.planning.result import Plan
@@ -60,7 +60,7 @@ class SharedPlan:
         flaw = next((f"{plan.model.name} {plan.file_flaw}" for plan in self.plans if plan.file_flaw), "")
         failures = " ".join(f"In {plan.model.name}: {plan.ram.failure}" for plan in self.plans if plan.ram.failure)
         ram = replace(self.ram, failure=failures) if self.ram.failure and failures else self.ram
-        return judge(
+        judgement = judge(
             self.plans[0].runtime,
             ram,
             self.budgets,
@@ -68,6 +68,7 @@ class SharedPlan:
             flaw,
             max(self.plans, key=lambda plan: plan.peak).is_smallest_schedule,
         )
+        return beside_the_peak(judgement, ram, self.peak)
 
     @property
     def verdict(self) -> str | None:

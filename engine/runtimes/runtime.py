@@ -238,6 +238,10 @@ class Runtime:
         """A slower one that may save the bytes by which a budget is missed, and a note for a plan that takes it."""
         return None
 
+    def leaner_settings(self) -> Mapping[str, Mapping[str, Any]]:
+        """Options of its own that may lower its RAM, for advice to try. Each is under a title that tells the price."""
+        return {}
+
     def setups(self) -> list[Setup]:
         """Its own, and all that `leaner_setup` can lead to."""
         return [self.setup]

@@ -129,20 +129,10 @@ def _integer_io_advice(plan: Plan, stop: threading.Event) -> list[Section]:
 
 
 def _advice(plan: Plan, found: "Sequence[Advice]", stop: threading.Event) -> Section:
-    lines = ["what would help, each by a real plan:" if found else "No lever that was tried helps."]
-    for each in found:
-        saving = f"{each.saving:,} B, for a peak of {each.peak:,} B"
-        if plan.ram.is_one_array or plan.options.ram is not None:
-            saving = f"{each.ram_saving:,} B, for {each.ram:,} B of {plan.ram.name} and a peak of {each.peak:,} B"
-        lines.append(f"  saves {saving}{', and fits' if each.fits else ''}")
-        lines.append(f"    {each.title}:\n    {flags_of(each.changes)}")
-    lines += ["This was cut short; --advise tries every lever."] if stop.is_set() else []
-    figures = ("peak", "saving", "fits", "ram", "ram_saving")
-    data = [
-        {"title": each.title, "flags": flags_of(each.changes)} | {key: getattr(each, key) for key in figures}
-        for each in found
-    ]
-    return Section("advice", data, "\n".join(lines))
+    from workbench.cli.advice_text import advice_data, advice_lines
+
+    lines = advice_lines(plan, found, is_cut_short=stop.is_set())
+    return Section("advice", [advice_data(plan, each) for each in found], "\n".join(lines))
 
 
 def _shrinking(plan: Plan, stop: threading.Event) -> list[Section]:

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from engine import Footprint, Judgement
+from engine import Footprint, Judgement, Plan
 
 if TYPE_CHECKING:
-    from engine import Difference
+    from engine import Advice, Difference
     from engine.facade import CutRegion
 
 QUERY_KINDS = ("model", "graph", "node", "part", "tasks", "variable")  # what a loader can look up
@@ -24,6 +24,23 @@ def remedy_hint(judgement: Judgement, name_of: Callable[[str], str | None]) -> s
     """`name_of` gives the user's name for an option, or None if the user cannot set it."""
     remedy = judgement.remedy
     return f"{name} {remedy.effect}." if remedy and (name := name_of(remedy.option)) else ""
+
+
+def advice_flags(advice: "Advice") -> str:
+    from workbench.present.options import flags_of
+
+    return flags_of({name: value for name, value in advice.changes.items() if value is not None})
+
+
+def no_advice(plan: Plan) -> str:
+    """What to say when nothing that was tried helps."""
+    from engine.facade import is_ranked_by_ram, why_unused
+
+    if (cause := why_unused(plan)) and is_ranked_by_ram(plan):
+        return f"{cause}, so no lever lowers its RAM."
+    if plan.overflow:
+        return "No lever that was tried comes nearer to the budget by as much as 1% of the excess."
+    return "No lever that was tried helps."
 
 
 def changed_name(old: str | None, new: str | None, short: Callable[[str], str]) -> str:

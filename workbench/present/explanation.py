@@ -20,5 +20,5 @@ def remarks(record: Explanation) -> list[str]:
     if record.holes > 1:
         said.append(f"The free bytes form {record.holes:,} holes; the largest is {format_size(record.largest_hole)}.")
     if record.at_peak and not record.is_filtered and record.fragmentation and record.peak == record.lower_bound:
-        said.append("No plan avoids this: the peak equals its lower bound.")
+        said.append("No other offsets avoid this: the peak equals its lower bound.")
     return said

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 from msgspec.structs import replace as changed
 
@@ -22,6 +23,11 @@ from engine.runtimes.setup import Setup
 _OBJECTIONS = {
     "in_place": "an ONNX file cannot say which operators run in place, so a runtime would corrupt this plan",
     "pools": "an ONNX file cannot describe memory pools",
+}
+_LEANER_SESSIONS = {
+    "Turn off the memory pattern, which may cost speed": ("no-memory-pattern",),
+    "Turn off the prepacking of weights, which costs speed": ("no-prepacking",),
+    "Turn off the memory pattern and prepacking": ("no-memory-pattern", "no-prepacking"),
 }
 
 
@@ -78,6 +84,10 @@ class OnnxRuntime(Runtime):
         updates = {op.name: pairs for op in ops if (pairs := updated_in_place(op))}
         nodes = (changed(node, may_alias=updates[node.name]) if node.name in updates else node for node in graph.nodes)
         return changed(graph, nodes=tuple(nodes))
+
+    def leaner_settings(self) -> Mapping[str, Mapping[str, Any]]:
+        unused = ((title, names) for title, names in _LEANER_SESSIONS.items() if not {*names} & {*self.setup.session})
+        return {title: {"session": names} for title, names in unused}
 
     def objection(self, option: str) -> str | None:
         return _OBJECTIONS.get(option)

@@ -4,7 +4,7 @@ from dash import html
 from dash.development.base_component import Component
 
 from engine import Judgement, Plan
-from engine.facade import PlanOrigin, format_size, safety_of
+from engine.facade import PlanOrigin, bound_of, format_size, safety_of, why_unused
 from workbench.dashboard.indexes.plan_index import size_without_reuse
 from workbench.dashboard.session.current_plan import CurrentPlan
 from workbench.dashboard.views.budget import tone_of
@@ -16,16 +16,18 @@ def headline(current: CurrentPlan, is_one_of_several: bool = False) -> Component
     plan = current.plan
     elsewhere = {PlanOrigin.STORED: "as stored", PlanOrigin.SUPPLIED: "as uploaded"}
     origin = elsewhere.get(plan.origin, f"by {plan.strategy}")
-    label, peak, bound = "Peak memory", plan.peak, plan.lower_bound
+    label, peak, (bound, scope) = "Peak memory", plan.peak, bound_of(plan)
     if not peak and (space := current.index.space()).planned_peak:  # all its buffers lie in spaces other than main
         label, peak, bound = f"Peak of {space.name}", space.planned_peak, space.lower_bound
     elif plan.ram.total != peak:
         label = "Peak of the tensors"
+    if why_unused(plan):
+        origin += ", not used by the runtime"
     tiles = [
         *([_ram_tile(plan)] if plan.ram.total != peak else []),
         _tile(label, peak, f"{peak:,} bytes, {origin}", "why"),
-        _tile("Lower bound", bound, f"{bound:,} bytes", "why"),
-        _overhead_tile(plan, peak, bound),
+        _tile("Lower bound", bound, f"{bound:,} bytes, for {scope}" if scope else f"{bound:,} bytes", "why"),
+        _overhead_tile(plan, peak, bound, scope),
         _verdict_tile(plan.judgement, is_one_of_several) or _saving_tile(current),
         _checker_tile(current),
     ]
@@ -48,13 +50,18 @@ def _checker_tile(current: CurrentPlan) -> Component:
     return _tile("Checker", safety.word, note, "safe", TONES[safety.passed])
 
 
-def _overhead_tile(plan: Plan, peak: int, bound: int) -> Component:
+def _overhead_tile(plan: Plan, peak: int, bound: int, scope: str) -> Component:
     excess = peak - bound
     if excess < 0:
         return _tile("Overhead", "None", "below the bound: buffers overlap", "safe")
-    if excess and plan.ram.is_one_array and plan.ram.total == plan.least_ram:
+    if excess and plan.ram.is_one_array and plan.ram.total == plan.least_ram and not why_unused(plan):
         return _tile("Overhead", percent(excess / max(bound, 1)), "but no arena is smaller", "smaller")
-    note = "proved optimal" if plan.optimal else f"{format_size(excess)} above the bound" if excess else "at the bound"
+    if excess:
+        note = f"{format_size(excess)} above the bound"
+    elif plan.faults:
+        note = "but the plan has faults"
+    else:
+        note = "proved optimal" if plan.optimal else f"for {scope} only" if scope else "at the bound"
     return _tile("Overhead", percent(excess / bound if bound else 0), note, "smaller")
 
 
