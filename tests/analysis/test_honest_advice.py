@@ -110,7 +110,7 @@ def test_a_manifest_that_fits_once_embedded_is_told_to_embed(tmp_path, capsys):
     path.write_text(json.dumps(fields))
     (advice,) = engine.advise(engine.load(path))
     assert (advice.embeds, advice.fits) == (True, True)
-    assert "memplan embed wake.json -o OUT" in printed(capsys, "plan", path)
+    assert f"memplan embed {path} -o OUT" in printed(capsys, "plan", path)
 
     before = engine.plan(engine.load(path))
     (tmp_path / "wake.tflite").write_bytes(engine.embed(before).content)
