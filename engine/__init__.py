@@ -12,11 +12,14 @@ if TYPE_CHECKING:
     from engine.analysis.advice import advise as advise
     from engine.analysis.differences import Difference as Difference
     from engine.analysis.differences import diff as diff
+    from engine.analysis.folders import Standings as Standings
+    from engine.analysis.folders import compare_folder as compare_folder
     from engine.analysis.sweeps import Sweep as Sweep
     from engine.analysis.sweeps import sweep as sweep
     from engine.analysis.tables import buffer_table as buffer_table
     from engine.analysis.tables import node_table as node_table
     from engine.base.errors import InputError as InputError
+    from engine.base.errors import StrategyError as StrategyError
     from engine.base.errors import UnknownSizeError as UnknownSizeError
     from engine.base.errors import UnsafePlanError as UnsafePlanError
     from engine.codegen.compiler import Compiled as Compiled
@@ -24,14 +27,16 @@ if TYPE_CHECKING:
     from engine.deploy.table import embed as embed
     from engine.deploy.table import run as run
     from engine.export.csvs import buffers_csv as buffers_csv
+    from engine.export.csvs import conflicts_csv as conflicts_csv
     from engine.export.csvs import nodes_csv as nodes_csv
     from engine.ir.fault import Fault as Fault
     from engine.ir.model import Model as Model
+    from engine.packing.own.problem import Problem as Problem
     from engine.packing.pack import pack as pack
+    from engine.planning.comparing import compare as compare
     from engine.planning.judgement import Judgement as Judgement
     from engine.planning.loading import load as load
     from engine.planning.options import Options as Options
-    from engine.planning.planner import compare as compare
     from engine.planning.planner import plan as plan
     from engine.planning.result import Plan as Plan
     from engine.planning.solver import Progress as Progress

@@ -18,11 +18,12 @@ if TYPE_CHECKING:
     from engine.analysis.dimensions import context_dimension, free_dimensions
     from engine.analysis.excerpt import Excerpt, Filter
     from engine.analysis.explain import Alive, Explainer, Explanation, explain, fullest_arena
+    from engine.analysis.folders import models_in, results_of
     from engine.analysis.integer_io import end_bytes, notable_end_bytes, takes_integer_io
     from engine.analysis.integer_shrinking import shrunk_with_integer_io
     from engine.analysis.ram import costliest_nodes
     from engine.analysis.safety import check_plan, safety_of
-    from engine.analysis.saving import Saving, saving_on_stored
+    from engine.analysis.saving import Saving, saving_on_stored, savings_among
     from engine.analysis.shrinking import is_shrinkable, may_shrink_to_fit, shrinking_gain
     from engine.analysis.space_index import Area, SpaceIndex
     from engine.analysis.standing import bound_of, is_ranked_by_ram, packed_size, smallest_of, why_unused
@@ -39,7 +40,7 @@ if TYPE_CHECKING:
     from engine.deploy.results import NotWrittenError
     from engine.deploy.table import embedding_objection, require_passing
     from engine.export.compiled_files import CodeOutput
-    from engine.export.csvs import to_csv
+    from engine.export.csvs import records_csv, to_csv
     from engine.export.header import c_header, header_objection
     from engine.export.loader.addresses import AddressTable, Patch, caller_buffers
     from engine.export.loader.parts import LoadedModel
@@ -52,14 +53,17 @@ if TYPE_CHECKING:
     from engine.ir.program import is_arena
     from engine.ir.spaces import MAIN
     from engine.ir.target import TARGETS
+    from engine.packing.own.formula import FIGURES, PRIORITY_EXAMPLES, is_priority, priority_text
     from engine.packing.problem import Blocks
-    from engine.packing.table import STRATEGIES
+    from engine.packing.table import STRATEGIES, is_own, strategy_names, strategy_summary
     from engine.planning.as_given import faults_in_file
+    from engine.planning.comparing import NO_OFFSETS
     from engine.planning.loading import dims_of, load_all, shapes_of
     from engine.planning.manifests import with_manifest, without_manifest
     from engine.planning.option_parts import ALL_KERNELS, Budgets
     from engine.planning.planner import may_be_aimed, plans_by_library, smallest_plan, with_budgets
     from engine.planning.result import PlanOrigin
+    from engine.planning.stored_offsets import has_stored_plan, without_stored_offsets
     from engine.runtimes.setup import Setup
     from engine.runtimes.table import RUNTIMES, runtime_class, runtime_options, runtimes_of
     from engine.transforms.result import CutRegion, Origin, ShrinkChoice, ShrinkProgress

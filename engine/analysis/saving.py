@@ -1,5 +1,6 @@
 """What a plan saves against the one that the model's file stores, which is what its user has today."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -36,6 +37,12 @@ def saving_on_stored(plan: Plan, stored: Plan | None = None) -> Saving | None:
 
         stored = verify(plan.model, None, replace(plan.options.for_runtime_alone, state=plan.options.state))
     return Saving(stored.peak, stored.peak - plan.peak, _caveat(plan, stored))
+
+
+def savings_among(plans: Sequence[Plan]) -> list[Saving | None]:
+    """Each plan against the stored one among them."""
+    stored = next((plan for plan in plans if plan.is_stored), None)
+    return [saving_on_stored(plan, stored) if stored else None for plan in plans]
 
 
 def _caveat(plan: Plan, stored: Plan) -> str:

@@ -1,8 +1,10 @@
-"""Whole-number arithmetic on named dimensions, such as `past + 2 * new`."""
+"""Arithmetic on names, such as `past + 2 * new`. It is read as a tree, and never run as code."""
 
 import ast
+import math
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 from engine.base.errors import InputError
 from engine.base.limits import MAX_BYTES
@@ -45,6 +47,45 @@ def evaluate(text: str, names: Mapping[str, int]) -> int:
         return _value(tree, names)
     except ZeroDivisionError:
         raise InputError(f"{text!r} divides by zero") from None
+
+
+class NoValueError(ArithmeticError):
+    """A formula has no value for one row. The message says what it does there."""
+
+    def __init__(self, cause: str, row: int) -> None:
+        super().__init__(cause)
+        self.row = row
+
+
+def evaluate_each(text: str, columns: Mapping[str, Sequence[int]]) -> Sequence[float]:
+    """A valid formula's value for each row. Whole numbers stay exact at any size, and / gives a fraction."""
+    tree, count = _parse(text), len(next(iter(columns.values())))
+    assert tree is not None
+
+    def column(node: ast.expr) -> Sequence[float]:
+        match node:
+            case ast.Constant(int(number)):
+                return [number] * count
+            case ast.Name(name):
+                return columns[name]
+            case ast.UnaryOp(operand=operand):
+                return [-value for value in column(operand)]
+        assert isinstance(node, ast.BinOp)
+        apply: Any = operator.truediv if isinstance(node.op, ast.Div) else _OPERATORS[type(node.op)]
+        results: list[float] = []
+        left, right = column(node.left), column(node.right)
+        try:
+            results.extend(map(apply, left, right))  # which keeps the rows before the one that fails
+        except ArithmeticError as error:
+            cause = "divides by zero" if isinstance(error, ZeroDivisionError) else "overflows"
+            raise NoValueError(cause, len(results)) from None
+        return results
+
+    values = column(tree)
+    for row, value in enumerate(values):
+        if isinstance(value, float) and not math.isfinite(value):
+            raise NoValueError("overflows", row)
+    return values
 
 
 def _parse(text: str) -> ast.expr | None:

@@ -43,6 +43,14 @@ class VerdictError(InputError):
     """The input is sound, but no file is written: the model misses a budget or cannot run."""
 
 
+class StrategyError(VerdictError):
+    """A strategy of the user's own failed, or gave offsets that the checker rejects. No plan is released."""
+
+    def __init__(self, strategy: str, cause: str) -> None:
+        super().__init__(f"the strategy {strategy!r} {cause}")
+        self.strategy, self.cause = strategy, cause
+
+
 class OverLimitError(InputError):
     """A size is past a limit that the graph shows, or the plan is past the limit on all arenas together."""
 
@@ -77,7 +85,7 @@ class UnknownSizeError(InputError):
 
 
 class UnsafePlanError(RuntimeError):
-    """A strategy made a plan that the checker rejects. This is a defect in memplan, and the plan is withheld."""
+    """One of memplan's strategies made a plan that the checker rejects. This is a defect, and the plan is withheld."""
 
 
 @contextmanager

@@ -1,9 +1,12 @@
 """A plan as CSV text. The plan CSVs do without pandas, which is slow to import."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlencode
 
-from engine.analysis.tables import Columns, buffer_columns, node_columns
+from engine.analysis.tables import Columns, buffer_columns, from_rows, node_columns
+from engine.base.arrays import UNSET
+from engine.base.errors import about
 from engine.formats.csv_text import csv_text
 from engine.ir.program import Program
 from engine.planning.result import Plan
@@ -15,6 +18,34 @@ _ALWAYS = ("id", "lower", "upper", "size", "offset", "space")
 
 
 def buffers_csv(plan: Plan) -> str:
+    return csv_text(_telling_columns(plan))
+
+
+def conflicts_csv(plan: Plan) -> str:
+    """All that `Problem` holds, beside the plan by buffer: an allocator can fill in `offset`, and hand it back.
+
+    Buffers and groups are numbered within their space.
+    """
+    from engine.packing.neighbours import neighbours_of
+
+    added: Columns = {name: [] for name in ("number", "alignment", "pin", "group", "shift", "conflicts")}
+    for each in plan.spaces.values():
+        problem, is_packed = each.space.problem, each.space.laid_out is None
+        numbers = [str(number) for number in range(len(problem))]
+        added["number"] += range(len(problem))
+        added["pin"] += [None if pin == UNSET else pin for pin in problem.pin.tolist()]
+        for name in ("alignment", "group", "shift"):
+            added[name] += getattr(problem, name).tolist()
+        with about(plan.model.name):
+            neighbours = neighbours_of(problem) if is_packed else None
+        added["conflicts"] += (
+            " ".join(map(numbers.__getitem__, neighbours.of(buffer))) if neighbours else ""
+            for buffer in range(len(problem))
+        )
+    return csv_text(_telling_columns(plan) | added)
+
+
+def _telling_columns(plan: Plan) -> Columns:
     """The buffer table, less the columns that say nothing about this plan."""
     columns = buffer_columns(plan)
     if plan.program is None:
@@ -23,9 +54,7 @@ def buffers_csv(plan: Plan) -> str:
         del columns["alignment"]
         columns |= _lever_columns(plan, plan.program)
     blank: dict[str, set[object]] = {name: {1} if name == "alignment" else {None, ""} for name in columns}
-    return csv_text(
-        {name: cells for name, cells in columns.items() if name in _ALWAYS or not blank[name].issuperset(cells)}
-    )
+    return {name: cells for name, cells in columns.items() if name in _ALWAYS or not blank[name].issuperset(cells)}
 
 
 def _lever_columns(plan: Plan, program: Program) -> Columns:
@@ -48,6 +77,10 @@ def _lever_columns(plan: Plan, program: Program) -> Columns:
 
 def nodes_csv(plan: Plan) -> str:
     return csv_text(node_columns(plan))
+
+
+def records_csv(rows: Sequence[NamedTuple]) -> str:
+    return csv_text(from_rows(rows[0]._fields, rows))
 
 
 def to_csv(table: "pd.DataFrame") -> str:

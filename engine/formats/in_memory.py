@@ -23,16 +23,18 @@ def source_of(model: Any, name: str | None = None) -> Source:
         return Source(name or "model", bytes(model))
     if isinstance(model, Mapping):
         return Source(name or "graph.json", _json(model), format="graph")
-    if _is_a(model, "onnx", "ModelProto"):
+    if is_a(model, "onnx", "ModelProto"):
         return Source(name or "model.onnx", _serialised(model), format="onnx")
-    if _is_a(model, "pandas", "DataFrame"):
-        return Source(name or "buffers.csv", _csv(model), format="buffers")
+    if is_a(model, "pandas", "DataFrame"):
+        from engine.formats.buffer_csv import HEADINGS
+
+        return Source(name or "buffers.csv", table_csv(model, HEADINGS), format="buffers")
     raise InputError(
         f"a {type(model).__name__} is not a model; give a path, bytes, an onnx.ModelProto, a dict or a DataFrame"
     )
 
 
-def _is_a(model: object, module: str, kind: str) -> bool:
+def is_a(model: object, module: str, kind: str) -> bool:
     """Whoever holds such an object has imported its library, so the others need not be loaded."""
     return module in sys.modules and isinstance(model, getattr(sys.modules[module], kind))
 
@@ -60,9 +62,7 @@ def _serialised(model: Any) -> bytes:
         raise InputError("the model is over 2 GiB; save it with external data, and load the path") from error
 
 
-def _csv(table: Any) -> bytes:
-    """Without a column of ids, the index names the buffers."""
-    from engine.formats.buffer_csv import HEADINGS
-
-    has_ids = any(HEADINGS.get(str(column).strip().lower()) == "id" for column in table.columns)
+def table_csv(table: Any, headings: Mapping[str, str]) -> bytes:
+    """A DataFrame's text. Without a column of ids, the index names the buffers."""
+    has_ids = any(headings.get(str(column).strip().lower()) == "id" for column in table.columns)
     return str(table.to_csv(index=not has_ids, index_label="id", float_format="%.17g")).encode()

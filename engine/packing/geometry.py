@@ -100,12 +100,12 @@ class Geometry:
         return of_group[self.problem.group] + self.problem.shift
 
 
-def geometry_of(problem: Problem) -> Geometry:
+def geometry_of(problem: Problem, stacks_lasting: bool = True) -> Geometry:
     groups = groups_of(problem)
     spans = in_sections(held_spans(problem))
     settled = np.maximum(groups.pin, 0)
 
-    lasting = _lasting(problem, groups, spans)
+    lasting = _lasting(problem, groups, spans) & stacks_lasting
     sizes = spans.size[lasting]
     settled[problem.group[spans.buffer[lasting]]] = np.cumsum(sizes) - sizes
     if len(sizes):

@@ -1,6 +1,6 @@
 """Opening a model: from a file, from bytes or from an object in memory."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
@@ -64,6 +64,15 @@ def load_all(
         if key not in operands:
             raise error
     return models
+
+
+def load_each(
+    *, dims: Dims | Texts | None, shapes: Shapes | Texts | None, bounds: Shapes | Texts | None
+) -> Callable[[Any, str], Model]:
+    """Loads a path under a name, with those of the sizes that it has a use for."""
+    formulas = dims_of(dims)
+    sizes = Sizes(_worked_out(formulas), shapes_of("shapes", shapes), shapes_of("bounds", bounds))
+    return lambda path, name: replace(_read(source_of(path, name), sizes, {}), formulas=formulas)
 
 
 def dims_of(value: Dims | Texts | None) -> dict[str, int | str]:

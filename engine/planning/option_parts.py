@@ -4,7 +4,7 @@ Each option is declared once, with its type, the reader of its text, and its def
 `Options`, so it needs no methods of its own, which take time to generate.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
@@ -21,7 +21,9 @@ from engine.base.values import (
     whole_number,
     words,
 )
+from engine.packing.own.formula import priority_text
 
+BEST = "best"
 MAX_ALIGNMENT = 2**30
 INTEGER_IO_FORMAT = "tflite"  # of the models that take `integer_io`
 ALL_KERNELS = "all"  # as a value of `kernels`, it makes `compare` give a plan for each library
@@ -29,6 +31,14 @@ ALL_KERNELS = "all"  # as a value of `kernels`, it makes `compare` give a plan f
 
 def _alignment(value: Any) -> int:
     return whole_number(byte_count(value), 1, MAX_ALIGNMENT)
+
+
+def _strategy(value: Any) -> str | Callable[[Any], Any]:
+    return value if callable(value) else text(value).strip()
+
+
+def _priorities(value: Any) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(map(priority_text, names(value))))
 
 
 def _operators(value: Any) -> tuple[str, ...]:
@@ -50,7 +60,8 @@ def _offset_or_pool(value: Any) -> int | str:
 class Search:
     """How offsets are looked for, and for how long."""
 
-    strategy: str = "best"
+    strategy: Annotated[str | Callable[[Any], Any], _strategy] = BEST  # a name, a priority, or a function
+    priority: Annotated[tuple[str, ...], _priorities] = ()  # rows for `compare`; one alone becomes the strategy
     time_limit: Annotated[float | None, positive_number] = None
     effort: Annotated[float, positive_number] = 1.0
     seed: Annotated[int, whole_number] = 0

@@ -8,7 +8,7 @@ from typing import Any
 from engine.base.errors import InputError, Remedy
 from engine.base.values import byte_count, named, read_option
 from engine.ir.spaces import MAIN
-from engine.planning.option_parts import Budgets, Layout, Levers, Search, Shrinking
+from engine.planning.option_parts import BEST, Budgets, Layout, Levers, Search, Shrinking
 from engine.runtimes.setup import Setup
 
 _POOL_NAME = re.compile(r"[^\W\d][\w.-]*")
@@ -29,6 +29,9 @@ class Options(Levers, Setup, Shrinking, Budgets, Layout, Search):
                 self._spread(read_option(name, _budgets_by_space, value))
             elif value is not None or not may_be_none:
                 object.__setattr__(self, name, read_option(name, read, value))
+        if len(self.priority) == 1 and self.strategy in (BEST, *self.priority):
+            object.__setattr__(self, "strategy", self.priority[0])
+            object.__setattr__(self, "priority", ())
         self._require_consistent()
 
     def part(self, kind: type) -> dict[str, Any]:

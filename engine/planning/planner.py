@@ -1,4 +1,4 @@
-"""Planning a model, with one strategy or with each."""
+"""Planning a model with one strategy, and holding the plan against the budgets."""
 
 import threading
 from collections.abc import Callable, Sequence
@@ -7,10 +7,10 @@ from functools import partial
 from typing import TYPE_CHECKING, overload
 
 from engine.base.collector import collector_paused
-from engine.base.errors import InputError, OverLimitError, Remedy, about, suggestion
+from engine.base.errors import InputError, OverLimitError, Remedy, StrategyError, about
 from engine.ir.model import Model
-from engine.packing.table import STRATEGIES
-from engine.planning.as_given import beside_the_file, flaw_of_file, plan_for_manifest
+from engine.packing.table import load_strategy
+from engine.planning.as_given import beside_the_file, plan_for_manifest
 from engine.planning.budgets import require_budgeted_spaces
 from engine.planning.manifests import has_manifest, with_manifest
 from engine.planning.option_parts import ALL_KERNELS, Budgets
@@ -66,11 +66,9 @@ def plan(
         return plan_together(model, options, lambda each, own: plan(each, own, stop=stop, on_progress=on_progress))
     if has_manifest(model):
         return plan_for_manifest(model, options, lambda bare, own: plan(bare, own, stop=stop, on_progress=on_progress))
-    if options.strategy not in STRATEGIES:
-        names = ", ".join(STRATEGIES)
-        raise InputError(
-            f"unknown strategy {options.strategy!r}, not one of {names}{suggestion(options.strategy, STRATEGIES)}"
-        )
+    if options.priority:
+        raise InputError("is one more strategy, and a plan takes one; compare takes several", option="priority")
+    load_strategy(options.strategy)  # an unknown one is refused before any work
     if options.kernels == ALL_KERNELS:
         first = _libraries(model, options)[0]
         result = plan(model, replace(options, kernels=first), stop=stop, on_progress=on_progress)
@@ -83,7 +81,7 @@ def _plan_one(
     model: Model, options: Options, stop: threading.Event | None, on_progress: Callable[[Progress], None] | None
 ) -> Plan:
     with about(model.name), collector_paused():
-        result = _within_limits(_solver(model, options, stop, on_progress).solve(options.strategy))
+        result = require_sound(solver_for(model, options, stop, on_progress).solve(options.strategy))
         require_budgeted_spaces(options, result.spaces)
     if options.measure:
         _ = result.ram  # now, while the caller is waiting and can stop it
@@ -115,27 +113,6 @@ def _or_leaner(first: Plan, make: Callable[[Options], Plan], stop: threading.Eve
 def _leaner_setup(made: Plan) -> tuple[Setup, str] | None:
     margin = made.judgement.margin if made.runtime.makes_schedule else None
     return made.runtime.leaner_setup(-margin) if margin and margin < 0 else None
-
-
-def compare(model: Model, options: Options = DEFAULTS, *, stop: threading.Event | None = None) -> list[Plan]:
-    """A plan from every strategy, and the one stored in the file, if any. One above the arena limit has that fault.
-
-    With `kernels="all"`, a plan for each kernel library instead.
-    """
-    model, options = with_manifest(model, options)
-    if options.kernels == ALL_KERNELS:
-        return plans_by_library(model, options, stop)
-    with about(model.name), collector_paused():
-        solver = _solver(model, options, stop, None)
-        plans = [solver.solve(strategy) for strategy in STRATEGIES]
-        require_budgeted_spaces(options, _within_limits(min(plans, key=lambda each: len(each.faults))).spaces)
-    if plans[0].runtime.places_buffers_itself and (flaw := flaw_of_file(plans[0])):
-        plans = [replace(each, file_flaw=flaw) for each in plans]
-    if not plans[0].model.stored:
-        return plans
-    from engine.planning.verify.verifier import verify
-
-    return [*plans, verify(model, None, options)]
 
 
 def plans_by_library(model: Model, options: Options, stop: threading.Event | None = None) -> list[Plan]:
@@ -202,7 +179,7 @@ def _aimed(made: Plan, options: Options, stop: threading.Event | None) -> Plan:
     excess = max((each.excess for each in held.budgets if each.option in ("ram", "capacity")), default=0)
     aim = replace(options, capacity=max(0, held.peak - excess), time_limit=time_left)
     with about(made.model.name):
-        aimed = _solver(made.model, aim, stop, None).solve(made.strategy)
+        aimed = solver_for(made.model, aim, stop, None).solve(made.strategy)
     aimed = replace(aimed, options=options, seconds=made.seconds + aimed.seconds, file_flaw=made.file_flaw)
     if not aimed.faults and (aimed.overflow, aimed.peak) <= (held.overflow, held.peak):
         return aimed
@@ -214,7 +191,7 @@ def _aimed(made: Plan, options: Options, stop: threading.Event | None) -> Plan:
     return replace(held, spaces={name: replace(space, lower_bound=proved[name]) for name, space in held.spaces.items()})
 
 
-def _solver(
+def solver_for(
     model: Model, options: Options, stop: threading.Event | None, on_progress: Callable[[Progress], None] | None
 ) -> "Solver | Chooser":
     task = set_up(model, options, stop=stop)
@@ -225,7 +202,9 @@ def _solver(
     return Chooser(task, stop, on_progress)
 
 
-def _within_limits(result: Plan) -> Plan:
+def require_sound(result: Plan) -> Plan:
+    if broken := [fault for fault in result.faults if fault.rule != "limit"]:
+        raise StrategyError(result.strategy, f"gave offsets that fail the check: {broken[0]}")
     if result.faults:
         remedy = Remedy("arena_limit", "sets that limit")
         raise OverLimitError(f"under strategy {result.strategy!r}, {result.faults[0]}", remedy=remedy)

@@ -8,6 +8,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from engine.base.arrays import UNSET
 from engine.base.errors import about
 from engine.ir.fault import Fault
 from engine.ir.model import Address, Model
@@ -45,6 +46,7 @@ class Plan:
     homes: Mapping[str, Home]
     spaces: Mapping[str, SpacePlan]
     origin: PlanOrigin = PlanOrigin.MADE
+    plan_name: str = ""  # of the file or table that a supplied plan came in
     cleans: tuple[Clean, ...] = ()
     store: VariableStore | None = None
     seconds: float = 0.0
@@ -60,12 +62,24 @@ class Plan:
     as_it_is: Plan | None = None  # the file without this plan, where that is what the budgets are held against
 
     @property
+    def label(self) -> str:
+        """What to call it beside other plans of the same model."""
+        return self.plan_name or self.strategy
+
+    @property
     def is_stored(self) -> bool:
         return self.origin is PlanOrigin.STORED
 
     @property
     def is_from_elsewhere(self) -> bool:
         return self.origin is not PlanOrigin.MADE
+
+    @property
+    def is_all_pinned(self) -> bool:
+        """Whether its strategy had nothing to place."""
+        problems = [each.space.problem for each in self.spaces.values() if each.space.laid_out is None]
+        is_pinned = (((each.pin != UNSET) | (each.size == 0)).all() for each in problems)
+        return not self.is_from_elsewhere and bool(self.peak) and all(is_pinned)
 
     @property
     def peak(self) -> int:
@@ -243,6 +257,7 @@ class Plan:
             "peak": self.peak,
             "lower_bound": self.lower_bound,
             "optimal": self.optimal,
+            "all_pinned": self.is_all_pinned,
             "capacity": self.options.capacity,
             **self.judgement.summary(),
             "buffers": sum(len(space.offsets) for space in self.spaces.values()),

@@ -1,4 +1,4 @@
-"""Running one strategy on each space of a task, and releasing only a checked plan."""
+"""Running one strategy on each space of a task, and checking its plan."""
 
 import threading
 import time
@@ -11,13 +11,12 @@ from engine.base.errors import InputError, UnsafePlanError
 from engine.ir.program import is_arena
 from engine.ir.spaces import MAIN
 from engine.packing.bounds import lower_bound
+from engine.packing.own.formula import is_priority
 from engine.packing.problem import SearchLimits, Solution
-from engine.packing.table import load_strategy
+from engine.packing.table import Choice, fills_gaps, is_own, load_strategy, name_of
 from engine.planning.result import Plan
 from engine.planning.spaces import SpacePlan
 from engine.planning.tasks.task import Task
-
-WHOLE_BLOCKS = ("naive", "binary", "max", "priority")  # these strategies put nothing into gaps
 
 
 class Progress(NamedTuple):
@@ -56,11 +55,11 @@ class Solver:
             self.fixed[name] = self._space_plan(name, solutions[name])
             self.free.remove(name)
 
-    def solve(self, strategy: str, time_limit: float | None = None) -> Plan:
+    def solve(self, choice: Choice, time_limit: float | None = None) -> Plan:
         """`time_limit` replaces that of the options, when part of it has been spent."""
         spaces, options = self.task.lowered.spaces, self.task.options
         time_limit = options.time_limit if time_limit is None else time_limit
-        pack = load_strategy(strategy)
+        strategy, pack = name_of(choice), load_strategy(choice)
         done = dict(self.fixed)
         started = time.monotonic()
         for position, name in enumerate(self.free):
@@ -75,7 +74,7 @@ class Solver:
         if strategy == "priority":
             self._follow_main(done)
         draft = self.task.plan_from(strategy, done, time.monotonic() - started)
-        if self.task.runtime.places_buffers_itself and MAIN in self.free and strategy not in WHOLE_BLOCKS:
+        if self.task.runtime.places_buffers_itself and MAIN in self.free and fills_gaps(choice):
             from engine.planning.scratch import with_room_for_scratch
 
             draft = with_room_for_scratch(self.task, draft, pack, self._limits(started, time_limit, 1))
@@ -115,6 +114,8 @@ class Solver:
             for name, each in draft.spaces.items()
             if each.lower_bound > each.peak
         ]
+        if faults and is_own(draft.strategy) and not is_priority(draft.strategy):
+            return replace(draft, faults=faults)  # they are the user's function's, and `plan` says so
         if defects:
             raise UnsafePlanError(f"strategy {draft.strategy!r} made a plan that fails the check: {defects[0]}")
         return replace(draft, faults=faults) if faults else draft

@@ -89,7 +89,7 @@ class SharedPlan:
                 largest = spaces.setdefault(name, {"peak": 0, "lower_bound": 0})
                 largest |= {key: max(most, space[key]) for key, most in largest.items()}
         return {
-            "strategy": self.options.strategy,
+            "strategy": self.plans[0].strategy,
             "peak": self.peak,
             "lower_bound": self.lower_bound,
             "optimal": any(plan.optimal and plan.peak == self.peak for plan in self.plans),

@@ -12,7 +12,7 @@ from workbench.cli.errors import BAD_INPUT
 from workbench.cli.options import add_options, argument_type
 from workbench.cli.text import output
 from workbench.present.answers import QUERY_KINDS
-from workbench.present.options import GROUPS, RUNTIME_OPTIONS
+from workbench.present.options import GROUPS, OPTIONS, RUNTIME_OPTIONS
 
 FILE_HELP = "an ONNX or TFLite model (or its C array), a graph JSON, a GraphEngine dump or a buffer list (CSV)"
 _COUNT = argument_type(whole_number)
@@ -38,9 +38,18 @@ _NOT_FOR_COMPILING = (
 COMMANDS = {
     "serve": Command("Open the dashboard.", "commands:serve", "arguments:for_serve"),
     "plan": Command("Plan a model, and export the plan.", "commands:plan", "arguments:for_plan"),
-    "compare": Command("Run every strategy, side by side.", "commands:compare", without=_NO_STRATEGY),
+    "compare": Command(
+        "Run every strategy, beside your own plans and priorities.",
+        "compare:run",
+        "compare:add_arguments",
+        _NO_STRATEGY,
+        f"{FILE_HELP}; or a folder of them",
+    ),
     "check": Command(
-        "Verify a plan, or the offsets stored in the file.", "commands:check", "arguments:for_check", _NO_STRATEGY
+        "Verify a plan, or the offsets stored in the file.",
+        "commands:check",
+        "arguments:for_check",
+        (*_NO_STRATEGY, "priority"),
     ),
     "embed": Command("Write the model with its plan in it.", "commands:embed", "arguments:for_embed"),
     "shrink": Command(
@@ -75,7 +84,7 @@ def parse(argv: Sequence[str]) -> Namespace:
         output(f"memplan {version('memplan')}")
         raise SystemExit(0)
     implies_serve = not argv or (argv[0].startswith("-") and argv[0] not in ("-h", "--help"))
-    words = ["serve", *argv] if implies_serve else argv
+    words = _with_signs_kept(["serve", *argv] if implies_serve else argv)
     parser = _parser(words[0])
     arguments, rest = parser.parse_known_args(words)
     if rest and "others" in arguments and not any(word.startswith("-") for word in rest):
@@ -85,6 +94,17 @@ def parse(argv: Sequence[str]) -> Namespace:
     elif rest:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
     return arguments
+
+
+def _with_signs_kept(words: Sequence[str]) -> list[str]:
+    """argparse would take the priority `-size` for a flag."""
+    joined: list[str] = []
+    for word in words:
+        if joined[-1:] == [OPTIONS["priority"].flag] and not word.startswith("--"):
+            joined[-1] += f"={word}"
+        else:
+            joined.append(word)
+    return joined
 
 
 def _parser(chosen: str) -> ArgumentParser:
@@ -131,6 +151,7 @@ def for_serve(parser: ArgumentParser) -> None:
 def _for_exports(add: Callable[..., object]) -> None:
     add("--csv", metavar="OUT", type=Path, help="write a row per buffer")
     add("--nodes-csv", metavar="OUT", type=Path, help="write a row per use by a node")
+    add("--conflicts-csv", metavar="OUT", type=Path, help="write each buffer's rules, for an allocator of your own")
     add("--header", metavar="OUT", type=Path, help="write a C header of sizes and offsets")
     add("--report", metavar="OUT", type=Path, help="write a self-contained HTML report")
     add(

@@ -19,8 +19,8 @@ from engine.facade import (
 )
 from workbench.cli.options import options_of, sizes_of
 from workbench.cli.outputs import plan_files, require_destinations
-from workbench.cli.plan_text import comparison_text, plan_text, savings_of, shared_text, summary_with_saving
-from workbench.cli.ram_text import exit_status, libraries_text
+from workbench.cli.plan_text import plan_text, shared_text, summary_with_saving
+from workbench.cli.ram_text import exit_status
 from workbench.cli.sections import (
     Section,
     compiling_sections,
@@ -33,7 +33,7 @@ from workbench.cli.text import columns, output, show
 from workbench.cli.watch import watched
 from workbench.present.options import flags_of
 
-_FOR_ONE_MODEL = ("csv", "nodes_csv", "report", "table", "explain", "step", "advise", "sweep")
+_FOR_ONE_MODEL = ("csv", "nodes_csv", "conflicts_csv", "report", "table", "explain", "step", "advise", "sweep")
 
 
 def serve(arguments: Namespace) -> int:
@@ -80,22 +80,6 @@ def _plan_together(arguments: Namespace, options: Options) -> int:
         write_files({arguments.header: c_header(shared).encode()})
     show(arguments, shared.summary(), shared_text(shared))
     return exit_status(shared.judgement.passed)
-
-
-def compare(arguments: Namespace) -> int:
-    from engine.facade import best_of
-
-    options = options_of(arguments)
-    model = _load(arguments)
-    with watched() as watch:
-        if arguments.kernels == ALL_KERNELS:
-            plans = plans_by_library(model, options, watch.stop)
-            text = f"{model.name}\n{libraries_text(plans)}"
-        else:
-            plans = engine.compare(model, options, stop=watch.stop)
-            text = comparison_text(plans)
-    show(arguments, list(map(summary_with_saving, plans, savings_of(plans))), text)
-    return exit_status(best_of(each.judgement for each in plans).passed)
 
 
 def check(arguments: Namespace) -> int:

@@ -22,7 +22,8 @@ def add_options(parser: ArgumentParser, without: Collection[str]) -> None:
                 how = {"action": "append" if option.repeats else "store", "metavar": option.metavar}
                 how["choices"] = option.choices
             summary = f"{option.help}; repeatable" if option.repeats else option.help
-            add(option.flag, dest=name, default=None, help=summary.replace("%", "%%"), **how)
+            listed = "%(choices)s; " if name == "strategy" else ""  # argparse fills it in only for --help
+            add(option.flag, dest=name, default=None, help=listed + summary.replace("%", "%%"), **how)
 
 
 def sizes_of(arguments: Namespace) -> dict[str, Any]:

@@ -15,7 +15,8 @@ def require_destinations(arguments: Namespace, store: Path | None, inputs: Seque
         if name not in LOADER_TABLES:
             raise InputError(f"--table {name}: not one of {', '.join(LOADER_TABLES)}{suggestion(name, LOADER_TABLES)}")
     tables = [Path(path) for _, path in arguments.table if path is not None]
-    if any(paths := [arguments.csv, arguments.nodes_csv, arguments.header, arguments.report, store, *tables]):
+    csvs = arguments.csv, arguments.nodes_csv, arguments.conflicts_csv
+    if any(paths := [*csvs, arguments.header, arguments.report, store, *tables]):
         from engine.facade import require_writable
 
         require_writable(paths, [arguments.file, *filter(None, inputs)])
@@ -37,6 +38,8 @@ def plan_files(plan: Plan, arguments: Namespace) -> dict[Path, bytes]:
         texts[arguments.csv] = engine.buffers_csv(plan)
     if arguments.nodes_csv:
         texts[arguments.nodes_csv] = engine.nodes_csv(plan)
+    if arguments.conflicts_csv:
+        texts[arguments.conflicts_csv] = engine.conflicts_csv(plan)
     if arguments.header:
         from engine.facade import c_header
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from engine import Plan
-from engine.facade import MAIN, Saving, common_bound, safety_of, saving_on_stored
+from engine.facade import MAIN, Saving, safety_of
 from workbench.cli.ram_text import budget_facts, ends_facts, ram_caveats, ram_facts, shows_ram
 from workbench.cli.text import Fact, columns, facts_text, size_text
 from workbench.present.options import flags_of
@@ -13,12 +13,14 @@ if TYPE_CHECKING:
     from engine import SharedPlan
 
 MOST_FAULTS = 20
+_ALL_PINNED = "every buffer has a given offset, so nothing was planned; `memplan compare` plans a file's buffers freely"
 
 
 def plan_text(plan: Plan, proofs: Sequence[Fact] = (), saving: Saving | None = None) -> str:
     if plan.ram.failure and plan.runtime.makes_schedule:  # there is no schedule, and so no figure
         return facts_text(plan.model.name, budget_facts(plan))
     facts = [
+        *([("pinned", _ALL_PINNED)] if plan.is_all_pinned else []),
         *(ram_facts(plan.ram) if shows_ram(plan) else ()),
         *_packing_facts(plan),
         *_saving_facts(plan, saving),
@@ -31,10 +33,10 @@ def plan_text(plan: Plan, proofs: Sequence[Fact] = (), saving: Saving | None = N
     facts += [("fault", fault.message) for fault in plan.faults[:MOST_FAULTS]]
     facts += [("fault", "more are listed with --json")] if len(plan.faults) > MOST_FAULTS else []
     facts += [("note", note) for note in plan.notes]
-    return facts_text(plan.model.name, [*facts, *_caveats(plan), *_state_hint(plan)])
+    return facts_text(plan.model.name, [*facts, *caveats(plan), *_state_hint(plan)])
 
 
-def _caveats(plan: Plan) -> Iterator[Fact]:
+def caveats(plan: Plan) -> Iterator[Fact]:
     yield from (("not counted", note) for note in plan.not_counted)
     yield from (fact for fact in ram_caveats(plan.ram) if shows_ram(plan) and fact[1] not in plan.not_counted)
 
@@ -71,12 +73,6 @@ def summary_with_saving(plan: Plan, saving: Saving | None) -> dict[str, Any]:
     return plan.summary() | ({"saving": saving.summary()} if saving else {})
 
 
-def savings_of(plans: Sequence[Plan]) -> list[Saving | None]:
-    """Each plan against the stored one among them."""
-    stored = next((plan for plan in plans if plan.is_stored), None)
-    return [saving_on_stored(plan, stored) if stored else None for plan in plans]
-
-
 def _state_hint(plan: Plan) -> Iterator[Fact]:
     if plan.runtime.likely_state():
         from engine.facade import suggested_state
@@ -99,44 +95,6 @@ def _pool_facts(plan: Plan) -> list[Fact]:
         share = f"{plan.traffic_shares[name]:.1%} of the traffic"
         facts.append(("pool", f"{name}: {size_text(plan.pool_peaks[name])}{room}, with {share}"))
     return facts
-
-
-def comparison_text(plans: Sequence[Plan]) -> str:
-    ram, bound = plans[0].ram, common_bound(plans)
-    has_ram = shows_ram(plans[0])
-    packed = (name for name, each in plans[0].spaces.items() if each.peak and each.space.laid_out is None)
-    others = [name for name in packed if name != MAIN and not plans[0].options.pools and "/" not in name]
-    has_main = bool(plans[0].peak or not others)
-    savings = savings_of(plans)
-    has_saving = has_main and any(savings)
-
-    def row(plan: Plan, saving: Saving | None) -> tuple[object, ...]:
-        verdict = f"FAILS: {plan.faults[0]}" if plan.faults else plan.judgement.phrase
-        total = [plan.ram.total] if has_ram else []
-        main = [plan.peak, f"{plan.peak / bound - 1 if bound else 0:.2%}"] if has_main else []
-        main += [saving and f"{saving.fraction:.2%}"] if has_saving else []
-        peaks = (plan.spaces[name].peak for name in others)
-        said = ", ".join(filter(None, ("optimal" if plan.optimal else "", verdict)))
-        return plan.strategy, *total, *main, *peaks, f"{plan.seconds:.3f}", said
-
-    bounds = [size_text(bound)] if has_main else []
-    bounds += [f"{size_text(max(plan.spaces[name].lower_bound for plan in plans))} in {name}" for name in others]
-    head = f"{plans[0].model.name}: lower bound {' and '.join(bounds)}, for target {plans[0].target.name}"
-    if ram.kernels:
-        head += f" with {ram.kernels} kernels"
-        if not ram.given_runtime:
-            head += f"; as given, the arena is {size_text(ram.as_given)}"
-    figures = [*([ram.name] if has_ram else []), *(["peak", "overhead"] if has_main else [])]
-    figures += [*(["saving on stored"] if has_saving else []), *others]
-    table = columns([("strategy", *figures, "seconds", ""), *map(row, plans, savings)])
-    notes = [("cannot run", ram.failure)] if ram.failure else []
-    remarks = [note for plan in plans for note in plan.notes]
-    remarks += [each.caveat for plan, each in zip(plans, savings, strict=True) if each and not plan.faults]
-    notes += [("note", note) for note in dict.fromkeys(remarks) if note]
-    notes += _caveats(plans[0])
-    if has_ram and plans[0].options.ram is None and plans[0].options.capacity is not None:
-        notes.append(("note", f"The capacity is held against the peak alone; --ram judges the whole {ram.name}."))
-    return "\n".join([head, table, *(f"{label}: {text}" for label, text in notes)])
 
 
 def shared_text(shared: "SharedPlan") -> str:

@@ -1,12 +1,23 @@
 """The options as users meet them, on the command line and in the dashboard. The engine reads their text."""
 
 import shlex
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import fields
 from typing import Any, Literal, NamedTuple
 
 from engine import Plan
-from engine.facade import RUNTIMES, STRATEGIES, TARGETS, Setup, runtime_options, runtimes_of, takes_integer_io
+from engine.facade import (
+    FIGURES,
+    RUNTIMES,
+    STRATEGIES,
+    TARGETS,
+    Setup,
+    is_priority,
+    runtime_options,
+    runtimes_of,
+    strategy_names,
+    takes_integer_io,
+)
 
 
 def _has_nodes(plan: Plan) -> bool:
@@ -19,6 +30,19 @@ def _takes_levers(plan: Plan) -> bool:
 
 def _shape_text(shape: Sequence[int] | str) -> str:
     return shape if isinstance(shape, str) else "x".join(map(str, shape))
+
+
+class _Strategies(Collection[str]):
+    """Finding the installed ones takes time, so it waits until they are asked for."""
+
+    def __contains__(self, name: object) -> bool:
+        return name in STRATEGIES or is_priority(str(name)) or name in strategy_names()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(strategy_names())
+
+    def __len__(self) -> int:
+        return len(strategy_names())
 
 
 class Option(NamedTuple):
@@ -117,7 +141,12 @@ GROUPS = {
             control="switch"),
     },
     "search": {
-        "strategy": Option("--strategy", "S", "Strategy", f"{', '.join(STRATEGIES)} (default)", choices=STRATEGIES),
+        "strategy": Option(
+            "--strategy", "S", "Strategy", "the default is best", choices=_Strategies()),
+        "priority": Option(
+            "--priority", "EXPR", "Priority",
+            f"a strategy of your own, such as 'size * life': first fit, in falling order of this arithmetic on "
+            f"{', '.join(FIGURES)}; compare takes several", repeats=True),
         "time_limit": Option(
             "--time-limit", "S", "Time limit", "search for this many seconds, not for a fixed amount of work",
             control="field", hint="seconds"),
@@ -185,7 +214,7 @@ def flags_of(values: Mapping[str, Any]) -> str:
     """Options, by name, as the words for a shell."""
     words = []
     for name, value in values.items():
-        flag = OPTIONS[name].flag
+        flag = OPTIONS["priority" if name == "strategy" and is_priority(str(value)) else name].flag
         if not OPTIONS[name].metavar:
             words += [flag] if value else []
             continue

@@ -6,7 +6,7 @@ import numpy as np
 
 from engine.base.arrays import Bools, Ints
 from engine.packing.geometry import Geometry
-from engine.packing.problem import Clocks
+from engine.packing.problem import Clocks, Problem
 
 MAX_PAIRS = 3_000_000
 
@@ -22,10 +22,13 @@ class Conflicts(NamedTuple):
 
 def count_pairs(geometry: Geometry) -> int:
     """How many pairs of pieces share a section."""
-    pieces = geometry.pieces
-    count = len(pieces.first)
-    ended_by = np.cumsum(np.bincount(pieces.end))
-    return count * (count - 1) // 2 - int(ended_by[pieces.first].sum())
+    return count_meetings(geometry.pieces.first, geometry.pieces.end)
+
+
+def count_meetings(first: Ints, end: Ints) -> int:
+    count = len(first)
+    ended_by = np.cumsum(np.bincount(end))
+    return count * (count - 1) // 2 - int(ended_by[first].sum())
 
 
 def list_conflicts(geometry: Geometry) -> Conflicts:
@@ -44,21 +47,29 @@ def list_conflicts(geometry: Geometry) -> Conflicts:
 
 
 def _conflicting_pieces(geometry: Geometry) -> tuple[Ints, Ints]:
-    pieces, problem = geometry.pieces, geometry.problem
-    order = np.argsort(pieces.first, kind="stable")
+    earlier, later = meeting_pairs(geometry.pieces.first, geometry.pieces.end)
+    conflict = are_in_conflict(geometry.problem, geometry.buffer[earlier], geometry.buffer[later])
+    return earlier[conflict], later[conflict]
+
+
+def meeting_pairs(first: Ints, end: Ints) -> tuple[Ints, Ints]:
+    """Each pair of the ranges `[first, end)` that share a section, once."""
+    order = np.argsort(first, kind="stable")
     next_rank = np.arange(1, len(order) + 1)
-    met = np.searchsorted(pieces.first[order], pieces.end[order]) - next_rank
-    earlier = np.repeat(order, met)
-    later = order[np.arange(met.sum()) + np.repeat(next_rank - (np.cumsum(met) - met), met)]
-    conflict = pieces.group[earlier] != pieces.group[later]
-    one, two = geometry.buffer[earlier], geometry.buffer[later]
+    met = np.searchsorted(first[order], end[order]) - next_rank
+    return np.repeat(order, met), order[np.arange(met.sum()) + np.repeat(next_rank - (np.cumsum(met) - met), met)]
+
+
+def are_in_conflict(problem: Problem, one: Ints, two: Ints) -> Bools:
+    """For pairs of buffers that share a section."""
+    conflict: Bools = problem.group[one] != problem.group[two]
     if problem.label.any():
         label, other_label = problem.label[one], problem.label[two]
         conflict &= (label == other_label) | (label == 0) | (other_label == 0)
     if problem.clocks is not None:
         in_order = problem.lower[one] < problem.lower[two]
         conflict &= ~_hands_over(problem.clocks, np.where(in_order, one, two), np.where(in_order, two, one))
-    return earlier[conflict], later[conflict]
+    return conflict
 
 
 def _hands_over(clocks: Clocks, giver: Ints, taker: Ints) -> Bools:

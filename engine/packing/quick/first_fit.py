@@ -29,8 +29,8 @@ WORK_PER_CALL = 40_000
 class FirstFit:
     """First fit, over a list of conflicts or a tree, whichever is quicker. On one stream both give the same plan."""
 
-    def __init__(self, geometry: Geometry) -> None:
-        self.geometry = geometry
+    def __init__(self, geometry: Geometry, patience: int = TOTAL_PATIENCE) -> None:
+        self.geometry, self.patience = geometry, patience
         self.pairs = count_pairs(geometry)
         self.size = self.pairs + len(geometry.buffer)
         self.small = self.size <= MAX_SMALL
@@ -65,7 +65,7 @@ class FirstFit:
             yield WorkDone(WORK_PER_CALL + (stop - begin) * work_to_fit(len(self.conflicts.other) // len(order)))
 
     def _place_unlisted(self, order: Ints, least: Ints, placement: Ints, ranges: int) -> Worker:
-        kernel = Occupancy(self.geometry, placement, ranges, max(LEAST_PATIENCE, TOTAL_PATIENCE // len(order)))
+        kernel = Occupancy(self.geometry, placement, ranges, max(LEAST_PATIENCE, self.patience // len(order)))
         for begin, stop in _stretches(len(order)):
             looks_before = kernel.looks
             if not kernel.place(ints(order[begin:stop]), ints(least)):

@@ -14,13 +14,13 @@ from engine.base.errors import InputError
 from engine.ir.program import is_arena
 from engine.packing.bounds import lower_bound
 from engine.packing.problem import SearchLimits
-from engine.packing.table import load_strategy
+from engine.packing.table import Choice, fills_gaps, load_strategy
 from engine.passes.pools.filling import Filler
 from engine.passes.variants import AllowedChanges, variants
 from engine.planning.levers.notes import lever_notes
 from engine.planning.levers.pooling import Pooling
 from engine.planning.result import Plan
-from engine.planning.solver import WHOLE_BLOCKS, Progress, Solver
+from engine.planning.solver import Progress, Solver
 from engine.planning.tasks.graphs import GraphTask
 from engine.planning.tasks.task import Task
 
@@ -42,7 +42,7 @@ class Chooser:
         self.candidates, self.bound_over_choices = self._candidates(task)
         self.seconds = time.monotonic() - started  # the search for an order counts towards every strategy's time
 
-    def solve(self, strategy: str) -> Plan:
+    def solve(self, strategy: Choice) -> Plan:
         best: Plan | None = None
         seconds, limit = self.seconds, self.options.time_limit
         for candidate in self.candidates:
@@ -119,18 +119,18 @@ class _Candidate:
             return any(_flaws(plan)) or self.bound < plan.peak
         return bool(plan.faults) or self.bound < plan.peak_with_scratch
 
-    def solve(self, strategy: str, time_limit: float | None) -> Plan:
+    def solve(self, strategy: Choice, time_limit: float | None) -> Plan:
         if self.pooling is None:
             return self.chooser.with_proved_bound(self.solver.solve(strategy, time_limit))
         return self.chooser.with_proved_bound(self._solve_pools(self.pooling, strategy, time_limit))
 
-    def _solve_pools(self, pooling: Pooling[Task], strategy: str, time_limit: float | None) -> Plan:
+    def _solve_pools(self, pooling: Pooling[Task], strategy: Choice, time_limit: float | None) -> Plan:
         options, chooser, problem = self.task.options, self.chooser, pooling.space.problem
         pack = load_strategy(strategy)
         started = time.monotonic()
         deadline = None if time_limit is None else started + time_limit
         limits = SearchLimits(deadline=deadline, seed=options.seed, effort=options.effort, stop=chooser.stop)
-        filler = Filler(problem, pooling.bound_to, pack, limits, fills_gaps=strategy not in WHOLE_BLOCKS)
+        filler = Filler(problem, pooling.bound_to, pack, limits, fills_gaps=fills_gaps(strategy))
         filling = filler.fill(list(options.pools.values()), pooling.traffic)
         seconds = time.monotonic() - started
         solver = Solver(pooling.split(filling.pool_of), chooser.stop)

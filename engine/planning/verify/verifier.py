@@ -1,9 +1,9 @@
 """Checking a plan that comes from elsewhere: a CSV, or the offsets stored in the model's own file."""
 
-import os
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import chain
+from typing import Any
 
 import numpy as np
 from msgspec import structs
@@ -11,18 +11,16 @@ from msgspec import structs
 from engine.base.arrays import UNSET, Ints
 from engine.base.collector import collector_paused
 from engine.base.errors import InputError, about
-from engine.base.limits import MAX_TEXT_FILE_BYTES
 from engine.base.units import align_up
 from engine.check.buffer_list import check_list
 from engine.check.graph import check_program
 from engine.check.placement import Placement
-from engine.formats.plan_csv import PlanRow, read_plan
-from engine.formats.table import require_content
+from engine.formats.plan_csv import PlanRow
+from engine.formats.plan_objects import plan_rows
 from engine.ir.fault import Fault
 from engine.ir.graph import MAIN, VARIABLES
 from engine.ir.model import Address, Model, StoredPlan
 from engine.ir.program import Program
-from engine.ir.source import read_source
 from engine.ir.store import VariableStore
 from engine.lowering.lists import rows_by_space
 from engine.packing.bounds import lower_bound
@@ -34,6 +32,7 @@ from engine.planning.option_parts import Budgets
 from engine.planning.options import DEFAULTS, Options
 from engine.planning.result import Plan, PlanOrigin
 from engine.planning.spaces import SpacePlan
+from engine.planning.stored_offsets import without_stored_offsets
 from engine.planning.tasks.graphs import GraphTask
 from engine.planning.tasks.lists import ListTask
 from engine.planning.tasks.set_up import set_up
@@ -42,21 +41,22 @@ from engine.planning.verify.claimed_levers import unsplit, with_claimed_order, w
 from engine.planning.verify.claims import ClaimedPlan, claims_of, size_faults, unknown_name
 
 
-def verify(
-    model: Model,
-    plan_file: str | os.PathLike[str] | None = None,
-    options: Options = DEFAULTS,
-    *,
-    name: str | None = None,
-) -> Plan:
-    """The plan in a CSV, or else in the model's file, with its faults. `name` stands for the CSV's path in messages."""
+def verify(model: Model, plan_file: Any = None, options: Options = DEFAULTS, *, name: str | None = None) -> Plan:
+    """Another tool's plan, with its faults. Without `plan_file`, the one that the model's own file stores.
+
+    `plan_file` is the path of a CSV, a DataFrame with the columns of one, or a dict from each buffer's id to its
+    offset. `name` stands for it in messages.
+    """
+    if plan_file is None:
+        return verify_rows(model, None, options)
+    name, rows = plan_rows(plan_file, name)
+    return replace(verify_rows(model, rows, options), plan_name=name)
+
+
+def verify_rows(model: Model, rows: list[PlanRow] | None, options: Options) -> Plan:
     model, options = with_manifest(model, options)
-    rows = None
-    if plan_file is not None:
-        with about(name or os.fspath(plan_file)):
-            source = read_source(plan_file, name, MAX_TEXT_FILE_BYTES)
-            require_content(source)
-            rows = read_plan(source)
+    if rows is not None:
+        model = without_stored_offsets(model)  # they are one more plan, and bind no other
     with about(model.name), collector_paused():
         result = _verify(set_up(model, options, pinned=False), rows)
         for other in _other_readings(result, rows) if result.faults else ():

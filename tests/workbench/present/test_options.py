@@ -45,6 +45,7 @@ EXAMPLES = {
     "kernel_scratch": (["1KiB"], 1024),
     "keep_channels": ([], True),
     "strategy": (["max"], "max"),
+    "priority": (["size * life", "-lower"], ("size * life", "-lower")),
     "time_limit": (["1.5"], 1.5),
     "effort": (["2"], 2.0),
     "seed": (["7"], 7),

@@ -1,0 +1,107 @@
+"""One model under every strategy, beside the plans that come from elsewhere."""
+
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from engine.base.collector import collector_paused
+from engine.base.errors import InputError, StrategyError, about
+from engine.ir.fault import Fault
+from engine.ir.model import Model
+from engine.packing.table import STRATEGIES, Choice, is_own, name_of, strategy_names
+from engine.planning.as_given import flaw_of_file
+from engine.planning.budgets import require_budgeted_spaces
+from engine.planning.manifests import with_manifest
+from engine.planning.option_parts import ALL_KERNELS, BEST
+from engine.planning.options import DEFAULTS, Options
+from engine.planning.planner import plans_by_library, require_sound, solver_for
+from engine.planning.result import Plan
+from engine.planning.stored_offsets import has_stored_plan, without_stored_offsets
+
+NO_OFFSETS = "strategy"  # the rule of the one fault of a strategy that gave none
+
+
+def compare(
+    model: Model,
+    options: Options = DEFAULTS,
+    *,
+    plans: Iterable[Any] | Mapping[str, Any] = (),
+    strategies: Iterable[Choice] = (),
+    stop: threading.Event | None = None,
+) -> list[Plan]:
+    """A plan from every strategy, then the one stored in the file, `plans`, and the user's own strategies.
+
+    `plans` are what `verify` takes, in a list or by name. `strategies` are functions or priorities, beside those of
+    the options. A plan that fails the check or passes the arena limit has those faults.
+    With `kernels="all"`, a plan for each kernel library instead.
+    """
+    model, options = with_manifest(model, options)
+    named = plans.items() if isinstance(plans, Mapping) else [(None, each) for each in _listed("plans", plans)]
+    own = [*options.priority, *_listed("strategies", strategies)]
+    if options.kernels == ALL_KERNELS:
+        if named or own:
+            raise InputError(f"{ALL_KERNELS} compares libraries; name one to compare plans", option="kernels")
+        return plans_by_library(model, options, stop)
+    own = [options.strategy, *own] if is_own(options.strategy) else own
+    options = replace(options, strategy=BEST, priority=())
+    # What the user gave comes first, so that a slip in it costs no search.
+    elsewhere = list(_from_elsewhere(model, options, named))
+    made = _made(without_stored_offsets(model), options, list(dict.fromkeys([*own, *strategy_names()])), stop)
+    mine = [made.pop(choice) for choice in dict.fromkeys(own) if choice not in strategy_names()]
+    return _named_apart([*(made[name] for name in strategy_names()), *elsewhere, *mine])
+
+
+def _listed(option: str, values: Any) -> list[Any]:
+    if isinstance(values, list | tuple | Iterator):
+        return list(values)
+    raise InputError(f"takes a list, not a {type(values).__name__}", option=option)
+
+
+def _from_elsewhere(model: Model, options: Options, named: Iterable[tuple[str | None, Any]]) -> Iterator[Plan]:
+    for name, given in [*([(None, None)] if has_stored_plan(model) else []), *named]:
+        from engine.planning.verify.verifier import verify
+
+        checked = verify(model, given, options, name=name)
+        yield replace(checked, strategy=checked.label, plan_name="")
+
+
+def _made(
+    model: Model, options: Options, choices: Sequence[Choice], stop: threading.Event | None
+) -> dict[Choice, Plan]:
+    results: dict[Choice, Plan | StrategyError] = {}
+    with about(model.name), collector_paused():
+        solver = solver_for(model, options, stop, None)
+        for choice in choices:
+            try:
+                results[choice] = replace(solver.solve(choice), options=replace(options, strategy=choice))
+            except StrategyError as error:
+                results[choice] = error
+        built_in = [plan for name in STRATEGIES if isinstance(plan := results[name], Plan)]
+        require_budgeted_spaces(options, require_sound(min(built_in, key=lambda each: len(each.faults))).spaces)
+    flaw = flaw_of_file(built_in[0]) if built_in[0].runtime.places_buffers_itself else ""
+    return {
+        choice: replace(result, file_flaw=flaw) if isinstance(result, Plan) else _failed(built_in[0], choice, result)
+        for choice, result in results.items()
+    }
+
+
+def _failed(other: Plan, choice: Choice, error: StrategyError) -> Plan:
+    """A plan that places nothing, so that one broken strategy does not cost the user all other rows."""
+    spaces = {
+        name: replace(space, peak=0, blocks=None, unplaced=frozenset(range(len(space.offsets))))
+        for name, space in other.spaces.items()
+    }
+    fault = Fault(NO_OFFSETS, f"the strategy {error.cause}")
+    return replace(other, strategy=name_of(choice), spaces=spaces, seconds=0.0, faults=(fault,))
+
+
+def _named_apart(plans: Iterable[Plan]) -> list[Plan]:
+    named: dict[str, Plan] = {}
+    for plan in plans:
+        name, count = plan.strategy, 1
+        while name in named:
+            count += 1
+            name = f"{plan.strategy} ({count})"
+        named[name] = plan if count == 1 else replace(plan, strategy=name)
+    return list(named.values())

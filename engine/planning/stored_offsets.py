@@ -1,0 +1,40 @@
+"""A buffer list or graph in which everything has an offset is another tool's plan."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from engine.base.arrays import UNSET
+from engine.ir.model import BufferList, Model
+
+
+def has_stored_plan(model: Model) -> bool:
+    return bool(model.stored) or _is_all_pinned(model)
+
+
+def without_stored_offsets(model: Model) -> Model:
+    """The model for a strategy to plan. Offsets on only some buffers are the user's demands, and stay."""
+    if not _is_all_pinned(model):
+        return model
+    content = model.content
+    if isinstance(content, BufferList):
+        return replace(model, content=replace(content, offset=np.full_like(content.offset, UNSET)))
+    from msgspec import structs
+
+    tensors = {
+        name: structs.replace(tensor, offset=None) if tensor.kind == "activation" else tensor
+        for name, tensor in content.tensors.items()
+    }
+    return replace(model, content=structs.replace(content, tensors=tensors))
+
+
+def _is_all_pinned(model: Model) -> bool:
+    content = model.content
+    if isinstance(content, BufferList):
+        return bool(len(content.offset) and (content.offset != UNSET).all())
+    from engine.ir.graph import walk
+
+    planned = [tensor for tensor in content.tensors.values() if tensor.kind == "activation" and not tensor.external]
+    if not planned or any(tensor.offset is None for tensor in planned):
+        return False
+    return not any(node.workspaces for node in walk(content.nodes))  # a workspace cannot be given an offset
