@@ -60,7 +60,7 @@ if TYPE_CHECKING:
     from engine.planning.comparing import NO_OFFSETS
     from engine.planning.loading import dims_of, load_all, shapes_of
     from engine.planning.manifests import with_manifest, without_manifest
-    from engine.planning.option_parts import ALL_KERNELS, Budgets
+    from engine.planning.option_parts import ALL_KERNELS, BEST, Budgets
     from engine.planning.planner import may_be_aimed, plans_by_library, smallest_plan, with_budgets
     from engine.planning.result import PlanOrigin
     from engine.planning.stored_offsets import has_stored_plan, without_stored_offsets

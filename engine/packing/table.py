@@ -101,6 +101,6 @@ def _imported(name: str) -> Callable[[Any], Any]:
         known = strategy_names()
         raise InputError(f"unknown strategy {name!r}, not one of {', '.join(known)}{suggestion(name, known)}")
     try:
-        return _installed()[name].load()  # type: ignore[no-any-return]
+        return _installed()[name].load()
     except (Exception, SystemExit) as error:
         raise StrategyError(name, f"cannot be loaded: {type(error).__name__}: {error}") from error

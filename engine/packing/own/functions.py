@@ -49,17 +49,21 @@ def _offsets(problem: inner.Problem, answer: Any) -> Ints:
         answer = answer.to_dict()
     if isinstance(answer, str | bytes | Set) or not isinstance(answer, Iterable) or getattr(answer, "ndim", 1) != 1:
         raise InputError(f"returned {_short(answer)}, and not an offset for each buffer")
-    offsets = list(answer)
+    offsets: list[Any] = list(answer)
     if len(offsets) != len(problem):
         raise InputError(f"returned {len(offsets):,} offsets for {len(problem):,} buffers")
     if isinstance(answer, Mapping):
         offsets = [answer.get(number, answer.get(name)) for number, name in enumerate(problem.ids)]
     for name, offset, size in zip(problem.ids, offsets, problem.size.tolist(), strict=True):
-        if type(offset) is not int and (isinstance(offset, bool) or not isinstance(offset, Real) or offset % 1 != 0):
+        if not _is_whole(offset):
             raise InputError(f"gave buffer {name!r} {_short(offset)}, which is no whole number")
         if not 0 <= int(offset) <= MAX_BYTES - size:
             raise InputError(f"put buffer {name!r} at {_short(int(offset))}, outside the 64-bit addresses from 0")
     return np.array(list(map(int, offsets)), dtype=np.int64)
+
+
+def _is_whole(value: object) -> bool:
+    return type(value) is int or (isinstance(value, Real) and not isinstance(value, bool) and value % 1 == 0)
 
 
 def _require_rigid(problem: inner.Problem, offsets: Ints) -> None:

@@ -12,7 +12,7 @@ from workbench.present.options import OPTIONS, SIZES, texts_of
 SIZE_PREFIXES = ("dim.", "shape.", "bound.")
 BUDGETS = [field.name for field in fields(Budgets)]
 # A size has a key of its own, and a variable store is a file, which the caller looks up.
-OPTION_KEYS = [name for name in OPTIONS if name not in (*SIZES, "store")]
+OPTION_KEYS = [name for name in OPTIONS if name not in (*SIZES, "store", "priority")]
 PLAN_FILE = "given"  # the key of an uploaded plan
 _SCALAR = "scalar"  # the empty shape, since an empty value leaves the URL
 
