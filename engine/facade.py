@@ -13,7 +13,13 @@ if TYPE_CHECKING:
     from engine.analysis.advice import integer_io_advice
     from engine.analysis.alternatives import best_of, common_bound
     from engine.analysis.beside import compared_with, load_beside, shared_with
-    from engine.analysis.compiling import compiled_instead, may_compile
+    from engine.analysis.compiling import (
+        compiled_instead,
+        kernels_for_library,
+        library_for_kernels,
+        may_compile,
+        preferred_code,
+    )
     from engine.analysis.differences import OperatorChange, TensorChange
     from engine.analysis.dimensions import context_dimension, free_dimensions
     from engine.analysis.excerpt import Excerpt, Filter
@@ -30,13 +36,16 @@ if TYPE_CHECKING:
     from engine.analysis.state import suggested_state
     from engine.analysis.sweeps import sweep_file
     from engine.analysis.usage import Rectangles, Usage, covered, offsets_of, runs, usage_of
+    from engine.analysis.ways import Costs, Offer, Way, is_long_work, obstacle, recommended
     from engine.base.arrays import UNSET, Ints
+    from engine.base.c_text import c_symbol
     from engine.base.errors import VerdictError, about, suggestion
     from engine.base.files import locked, write_files
     from engine.base.limits import MAX_MODEL_FILE_BYTES
     from engine.base.processes import temporary_folder
     from engine.base.units import exact_size, format_size
     from engine.base.values import byte_count, length, named, shape, whole_number
+    from engine.codegen.compiler import calling_lines, code_for
     from engine.deploy.results import NotWrittenError
     from engine.deploy.table import embedding_objection, require_passing
     from engine.export.compiled_files import CodeOutput
@@ -65,7 +74,7 @@ if TYPE_CHECKING:
     from engine.planning.result import PlanOrigin
     from engine.planning.stored_offsets import has_stored_plan, without_stored_offsets
     from engine.runtimes.setup import Setup
-    from engine.runtimes.table import RUNTIMES, runtime_class, runtime_options, runtimes_of
+    from engine.runtimes.table import COMPILED, RUNTIMES, runtime_class, runtime_options, runtimes_of
     from engine.transforms.result import CutRegion, Origin, ShrinkChoice, ShrinkProgress
 else:
     __getattr__, __dir__ = lazy_names(__name__, __file__)

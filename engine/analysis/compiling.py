@@ -1,6 +1,7 @@
 """What compiling would gain."""
 
 import threading
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
 
@@ -10,12 +11,38 @@ from engine.ir.model import Model
 from engine.planning.options import Options
 from engine.planning.planner import smallest_plan
 from engine.planning.result import Plan
+from engine.runtimes.compiled.kernel_sets import KERNEL_SETS, PORTABLE
 from engine.runtimes.table import COMPILED, RUNTIMES
 
 
 def may_compile(plan: Plan) -> bool:
     """Whether the plan is for an interpreter that compiled code could replace."""
     return plan.model.format == RUNTIMES[COMPILED].format and not plan.runtime.makes_schedule
+
+
+def kernels_for_library(library: str | None, earlier: str | None = None) -> str:
+    """The compiled kernels for the core that an interpreter's library is for. Where it suits any, `earlier` holds."""
+    if library in (None, PORTABLE.peer):
+        return earlier or PORTABLE.name
+    return next((name for name, each in KERNEL_SETS.items() if each.peer == library), PORTABLE.name)
+
+
+def library_for_kernels(kernels: str | None, earlier: str | None = None) -> str:
+    """The reverse."""
+    chosen = KERNEL_SETS.get(kernels or "", PORTABLE)
+    return earlier if earlier and chosen is PORTABLE else chosen.peer
+
+
+def core_of(library: str | None) -> str:
+    """On which the instructions of an interpreter's kernel library are counted."""
+    return KERNEL_SETS[kernels_for_library(library)].core
+
+
+def _compiling_options(given: Options) -> Options:
+    """What still holds of an interpreter's options, once the model is compiled."""
+    kernels = kernels_for_library(given.kernels)
+    own = None if kernels == PORTABLE.name else kernels
+    return Options(runtime=COMPILED, kernels=own, ram=given.ram, capacity=given.capacity, integer_io=given.integer_io)
 
 
 def compiled_instead(model: Model, given: Options, stop: threading.Event | None = None) -> list[Plan]:
@@ -25,9 +52,9 @@ def compiled_instead(model: Model, given: Options, stop: threading.Event | None 
     all before.
     """
     found: list[Plan] = []
-    compiled = Options(runtime=COMPILED, ram=given.ram, capacity=given.capacity)
+    compiled = given if given.runtime == COMPILED else _compiling_options(given)
     integer_choices = (False, True) if not given.integer_io and end_bytes(model) else (given.integer_io,)
-    for integer_io, by_rows in product(integer_choices, (False, True)):
+    for integer_io, by_rows in product(integer_choices, dict.fromkeys((given.input_by_rows, True))):
         options = replace(compiled, input_by_rows=by_rows, integer_io=integer_io)
         try:
             made = smallest_plan(model, options, stop)
@@ -38,3 +65,10 @@ def compiled_instead(model: Model, given: Options, stop: threading.Event | None 
         if made.ram.failure or (made.fits and made.runtime.setup == options.setup):
             break
     return found
+
+
+def preferred_code(found: Sequence[Plan]) -> Plan:
+    """Of those, the first that fits at full speed, else the first that fits, else the smallest."""
+    if not found[0].budgets:
+        return found[0]
+    return min((each for each in found if each.fits), key=lambda each: each.is_slowed, default=found[-1])

@@ -7,6 +7,7 @@ from typing import Any
 from engine.base.c_text import sealed
 from engine.base.errors import InputError, about
 from engine.codegen.costs.flash import Flash
+from engine.codegen.example import example_of
 from engine.codegen.header import header_of
 from engine.codegen.source import source_of
 from engine.codegen.subject import Subject, require_usable
@@ -74,11 +75,23 @@ def compile(
         _require_unstopped(stop)
         if plan.judgement.passed is False:
             raise NotWrittenError(plan, may_force=False)
+    return code_for(plan, name, verify=verify, stop=stop)
+
+
+def code_for(plan: Plan, name: str, *, verify: bool = True, stop: threading.Event | None = None) -> Compiled:
+    """For a plan of the runtime `compiled` that has neither faults nor a failure, whatever its budgets."""
+    require_usable(name)
+    with about(plan.model.name):
         subject = Subject(plan, name)
         source, header = source_of(subject), sealed(header_of(subject).encode()).decode()
         comparison = compare(plan, name, source, header, stop) if verify else _NOT_ASKED_FOR
         _require_unstopped(stop)
     return Compiled(name, source, header, plan, subject.flash, sum(subject.instructions), *comparison)
+
+
+def calling_lines(plan: Plan, name: str) -> str:
+    """C that calls the code of this plan."""
+    return example_of(Subject(plan, name))
 
 
 def _require_unstopped(stop: threading.Event | None) -> None:

@@ -168,6 +168,16 @@ def beside_the_peak(judgement: Judgement, ram: Footprint, peak: int) -> Judgemen
     return replace(judgement, reason=reason, condition=judgement.condition or "without this plan")
 
 
+def with_slower_kernels(judgement: Judgement) -> Judgement:
+    """For a plan whose kernels have given up speed to come this far."""
+    if judgement.is_too_large:
+        return replace(judgement, headline=f"{judgement.headline}, even with slower kernels")
+    if not judgement.fits:
+        return judgement
+    condition = ", ".join(filter(None, (judgement.condition, "with slower kernels")))
+    return replace(judgement, headline=f"{judgement.headline}, but only with slower kernels", condition=condition)
+
+
 def of_a_rewrite(judgement: Judgement) -> Judgement:
     """A proof that no plan fits holds for one rewrite only, so it is not passed on."""
     if not (judgement.check and judgement.is_too_large):

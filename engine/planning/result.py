@@ -16,7 +16,7 @@ from engine.ir.program import Program, is_arena
 from engine.ir.target import Target
 from engine.lowering.lowered import Clean, Home
 from engine.planning.budgets import exceeds_the_pools, ram_check
-from engine.planning.judgement import BudgetCheck, Judgement, beside_the_peak, judge, of_the_file
+from engine.planning.judgement import BudgetCheck, Judgement, beside_the_peak, judge, of_the_file, with_slower_kernels
 from engine.planning.options import Options
 from engine.planning.spaces import Addresses, SpacePlan
 from engine.runtimes.runtime import Footprint, Placed, Runtime
@@ -114,6 +114,11 @@ class Plan:
     def is_smallest_schedule(self) -> bool:
         """Whether, of a runtime's own schedule, no closer packing exists. Over budget, it chose its smallest."""
         return self.runtime.makes_schedule and self.peak == self.lower_bound
+
+    @property
+    def is_slowed(self) -> bool:
+        """Whether its kernels have given up speed for the budget."""
+        return self.runtime.setup.kernel_scratch != self.options.kernel_scratch
 
     @cached_property
     def placed(self) -> Placed:
@@ -223,6 +228,8 @@ class Plan:
             self.runtime, self.ram, tuple(self._budget_checks()), self.faults, self.file_flaw, self.is_smallest_schedule
         )
         own = beside_the_peak(own, self.ram, self.peak)
+        if self.is_slowed:
+            return with_slower_kernels(own)
         return of_the_file(self.as_it_is.judgement, own) if self.as_it_is else own
 
     @property

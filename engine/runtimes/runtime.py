@@ -246,6 +246,10 @@ class Runtime:
         """Its own, and all that `leaner_setup` can lead to."""
         return [self.setup]
 
+    def instructions(self) -> int | None:
+        """About how many one run of the file takes in an interpreter; None without a sound estimate."""
+        return None
+
     def objection(self, option: str) -> str | None:
         """Why it cannot follow a plan made with this option, named as in `Options`; None if it can."""
         return None

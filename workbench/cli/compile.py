@@ -13,6 +13,7 @@ from workbench.cli.ram_text import exit_status, judgement_facts
 from workbench.cli.sections import advice_section
 from workbench.cli.text import Fact, facts_text, show, size_text
 from workbench.cli.watch import Watch, watched
+from workbench.present.prices import rounded
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -43,8 +44,10 @@ def _code_facts(code: Compiled) -> Iterator[Fact]:
     yield "flash", f"about {size_text(flash.total)}: {flash.constants:,} of constants, and about {flash.code:,} of code"
     if flash.total > flash.limit:
         yield "note", "That is over 64 KiB more than the file: weights are unpacked, and each layer has its own code."
-    rounded = int(float(f"{code.instructions:.3g}"))
-    yield "instructions", f"about {rounded:,} in a run on {code.core}, with GCC at -O2; a chip takes more cycles"
+    yield (
+        "instructions",
+        f"about {rounded(code.instructions):,} in a run on {code.core}, with GCC at -O2; a chip takes more cycles",
+    )
     if code.dropped.sentence:
         yield "dropped", code.dropped.sentence
 

@@ -15,22 +15,23 @@ from workbench.cli.ram_text import libraries_text, shows_ram
 from workbench.cli.text import columns
 from workbench.cli.watch import Watch
 from workbench.present.options import flags_of
-from workbench.present.prices import price_of
+from workbench.present.prices import costs_text, price_of
 
 if TYPE_CHECKING:
     from engine import Advice, Sweep
+    from engine.facade import Offer
 
 MOST_COSTS = 10
 # Advice that nobody asked for must not hold up the answer.
 UNASKED_ADVICE_SECONDS = 3
 UNASKED_ADVICE_STEPS = 5000
-UNASKED_COMPILING_STEPS = 1000
 
 
 class Section(NamedTuple):
     key: str  # in the JSON
     data: Any
     text: str
+    offer: "Offer | None" = None  # if it is about another way to run the model
 
 
 def table_sections(plan: Plan, arguments: Namespace) -> list[Section]:
@@ -49,6 +50,7 @@ def plan_sections(plan: Plan, arguments: Namespace, watch: Watch) -> list[Sectio
         sections += _shrinking(plan, watch.stop)
         sections += integer_shrinking_sections(plan.model, plan.options, watch.stop)
         sections += compiling_sections(plan.model, plan, watch.stop, is_asked_for=True)
+        sections += _recommendation(plan, sections)
     elif (
         plan.judgement.passed is False and plan.program and not (watch.stop.is_set() or plan.model.overlaps_on_purpose)
     ):
@@ -136,7 +138,7 @@ def _advice(plan: Plan, found: "Sequence[Advice]", stop: threading.Event) -> Sec
 
 
 def _shrinking(plan: Plan, stop: threading.Event) -> list[Section]:
-    from engine.facade import is_shrinkable, shrinking_gain
+    from engine.facade import Offer, is_shrinkable, shrinking_gain
 
     if not is_shrinkable(plan) or stop.is_set():
         return []
@@ -154,7 +156,19 @@ def _shrinking(plan: Plan, stop: threading.Event) -> list[Section]:
         f"    Rewrite the model, with the same results and {price_of(choice)}:\n"
         f"    memplan shrink {shlex.quote(plan.model.name)} -o OUT, with the same options {budget}"
     )
-    return [Section("shrinking", choice.summary() | {"saving": saving}, text)]
+    return [Section("shrinking", choice.summary() | {"saving": saving}, text, Offer.of_shrunk(choice))]
+
+
+def _recommendation(plan: Plan, sections: Sequence[Section]) -> list[Section]:
+    from engine.facade import Offer, recommended
+
+    others = [section.offer for section in sections if section.offer]
+    best = recommended([Offer.of(plan), *others]) if others and plan.judgement.passed is False else None
+    if best is None:
+        return []
+    return [
+        Section("recommended", best.way.value, f"The least change that {best.judgement.word or 'runs'}: {best.way}.")
+    ]
 
 
 def _shrinking_hint(plan: Plan) -> list[Section]:
@@ -181,11 +195,11 @@ def integer_shrinking_sections(model: Model, options: Options, stop: threading.E
 
 def compiling_sections(model: Model, plan: Plan, stop: threading.Event, *, is_asked_for: bool = False) -> list[Section]:
     """`plan` is for an interpreter, and may be that of a rewrite of the model."""
-    from engine.facade import compiled_instead, may_compile
+    from engine.facade import Offer, compiled_instead, is_long_work, may_compile, preferred_code
 
     if stop.is_set() or not may_compile(plan):
         return []
-    if not is_asked_for and plan.program and len(plan.program.steps) > UNASKED_COMPILING_STEPS:
+    if not is_asked_for and is_long_work(plan):
         says = "tells whether the model can run" if plan.ram.failure else "gives what the model needs"
         return [Section("compiling", None, f"--runtime compiled {says} as generated C.")]
     found = compiled_instead(model, plan.options, stop)
@@ -195,9 +209,10 @@ def compiling_sections(model: Model, plan: Plan, stop: threading.Event, *, is_as
         ram, by_rows = each.ram, each.options.input_by_rows
         setup = each.runtime.setup
         changes = {"input_by_rows": by_rows, "integer_io": each.options.integer_io}
+        costs = Offer.of(each).costs
         leaner = {"kernel_scratch": setup.kernel_scratch, "keep_channels": setup.keep_channels}
         data.append({"ram": ram.total, **changes, **leaner, "fits": each.fits, "failure": ram.failure})
-        if ram.failure:
+        if costs is None:
             lines.append(f"memplan compile cannot take this model: {ram.failure}")
             data[-1]["ram"] = None
             continue
@@ -205,10 +220,16 @@ def compiling_sections(model: Model, plan: Plan, stop: threading.Event, *, is_as
         how = "Have the code ask for its input row by row" if by_rows else "Generate C that needs no interpreter"
         how += ", with integer inputs and outputs" if each.options.integer_io else ""
         how += ", with slower kernels" if setup.kernel_scratch is not None else ""
-        given = {name: value for name, value in (changes | leaner).items() if value is not None}
+        data[-1] |= {"kernels": ram.kernels, **costs.summary()}
+        given = {
+            name: value for name, value in ({"kernels": setup.kernels} | changes | leaner).items() if value is not None
+        }
         command = f"memplan compile {shlex.quote(model.name)} -o OUT.c {flags_of(given)}"
         lines.append(f"compiling needs {ram.total:,} B of RAM{verdict}\n    {how}:\n    {command.rstrip()}")
-    return [Section("compiling", data, "\n".join(lines))] if found else []
+        lines.append(f"    It takes {costs_text(costs)}.")
+    if not found:
+        return []
+    return [Section("compiling", data, "\n".join(lines), Offer.of(preferred_code(found)))]
 
 
 def _unasked_advice(plan: Plan, steps: int, stop: threading.Event) -> Section:

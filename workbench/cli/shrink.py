@@ -9,9 +9,9 @@ from pathlib import Path
 from threading import Event
 
 import engine
-from engine import Model, Options, Plan, Shrunk
-from engine.facade import CutRegion, ModelOutput, NotWrittenError, ShrinkChoice, ShrinkProgress
-from workbench.cli.options import options_of, sizes_of
+from engine import InputError, Model, Options, Plan, Shrunk
+from engine.facade import CutRegion, ModelOutput, NotWrittenError, ShrinkChoice, ShrinkProgress, byte_count
+from workbench.cli.options import argument_type, options_of, sizes_of
 from workbench.cli.ram_text import ends_facts, exit_status, judgement_facts, ram_caveats, ram_facts, total_text
 from workbench.cli.sections import Section, compiling_sections, integer_shrinking_sections
 from workbench.cli.text import Fact, columns, facts_text, show, size_text
@@ -28,6 +28,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("-o", "--output", metavar="OUT", type=Path, required=True, help="the model to write; OUT.cc gives a C array")
     add("--inputs", metavar="FILE.npz", type=Path, help="ONNX: an array for each input, to compare and measure on")
+    add("--pick", metavar="RAM", type=argument_type(byte_count), help="take the listed trade-off with this RAM")
+    add("--force", action="store_true", help="write it even over budget")
 
 
 def run(arguments: Namespace) -> int:
@@ -40,18 +42,27 @@ def run(arguments: Namespace) -> int:
             watch.say("Planning the model as it is.")
             tell = partial(_tell, watch)
             result = engine.shrink(model, options, inputs=arguments.inputs, stop=watch.stop, on_progress=tell)
+            if arguments.pick not in (None, result.after):
+                result = _picked(result, arguments.pick)
             instead = _other_ways(model, options, result, watch.stop, deadline) if result.judgement.is_too_large else []
     except NotWrittenError as refusal:
         _refuse(arguments, model, refusal.plan)
         return exit_status(refusal.plan.judgement.passed)
     written: list[Path] = []
-    if result.judgement.passed is not False:
+    if result.judgement.passed is not False or (arguments.force and result.judgement.is_too_large):
         written = destination.write(result.model_file, result.plan.ram, result.new_weights)
     last_line = f"Wrote {' and '.join(map(str, written))}." if written else "Nothing was written."
     texts = [facts_text(model.name, _facts(result)), *_tables(result), *_code(result), *(each.text for each in instead)]
     data = result.summary() | {each.key: each.data for each in instead} | {"written": list(map(str, written))}
     show(arguments, data, "\n\n".join([*texts, last_line]))
     return exit_status(result.judgement.passed)
+
+
+def _picked(result: Shrunk, ram: int) -> Shrunk:
+    choices = {each.ram: each for each in (result.choice, *result.choices)}
+    if ram not in choices:
+        raise InputError(f"must be the RAM of a trade-off: {', '.join(map(str, sorted(choices)))}", option="pick")
+    return choices[ram].build()
 
 
 def _other_ways(model: Model, options: Options, result: Shrunk, stop: Event, deadline: float | None) -> list[Section]:

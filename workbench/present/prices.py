@@ -1,11 +1,11 @@
-"""What a shrunk model costs, in the words of both front ends."""
+"""What a shrunk or compiled model costs, in the words of both front ends."""
 
 from typing import TYPE_CHECKING
 
 from workbench.present.wording import percent
 
 if TYPE_CHECKING:
-    from engine.facade import ShrinkChoice
+    from engine.facade import Costs, ShrinkChoice
 
 
 def price_of(choice: "ShrinkChoice") -> str:
@@ -41,6 +41,25 @@ def growth_text(choice: "ShrinkChoice") -> str:
     if not choice.kernel_flash:
         return growth
     return f"{growth} for the file, and about {choice.kernel_flash:,} B for the new kernels"
+
+
+def rounded(estimate: int) -> int:
+    return int(float(f"{estimate:.3g}"))
+
+
+def count_text(estimate: int) -> str:
+    """Such as `12.1 million`."""
+    count = rounded(estimate)
+    for unit, word in ((10**9, "billion"), (10**6, "million")):
+        if count >= unit:
+            return f"{count / unit:,g} {word}"
+    return f"{count:,}"
+
+
+def costs_text(costs: "Costs") -> str:
+    """Of compiled code, for which both are known."""
+    run = f"{count_text(costs.instructions or 0)} instructions in a run on {costs.core.title()}"
+    return f"about {costs.flash:,} B of flash, and about {run}"
 
 
 def _more_or_less(size: int) -> str:

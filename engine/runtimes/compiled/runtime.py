@@ -1,6 +1,6 @@
 """Generated C, as the rest of the engine sees it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import product
@@ -22,6 +22,7 @@ from engine.runtimes.compiled.chain import Chain, NotCompilableError, chain_of
 from engine.runtimes.compiled.fast.table import tuned
 from engine.runtimes.compiled.kernel_sets import KERNEL_SETS, PORTABLE, KernelSet
 from engine.runtimes.compiled.schedule.choice import scheduled
+from engine.runtimes.compiled.scratch import scratch_bytes
 from engine.runtimes.compiled.simplify.channels.narrowing import Narrowing, narrowing_of
 from engine.runtimes.compiled.simplify.simplify import simplified
 from engine.runtimes.runtime import Footprint, Placed, Runtime
@@ -133,6 +134,8 @@ class CompiledRuntime(Runtime):
         interpreted = self._interpreted
         # Without a schedule, the plan is of whole tensors, and says nothing about compiled code.
         parts = {"tensors": 0 if self.failure else placed.peaks[MAIN]}
+        if not self.failure and (scratch := min(scratch_bytes(placed), parts["tensors"])):
+            parts = {"tensors": parts["tensors"] - scratch, "scratch": scratch}
         if not self.failure and (state := placed.peaks.get(VARIABLES)):
             parts["state"] = state
         total = sum(parts.values())
@@ -147,6 +150,15 @@ class CompiledRuntime(Runtime):
             failure=self.failure,
             notes=(_NO_PEER,) if interpreted.failure else (),
         )
+
+    def shared_footprint(self, models: Sequence[tuple[Runtime, Placed]]) -> Footprint:
+        """One model's scratch can lie where another has tensors."""
+        shared = super().shared_footprint(models)
+        if shared.failure or "scratch" not in shared.parts:
+            return shared
+        arena = max(placed.peaks[MAIN] for _, placed in models)
+        parts = {**shared.parts, "scratch": arena - shared.parts["tensors"]}
+        return replace(shared, parts=parts, as_given=sum(parts.values()))
 
     @cached_property
     def _interpreted(self) -> Arena:

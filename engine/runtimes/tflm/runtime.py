@@ -75,6 +75,13 @@ class MicroRuntime(Runtime):
         if self.file.offsets is not None:
             yield addresses_in(HeadLayout(self._prepared, None), self.translation)
 
+    def instructions(self) -> int | None:
+        """The rates were measured on Arm's cores alone."""
+        from engine.runtimes.tflm.instructions import instructions_of, is_covered
+
+        is_known = not library_named(self.kernels).emulated_chip and is_covered(self.file, self.kernels)
+        return round(instructions_of(self.file, self.kernels)) if is_known else None
+
     def objection(self, option: str) -> str | None:
         return _VELA if self.is_from_vela and option in _CHANGES_A_PLAN else _OBJECTIONS.get(option)
 

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 
 from engine.formats.tflite.file import ModelFile
 from engine.formats.tflite.operators import operator_among
+from engine.ops.kinds import TFLITE_ELEMENT_WISE, TFLITE_REDUCTIONS, TFLITE_RESHAPING, named
 from engine.ops.operator import Operator
 from engine.runtimes.tflm.instructions.loops import loops_of
 from engine.runtimes.tflm.instructions.rates import RATES
@@ -16,6 +17,13 @@ from engine.runtimes.tflm.instructions.rates import RATES
 _STAND_INS = {"esp32s3": "cmsis-nn-mve", "esp32p4": "cmsis-nn-mve"}
 
 _UNMEASURED = {"call": 300, "result": 30}  # about what an element-wise kernel takes
+_SIMPLE = (
+    TFLITE_ELEMENT_WISE
+    | TFLITE_RESHAPING
+    | TFLITE_REDUCTIONS
+    | named("ARG_MAX ARG_MIN PACK PADV2 SHAPE SPLIT SPLIT_V UNPACK")
+)
+_MOST_GUESSED = 0.1
 _CODE_BYTES = {
     "ADD": 9_900,
     "CONCATENATION": 5_300,
@@ -30,6 +38,17 @@ def instructions_of(file: ModelFile, kernels: str) -> float:
     """Those of the main subgraph."""
     operators = (operator_among(each, file.tensors) for each in file.subgraphs[0].operators)
     return sum(_instructions(each, _STAND_INS.get(kernels, kernels)) for each in operators)
+
+
+def is_covered(file: ModelFile, kernels: str) -> bool:
+    """Whether the operators without a rate are all simple, and take too little to spoil the sum."""
+    guessed = 0.0
+    for operator in (operator_among(each, file.tensors) for each in file.subgraphs[0].operators):
+        if _rates(kernels, loops_of(operator)[0], "int8") is _UNMEASURED:
+            if operator.is_custom or operator.kind not in _SIMPLE:
+                return False
+            guessed += _instructions(operator, kernels)
+    return not guessed or guessed <= _MOST_GUESSED * instructions_of(file, kernels)
 
 
 def code_bytes(ops: Iterable[str]) -> int:
