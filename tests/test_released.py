@@ -15,7 +15,9 @@ from workbench.cli import main
 FUNCTIONS = {
     "load": ("path", "dims shapes bounds name"),
     "plan": ("model options", "stop on_progress"),
-    "compare": ("model options", "stop"),
+    "compare": ("model options", "stop plans strategies"),
+    "compare_folder": ("folder options", "strategies dims shapes bounds stop"),
+    "conflicts_csv": ("plan", ""),
     "verify": ("model plan_file options", "name"),
     "buffer_table": ("plan", ""),
     "node_table": ("plan", ""),
@@ -29,7 +31,7 @@ FUNCTIONS = {
     "shrink": ("model options", "stop on_progress"),
     "diff": ("old new options", "max_growth stop"),
 }
-REQUIRED = {"path", "model", "plan", "dim", "lower", "upper", "size", "old", "new"}
+REQUIRED = {"path", "folder", "model", "plan", "dim", "lower", "upper", "size", "old", "new"}
 RECORDS = {
     "Options": "strategy target align capacity time_limit effort seed arena_limit store reorder in_place in_place_ops "
     "pools keep pins external state space_capacities ram extra_work kernels operator_bytes measured_ram",

@@ -18,7 +18,7 @@ from engine.planning.comparing import compare
 from engine.planning.loading import Dims, Shapes, Texts, load_each
 from engine.planning.option_parts import ALL_KERNELS
 from engine.planning.options import DEFAULTS, Options
-from engine.planning.result import Plan
+from engine.planning.result import Plan, PlanOrigin
 
 MAX_FILES = 10_000
 
@@ -96,7 +96,7 @@ class Standings:
 
     @cached_property
     def rows(self) -> list[Standing]:
-        names = dict.fromkeys(result.strategy for result in self.results)
+        names = sorted(dict.fromkeys(each.strategy for each in self.results), key=PlanOrigin.STORED.__eq__)
         return [self._standing(name, [each for each in self.results if each.strategy == name]) for name in names]
 
     def _standing(self, name: str, results: Sequence[Result]) -> Standing:

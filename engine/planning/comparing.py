@@ -17,7 +17,7 @@ from engine.planning.option_parts import ALL_KERNELS, BEST
 from engine.planning.options import DEFAULTS, Options
 from engine.planning.planner import plans_by_library, require_sound, solver_for
 from engine.planning.result import Plan
-from engine.planning.stored_offsets import has_stored_plan, without_stored_offsets
+from engine.planning.stored_offsets import without_stored_offsets
 
 NO_OFFSETS = "strategy"  # the rule of the one fault of a strategy that gave none
 
@@ -46,10 +46,13 @@ def compare(
     own = [options.strategy, *own] if is_own(options.strategy) else own
     options = replace(options, strategy=BEST, priority=())
     # What the user gave comes first, so that a slip in it costs no search.
-    elsewhere = list(_from_elsewhere(model, options, named))
-    made = _made(without_stored_offsets(model), options, list(dict.fromkeys([*own, *strategy_names()])), stop)
-    mine = [made.pop(choice) for choice in dict.fromkeys(own) if choice not in strategy_names()]
-    return _named_apart([*(made[name] for name in strategy_names()), *elsewhere, *mine])
+    supplied = [_verified(model, given, options, name) for name, given in named]
+    names, free = strategy_names(), without_stored_offsets(model)
+    made = _made(free, options, list(dict.fromkeys([*own, *names])), stop)
+    # The runtime may have no use for the file's plan, and an option may have edited the model.
+    stored = [_verified(model, None, options)] if made[BEST].model.stored or free is not model else []
+    mine = (plan for choice, plan in made.items() if choice not in names)
+    return _named_apart([*(made[name] for name in names), *stored, *supplied, *mine])
 
 
 def _listed(option: str, values: Any) -> list[Any]:
@@ -58,12 +61,11 @@ def _listed(option: str, values: Any) -> list[Any]:
     raise InputError(f"takes a list, not a {type(values).__name__}", option=option)
 
 
-def _from_elsewhere(model: Model, options: Options, named: Iterable[tuple[str | None, Any]]) -> Iterator[Plan]:
-    for name, given in [*([(None, None)] if has_stored_plan(model) else []), *named]:
-        from engine.planning.verify.verifier import verify
+def _verified(model: Model, given: Any, options: Options, name: str | None = None) -> Plan:
+    from engine.planning.verify.verifier import verify
 
-        checked = verify(model, given, options, name=name)
-        yield replace(checked, strategy=checked.label, plan_name="")
+    checked = verify(model, given, options, name=name)
+    return replace(checked, strategy=checked.label, plan_name="")
 
 
 def _made(

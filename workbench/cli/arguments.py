@@ -14,7 +14,7 @@ from workbench.cli.text import output
 from workbench.present.answers import QUERY_KINDS
 from workbench.present.options import GROUPS, OPTIONS, RUNTIME_OPTIONS
 
-FILE_HELP = "an ONNX or TFLite model (or its C array), a graph JSON, a GraphEngine dump or a buffer list (CSV)"
+FILE_HELP = "an ONNX, TFLite (also as a C array) or Ascend model, a GraphEngine dump, graph JSON or a buffer list (CSV)"
 _COUNT = argument_type(whole_number)
 _SHRINKING = tuple(GROUPS["shrinking"])
 

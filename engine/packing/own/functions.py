@@ -1,5 +1,6 @@
 """Running a user's function as a strategy. Its answer is held to its form here, and then judged by the checker."""
 
+import reprlib
 from collections.abc import Iterable, Iterator, Mapping, Set
 from numbers import Real
 from pathlib import Path
@@ -77,6 +78,4 @@ def _require_rigid(problem: inner.Problem, offsets: Ints) -> None:
 
 
 def _short(value: object) -> str:
-    import reprlib
-
-    return reprlib.repr(value)
+    return " ".join(reprlib.repr(value).split())
