@@ -164,7 +164,8 @@ def compare_folder(
     load = load_each(dims=dims, shapes=shapes, bounds=bounds)
     with about(os.fspath(folder)):
         paths = models_in(Path(folder))
-    results, left_out, judgements = [], [], []
+    results: list[Result] = []
+    left_out, judgements = [], []
     for done, path in enumerate(paths):
         name = path.relative_to(folder).as_posix()
         on_model(done, len(paths), name)

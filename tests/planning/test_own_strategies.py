@@ -237,7 +237,7 @@ def test_an_installed_strategy_appears_in_the_commands(installed, capsys):
     assert main(["plan", streams]) == 0 and "acme_orders.best" in table.strategy_names()
     capsys.readouterr()
     assert main(["plan", streams, "--strategy", "zeros"]) == 1
-    assert re.match(r"memplan: error: .*streams.json: the strategy 'zeros' gave offsets that", capsys.readouterr().err)
+    assert re.match(r"memplan: error: .*streams.json: the strategy 'zeros' put buffer", capsys.readouterr().err)
     assert main(["compare", streams]) == 0
     rows = {line.split()[0]: line for line in capsys.readouterr().out.splitlines()}
     assert "FAILS" not in rows["longest"] and "FAILS" in rows["zeros"]
