@@ -95,6 +95,22 @@ def _hard_file(data: Path, letter: str) -> Path:
     return data / "buffers" / f"{letter}.{CAPACITY}.csv"
 
 
+def own_priority(data: Path) -> Iterator[Row]:
+    for name in LARGE_LISTS:
+        if (file := data / "buffers" / f"{name}.csv").exists():
+            problem = _read(file)
+            runs = [solve(problem, "size * life") for _ in range(3)]
+            seconds = median(run.processor_seconds for run in runs)
+            peer_peak, peer_seconds = min(_omnimalloc(problem, "greedy_by_area") for _ in range(3))
+            yield {
+                "List": name,
+                "Solver": f"{seconds:.3f} s",
+                "OmniMalloc": f"{peer_seconds:.3f} s",
+                "Speed-up": f"{peer_seconds / seconds:.1f}×",
+                "Peak / its peak": f"{runs[0].peak / peer_peak:.4f}",
+            }
+
+
 def _read(file: Path) -> Problem:
     return plain_problem(*np.loadtxt(file, delimiter=",", skiprows=1, usecols=(1, 2, 3), dtype=np.int64).T.copy())
 
@@ -111,14 +127,14 @@ def _minimalloc(program: str, file: Path) -> Finished:
         return run_program(program, f"--capacity={CAPACITY}", f"--input={file}", f"--output={folder}/plan.csv")
 
 
-def _omnimalloc(problem: Problem) -> tuple[int, float]:
-    """The peak and the processor seconds of its default allocator."""
+def _omnimalloc(problem: Problem, *allocator: str) -> tuple[int, float]:
+    """The peak and the processor seconds of one of its allocators, or of its default."""
     import omnimalloc
 
     rows = np.column_stack([problem.size, problem.lower, problem.upper]).tolist()
     pool = omnimalloc.Pool.from_allocations([omnimalloc.Allocation(index, *row) for index, row in enumerate(rows)])
     started = time.process_time()
-    placed = omnimalloc.allocate(pool)
+    placed = omnimalloc.allocate(pool, *allocator)
     seconds = time.process_time() - started
     return placed.size, seconds
 
@@ -141,4 +157,4 @@ def _plot(runs: dict[str, Solved]) -> None:
     figure.savefig(DOCS / "packing.png", dpi=110)
 
 
-PARTS = {"hard": hard_lists, "lowest": lowest_peaks, "large": large_lists}
+PARTS = {"hard": hard_lists, "lowest": lowest_peaks, "large": large_lists, "priority": own_priority}
