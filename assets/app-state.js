@@ -4,9 +4,6 @@
 const memplan = ((window.dash_clientside ??= {}).memplan ??= {});
 
 const TAB = crypto.getRandomValues(new BigUint64Array(1))[0].toString(16);
-// What describes the user's chip or taste, and so still holds once another model is open.
-const KEPT_FOR_NEXT_FILE = "page ram capacity kernels release extra_work strategy effort time_limit seed".split(" ");
-const PLANS_FROM_ELSEWHERE = ["stored", "given"]; // values of the key `strategy` that name no strategy
 
 let settings;
 let onTrial = null; // a query that names a new file, and is taken back if the server refuses that file
@@ -17,16 +14,28 @@ function currentTheme() {
   return localStorage.getItem("theme") ?? (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light");
 }
 
+/** What is left of a query once the keys in `changes` have their new values (dashboard/session/settings.py). */
+function outlasting(before, changes) {
+  const query = { ...before };
+  const ended = new Set(Object.keys(changes).filter((key) => (changes[key] || "") !== (before[key] ?? "")));
+  const subjectsOf = (key) => settings.subjects[`${key}=${query[key]}`] ?? settings.subjects[key] ?? ["file"];
+  // A set also yields what is added to it meanwhile: the runtime goes with the model, and the library with that.
+  for (const subject of ended) {
+    for (const key of Object.keys(query)) {
+      if (key in changes || !subjectsOf(key).includes(subject)) continue;
+      delete query[key];
+      ended.add(key);
+    }
+  }
+  if (ended.has("file") && query.ram === before.sample_ram) delete query.ram;
+  return query;
+}
+
 /** The search part of a URL with changes applied. An empty value removes its key. */
 function changed(search, changes) {
   const before = queryOf(search);
-  const query = { ...before };
-  if (changes.file && changes.file !== before.file) {
-    for (const key in query) if (!KEPT_FOR_NEXT_FILE.includes(key)) delete query[key];
-    if (before.runtime) delete query.kernels; // the next file opens in its own runtime, which has other libraries
-    if (query.ram === before.sample_ram) delete query.ram;
-    if (PLANS_FROM_ELSEWHERE.includes(query.strategy)) delete query.strategy;
-  }
+  const query = outlasting(before, changes);
+  if (changes.strategy && !changes.file && drawn.needsOwnPlan) query.other_plan = "on";
   // A budget that the user typed outranks the one that comes with a sample.
   if (changes.sample_ram && query.ram) changes = { ...changes, ram: query.ram, sample_ram: null };
   if ("space" in changes && changes.space !== before.space) delete query.bytes;

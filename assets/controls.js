@@ -55,6 +55,7 @@ document.addEventListener("submit", (event) => {
   event.preventDefault();
   closeMenus();
   change(Object.fromEntries([...new FormData(event.target)].map(([key, text]) => [key, text.trim()])));
+  whenDrawn(() => document.querySelector("details.menu:has(.mistake)")?.setAttribute("open", ""));
 });
 
 function goToFirstMatch(field) {

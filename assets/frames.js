@@ -39,7 +39,7 @@ async function askForFrame(pollDelay) {
   if (frame.plan || !frame.isWaiting) onTrial = null;
   draw(frame);
   // Dash and plotly write into what they are given, so the next comparison needs a copy of its own.
-  drawn = { search, query, plan: frame.plan, tree: JSON.parse(text).tree };
+  drawn = { search, query, plan: frame.plan, needsOwnPlan: frame.needsOwnPlan, tree: JSON.parse(text).tree };
   if (frame.isWaiting) poll();
   await new Promise((rendered) => setTimeout(rendered));
   if (signal.aborted) return;

@@ -1,9 +1,10 @@
 // Files that the user picks or drops, several at a time. `key` is what they are taken as: a key of the query.
 
 const PLAN_KEYS = ["given", "plans"]; // both add to the list `plans`, and `given` also puts the last one in view
+const SINGLE_KEYS = ["store", "model_file"];
 
 function chooseFile(key) {
-  const input = Object.assign(document.createElement("input"), { type: "file", multiple: key !== "store" });
+  const input = Object.assign(document.createElement("input"), { type: "file", multiple: !SINGLE_KEYS.includes(key) });
   input.addEventListener("change", () => upload([...input.files], key));
   input.click();
 }
@@ -32,9 +33,19 @@ async function upload(files, key) {
   const failures = [];
   for (const file of files) await send(file).then((token) => tokens.push(token), (cause) => failures.push(cause));
   dismissNotice();
-  if (tokens.length) use(tokens, key);
-  redraw();
+  let note = "";
+  if (tokens.length && key === "file") note = await openModel(tokens).catch(() => failures.push(NO_SERVER) && "");
+  else if (tokens.length) use(tokens, key);
+  redraw(); // the URL stays as it is when a file that had expired is opened again
   if (failures.length) notify(failures.join(" "), "bad");
+  else if (note) notify(note);
+}
+
+/** The server tells a model from the files that came with it. Gives what it has to say. */
+async function openModel(tokens) {
+  const { changes, note, error } = await (await fetch(`api/opening/${tokens.join()}${location.search}`)).json();
+  if (changes) attempt(changes);
+  return note ?? error;
 }
 
 function use(tokens, key) {
@@ -65,5 +76,7 @@ document.addEventListener("drop", (event) => {
   const files = [...event.dataTransfer.files];
   const key = document.querySelector("[data-drop]")?.dataset.drop ?? "file"; // what the open page takes files as
   const areTables = files.every((file) => /\.[ct]sv$/i.test(file.name));
-  if (files.length) upload(files, PLAN_KEYS.includes(key) && !areTables ? "file" : key);
+  const isOneModel = files.length === 1 && /\.(tf)?lite$/i.test(files[0].name);
+  const isForThePage = PLAN_KEYS.includes(key) ? areTables : key !== "model_file" || isOneModel;
+  if (files.length) upload(files, isForThePage ? key : "file");
 });

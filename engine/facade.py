@@ -34,14 +34,14 @@ if TYPE_CHECKING:
     from engine.analysis.space_index import Area, SpaceIndex
     from engine.analysis.standing import bound_of, is_ranked_by_ram, packed_size, smallest_of, why_unused
     from engine.analysis.state import suggested_state
-    from engine.analysis.sweeps import sweep_file
+    from engine.analysis.sweeps import WITHOUT_BUDGET, sweep_file
     from engine.analysis.usage import Rectangles, Usage, covered, offsets_of, runs, usage_of
     from engine.analysis.ways import Costs, Offer, Way, is_long_work, obstacle, recommended
     from engine.base.arrays import UNSET, Ints
     from engine.base.c_text import c_symbol
     from engine.base.errors import VerdictError, about, suggestion
     from engine.base.files import locked, write_files
-    from engine.base.limits import MAX_MODEL_FILE_BYTES
+    from engine.base.limits import MAX_MODEL_FILE_BYTES, MAX_RUN_BYTES
     from engine.base.processes import temporary_folder
     from engine.base.units import exact_size, format_size
     from engine.base.values import byte_count, length, named, shape, whole_number
@@ -56,25 +56,28 @@ if TYPE_CHECKING:
     from engine.export.loader.table import LOADER_TABLES, loader_table
     from engine.export.loader.variables import store_json
     from engine.export.model_files import ModelOutput, model_files, require_writable
+    from engine.formats.esphome import Manifest
     from engine.formats.graph_json import schema as graph_schema
-    from engine.formats.table import FORMATS
+    from engine.formats.table import FORMATS, most_bytes
     from engine.ir.model import Sizes
     from engine.ir.program import is_arena
+    from engine.ir.source import Source, read_source
     from engine.ir.spaces import MAIN
     from engine.ir.target import TARGETS
     from engine.packing.own.formula import FIGURES, PRIORITY_EXAMPLES, is_priority, priority_text
     from engine.packing.problem import Blocks
     from engine.packing.table import STRATEGIES, is_own, strategy_names, strategy_summary
-    from engine.planning.as_given import faults_in_file
+    from engine.planning.as_given import faults_in_file, judged_as_it_is
     from engine.planning.comparing import NO_OFFSETS
     from engine.planning.loading import dims_of, load_all, shapes_of
-    from engine.planning.manifests import with_manifest, without_manifest
-    from engine.planning.option_parts import ALL_KERNELS, BEST, Budgets
+    from engine.planning.manifests import ESPHOME_KERNELS, as_esphome_runs_it, has_manifest, manifest_in, with_manifest
+    from engine.planning.option_parts import ALL_KERNELS, BEST, Budgets, Search, Shrinking
     from engine.planning.planner import may_be_aimed, plans_by_library, smallest_plan, with_budgets
     from engine.planning.result import PlanOrigin
     from engine.planning.stored_offsets import has_stored_plan, without_stored_offsets
+    from engine.runtimes.runtime import Runtime
     from engine.runtimes.setup import Setup
-    from engine.runtimes.table import COMPILED, RUNTIMES, runtime_class, runtime_options, runtimes_of
+    from engine.runtimes.table import COMPILED, RUNTIMES, runtime_class, runtime_for, runtime_options, runtimes_of
     from engine.transforms.result import CutRegion, Origin, ShrinkChoice, ShrinkProgress
 else:
     __getattr__, __dir__ = lazy_names(__name__, __file__)

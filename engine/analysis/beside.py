@@ -1,13 +1,12 @@
 """Other models beside one that is already planned: to compare with it, or to share its arena."""
 
-import os
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from engine.analysis.differences import Difference, diff
-from engine.formats.in_memory import source_of
 from engine.ir.model import Model
+from engine.ir.source import Source
 from engine.planning.loading import load_all
 from engine.planning.options import Options
 from engine.planning.planner import smallest_plan
@@ -16,9 +15,9 @@ from engine.planning.together import SharedPlan, plan_together
 from engine.runtimes.setup import Setup
 
 
-def load_beside(model: Model, path: str | os.PathLike[str], name: str, dims: Mapping[str, int | str]) -> Model:
+def load_beside(model: Model, source: Source, dims: Mapping[str, int | str]) -> Model:
     """It takes those of the first model's sizes that it has a use for, and `dims`."""
-    sizes, source = model.sizes, source_of(path, name)
+    sizes = model.sizes
     sources = [model.source, source] if sizes.first_given else [source]
     return load_all(sources, dims={**model.formulas, **dims}, shapes=sizes.shapes, bounds=sizes.bounds)[-1]
 

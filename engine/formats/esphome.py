@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath, PureWindowsPath
-from typing import Any
+from typing import Any, NamedTuple
 
 from engine.base.errors import InputError
 from engine.base.files import is_regular_file
@@ -26,12 +26,34 @@ class ManifestSource(Source):
         return Source(self.name, self.content, self.path)
 
 
+class Manifest(NamedTuple):
+    model: str  # a path, or a web address
+    arena: int
+
+    @property
+    def file_name(self) -> str:
+        return PureWindowsPath(self.model.partition("?")[0]).name
+
+    def with_model(self, manifest: Source, model: Source) -> ManifestSource:
+        """For a model that the user gave beside the manifest's own file."""
+        try:
+            return ManifestSource(manifest.name, _model_bytes(model), manifest.path, arena=self.arena)
+        except InputError as error:
+            raise InputError(f"its model {model.name!r}: {error.args[0]}") from error
+
+
+def read_manifest(source: Source) -> Manifest | None:
+    """None for any other JSON."""
+    manifest = _manifest(source)
+    return None if manifest is None else Manifest(arena=_arena(manifest), model=_model_name(manifest))
+
+
 def opened(source: Source) -> Source:
     """The model that a manifest names. Any other JSON is returned as it is."""
-    manifest = _manifest(source)
+    manifest = read_manifest(source)
     if manifest is None:
         return source
-    arena, name = _arena(manifest), _model_name(manifest)
+    name, arena = manifest
     instead = f"open the model itself, with a RAM budget of {arena:,} bytes, the manifest's tensor_arena_size"
     if _WEB_ADDRESS.match(name):
         raise InputError(

@@ -80,12 +80,12 @@ def identify(source: Source) -> tuple[Source, str]:
         return source, source.format
     require_content(source)
     source = c_array.unpacked(source)
-    if _may_be_json(source):
+    if may_be_json(source):
         source = esphome.opened(source)
     return source, _format_of(source)
 
 
-def _may_be_json(source: Source) -> bool:
+def may_be_json(source: Source) -> bool:
     """Issue trackers take a manifest only as .txt."""
     is_text = PurePath(source.name).suffix.lower() in (".json", ".txt") or source.path is None
     return is_text and bool(re.match(_JSON_START, source.content))

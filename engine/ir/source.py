@@ -30,8 +30,10 @@ class Source:
         return len(self.content) if self.is_in_ram else 0
 
 
-def read_source(path: str | os.PathLike[str], name: str | None = None, most: int = MAX_MODEL_FILE_BYTES) -> Source:
-    """A file of more than `most` bytes is refused before any of it is read."""
+def read_source(
+    path: str | os.PathLike[str], name: str | None = None, most: int = MAX_MODEL_FILE_BYTES, *, is_private: bool = False
+) -> Source:
+    """A file of more than `most` bytes is refused before any of it is read. One that `is_private` needs no copy."""
     name, path = name or os.fspath(path), Path(path)
     with about(name):
         try:
@@ -39,9 +41,16 @@ def read_source(path: str | os.PathLike[str], name: str | None = None, most: int
                 raise InputError("this is a folder, not a file" if path.is_dir() else "this is not a regular file")
             size = path.stat().st_size
             require_at_most(size, most, "bytes in the file")
-            return Source(name, path.read_bytes() if size <= MOST_IN_MEMORY else _private_copy(path), path)
+            if size <= MOST_IN_MEMORY:
+                return Source(name, path.read_bytes(), path)
+            return Source(name, _mapped(path) if is_private else _private_copy(path), path)
         except OSError as error:
             raise InputError(f"cannot be read: {error.strerror}") from error
+
+
+def _mapped(path: Path) -> mmap.mmap:
+    with path.open("rb") as file:
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
 
 def _private_copy(path: Path) -> mmap.mmap:

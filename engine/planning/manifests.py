@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from engine.formats.esphome import ManifestSource
+from engine.formats.esphome import Manifest, ManifestSource, read_manifest
+from engine.formats.table import may_be_json
 from engine.ir.model import Model
+from engine.ir.source import Source
 from engine.planning.options import Options
 from engine.runtimes.table import runtime_class
 
+ESPHOME_KERNELS = ("esp32", "esp32s3", "esp32p4")
 _USUAL_KERNELS = "esp32s3"  # ESPHome always has ESP-NN, so the reference kernels would promise too much
 # What its component micro_wake_word registers.
 _OPERATORS = (
@@ -15,6 +18,10 @@ _OPERATORS = (
     *("FULLY_CONNECTED", "LOGISTIC", "MAX_POOL_2D", "MEAN", "MUL", "PACK", "PAD", "QUANTIZE", "READ_VARIABLE"),
     *("RESHAPE", "SPLIT_V", "STRIDED_SLICE", "VAR_HANDLE"),
 )
+
+
+def manifest_in(source: Source) -> Manifest | None:
+    return read_manifest(source) if may_be_json(source) else None
 
 
 def has_manifest(model: Model) -> bool:
@@ -38,10 +45,21 @@ def with_manifest(model: Model, options: Options) -> tuple[Model, Options]:
         notes.append("The chip is taken for an ESP32-S3 unless you choose other kernels, such as esp32 or esp32p4.")
         options = replace(options, kernels=_USUAL_KERNELS)
     options = replace(options, operators=options.operators or _OPERATORS)
+    return replace(_with_its_operators(model), notes=(*model.notes, *notes)), options
+
+
+def as_esphome_runs_it(model: Model, runtime: str | None) -> Model:
+    """Without the manifest, for a caller that has taken over its options. It may still be unable to load."""
+    bare = without_manifest(model)
+    is_interpreted = has_manifest(model) and not runtime_class(model.format, runtime).makes_schedule
+    return _with_its_operators(bare) if is_interpreted else bare
+
+
+def _with_its_operators(model: Model) -> Model:
     if lacking := sorted({node.op for node in getattr(model.content, "nodes", ())}.difference(_OPERATORS)):
         cause = f"ESPHome does not register {', '.join(lacking)}, so it cannot load this model."
-        model = replace(model, unloadable=f"{cause} For other firmware, give the .tflite file itself.")
-    return replace(model, notes=(*model.notes, *notes)), options
+        return replace(model, unloadable=f"{cause} For other firmware, give the .tflite file itself.")
+    return model
 
 
 def sharing_an_arena(models: Sequence[Model], options: Options) -> tuple[list[Model], Options]:

@@ -1,18 +1,14 @@
 """An ESPHome manifest opens its model, and gives the budget and the chip."""
 
-import io
 import json
 
 import pytest
 
 import engine
 from engine import InputError, Options
-from engine.facade import Sizes
 from engine.formats.tflite.editor import write_file
 from tests.runtimes.tflm.examples import MODELS, one
 from workbench.cli import main
-from workbench.dashboard.server.serving import first_query
-from workbench.dashboard.session.server_state import ServerState
 
 MODEL = write_file(MODELS["3x3"])
 NEEDS = {
@@ -115,12 +111,3 @@ def test_no_output_replaces_the_manifests_model(manifest, capsys, command):
     path, (name, flag) = manifest(2**20), command.split()
     assert main([name, str(path), flag, str(path.with_suffix(".tflite"))]) == 2
     assert "never overwritten" in capsys.readouterr().err and path.with_suffix(".tflite").read_bytes() == MODEL
-
-
-def test_the_dashboard_opens_with_its_settings_and_tells_what_an_upload_lacks(manifest, tmp_path):
-    state, path = ServerState(tmp_path), manifest()
-    query = first_query(state, path, Sizes(), Options())
-    assert (state.options(query).ram, query["kernels"]) == (4096, "esp32s3")
-    assert engine.plan(state.model(query)).fits is None  # from now on, the page's fields decide
-    with pytest.raises(InputError, match=r"wake\.json: .*without its model.*open the model itself"):
-        state.model({"file": state.files.receive("wake.json", io.BytesIO(path.read_bytes()))})

@@ -8,6 +8,7 @@ from workbench.dashboard.server.guard import protect
 from workbench.dashboard.server.routes import MAX_UPLOAD_BYTES, TOO_LARGE, add_routes
 from workbench.dashboard.session.query import Query
 from workbench.dashboard.session.server_state import ServerState
+from workbench.dashboard.session.settings import SUBJECTS
 
 # The ids of the charts that answer to the pointer, and of the grids.
 _CHARTS = ("minimap", "map", "gantt", "heatmap", "fit-curve", "curve", "left-map", "right-map", "safe-map", "tradeoffs")
@@ -26,7 +27,7 @@ def create_app(state: ServerState, first_query: Query, host: str = "127.0.0.1") 
         enable_mcp=False,
     )
     app.index_string = files("memplan_assets").joinpath("index.html").read_text(encoding="utf-8")
-    settings = {"maxUploadBytes": MAX_UPLOAD_BYTES, "tooLarge": TOO_LARGE}
+    settings = {"maxUploadBytes": MAX_UPLOAD_BYTES, "tooLarge": TOO_LARGE, "subjects": SUBJECTS}
     app.layout = html.Div([dcc.Store("settings", data=settings), html.Div(id="frame", disable_n_clicks=True)])
     app.clientside_callback(_script("start"), Input("settings", "data"))
     for chart in _CHARTS:

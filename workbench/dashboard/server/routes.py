@@ -17,6 +17,7 @@ from workbench.dashboard.report import html_report
 from workbench.dashboard.scene.scene import Scene
 from workbench.dashboard.session.errors import ExpiredError, log_if_defect, message_for
 from workbench.dashboard.session.exports import export
+from workbench.dashboard.session.opening import opening
 from workbench.dashboard.session.plans import rivals
 from workbench.dashboard.session.query import Page, Query, read_record
 from workbench.dashboard.session.server_state import ServerState
@@ -51,6 +52,10 @@ def _add_transfers(api: Blueprint, state: ServerState) -> None:
     def upload() -> dict[str, str]:
         request.max_content_length = MAX_UPLOAD_BYTES
         return {"token": state.files.receive(request.args.get("name", ""), request.stream)}
+
+    @api.get("/opening/<tokens>")
+    def what_to_open(tokens: str) -> dict[str, Any]:
+        return opening(state, tokens.split(","), request.args)._asdict()
 
     @api.get("/export/<plan_id>/<kind>")
     def download(plan_id: str, kind: str) -> Response:
@@ -114,7 +119,7 @@ def _add_job_control(api: Blueprint, state: ServerState) -> None:
 
     @api.post("/leave/<tab>")
     def leave(tab: str) -> dict[str, str]:
-        state.jobs.forget(tab)
+        state.jobs.leave(tab)
         return {}
 
 

@@ -14,7 +14,7 @@ from typing import Any
 import waitress.server
 
 from engine import InputError, Options, UnknownSizeError
-from engine.facade import Sizes, temporary_folder, with_manifest
+from engine.facade import Sizes, temporary_folder
 from workbench.dashboard.server.app import create_app
 from workbench.dashboard.server.guard import is_loopback
 from workbench.dashboard.server.routes import MAX_UPLOAD_BYTES
@@ -23,7 +23,7 @@ from workbench.dashboard.session.request import options_query, sizes_query
 from workbench.dashboard.session.server_state import ServerState
 
 DEFAULT_PORT = 8050
-_TIDY_SECONDS = 30
+_TIDY_SECONDS = 2
 _THREADS = 16  # polls spend their time waiting, and must not crowd out the charts
 
 
@@ -91,10 +91,12 @@ def first_query(state: ServerState, file: Path | None, sizes: Sizes, options: Op
     """The request that the page opens with. A file that cannot be read is refused now, in the terminal."""
     query = {"file": state.files.offer(file)} if file else {"file": DEFAULT_SAMPLE, **SAMPLE_QUERIES[DEFAULT_SAMPLE]}
     query |= sizes_query(sizes) | options_query(options)
+    if options.priority:
+        query["priorities"] = "\n".join(options.priority)
     if options.store:
         query["store"] = state.files.offer(options.store)
     with suppress(UnknownSizeError):  # the page asks for them
-        query |= options_query(with_manifest(state.opened(query), options)[1])
+        state.opened(query)
     return query
 
 

@@ -2,17 +2,18 @@
 
 import secrets
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
 from engine import Plan
-from engine.facade import PlanOrigin, with_budgets
+from engine.facade import PlanOrigin, Runtime, judged_as_it_is, with_budgets
 from workbench.dashboard.indexes.plan_index import PlanIndex
 from workbench.dashboard.session.files import Shrinkage
 from workbench.dashboard.session.query import Query
 
+_MOST_VARIANTS = 32
 _NO_SEARCH = threading.Event()
 _NO_SEARCH.set()
 
@@ -26,10 +27,11 @@ class CurrentPlan:
     store_file: str = ""  # the name of the variable store that it started from
     stored_faults: int = 0  # in the plan that the model's own file holds
     shrinkage: Shrinkage | None = None  # if its model is one that was shrunk here
+    manifest_arena: int | None = None  # a budget that must hold the file as it is, since ESPHome embeds no plan
     # What pages have worked out for this very plan, by name, for the report.
     answers: dict[str, Any] = field(default_factory=dict, init=False)
     id: str = field(default_factory=lambda: secrets.token_hex(8), init=False)
-    _judged: dict[str, "CurrentPlan"] = field(default_factory=dict, init=False)
+    _variants: dict[Hashable, "CurrentPlan"] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, plan: Plan, shrinkage: Shrinkage | None = None, **about: Any) -> "CurrentPlan":
@@ -43,10 +45,27 @@ class CurrentPlan:
         """The same offsets with a verdict. `budgets` are fields of `Options`."""
         if not budgets:
             return self
-        if repr(budgets) not in self._judged:
-            held = with_budgets(self.plan, replace(self.plan.options, **budgets), _NO_SEARCH)
-            self._judged[repr(budgets)] = replace(self, plan=held)
-        return self._judged[repr(budgets)]
+        return self._variant(repr(budgets), lambda: self._held_against(budgets))
+
+    def _held_against(self, budgets: Mapping[str, Any]) -> Plan:
+        held = with_budgets(self.plan, replace(self.plan.options, **budgets), _NO_SEARCH)
+        is_the_manifests = self.manifest_arena is not None and held.options.ram == self.manifest_arena
+        return judged_as_it_is(held) if is_the_manifests else held
+
+    def measured_by(self, runtime: Runtime) -> "CurrentPlan":
+        """The same offsets, with the figure of a runtime that has run the model."""
+        plan = self.plan
+        return self._variant(
+            runtime, lambda: replace(plan, options=replace(plan.options, measure=True), runtime=runtime)
+        )
+
+    def _variant(self, key: Hashable, make: Callable[[], Plan]) -> "CurrentPlan":
+        """It keeps its id from frame to frame."""
+        if (variant := self._variants.get(key)) is None:
+            variant = self._variants.setdefault(key, replace(self, plan=make()))
+            for oldest in list(self._variants)[:-_MOST_VARIANTS]:
+                self._variants.pop(oldest, None)
+        return variant
 
     @property
     def whose(self) -> str:

@@ -3,6 +3,7 @@
 import logging
 
 from engine import InputError, UnsafePlanError
+from engine.facade import Manifest
 from workbench.present.options import OPTIONS
 
 FORCE = "force"
@@ -19,6 +20,14 @@ _OTHER_LABELS = {
 
 class ExpiredError(InputError):
     """The server no longer holds an upload or a plan that the page names."""
+
+
+class ModelNeededError(InputError):
+    """A manifest was uploaded without its model."""
+
+    def __init__(self, name: str, manifest: Manifest) -> None:
+        super().__init__(f"{name} is an ESPHome manifest, and needs its model, {manifest.file_name}")
+        self.manifest = manifest
 
 
 def label_of(option: str) -> str | None:

@@ -1,5 +1,6 @@
 """The files that a page may name. It names them by token, so no request ever carries a path."""
 
+import hashlib
 import io
 import secrets
 import shutil
@@ -7,7 +8,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.resources import files
 from pathlib import Path, PurePath, PureWindowsPath
 from typing import IO, TYPE_CHECKING
@@ -15,6 +16,7 @@ from typing import IO, TYPE_CHECKING
 from engine import InputError
 from workbench.dashboard.session.errors import ExpiredError
 from workbench.dashboard.session.query import Query
+from workbench.dashboard.session.weights import Weight, total, weight_of
 
 if TYPE_CHECKING:
     from engine import Shrunk
@@ -33,9 +35,11 @@ SAMPLE_QUERIES = {
         "dim.total_sequence_length": "past_sequence_length+sequence_length",
     },
 }
-MAX_UPLOADS = 32
+MAX_UPLOADS = 256
 MAX_UPLOADED_BYTES = 8 * 2**30
+MAX_SHRUNK_BYTES = 128 * 2**20  # of memory, for how the shrunk models among them came about
 UPLOAD_IDLE_SECONDS = 24 * 3600
+_STORED_NAME = "upload"
 _SAMPLE_SUFFIXES = (".json", ".csv", ".onnx", ".tflite")
 
 
@@ -57,6 +61,9 @@ class File:
     path: Path
     name: str  # as its owner calls it
     shrinkage: Shrinkage | None = None
+    is_upload: bool = False  # then nothing ever writes to it
+    size: int = 0  # of an upload, on disk
+    weight: Weight = field(default_factory=dict)
 
 
 def samples() -> dict[str, File]:
@@ -89,24 +96,27 @@ class Files:
         return known[0] if known else self.receive(shrinkage.name, io.BytesIO(shrinkage.shrunk.model_file), shrinkage)
 
     def receive(self, name: str, stream: IO[bytes], shrinkage: Shrinkage | None = None) -> str:
-        """Copy an upload to disk piece by piece, and give its token."""
-        token = secrets.token_hex(8)
+        """Copy an upload to disk piece by piece, and give its token. The same bytes are kept once."""
         name = PureWindowsPath(name).name[-200:] or "upload"
         # A folder of its own, so that a model's relative paths cannot reach another upload.
-        path = self._folder / token / "upload"
+        draft = self._folder / secrets.token_hex(8)
+        beside = shrinkage.shrunk.new_weights if shrinkage else {}
         try:
-            path.parent.mkdir()
-            with path.open("wb") as target:
-                shutil.copyfileobj(stream, target, 2**20)
-            for location, weights in shrinkage.shrunk.new_weights.items() if shrinkage else ():
-                path.with_name(location).write_bytes(weights)
-        except BaseException as error:
-            shutil.rmtree(path.parent, ignore_errors=True)
-            if isinstance(error, OSError):
-                raise InputError(f"{name}: cannot be stored on the server: {error.strerror}") from error
-            raise
-        with self._lock:
-            self._uploads[token], self._last_used[token] = File(path, name, shrinkage), time.monotonic()
+            draft.mkdir()
+            parts = {_STORED_NAME: stream} | {location: io.BytesIO(part) for location, part in beside.items()}
+            digest = _digest(*(_copied(part, draft / location) for location, part in parts.items()))
+            size, folder = sum(path.stat().st_size for path in draft.iterdir()), self._folder / digest
+            file = File(folder / _STORED_NAME, name, shrinkage, True, size, weight_of(shrinkage))
+            # A link to an upload that has expired works again once the same file is opened.
+            token = secrets.token_hex(8) if shrinkage else _digest(digest, name)[:16]
+            with self._lock:
+                if not folder.exists():
+                    draft.rename(folder)
+                self._uploads[token], self._last_used[token] = file, time.monotonic()
+        except OSError as error:
+            raise InputError(f"{name}: cannot be stored on the server: {error.strerror}") from error
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
         self.tidy()
         return token
 
@@ -138,10 +148,31 @@ class Files:
     def tidy(self) -> None:
         """Delete the uploads that are idle, or too many, or too large together."""
         with self._lock:
-            total, oldest = 0, time.monotonic() - UPLOAD_IDLE_SECONDS
-            for rank, token in enumerate(sorted(self._uploads, key=self._last_used.__getitem__, reverse=True)):
-                path = self._uploads[token].path
-                total += path.stat().st_size if path.exists() else 0
-                if rank >= MAX_UPLOADS or total > MAX_UPLOADED_BYTES or self._last_used[token] < oldest:
-                    shutil.rmtree(path.parent, ignore_errors=True)
-                    del self._uploads[token], self._last_used[token]
+            kept: dict[str, File] = {}
+            sizes: dict[Path, int] = {}
+            for token in sorted(self._uploads, key=self._last_used.__getitem__, reverse=True):
+                file, idle = self._uploads[token], time.monotonic() - self._last_used[token]
+                is_crowded = (
+                    len(kept) >= MAX_UPLOADS or sum({**sizes, file.path: file.size}.values()) > MAX_UPLOADED_BYTES
+                )
+                held = [each.weight for each in kept.values() if each.shrinkage] if file.shrinkage else []
+                is_heavy = bool(held) and total([file.weight, *held]) > MAX_SHRUNK_BYTES
+                if not (is_crowded or is_heavy or idle > UPLOAD_IDLE_SECONDS):
+                    kept[token], sizes[file.path] = file, file.size
+            for path in {file.path for file in self._uploads.values()} - sizes.keys():
+                shutil.rmtree(path.parent, ignore_errors=True)
+            self._uploads, self._last_used = kept, {token: self._last_used[token] for token in kept}
+
+
+def _copied(stream: IO[bytes], path: Path) -> str:
+    """Gives the digest of what was copied."""
+    digest = hashlib.sha256()
+    with path.open("wb") as target:
+        while piece := stream.read(2**20):
+            digest.update(piece)
+            target.write(piece)
+    return digest.hexdigest()
+
+
+def _digest(*texts: str) -> str:
+    return hashlib.sha256(repr(texts).encode()).hexdigest()

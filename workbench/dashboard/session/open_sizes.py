@@ -27,14 +27,16 @@ def asking_for_sizes(state: ServerState, request: Query) -> Iterator[None]:
         typed = [key for key in request if key.startswith(SIZE_PREFIXES)]
         if not isinstance(error, UnknownSizeError) and (not typed or _refusal(state, request) is None):
             raise
-        first = _asked(_refusal(state, {"file": request["file"]}) if typed else error)
+        first = _asked(
+            _refusal(state, {key: text for key, text in request.items() if key not in typed}) if typed else error
+        )
         fields = dict.fromkeys(typed, "") | _asked(error) | first
         raise SizesNeededError(error, dict(sorted(fields.items()))) from error
 
 
 def _refusal(state: ServerState, request: Query) -> InputError | None:
     try:
-        state.model(request)
+        state.opened(request)
     except InputError as error:
         return error
     return None

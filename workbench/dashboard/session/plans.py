@@ -1,23 +1,39 @@
 """From a request to its plan.
 
 A plan is made without the budgets, which then only judge it. So typing a budget never makes a plan worse, and never
-discards a search. Where a missed budget may be within reach, a second search aims at it.
+discards a search. Where a missed budget may be within reach, a second search aims at it, and what that finds serves
+every later budget too.
 """
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import replace
 from functools import cache, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import engine
 from engine import InputError, Model, Options, Plan, Progress
-from engine.facade import STRATEGIES, PlanOrigin, faults_in_file, format_size, may_be_aimed, with_budgets
+from engine.facade import (
+    BEST,
+    PlanOrigin,
+    Runtime,
+    faults_in_file,
+    format_size,
+    may_be_aimed,
+    runtime_for,
+    strategy_names,
+    with_budgets,
+    without_stored_offsets,
+)
 from workbench.dashboard.session.current_plan import CurrentPlan
-from workbench.dashboard.session.jobs import BYTES_PER_BUFFER, Job, JobOutcome
+from workbench.dashboard.session.jobs import Job, JobOutcome
 from workbench.dashboard.session.open_sizes import asking_for_sizes
 from workbench.dashboard.session.query import Query
-from workbench.dashboard.session.request import BUDGETS, PLAN_FILE, budgets_in, origin_in, read_budgets
+from workbench.dashboard.session.request import BUDGETS, MODEL_FILE, PLAN_FILE, budgets_in, origin_in, read_budgets
 from workbench.dashboard.session.server_state import ServerState
+from workbench.dashboard.session.settings import from_manifest
 from workbench.dashboard.session.visit import Visit
+
+_AFTERWARDS = (*BUDGETS, "measure")
 
 # Building and checking a plan costs time, so a search leaves only recipes, and a page follows the latest one.
 Recipe = Callable[[], CurrentPlan]
@@ -30,47 +46,96 @@ class Planned(NamedTuple):
 
 
 def key_of(state: ServerState, request: Query) -> Hashable:
-    """All that a plan depends on before a budget judges it."""
-    asked = {"strategy": Options().strategy, **request}
-    unused = {*BUDGETS, *(() if origin_in(request) is PlanOrigin.SUPPLIED else (PLAN_FILE,))}
+    """All that a plan depends on before it is measured, and a budget judges it."""
+    asked = {"strategy": BEST, **request}
+    unused = {*_AFTERWARDS, *(() if origin_in(request) is PlanOrigin.SUPPLIED else (PLAN_FILE,))}
     asked = {key: text for key, text in asked.items() if text and key not in unused}
-    files = tuple(state.version(asked[key]) for key in ("file", "store", PLAN_FILE) if key in asked)
+    files = tuple(state.version(asked[key]) for key in ("file", MODEL_FILE, "store", PLAN_FILE) if key in asked)
     return "plan", files, frozenset(asked.items())
 
 
 def planned(visit: Visit, request: Query, purpose: str = "plan") -> Planned:
-    state, unbudgeted = visit.state, {key: text for key, text in request.items() if key not in BUDGETS}
-    outcome = visit.outcome(f"{purpose}/first", key_of(state, request), partial(_make, state, unbudgeted))
-    if outcome.result is None:
-        return Planned(None, outcome)
-    try:
-        current = state.publish(outcome.result().judged_by(read_budgets(request)))
-    except InputError as error:
-        return Planned(state.publish(outcome.result()), outcome, error)
-    if not outcome.has_ended or outcome.is_cancelled or not may_be_aimed(current.plan):
-        state.jobs.forget(visit.tab, f"{purpose}/aimed")
-        return Planned(current, outcome)
-    aimed = visit.outcome(f"{purpose}/aimed", ("aimed", current.id), partial(_aim, current))
-    return Planned(state.publish(aimed.result()) if aimed.result else current, aimed)
+    made = _searched(visit, request, purpose)
+    if made.current and request.get("measure") and made.outcome.has_ended and not made.budget_error:
+        made = _measured(visit, made, made.current, f"{purpose}/measure")
+    return made._replace(current=made.current and visit.state.publish(made.current))
+
+
+def _searched(visit: Visit, request: Query, purpose: str) -> Planned:
+    state, key = visit.state, key_of(visit.state, request)
+    # Searches that differ only in their strategy go on while the user looks at one of the others.
+    family = key_of(state, {**request, "strategy": ""})
+    aiming = family, tuple(request.get(name, "") for name in BUDGETS)
+    bare = {name: text for name, text in request.items() if name not in _AFTERWARDS}
+    outcome = visit.outcome(f"{purpose}/first", key, partial(_make, state, bare, key), family=family)
+    made = Planned(None, outcome)
+    if outcome.result:
+        try:
+            budgets = read_budgets(request)
+            first = outcome.result().judged_by(budgets)
+        except InputError as error:
+            made = Planned(outcome.result(), outcome, error)
+        else:
+            made = Planned(best := state.best_plans.best(key, [first], budgets), outcome)
+            if outcome.has_ended and not outcome.is_cancelled and _is_worth_aiming(first.plan, best.plan):
+                aim = partial(_aim, state, first, key)
+                aimed = visit.outcome(f"{purpose}/aimed", _aimed_key(key, budgets), aim, family=aiming)
+                own = [first, aimed.result()] if aimed.result else [first]
+                return Planned(state.best_plans.best(key, own, budgets), aimed)
+    state.jobs.set_aside(visit.tab, f"{purpose}/aimed", aiming)
+    return made
+
+
+def _is_worth_aiming(first: Plan, best: Plan) -> bool:
+    """Code that was slowed down for a tighter budget is no answer to this one."""
+    is_open = first.runtime.makes_schedule or best.judgement.outcome == "not found"
+    return is_open and first.as_it_is is None and may_be_aimed(first)
+
+
+def _aimed_key(key: Hashable, budgets: Mapping[str, Any]) -> Hashable:
+    return "aimed", key, repr(budgets)
+
+
+def _measured(visit: Visit, made: Planned, current: CurrentPlan, purpose: str) -> Planned:
+    """A measurement is of the model, so one serves every strategy. Until it is there, the computed figure stands."""
+    plan = current.plan
+    key = "measure", visit.state.model_key(current.request), repr((plan.options.setup, plan.options.state))
+    outcome = visit.outcome(
+        purpose, key, partial(_measure, plan), memory=plan.ram.total if plan.runtime.can_measure else 0
+    )
+    if outcome.result:
+        return made._replace(current=current.measured_by(outcome.result))
+    is_stopped = outcome.is_cancelled and outcome.has_ended
+    return Planned(current, replace(outcome.without_result(), error=None if is_stopped else outcome.error))
+
+
+def _measure(plan: Plan, job: Job[Runtime]) -> Runtime:
+    job.doing = "Measuring the model in a fresh process"
+    runtime = runtime_for(plan.model, replace(plan.options.setup, measure=True))
+    runtime.stop = job.stop
+    runtime.footprint(plan.placed)  # which it remembers
+    return runtime
 
 
 def rivals(state: ServerState, current: CurrentPlan) -> list[CurrentPlan]:
     """The plans that other strategies have already made for the same request."""
-    found = []
-    for name in (*STRATEGIES, PlanOrigin.STORED):
-        job = state.jobs.ended(key_of(state, {**current.request, "strategy": name}))
+    found, budgets = [], budgets_in(current.plan.options)
+    for name in (*strategy_names(), PlanOrigin.STORED):
+        job = state.jobs.ended(key := key_of(state, {**current.request, "strategy": name}))
         if job and job.result and name != current.plan.strategy:
-            judged = job.result().judged_by(budgets_in(current.plan.options))
-            aimed = state.jobs.ended(("aimed", judged.id))
-            found.append(aimed.result() if aimed and aimed.result else judged)
+            aimed = state.jobs.ended(_aimed_key(key, budgets))
+            own = [job.result().judged_by(budgets), *([aimed.result()] if aimed and aimed.result else [])]
+            best = state.best_plans.best(key, own, budgets)
+            found.append(best.measured_by(current.plan.runtime) if current.plan.options.measure else best)
     return found
 
 
-def _make(state: ServerState, request: Query, job: Job[Recipe]) -> Recipe:
+def _make(state: ServerState, request: Query, key: Hashable, job: Job[Recipe]) -> Recipe:
     job.doing = f"Reading {state.files.find(request['file']).name}"
     with state.files.called_by_name(), asking_for_sizes(state, request):
         model, options = state.model(request), state.options(request)
         names = {key: state.files.find(request[key]).name for key in (PLAN_FILE, "store") if key in request}
+        arena = from_manifest(state.opened(request)).get("ram")
         current = partial(
             CurrentPlan.of,
             request=request,
@@ -78,6 +143,7 @@ def _make(state: ServerState, request: Query, job: Job[Recipe]) -> Recipe:
             store_file=names.get("store", ""),
             shrinkage=state.files.find(request["file"]).shrinkage,
             stored_faults=len(faults_in_file(model, options)),
+            manifest_arena=int(arena) if arena else None,
         )
 
         def improved(progress: Progress) -> None:
@@ -89,8 +155,9 @@ def _make(state: ServerState, request: Query, job: Job[Recipe]) -> Recipe:
         if origin_in(request) is not PlanOrigin.MADE:
             made = current(_from_elsewhere(state, request, model, options))
         else:
-            made = current(engine.plan(model, options, stop=job.stop, on_progress=improved))
-    job.weight = made.index.buffer_count * BYTES_PER_BUFFER
+            made = current(engine.plan(without_stored_offsets(model), options, stop=job.stop, on_progress=improved))
+            if job.stop.is_set():
+                state.best_plans.add(key, made)
     return lambda: made
 
 
@@ -103,8 +170,11 @@ def _from_elsewhere(state: ServerState, request: Query, model: Model, options: O
     return engine.verify(model, file.path, options, name=file.name)
 
 
-def _aim(current: CurrentPlan, job: Job[Recipe]) -> Recipe:
+def _aim(state: ServerState, current: CurrentPlan, key: Hashable, job: Job[Recipe]) -> Recipe:
     job.doing = "Searching for a plan that fits the budget"
     plan = with_budgets(current.plan, current.plan.options, job.stop)
-    aimed = current if plan.spaces is current.plan.spaces else current.with_plan(plan)
+    if plan.spaces is current.plan.spaces:
+        return lambda: current
+    aimed = current.with_plan(plan)
+    state.best_plans.add(key, aimed)
     return lambda: aimed

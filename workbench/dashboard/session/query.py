@@ -27,6 +27,7 @@ class Page:
     right: str = ""
     plans: str = ""  # the tokens of uploaded plans, joined by commas
     priorities: str = ""  # typed ones, one on each line
+    other_plan: str = ""  # set once a strategy is chosen for a model that can run only with its stored plan
     advise: str = ""
     pick: str = ""  # the RAM of the chosen way to shrink
     others: str = ""  # the tokens of other models, joined by commas

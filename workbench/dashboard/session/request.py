@@ -14,6 +14,7 @@ BUDGETS = [field.name for field in fields(Budgets)]
 # A size has a key of its own, and a variable store is a file, which the caller looks up.
 OPTION_KEYS = [name for name in OPTIONS if name not in (*SIZES, "store", "priority")]
 PLAN_FILE = "given"  # the key of an uploaded plan
+MODEL_FILE = "model_file"  # and that of the model which an uploaded manifest names
 _SCALAR = "scalar"  # the empty shape, since an empty value leaves the URL
 
 
@@ -57,6 +58,10 @@ def read_budgets(query: Query) -> dict[str, Any]:
 
 def budgets_in(options: Options) -> dict[str, Any]:
     return {key: getattr(options, key) for key in BUDGETS if key in options.changed}
+
+
+def sizes_in(query: Query) -> dict[str, str]:
+    return {key: text for key, text in query.items() if key.startswith(SIZE_PREFIXES) and text}
 
 
 def read_sizes(query: Query) -> Sizes:

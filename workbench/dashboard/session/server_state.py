@@ -1,5 +1,6 @@
-"""Everything that the server holds for its pages: files, models, plans and jobs."""
+"""Everything that the server holds for its pages: files, models, plans and jobs. Each part has a limit in bytes."""
 
+import threading
 from collections.abc import Hashable
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -7,48 +8,87 @@ from weakref import WeakValueDictionary
 
 import engine
 from engine import Model, Options
-from engine.facade import runtime_class, without_manifest
+from engine.facade import (
+    Manifest,
+    Source,
+    about,
+    as_esphome_runs_it,
+    manifest_in,
+    most_bytes,
+    read_source,
+)
+from workbench.dashboard.session.best_plans import BestPlans
 from workbench.dashboard.session.cache import Cache
 from workbench.dashboard.session.current_plan import CurrentPlan
-from workbench.dashboard.session.errors import ExpiredError
+from workbench.dashboard.session.errors import ExpiredError, ModelNeededError
 from workbench.dashboard.session.files import Files
 from workbench.dashboard.session.jobs import Jobs
 from workbench.dashboard.session.query import Query
-from workbench.dashboard.session.request import read_options, read_sizes
+from workbench.dashboard.session.request import MODEL_FILE, read_options, read_sizes, sizes_in
 
-MAX_CACHED_MODELS = 6
-MAX_RECENT_BUFFERS = 250_000
+MAX_MODEL_BYTES = 64 * 2**20
+MAX_RECENT_BYTES = 128 * 2**20
+MAX_LESSON_BYTES = 2**20
 
 
 class ServerState:
     def __init__(self, upload_folder: Path) -> None:
         self.files = Files(upload_folder)
         self.jobs = Jobs()
-        self._models: Cache[Model] = Cache(MAX_CACHED_MODELS)
-        self._recent: Cache[CurrentPlan] = Cache(
-            MAX_RECENT_BUFFERS, lambda current: max(current.index.buffer_count, 5000)
-        )
+        self.best_plans = BestPlans()
+        self.lessons: Cache[dict[str, str]] = Cache(MAX_LESSON_BYTES)  # which values were refused, and which served
+        self._models: Cache[Model] = Cache(MAX_MODEL_BYTES)
+        self._recent: Cache[CurrentPlan] = Cache(MAX_RECENT_BYTES)
         # A plan can be asked for while it is recent, or the result of a job that is still held.
         self._by_id: WeakValueDictionary[str, CurrentPlan] = WeakValueDictionary()
+        self._sources: WeakValueDictionary[tuple[Hashable, str], Source] = WeakValueDictionary()
+        self._reading = threading.Lock()
 
     def version(self, token: str) -> Hashable:
         """Changes when the file does."""
         path = self.files.find(token).path
         return token, path.exists() and path.stat().st_mtime_ns
 
+    def source(self, token: str) -> Source:
+        """All models of one file share its bytes, whatever their sizes or their names."""
+        file = self.files.find(token)
+        content = file.path, file.path.exists() and file.path.stat().st_mtime_ns
+        with self._reading:
+            if source := self._sources.get((content, file.name)):
+                return source
+            if twin := next((each for key, each in self._sources.items() if key[0] == content), None):
+                source = replace(twin, name=file.name)
+            else:
+                source = read_source(file.path, file.name, most_bytes(file.name), is_private=file.is_upload)
+            self._sources[content, file.name] = source
+            return source
+
+    def manifest(self, token: str) -> Manifest | None:
+        """What an uploaded manifest says. Any other finds its model beside it."""
+        return manifest_in(self.source(token)) if self.files.find(token).is_upload else None
+
     def model(self, request: Query) -> Model:
-        """What a manifest sets, it sets once, in the page's first request."""
-        return without_manifest(self.opened(request))
+        """Without what a manifest says about the options, which the request holds."""
+        return as_esphome_runs_it(self.opened(request), request.get("runtime"))
+
+    def model_key(self, request: Query) -> Hashable:
+        files = tuple(self.version(request[key]) for key in ("file", MODEL_FILE) if key in request)
+        return files, frozenset(sizes_in(request).items())
 
     def opened(self, request: Query) -> Model:
-        token, sizes = request.get("file", ""), read_sizes(request)
-        file, key = self.files.find(token), (self.version(token), repr(sizes))
-        return self._models.get(key) or self._models.put(key, engine.load(file.path, **asdict(sizes), name=file.name))
+        key = self.model_key(request)
+        return self._models.get(key) or self._models.put(key, self._load(request))
+
+    def _load(self, request: Query) -> Model:
+        source, sizes = self.source(request["file"]), read_sizes(request)
+        with about(source.name):
+            if manifest := self.manifest(request["file"]):
+                if MODEL_FILE not in request:
+                    raise ModelNeededError(source.name, manifest)
+                source = manifest.with_model(source, self.source(request[MODEL_FILE]))
+        return engine.load(source, **asdict(sizes))
 
     def options(self, request: Query) -> Options:
-        """The kernel library outlasts the model that it was chosen for, and is ignored where there is no choice."""
-        if not runtime_class(self.model(request).format, request.get("runtime")).libraries:
-            request = {**request, "kernels": "", "release": ""}
         store = self.files.find(request["store"]).path if request.get("store") else None
         return replace(read_options(request), store=store)
 

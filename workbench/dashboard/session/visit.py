@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable
 from itertools import count
 from typing import TypeVar
 
+from engine import Model
 from workbench.dashboard.session.jobs import Job, JobOutcome
 from workbench.dashboard.session.query import Page, Query, read_record, request_in
 from workbench.dashboard.session.request import PLAN_FILE
@@ -19,6 +20,10 @@ class Visit:
     def __init__(self, state: ServerState, tab: str, query: Query) -> None:
         self.state, self.tab, self.query = state, tab, query
         self.request, self.page = request_in(query), read_record(Page, query)
+        self.typed = self.request  # as the fields show it, with the values that `request` leaves out as refused
+        self.refused: dict[str, str] = {}  # by key, why
+        self.messages: dict[str, str] = {}  # by key, what is wrong with a field that only one page reads
+        self.model: Model | None = None  # once it is read
         self.is_waiting = False  # for a job, so that the page should ask again
         self.is_plan_final = True  # False while a search may still replace it
         self._started = time.monotonic()
@@ -32,12 +37,14 @@ class Visit:
             names[token] = next(title for title in numbered if title not in names.values())
         return names
 
-    def outcome(self, purpose: str, key: Hashable, work: Callable[[Job[T]], T], memory: int = 0) -> JobOutcome[T]:
+    def outcome(
+        self, purpose: str, key: Hashable, work: Callable[[Job[T]], T], memory: int = 0, family: Hashable = None
+    ) -> JobOutcome[T]:
         """How far the job for `key` has got. It is started if it is new.
 
         `memory` is about how many bytes the work takes while it runs. If that is much, it waits for the user's click.
         """
-        job = self.state.jobs.run(self.tab, purpose, key, work, self.request["file"], memory)
+        job = self.state.jobs.run(self.tab, purpose, key, work, self.query["file"], memory, family)
         outcome = job.outcome(min(job.started, self._started) + _PATIENCE - time.monotonic())
         self.is_waiting |= not (outcome.has_ended or outcome.held_for)
         return outcome

@@ -1,20 +1,32 @@
 """The whole page for one query, built in one go from one plan. assets/frames.js draws it."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from dash import html
 from dash.development.base_component import Component
 
 from engine import InputError
-from engine.facade import PlanOrigin
 from workbench.dashboard.scene.scene import Scene
 from workbench.dashboard.session.errors import log_if_defect, message_for
-from workbench.dashboard.session.open_sizes import SizesNeededError
-from workbench.dashboard.session.plans import Planned, planned
+from workbench.dashboard.session.plans import Planned
 from workbench.dashboard.session.query import Page
+from workbench.dashboard.session.shown_plan import shown_plan
 from workbench.dashboard.session.visit import Visit
-from workbench.dashboard.views import explore, fit, header, headline, others, safety, smaller, status, toolbar, why
+from workbench.dashboard.views import (
+    explore,
+    fit,
+    header,
+    headline,
+    mistakes,
+    others,
+    safety,
+    smaller,
+    status,
+    toolbar,
+    why,
+)
 from workbench.dashboard.views.widgets import Child, action, aria, slot
 
 
@@ -34,7 +46,7 @@ PAGES = {
 
 
 def frame(visit: Visit) -> dict[str, Any]:
-    """`refusal` is why there is no plan, unless that is only a question of sizes."""
+    """`refusal` is why there is no plan, unless the page only asks for sizes or for another file."""
     made, error = _planned(visit)
     current = made.current if made else None
     try:
@@ -42,31 +54,29 @@ def frame(visit: Visit) -> dict[str, Any]:
     except Exception as failure:  # the controls must stay, so that the user can go elsewhere
         log_if_defect(failure)
         body, error = None, failure
-    main = [
-        toolbar.toolbar(visit.request, current),
-        slot("status", status.banners(visit, made, error)),
-        slot("sizes", status.sizes_form(visit.request, error) if isinstance(error, SizesNeededError) else None),
-        slot("plan", body),
-    ]
+    controls, question = toolbar.toolbar(visit, current), status.question(visit, error)
+    below = [slot("sizes", question), slot("plan", body)]
+    in_sight = mistakes.mark_fields(html.Div([controls, *below]), visit.messages | visit.refused, visit.typed)
+    consequence = mistakes.consequence(visit, in_sight) if current else None
+    main = [controls, slot("status", [consequence, *status.banners(visit, made, None if question else error)]), *below]
     return {
         "tree": [header.header(visit, current), html.Main(main, id="main")],
         "title": f"{current.plan.model.name} · memplan" if current else "memplan",
         "plan": current and current.id,
-        "refusal": None if error is None or isinstance(error, SizesNeededError) else message_for(error),
+        "refusal": message_for(error) if error and not question else None,
         "isWaiting": visit.is_waiting,
+        "needsOwnPlan": bool(visit.model and visit.model.overlaps_on_purpose),
     }
 
 
 def _planned(visit: Visit) -> tuple[Planned | None, Exception | None]:
     try:
-        made = planned(visit, visit.request)
-        # Such a model can run with no plan but its own, so that is the one to show first.
-        if made.current and made.current.plan.model.overlaps_on_purpose and "strategy" not in visit.request:
-            visit.request = {**visit.request, "strategy": PlanOrigin.STORED}
-            made = planned(visit, visit.request)
+        made = shown_plan(visit)
     except InputError as error:  # a file that the request names is gone
         return None, error
-    visit.is_plan_final = made.outcome.has_ended
+    visit.is_plan_final = made.outcome.has_ended or bool(made.outcome.held_for)
+    if made.current is None and made.outcome.error and visit.is_waiting:  # for the field that caused it
+        return made._replace(outcome=replace(made.outcome, error=None, has_ended=False)), None
     return made, made.outcome.error
 
 

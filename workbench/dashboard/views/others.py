@@ -1,12 +1,13 @@
 """And with other models? A second one to compare with, or several that take turns in one arena."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 from dash import html
 from dash.development.base_component import Component
 
-from engine import Difference, InputError, Model, Plan, SharedPlan
+from engine import Difference, InputError, Plan, SharedPlan
 from engine.facade import (
     OperatorChange,
     TensorChange,
@@ -16,14 +17,16 @@ from engine.facade import (
     exact_size,
     format_size,
     load_beside,
+    runtime_for,
     shared_with,
 )
 from workbench.dashboard.scene.scene import Scene
 from workbench.dashboard.session.current_plan import CurrentPlan
 from workbench.dashboard.session.errors import message_for
-from workbench.dashboard.session.files import File, samples
+from workbench.dashboard.session.files import samples
 from workbench.dashboard.session.jobs import Job
 from workbench.dashboard.session.request import lines, read_field
+from workbench.dashboard.session.server_state import ServerState
 from workbench.dashboard.session.visit import Visit
 from workbench.dashboard.views import ram
 from workbench.dashboard.views.budget import verdict
@@ -71,15 +74,28 @@ def _answers(visit: Visit, scene: Scene, tokens: list[str]) -> list[Child]:
         return [answer("plain", f"Add another model beside {scene.plan.model.name}", hint)]
     if not visit.is_plan_final:
         return [empty("This waits for the search to end.")]
-    is_shared = bool(visit.page.together)
+    is_shared, plan = bool(visit.page.together), scene.plan
+    tokens = tokens if is_shared else tokens[-1:]
     try:
-        files = [visit.state.files.find(token) for token in (tokens if is_shared else tokens[-1:])]
+        key = "others", scene.current.id, tuple(map(visit.state.version, tokens)), is_shared, visit.page.other_dims
     except InputError as error:
         return [banner("bad", message_for(error))]
-    key = "others", scene.current.id, tuple(file.path for file in files), is_shared, visit.page.other_dims
-    outcome = visit.outcome("others", key, partial(_work, scene.plan, files, visit.page.other_dims, is_shared))
+    try:
+        dims = read_field("Dimensions", dims_of, lines(visit.page.other_dims))
+    except InputError as error:
+        visit.messages["other_dims"] = message_for(error)
+        return [empty("This waits for the dimensions below.")]
+    work = partial(_work, visit.state, tokens, dims, is_shared)
+    outcome = visit.outcome("others/computed", key, partial(work, _unmeasured(plan)))
+    if plan.options.measure and outcome.result and not outcome.is_cancelled:  # which tells what measuring takes
+        computed = outcome.result[0]
+        plans = computed.plans if isinstance(computed, SharedPlan) else [computed.new]
+        memory = max(each.ram.total for each in plans)
+        outcome = visit.outcome("others/measured", (key, "measured"), partial(work, plan), memory)
+    if isinstance(outcome.error, InputError) and outcome.error.option == "dims":
+        visit.messages["other_dims"] = message_for(outcome.error)
     if outcome.result is None or outcome.is_cancelled:
-        return [job_status("others", outcome)]
+        return [job_status("others", outcome, held="This measures each model.")]
     result, members = outcome.result
     scene.current.answers["others"] = result
     return findings(result, [visit.state.publish(member) for member in members])
@@ -90,10 +106,23 @@ def findings(result: Difference | SharedPlan, members: Sequence[CurrentPlan] = (
     return _sharing(result, members) if isinstance(result, SharedPlan) else _difference(result)
 
 
-def _work(plan: Plan, files: Sequence[File], dims: str, is_shared: bool, job: Job[Beside]) -> Beside:
-    job.doing = f"Planning {', '.join(file.name for file in files)}"
-    lengths = read_field(_DIMS_LABEL, dims_of, lines(dims))
-    models: list[Model] = [load_beside(plan.model, file.path, file.name, lengths) for file in files]
+def _unmeasured(plan: Plan) -> Plan:
+    if not plan.options.measure:
+        return plan
+    options = replace(plan.options, measure=False)
+    return replace(plan, options=options, runtime=runtime_for(plan.model, options.setup))
+
+
+def _work(
+    state: ServerState,
+    tokens: Sequence[str],
+    dims: Mapping[str, int | str],
+    is_shared: bool,
+    plan: Plan,
+    job: Job[Beside],
+) -> Beside:
+    job.doing = f"Planning {', '.join(map(state.files.name_of, tokens))}"
+    models = [load_beside(plan.model, state.source(token), dims) for token in tokens]
     if not is_shared:
         return compared_with(plan, models[0], job.stop), []
     shared = shared_with(plan, models, job.stop)
@@ -114,7 +143,11 @@ def _chooser(visit: Visit, tokens: list[str]) -> Component:
         return card("Other models", about="Choose one, or drop it on this page.", tools=tools)
     row = [choices("What to do", "together", _MODES, visit.page.together), *map(chip, range(len(tokens)), tokens)]
     field = html.Div(lines_field(_DIMS_LABEL, "other_dims", visit.page.other_dims, "batch=1"), className="fields whole")
-    dims = html.Details([html.Summary("Their dimensions", className="about"), field], className="folds")
+    dims = html.Details(
+        [html.Summary("Their dimensions", className="about"), field],
+        className="folds",
+        open=bool(visit.page.other_dims),
+    )
     about = "The last one is compared with the open model." if len(tokens) > 1 and not visit.page.together else None
     return card("Other models", html.Div(row, className="tools"), dims, about=about, tools=tools)
 

@@ -7,7 +7,7 @@ from dash.development.base_component import Component
 
 import engine
 from engine import Plan, Sweep
-from engine.facade import context_dimension, free_dimensions, suggested_state
+from engine.facade import MAX_RUN_BYTES, WITHOUT_BUDGET, context_dimension, free_dimensions, suggested_state
 from workbench.dashboard.charts.growth import growth, part_names
 from workbench.dashboard.scene.scene import Scene
 from workbench.dashboard.scene.theme import part_colours
@@ -58,16 +58,29 @@ def sweep_card(visit: Visit, scene: Scene) -> Component | None:
         return card(title, about="Choose one, and the model is planned again at several values.", tools=picker)
     others = frozenset(item for item in visit.request.items() if item[0] != f"dim.{dim}")
     key = "sweep", visit.state.version(visit.request["file"]), dim, others
-    outcome = visit.outcome("sweep", key, partial(_sweep, scene.plan, dim))
+    outcome = visit.outcome("sweep", key, partial(_sweep, scene.plan, dim), _memory_of_sweep(scene.plan, dim))
     sweep = outcome.result if outcome.result and outcome.result.points else None
     if sweep:
         scene.current.answers["sweep"] = sweep
     return card(
         title,
-        slot("sweep-status", job_status("sweep", outcome)),
+        slot("sweep-status", job_status("sweep", outcome, held="This measures the model at each value.")),
         slot("sweep-findings", sweep and findings(scene, sweep), "stack"),
         tools=picker,
     )
+
+
+def _memory_of_sweep(plan: Plan, dim: str) -> int:
+    """Only measuring runs the model. The value doubles until it misses the budget, or up to a fixed one."""
+    options = plan.options
+    if not options.measure:
+        return 0
+    if options.ram is not None:
+        return 2 * max(options.ram, plan.ram.total)
+    if options.has_budget or options.arena_limit is not None:  # which need not limit what a run takes
+        return plan.ram.total + MAX_RUN_BYTES
+    growth = max(2, WITHOUT_BUDGET // max(plan.model.sizes.dims[dim], 1))
+    return plan.ram.total + min(plan.peak * growth, MAX_RUN_BYTES)
 
 
 def _sweep(plan: Plan, dim: str, job: Job[Sweep]) -> Sweep:

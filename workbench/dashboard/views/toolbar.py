@@ -1,19 +1,33 @@
 """What to plan: the strategy, the budget and the options; and which space, batch and subgraph to look at."""
 
+from typing import NamedTuple
+
 from dash import html
 from dash.development.base_component import Component
 
-from engine import Options, Plan
-from engine.facade import RUNTIMES, STRATEGIES, PlanOrigin, format_size, runtimes_of
+from engine import InputError, Plan
+from engine.facade import (
+    BEST,
+    RUNTIMES,
+    STRATEGIES,
+    PlanOrigin,
+    format_size,
+    has_stored_plan,
+    priority_text,
+    runtimes_of,
+    strategy_names,
+    strategy_summary,
+)
 from workbench.dashboard.scene.scene import Scene
 from workbench.dashboard.session.current_plan import CurrentPlan
-from workbench.dashboard.session.query import Query
-from workbench.dashboard.session.request import PLAN_FILE, SIZE_PREFIXES, origin_in
+from workbench.dashboard.session.query import Changes, Query
+from workbench.dashboard.session.request import PLAN_FILE, SIZE_PREFIXES, lines, origin_in
+from workbench.dashboard.session.visit import Visit
 from workbench.dashboard.views.status import size_field
 from workbench.dashboard.views.widgets import (
     Child,
     action,
-    choices,
+    aria,
     lines_field,
     menu,
     select,
@@ -22,13 +36,16 @@ from workbench.dashboard.views.widgets import (
     text_field,
     upload,
 )
-from workbench.present.options import OPTIONS, RUNTIME_OPTIONS, applies
+from workbench.present.options import OPTIONS, applies
+from workbench.present.wording import shortened
 
+_CHOICE_LETTERS = 22
 _MENU_KEYS = [key for key, option in OPTIONS.items() if option.control]
 
 
-def toolbar(request: Query, current: CurrentPlan | None) -> Component:
-    strategy = html.Div([html.Span("Strategy"), slot("strategies", _strategies(request, current))], className="field")
+def toolbar(visit: Visit, current: CurrentPlan | None) -> Component:
+    request = visit.typed
+    strategy = html.Div([html.Span("Strategy"), slot("strategies", _strategies(visit, current))], className="field")
     parts = [
         strategy,
         slot("kernels", current and _kernels(current)),
@@ -38,22 +55,57 @@ def toolbar(request: Query, current: CurrentPlan | None) -> Component:
     return html.Div(parts, className="toolbar")
 
 
-def _strategies(request: Query, current: CurrentPlan | None) -> Component:
-    hints = {name: strategy.summary for name, strategy in STRATEGIES.items()}
-    chosen = request.get("strategy", Options().strategy)
-    titles = {name: name for name in hints}
-    if origin_in(request) is PlanOrigin.STORED or (current and current.plan.model.stored):
-        titles[PlanOrigin.STORED], hints[PlanOrigin.STORED] = "stored", "The offsets that the file itself holds"
-    if PLAN_FILE in request:
-        titles[PlanOrigin.SUPPLIED], hints[PlanOrigin.SUPPLIED] = "uploaded", "The plan that you uploaded"
-    return choices("Strategy", "strategy", titles, chosen, hints)
+class _Choice(NamedTuple):
+    title: str
+    about: str
+    changes: Changes
+
+    def is_in(self, request: Query) -> bool:
+        return all({"strategy": BEST, **request}.get(key) == text for key, text in self.changes.items())
+
+
+def _strategies(visit: Visit, current: CurrentPlan | None) -> Component:
+    """The built-in ones stand in a row. The user's own wait in a menu, but for the one in use."""
+    request = visit.request if current else visit.typed
+    row = [_Choice(name, strategy_summary(name), {"strategy": name}) for name in STRATEGIES]
+    can_follow_it = not (current and current.plan.runtime.makes_schedule)
+    if origin_in(request) is PlanOrigin.STORED or (visit.model and has_stored_plan(visit.model) and can_follow_it):
+        row.append(_Choice("stored", "The offsets that the file itself holds", {"strategy": PlanOrigin.STORED}))
+    chosen = request.get("strategy", BEST) if origin_in(request) is PlanOrigin.MADE else BEST
+    names = dict.fromkeys([*strategy_names(), *lines(visit.page.priorities), chosen])
+    own = [_Choice(name, strategy_summary(name), {"strategy": name}) for name in names if _is_offered_strategy(name)]
+    for token, name in visit.uploaded_plans().items():
+        own.append(_Choice(name, "A plan that you uploaded", {"strategy": PlanOrigin.SUPPLIED, PLAN_FILE: token}))
+
+    def button(choice: _Choice) -> Component:
+        title, state = shortened(choice.title, _CHOICE_LETTERS), aria(pressed=str(choice.is_in(request)).lower())
+        about = choice.about if title == choice.title else f"{choice.title}: {choice.about}"
+        return action(title, choice.changes, "choice", title=about, **state)
+
+    buttons = [*map(button, row), *(button(choice) for choice in own if choice.is_in(request))]
+    waiting = [
+        action([html.Span(choice.title), html.Small(choice.about)], choice.changes, "")
+        for choice in own
+        if not choice.is_in(request)
+    ]
+    more = menu("More", html.Div(waiting, className="popover list"), "choice") if waiting else None
+    return html.Div([*buttons, more], className="choices", role="group", **aria(label="Strategy"))
+
+
+def _is_offered_strategy(text: str) -> bool:
+    """As one of the user's own. A line of the priorities may be mistyped."""
+    if text in strategy_names():
+        return text not in STRATEGIES
+    try:
+        return bool(priority_text(text))
+    except InputError:
+        return False
 
 
 def _kernels(current: CurrentPlan) -> Component | None:
     libraries = current.plan.runtime.libraries
     chosen = current.plan.options.kernels or next(iter(libraries), "")
-    others = {name: {"release": "", "measured_ram": ""} for name in libraries if name != chosen}
-    return select(OPTIONS["kernels"].label, "kernels", libraries, chosen, others) if len(libraries) > 1 else None
+    return select(OPTIONS["kernels"].label, "kernels", libraries, chosen) if len(libraries) > 1 else None
 
 
 def option_control(key: str, request: Query, plan: Plan | None = None) -> Component:
@@ -78,13 +130,11 @@ def _is_offered(key: str, request: Query, plan: Plan | None) -> bool:
 
 
 def _runtime(request: Query, plan: Plan | None) -> Component | None:
-    """What was said about one runtime does not hold for the next."""
     if not _is_offered("runtime", request, plan):
         return None
     titles = {name: entry.title for name, entry in (runtimes_of(plan.model.format) if plan else RUNTIMES).items()}
-    chosen, cleared = request.get("runtime") or next(iter(titles)), dict.fromkeys(RUNTIME_OPTIONS, "")
-    others = {name: cleared for name in titles if name != chosen}
-    return html.Div(select(OPTIONS["runtime"].label, "runtime", titles, chosen, others), className="fields")
+    chosen = request.get("runtime") or next(iter(titles))
+    return html.Div(select(OPTIONS["runtime"].label, "runtime", titles, chosen), className="fields")
 
 
 def _options_menu(request: Query, current: CurrentPlan | None) -> Component:
@@ -99,8 +149,6 @@ def _options_menu(request: Query, current: CurrentPlan | None) -> Component:
     store = drop if "store" in request else upload(f"{OPTIONS['store'].label}…", "store")
     resettable = [*_MENU_KEYS, "store", "runtime"]
     changed = sum(key in request for key in resettable)
-    if "runtime" in request:
-        resettable += RUNTIME_OPTIONS
     buttons = [
         store if _is_offered("store", request, plan) else None,
         action("Reset", dict.fromkeys(resettable) if changed else None),

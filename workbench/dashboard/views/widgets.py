@@ -73,7 +73,8 @@ def choices(label: str, key: str, options: Mapping[str, str], chosen: str, hints
 
 def switch(label: str, key: str, is_on: bool, hint: str) -> Component:
     text = html.Span([label, html.Small(hint)])
-    return action(text, {key: None if is_on else "on"}, "switch", role="switch", **aria(checked=str(is_on).lower()))
+    state = aria(checked=str(is_on).lower())
+    return action(text, {key: None if is_on else "on"}, "switch", role="switch", name=key, **state)
 
 
 def select(label: str, key: str, options: Mapping[str, str], chosen: str, more: Mapping[str, Query] = {}) -> Component:
@@ -119,8 +120,8 @@ def answer(tone: str, headline: str, *details: Child, tools: Sequence[Child] = (
     )
 
 
-def menu(label: str, body: Component) -> Component:
-    return html.Details([html.Summary(label, className="button"), body], className="menu")
+def menu(label: str, body: Component, look: str = "button") -> Component:
+    return html.Details([html.Summary(label, className=look), body], className="menu")
 
 
 def size(count: int) -> Component:

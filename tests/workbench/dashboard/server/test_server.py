@@ -56,7 +56,7 @@ def test_a_bare_address_opens_the_first_file(client):
 def test_no_request_names_a_path(client, state, tmp_path):
     token = client.put("/api/upload", query_string={"name": "../../a.json"}, data=json.dumps(RESIDUAL)).json["token"]
     upload = state.files.find(token)
-    assert (upload.name, upload.path.parent.name) == ("a.json", token)
+    assert (upload.name, upload.path.name) == ("a.json", "upload")
     path = str(write_residual(tmp_path))
     for query in ({"file": path}, {"file": token, "store": path}, {"file": token, "given": path, "strategy": "given"}):
         with pytest.raises(engine.InputError, match="expired"):

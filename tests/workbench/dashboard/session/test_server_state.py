@@ -29,7 +29,7 @@ def query(state, tmp_path):
 @pytest.mark.parametrize(("limit", "value"), [("MAX_UPLOADS", 2), ("MAX_UPLOADED_BYTES", 25)])
 def test_the_upload_used_longest_ago_makes_room(state, monkeypatch, limit, value):
     monkeypatch.setattr(files, limit, value)
-    first, second = (state.files.receive("a.csv", io.BytesIO(b"0123456789")) for _ in range(2))
+    first, second = (state.files.receive("a.csv", io.BytesIO(10 * digit)) for digit in (b"1", b"2"))
     unused, used = state.files.find(second), state.files.find(first)
     state.files.receive("c.csv", io.BytesIO(b"0123456789"))
     assert (used.path.exists(), unused.path.parent.exists()) == (True, False)
@@ -81,8 +81,8 @@ def test_a_bad_upload_is_called_by_its_own_name(state, query, key, strategy):
 
 
 def test_old_plans_expire(tmp_path, monkeypatch):
-    monkeypatch.setattr(server_state, "MAX_RECENT_BUFFERS", 1)
-    monkeypatch.setattr(jobs, "MAX_KEPT_WEIGHT", 1)
+    monkeypatch.setattr(server_state, "MAX_RECENT_BYTES", 1)
+    monkeypatch.setattr(jobs, "MAX_KEPT_BYTES", 1)
     state = ServerState(tmp_path)
     old, new = (current_plan(state, {"file": "tiny.json", "strategy": name}).id for name in ("max", "naive"))
     gc.collect()
@@ -138,15 +138,3 @@ def test_a_view_that_fails_leaves_the_controls(state, query, monkeypatch):
     drawn = final_frame(state, query)
     assert "ZeroDivisionError" in drawn["refusal"]
     assert "Open model…" in str(drawn["tree"])
-
-
-def test_a_vela_model_opens_on_its_stored_plan(state, public_data):
-    query = {"file": state.files.offer(public_data / "tflite" / "person_detect_vela.tflite"), "page": "safe"}
-    assert state.plan(final_frame(state, query)["plan"]).plan.strategy == "stored"
-    assert "for comparison alone" in str(final_frame(state, query | {"strategy": "best"})["tree"])
-
-
-def test_an_error_names_the_pages_own_controls(state, query):
-    refusal = final_frame(state, query | {"in_place_ops": "Add=view"})["refusal"]
-    assert refusal.startswith("“More in-place operators” has no effect")
-    assert refusal.endswith("“In-place operators” turns it on")

@@ -1,0 +1,84 @@
+"""What the dashboard's server holds after many uploads, and after many values of a dimension. Linux only.
+
+python -m benchmarks.server_memory MODEL.tflite
+"""
+
+import json
+import os
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from urllib.parse import urlencode
+from urllib.request import Request, urlopen
+
+import numpy as np
+from onnx import TensorProto, helper, numpy_helper
+
+from tests.browser.driver import serving
+
+UPLOADS = 100
+VALUES = 30
+WIDTH = 5000  # of a square matrix of floats, which makes 100 MB
+
+
+def upload(url: str, name: str, content: bytes) -> str:
+    with urlopen(Request(f"{url}api/upload?name={name}", content, method="PUT")) as answer:
+        return str(json.load(answer)["token"])
+
+
+def show(url: str, tab: str, query: dict[str, str]) -> None:
+    while True:
+        with urlopen(f"{url}api/frame/{tab}?{urlencode(query)}") as answer:
+            frame = json.load(answer)
+        if not frame["isWaiting"]:
+            assert frame["plan"], frame["refusal"]
+            return
+        time.sleep(0.1)
+
+
+def many_uploads(content: bytes, url: str, *, differ: bool, tabs: int = 1) -> None:
+    for number in range(UPLOADS):
+        ending = number.to_bytes(16, "little") if differ else b""  # a reader ignores what follows a flatbuffer
+        show(url, f"tab{number % tabs}", {"file": upload(url, "model.tflite", content + ending)})
+
+
+def many_values(url: str) -> None:
+    weights = numpy_helper.from_array(np.ones((WIDTH, WIDTH), np.float32), "weights")
+    x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, ["rows", WIDTH]) for name in "xy")
+    graph = helper.make_graph([helper.make_node("MatMul", ["x", "weights"], ["y"])], "wide", [x], [y], [weights])
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)])
+    token = upload(url, "wide.onnx", model.SerializeToString())
+    for rows in range(1, VALUES + 1):
+        show(url, "tab", {"file": token, "dim.rows": str(rows)})
+
+
+def resident(pid: int) -> int:
+    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+
+
+def on_disk(pid: int, folder: Path) -> int:
+    """With the files that are deleted but still open."""
+    still_open = [link for link in Path(f"/proc/{pid}/fd").iterdir() if link.resolve().is_relative_to(folder)]
+    files = [path.stat() for path in (*folder.rglob("*"), *still_open) if path.is_file()]
+    return sum({file.st_ino: file.st_size for file in files}.values())
+
+
+def report(title: str, use: Callable[[str], None]) -> None:
+    with tempfile.TemporaryDirectory(dir=tempfile.gettempdir()) as folder:
+        os.environ["TMPDIR"] = folder
+        with serving() as (url, process):
+            show(url, "first", {"file": "tiny.json"})
+            before = resident(process.pid)
+            use(url)
+            after, disk = resident(process.pid), on_disk(process.pid, Path(folder))
+    print(f"{title}: memory {before / 1e6:.0f} MB, then {after / 1e6:.0f} MB; disk {disk / 1e6:.0f} MB", flush=True)
+
+
+if __name__ == "__main__":
+    given = Path(sys.argv[1]).read_bytes()
+    report(f"{UPLOADS} uploads of one file", partial(many_uploads, given, differ=False))
+    report(f"{UPLOADS} different uploads, each in a tab", partial(many_uploads, given, differ=True, tabs=UPLOADS))
+    report(f"{VALUES} values of a dimension", many_values)
