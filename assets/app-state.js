@@ -39,6 +39,7 @@ function changed(search, changes) {
   // A budget that the user typed outranks the one that comes with a sample.
   if (changes.sample_ram && query.ram) changes = { ...changes, ram: query.ram, sample_ram: null };
   if ("space" in changes && changes.space !== before.space) delete query.bytes;
+  if (changes.page === "smaller") changes = { left: null, right: null, ...changes }; // with them, it opens the two maps
   if ("find" in changes) delete query.matches;
   return `?${new URLSearchParams(Object.entries({ ...query, ...changes }).filter(([, value]) => value))}`;
 }

@@ -35,7 +35,7 @@ async function lookUp(path, more) {
 
 async function download(what) {
   notify("Preparing the file…");
-  const response = await fetch(`api/export/${what}`).catch(() => null);
+  const response = await fetch(`api/export/${what}${location.search}`).catch(() => null);
   if (!response) {
     dismissNotice();
     return redraw();

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from engine.analysis.saving import Saving, saving_on_stored, savings_among
     from engine.analysis.shrinking import is_shrinkable, may_shrink_to_fit, shrinking_gain
     from engine.analysis.space_index import Area, SpaceIndex
-    from engine.analysis.standing import bound_of, is_ranked_by_ram, packed_size, smallest_of, why_unused
+    from engine.analysis.standing import Ranking, bound_of, is_ranked_by_ram, packed_size, why_unused
     from engine.analysis.state import suggested_state
     from engine.analysis.sweeps import WITHOUT_BUDGET, sweep_file
     from engine.analysis.usage import Rectangles, Usage, covered, offsets_of, runs, usage_of

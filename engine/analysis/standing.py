@@ -1,8 +1,11 @@
 """What a plan's peak means: which bound it is held against, whether it is used, and how it stands among others."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
+from engine.analysis.alternatives import common_bound
 from engine.planning.result import Plan
 
 
@@ -44,16 +47,65 @@ def is_ranked_by_ram(plan: Plan) -> bool:
 
 def packed_size(plan: Plan) -> int:
     """The figure by which plans of one model are ranked: all that their offsets decide."""
-    is_ram = plan.ram.follows_plan and not plan.model.overlaps_on_purpose and not plan.ram.failure
-    return plan.ram.total if is_ram and (plan.options.capacity is None or plan.options.ram is not None) else plan.peak
+    is_about_tensors = plan.options.capacity is not None and plan.options.ram is None
+    return plan.ram.total if _follows_offsets(plan) and not is_about_tensors else plan.peak
 
 
-def smallest_of(plans: Sequence[Plan]) -> list[Plan]:
-    """Those without faults that need least. A plan that meets the budgets comes before one that does not."""
+def _follows_offsets(plan: Plan) -> bool:
+    return plan.ram.follows_plan and not plan.model.overlaps_on_purpose and not plan.ram.failure
 
-    def cost(plan: Plan) -> tuple[bool, int]:
-        return plan.judgement.is_too_large, packed_size(plan)
 
-    sound = [plan for plan in plans if not plan.faults]
-    least = min(map(cost, sound), default=None)
-    return [plan for plan in sound if cost(plan) == least]
+@dataclass(frozen=True)
+class Ranking:
+    """Plans of one model under the same options."""
+
+    plans: Sequence[Plan]
+
+    @cached_property
+    def bound(self) -> int:
+        return common_bound(self.plans)
+
+    @cached_property
+    def proved_bound(self) -> int:
+        return max(plan.proved_bound for plan in self._made or self.plans)
+
+    @cached_property
+    def smallest(self) -> list[Plan]:
+        """Those without faults that need least. One that meets the budgets comes before one that does not."""
+
+        def cost(plan: Plan) -> tuple[bool, int]:
+            return plan.judgement.is_too_large, packed_size(plan)
+
+        sound = [plan for plan in self.plans if not plan.faults]
+        least = min(map(cost, sound), default=None)
+        return [plan for plan in sound if cost(plan) == least]
+
+    @cached_property
+    def shows_ram(self) -> bool:
+        """Whether the RAM says more than the peak. An estimate is the same for every plan, and so says nothing."""
+        first, adds = self.plans[0], {plan.ram.total - plan.peak for plan in self.plans}
+        is_telling = len(adds) > 1 or first.ram.is_one_array or not any(plan.peak for plan in self.plans)
+        return is_telling and _follows_offsets(first)
+
+    @property
+    def is_by_ram(self) -> bool:
+        return self.shows_ram and all(packed_size(plan) == plan.ram.total for plan in self.plans)
+
+    def is_optimal(self, plan: Plan) -> bool:
+        """By what any of them has proved, and only if no other needs less RAM with the same peak."""
+        return plan in self.smallest and plan.peak == self.proved_bound > 0 and not self.other_rules(plan)
+
+    def other_rules(self, plan: Plan) -> str:
+        """What a plan from elsewhere does that the strategies may not, so that their bound does not hold for it."""
+        if not plan.is_from_elsewhere or plan.faults or not self._made:
+            return ""
+        options = self._made[0].options
+        taken = {
+            "in another order": plan.is_reordered and not options.reorder,
+            "in place": plan.options.in_place and not options.in_place,
+        }
+        return " and ".join(words for words, is_taken in taken.items() if is_taken)
+
+    @cached_property
+    def _made(self) -> list[Plan]:
+        return [plan for plan in self.plans if not plan.is_from_elsewhere]

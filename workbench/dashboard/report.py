@@ -19,6 +19,7 @@ from workbench.dashboard.charts.heatmap import heatmap, lesson
 from workbench.dashboard.charts.memory_map import memory_map
 from workbench.dashboard.charts.tradeoffs import tradeoffs
 from workbench.dashboard.scene.scene import Scene
+from workbench.dashboard.session.comparison import Row
 from workbench.dashboard.session.current_plan import CurrentPlan
 from workbench.dashboard.session.query import View
 from workbench.dashboard.session.request import options_query, sizes_query
@@ -43,16 +44,16 @@ from workbench.dashboard.views.widgets import Child, card, chart, facts, table
 from workbench.present.options import OPTIONS
 from workbench.present.wording import counted
 
-_STYLE_SHEETS = ("base.css", "controls.css", "tables.css", "views.css", "ram.css", "messages.css")
+_STYLE_SHEETS = ("base.css", "controls.css", "tables.css", "views.css", "ram.css", "compare.css", "messages.css")
 _MAX_ROWS = 500
 _MAX_SPACES = 8
 _POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data: blob:"
 
 
-def html_report(plan: Plan | CurrentPlan, rivals: Sequence[CurrentPlan] = ()) -> str:
-    """`rivals` are the plans of other strategies, to compare it with."""
+def html_report(plan: Plan | CurrentPlan, compared: Sequence[Row] = ()) -> str:
+    """`compared` has this plan and those to compare it with."""
     current = plan if isinstance(plan, CurrentPlan) else CurrentPlan.of(plan)
-    title, body = markup.escape(current.plan.model.name), render(_body(current, rivals))
+    title, body = markup.escape(current.plan.model.name), render(_body(current, compared))
     style = "".join(files("memplan_assets").joinpath(name).read_text(encoding="utf-8") for name in _STYLE_SHEETS)
     return (
         f'<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">'
@@ -62,9 +63,9 @@ def html_report(plan: Plan | CurrentPlan, rivals: Sequence[CurrentPlan] = ()) ->
     )
 
 
-def _body(current: CurrentPlan, rivals: Sequence[CurrentPlan]) -> Component:
+def _body(current: CurrentPlan, compared: Sequence[Row]) -> Component:
     plan, index, scene = current.plan, current.index, Scene(current, is_offline=True)
-    record, plans = scene.explanation, [plan, *(rival.plan for rival in rivals)]
+    record = scene.explanation
     shared = current.answers["others"] if isinstance(current.answers.get("others"), SharedPlan) else None
     tables = {name: informative(index, name) for name in index.table_names}
     asked = options_query(plan.options) | sizes_query(plan.model.sizes) | {"strategy": plan.strategy}
@@ -74,7 +75,7 @@ def _body(current: CurrentPlan, rivals: Sequence[CurrentPlan]) -> Component:
         html.H1(f"Memory plan of {plan.model.name}"),
         facts(settings | {"Target": f"{plan.target.name}, aligned to {counted(plan.target.alignment, 'byte')}"}),
         [others.findings(shared), html.H1(f"{plan.model.name} alone")] if shared else None,
-        headline.headline(current, bool(shared)),
+        headline.headline(current, bool(shared), strategies.stored_in(compared)),
         budget.verdict(plan.judgement),
         ram.ram_card(current),
         *_further_answers(scene),
@@ -89,7 +90,7 @@ def _body(current: CurrentPlan, rivals: Sequence[CurrentPlan]) -> Component:
             for name in index.space_names[:_MAX_SPACES]
             for part in _charts(Scene(current, View(space=name), is_offline=True))
         ),
-        card("Strategies", strategies.strategy_table(plans, plan.strategy)) if rivals else None,
+        strategies.report_card(compared) if len(compared) > 1 else None,
         blocks.blocks_card(scene) if scene.space.blocks else None,
         fit.scaling(plan),
         html.Div([fit.not_counted(plan), fit.spaces(plan)], className="halves"),

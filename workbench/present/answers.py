@@ -4,10 +4,11 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from engine import Footprint, Judgement, Plan
+from workbench.present.wording import percent
 
 if TYPE_CHECKING:
     from engine import Advice, Difference
-    from engine.facade import CutRegion
+    from engine.facade import CutRegion, Saving
 
 QUERY_KINDS = ("model", "graph", "node", "part", "tasks", "variable")  # what a loader can look up
 
@@ -41,6 +42,10 @@ def no_advice(plan: Plan) -> str:
     if plan.overflow:
         return "No lever that was tried comes nearer to the budget by as much as 1% of the excess."
     return "No lever that was tried helps."
+
+
+def saving_text(saving: "Saving") -> str:
+    return f"{percent(abs(saving.fraction))} {'less' if saving.size > 0 else 'more'}" if saving.size else "the same"
 
 
 def changed_name(old: str | None, new: str | None, short: Callable[[str], str]) -> str:

@@ -15,14 +15,14 @@ from engine.facade import MAX_MODEL_FILE_BYTES
 from workbench.dashboard.charts.pointer import pointed_at
 from workbench.dashboard.report import html_report
 from workbench.dashboard.scene.scene import Scene
+from workbench.dashboard.session.comparison import finished
 from workbench.dashboard.session.errors import ExpiredError, log_if_defect, message_for
 from workbench.dashboard.session.exports import export
 from workbench.dashboard.session.opening import opening
-from workbench.dashboard.session.plans import rivals
 from workbench.dashboard.session.query import Page, Query, read_record
 from workbench.dashboard.session.server_state import ServerState
 from workbench.dashboard.session.visit import Visit
-from workbench.dashboard.views import compare, grid, table, why
+from workbench.dashboard.views import grid, side_by_side, table, why
 from workbench.dashboard.views.frame import frame
 
 MAX_UPLOAD_BYTES = MAX_MODEL_FILE_BYTES
@@ -60,7 +60,8 @@ def _add_transfers(api: Blueprint, state: ServerState) -> None:
     @api.get("/export/<plan_id>/<kind>")
     def download(plan_id: str, kind: str) -> Response:
         current = state.plan(plan_id)
-        name, (content, notes) = export(current, kind, lambda: html_report(current, rivals(state, current)))
+        visit = Visit(state, "", {**request.args, **current.request})
+        name, (content, notes) = export(current, kind, lambda: html_report(current, finished(visit, current)))
         about = {"Content-Disposition": "attachment", "X-Memplan": json.dumps({"name": name, "notes": list(notes)})}
         return Response(content, mimetype="application/octet-stream", headers=about)
 
@@ -95,7 +96,7 @@ def _add_lookups(api: Blueprint, state: ServerState) -> None:
     @api.get("/rows/<plan_id>/moved/<left>/<right>")
     def moved_rows(plan_id: str, left: str, right: str) -> dict[str, Any]:
         scene = scene_of(plan_id)
-        return _rows(scene, compare.moved(scene, state.plan(left), state.plan(right)))
+        return _rows(scene, side_by_side.moved(scene, state.plan(left), state.plan(right)))
 
 
 def _rows(scene: Scene, rows: pd.DataFrame) -> dict[str, Any]:

@@ -20,7 +20,6 @@ from engine.facade import (
     format_size,
     may_be_aimed,
     runtime_for,
-    strategy_names,
     with_budgets,
     without_stored_offsets,
 )
@@ -117,17 +116,15 @@ def _measure(plan: Plan, job: Job[Runtime]) -> Runtime:
     return runtime
 
 
-def rivals(state: ServerState, current: CurrentPlan) -> list[CurrentPlan]:
-    """The plans that other strategies have already made for the same request."""
-    found, budgets = [], budgets_in(current.plan.options)
-    for name in (*strategy_names(), PlanOrigin.STORED):
-        job = state.jobs.ended(key := key_of(state, {**current.request, "strategy": name}))
-        if job and job.result and name != current.plan.strategy:
-            aimed = state.jobs.ended(_aimed_key(key, budgets))
-            own = [job.result().judged_by(budgets), *([aimed.result()] if aimed and aimed.result else [])]
-            best = state.best_plans.best(key, own, budgets)
-            found.append(best.measured_by(current.plan.runtime) if current.plan.options.measure else best)
-    return found
+def ended_plan(state: ServerState, request: Query, current: CurrentPlan) -> CurrentPlan | None:
+    """The plan for a request if it has been made, judged and measured as `current` is."""
+    budgets, job = budgets_in(current.plan.options), state.jobs.ended(key := key_of(state, request))
+    if not (job and job.result):
+        return None
+    aimed = state.jobs.ended(_aimed_key(key, budgets))
+    own = [job.result().judged_by(budgets), *([aimed.result()] if aimed and aimed.result else [])]
+    best = state.best_plans.best(key, own, budgets)
+    return best.measured_by(current.plan.runtime) if current.plan.options.measure else best
 
 
 def _make(state: ServerState, request: Query, key: Hashable, job: Job[Recipe]) -> Recipe:

@@ -9,12 +9,14 @@ from dash.development.base_component import Component
 
 from engine import InputError
 from workbench.dashboard.scene.scene import Scene
+from workbench.dashboard.session.comparison import stored_plan
 from workbench.dashboard.session.errors import log_if_defect, message_for
 from workbench.dashboard.session.plans import Planned
 from workbench.dashboard.session.query import Page
 from workbench.dashboard.session.shown_plan import shown_plan
 from workbench.dashboard.session.visit import Visit
 from workbench.dashboard.views import (
+    compare,
     explore,
     fit,
     header,
@@ -42,6 +44,7 @@ PAGES = {
     "smaller": Question("Can it be smaller?", smaller.page),
     "safe": Question("Is it safe?", safety.page),
     "others": Question("With other models?", others.page),
+    "compare": Question("Compare strategies", compare.page),
 }
 
 
@@ -82,6 +85,8 @@ def _planned(visit: Visit) -> tuple[Planned | None, Exception | None]:
 
 def _plan(visit: Visit, scene: Scene) -> list[Child]:
     name = visit.page.page if visit.page.page in PAGES else Page.page
+    if name == "smaller" and (visit.page.left or visit.page.right):  # a link from when the two maps stood there
+        name = "compare"
     tabs = [
         action(
             page.title, {"page": other}, "tab", key=str(number), **aria(current="page" if other == name else "false")
@@ -90,4 +95,5 @@ def _plan(visit: Visit, scene: Scene) -> list[Child]:
     ]
     navigation = [html.Nav(tabs, id="pages", **aria(label="Pages")), toolbar.filters(scene, name != "explore")]
     body = slot("page-body", html.Div(PAGES[name].answer(visit, scene), id=f"page-{name}"))
-    return [headline.headline(scene.current, visit.page.is_shared), html.Div(navigation, className="navigation"), body]
+    figures = headline.headline(scene.current, visit.page.is_shared, stored_plan(visit, scene.current))
+    return [figures, html.Div(navigation, className="navigation"), body]

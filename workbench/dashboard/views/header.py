@@ -22,7 +22,7 @@ _SHORTCUTS = {
     "A D": "move left or right",
     "0": "show all",
     "/": "search",
-    "1 to 6": "open a page",
+    "1 to 7": "open a page",
     "Esc": "clear the selection",
 }
 

@@ -4,18 +4,23 @@ from dash import html
 from dash.development.base_component import Component
 
 from engine import Judgement, Plan
-from engine.facade import PlanOrigin, bound_of, format_size, safety_of, why_unused
+from engine.facade import PlanOrigin, bound_of, format_size, safety_of, saving_on_stored, why_unused
 from workbench.dashboard.indexes.plan_index import size_without_reuse
 from workbench.dashboard.session.current_plan import CurrentPlan
 from workbench.dashboard.views.budget import tone_of
 from workbench.dashboard.views.widgets import TONES, action, slot
-from workbench.present.wording import percent
+from workbench.present.answers import saving_text
+from workbench.present.wording import percent, shortened
+
+_LETTERS = 40
 
 
-def headline(current: CurrentPlan, is_one_of_several: bool = False) -> Component:
+def headline(current: CurrentPlan, is_one_of_several: bool = False, stored: Plan | None = None) -> Component:
+    """Savings are stated against `stored`, the plan that the file holds."""
     plan = current.plan
-    elsewhere = {PlanOrigin.STORED: "as stored", PlanOrigin.SUPPLIED: "as uploaded"}
-    origin = elsewhere.get(plan.origin, f"by {plan.strategy}")
+    name = shortened(plan.label, _LETTERS)
+    elsewhere = {PlanOrigin.STORED: "as stored", PlanOrigin.SUPPLIED: f"as uploaded in {name}"}
+    origin = elsewhere.get(plan.origin, f"by {name}")
     label, peak, (bound, scope) = "Peak memory", plan.peak, bound_of(plan)
     if not peak and (space := current.index.space()).planned_peak:  # all its buffers lie in spaces other than main
         label, peak, bound = f"Peak of {space.name}", space.planned_peak, space.lower_bound
@@ -28,7 +33,7 @@ def headline(current: CurrentPlan, is_one_of_several: bool = False) -> Component
         _tile(label, peak, f"{peak:,} bytes, {origin}", "why"),
         _tile("Lower bound", bound, f"{bound:,} bytes, for {scope}" if scope else f"{bound:,} bytes", "why"),
         _overhead_tile(plan, peak, bound, scope),
-        _verdict_tile(plan.judgement, is_one_of_several) or _saving_tile(current),
+        _verdict_tile(plan.judgement, is_one_of_several) or _stored_tile(plan, stored) or _saving_tile(current),
         _checker_tile(current),
     ]
     return slot("headline", tiles, "headline")
@@ -55,21 +60,31 @@ def _overhead_tile(plan: Plan, peak: int, bound: int, scope: str) -> Component:
     if excess < 0:
         return _tile("Overhead", "None", "below the bound: buffers overlap", "safe")
     if excess and plan.ram.is_one_array and plan.ram.total == plan.least_ram and not why_unused(plan):
-        return _tile("Overhead", percent(excess / max(bound, 1)), "but no arena is smaller", "smaller")
+        return _tile("Overhead", percent(excess / max(bound, 1)), "but no arena is smaller", "compare")
     if excess:
         note = f"{format_size(excess)} above the bound"
     elif plan.faults:
         note = "but the plan has faults"
+    elif plan.optimal and plan.ram.total > plan.least_ram:  # scratch, or another space, may yet be packed closer
+        note = "the peak is proved optimal"
     else:
         note = "proved optimal" if plan.optimal else f"for {scope} only" if scope else "at the bound"
-    return _tile("Overhead", percent(excess / bound if bound else 0), note, "smaller")
+    return _tile("Overhead", percent(excess / bound if bound else 0), note, "compare")
+
+
+def _stored_tile(plan: Plan, stored: Plan | None) -> Component | None:
+    saving = stored and saving_on_stored(plan, stored)
+    if not (saving and saving.stored_peak) or plan.faults or plan.model.overlaps_on_purpose:
+        return None
+    note = "not like for like" if saving.caveat else f"whose peak is {format_size(saving.stored_peak)}"
+    return _tile("Against the stored plan", saving_text(saving).capitalize(), note, "compare")
 
 
 def _saving_tile(current: CurrentPlan) -> Component:
     plan, space = current.plan, current.index.space()
     peak, unshared = (plan.peak, size_without_reuse(plan)) if plan.peak else (space.planned_peak, int(space.size.sum()))
     saved = max(1 - peak / unshared, 0) if unshared else 0
-    return _tile("Saved by reuse", percent(saved), f"of {format_size(unshared)} in all", "smaller")
+    return _tile("Saved by reuse", percent(saved), f"of {format_size(unshared)} in all", "compare")
 
 
 def _verdict_tile(judgement: Judgement, is_one_of_several: bool) -> Component | None:

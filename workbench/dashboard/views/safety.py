@@ -7,6 +7,7 @@ from engine import Fault
 from engine.facade import PlanOrigin, safety_of
 from workbench.dashboard.charts.memory_map import memory_map
 from workbench.dashboard.scene.scene import Scene
+from workbench.dashboard.session.comparison import Entry, has_stored_row, key_in, removing, showing, uploads
 from workbench.dashboard.session.current_plan import CurrentPlan
 from workbench.dashboard.session.query import Changes, Span, View
 from workbench.dashboard.session.request import PLAN_FILE
@@ -21,7 +22,7 @@ def page(visit: Visit, scene: Scene) -> Component:
     drawn = chart("safe-map", "Buffers by step and address, with any faults", memory_map(scene, beside="nothing"))
     parts = [
         slot("safe-answer", verdict(scene.current)),
-        slot("safe-others", _other_plans(scene.current)),
+        slot("safe-others", _other_plans(visit, scene.current)),
         card("Memory map", drawn, slot("safe-legend", legend(scene), "legend")),
         slot("safe-faults", fault_list(scene)),
     ]
@@ -43,18 +44,25 @@ def verdict(current: CurrentPlan) -> Component:
     return answer(TONES[safety.passed], headline, detail, *notes)
 
 
-def _other_plans(current: CurrentPlan) -> Component:
+def _other_plans(visit: Visit, current: CurrentPlan) -> Component:
     plan = current.plan
     has_own_plan = plan.is_from_elsewhere and not plan.model.overlaps_on_purpose
+    is_stored_unchecked = has_stored_row(visit, current) and not plan.is_stored
     tools = [
         action("Back to memplan’s plan", {"strategy": None}) if has_own_plan else None,
-        action("Check the stored plan", {"strategy": PlanOrigin.STORED})
-        if plan.model.stored and not plan.is_stored
-        else None,
+        action("Check the stored plan", {"strategy": PlanOrigin.STORED}) if is_stored_unchecked else None,
         upload("Upload a plan…", PLAN_FILE, "button primary"),
     ]
-    about = "Drop a CSV of offsets for this model here: with the columns id and offset, or like the per-node table."
-    return card("Check another tool’s plan", about=about, tools=tools)
+    about = "Drop CSVs of offsets for this model here: with the columns id and offset, or like the per-node table."
+    listed = [_upload_row(visit, entry) for entry in uploads(visit)]
+    listing = html.Ul(listed, className="uploads") if listed else None
+    return card("Check another tool’s plan", listing, about=about, tools=tools)
+
+
+def _upload_row(visit: Visit, entry: Entry) -> Component:
+    is_shown = entry.key == key_in(visit.request)
+    check = action("Checked above" if is_shown else "Check", None if is_shown else showing(visit, entry))
+    return html.Li([html.Span(entry.title), check, action("Remove", removing(visit, entry))])
 
 
 def _showing(scene: Scene, fault: Fault) -> Changes | None:

@@ -14,6 +14,7 @@ from workbench.dashboard.report import html_report, render
 from workbench.dashboard.scene.colours import schemes_for
 from workbench.dashboard.scene.names import ShortNames
 from workbench.dashboard.scene.scene import Scene
+from workbench.dashboard.session.comparison import Row, strategy_entry
 from workbench.dashboard.session.current_plan import CurrentPlan
 from workbench.dashboard.session.files import samples
 from workbench.dashboard.session.query import Focus, Page, Span, View, read_span
@@ -125,7 +126,9 @@ def test_an_edited_zoom_stays_inside_the_plan(text, span):
 
 
 def test_the_report_compares_strategies_and_keeps_names_as_text():
-    report = html_report(planned(WITH_MARKUP), [CurrentPlan.of(planned(WITH_MARKUP, "naive"))])
+    plans = {name: CurrentPlan.of(planned(WITH_MARKUP, name)) for name in ("naive", "best")}
+    rows = [Row(strategy_entry(name), current, is_shown=name == "best") for name, current in plans.items()]
+    report = html_report(plans["best"], rows)
     body = report.partition('<body class="report">')[2]
     assert "No reuse" in body
     assert "&lt;/script&gt;&lt;img" in body
