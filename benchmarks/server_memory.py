@@ -21,6 +21,7 @@ from tests.browser.driver import serving
 
 UPLOADS = 100
 VALUES = 30
+_TIDY_SECONDS = 3  # the server tidies up every two
 WIDTH = 5000  # of a square matrix of floats, which makes 100 MB
 
 
@@ -73,6 +74,7 @@ def report(title: str, use: Callable[[str], None]) -> None:
             show(url, "first", {"file": "tiny.json"})
             before = resident(process.pid)
             use(url)
+            time.sleep(_TIDY_SECONDS)
             after, disk = resident(process.pid), on_disk(process.pid, Path(folder))
     print(f"{title}: memory {before / 1e6:.0f} MB, then {after / 1e6:.0f} MB; disk {disk / 1e6:.0f} MB", flush=True)
 

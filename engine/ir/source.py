@@ -9,6 +9,7 @@ from engine.base.errors import InputError, about
 from engine.base.limits import MAX_MODEL_FILE_BYTES, require_at_most
 
 MOST_IN_MEMORY = 2**24
+_MOST_PRIVATE_IN_MEMORY = 2**20  # a map then costs no copy, and unlike the heap it is always given back to the system
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +42,7 @@ def read_source(
                 raise InputError("this is a folder, not a file" if path.is_dir() else "this is not a regular file")
             size = path.stat().st_size
             require_at_most(size, most, "bytes in the file")
-            if size <= MOST_IN_MEMORY:
+            if size <= (_MOST_PRIVATE_IN_MEMORY if is_private else MOST_IN_MEMORY):
                 return Source(name, path.read_bytes(), path)
             return Source(name, _mapped(path) if is_private else _private_copy(path), path)
         except OSError as error:

@@ -2,7 +2,7 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Generic, TypeVar
 
 from workbench.dashboard.session.weights import Weight, total, weight_of
@@ -15,8 +15,8 @@ MAX_ENTRIES = 256  # so that adding up stays quick
 class Cache(Generic[T]):
     """Drops the entries used longest ago once they hold more than `limit` bytes. The newest always stays."""
 
-    def __init__(self, limit: int) -> None:
-        self._limit = limit
+    def __init__(self, limit: int, on_full: Callable[[], None] = lambda: None) -> None:
+        self._limit, self._on_full = limit, on_full
         self._entries: OrderedDict[Hashable, tuple[T, Weight]] = OrderedDict()
         self._lock = threading.Lock()
 
@@ -36,6 +36,7 @@ class Cache(Generic[T]):
             self._entries.move_to_end(key)
             while len(self._entries) > 1 and self._is_overfull():
                 self._entries.popitem(last=False)
+                self._on_full()
         return value
 
     def discard(self, key: Hashable, value: T) -> None:

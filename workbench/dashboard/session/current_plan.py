@@ -4,12 +4,12 @@ import secrets
 import threading
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
 from typing import Any
 
 from engine import Plan
 from engine.facade import PlanOrigin, Runtime, judged_as_it_is, with_budgets
 from workbench.dashboard.indexes.plan_index import PlanIndex
+from workbench.dashboard.indexes.remembered import remembered
 from workbench.dashboard.session.files import Shrinkage
 from workbench.dashboard.session.query import Query
 
@@ -77,7 +77,7 @@ class CurrentPlan:
         }[self.plan.origin]
 
 
-@lru_cache(maxsize=4)
+@remembered(4)
 def indexed(plan: Plan) -> CurrentPlan:
     """For a plan that is drawn beside the current one."""
     return CurrentPlan.of(plan)

@@ -1,5 +1,6 @@
 """Everything that the server holds for its pages: files, models, plans and jobs. Each part has a limit in bytes."""
 
+import gc
 import threading
 from collections.abc import Hashable
 from dataclasses import asdict, replace
@@ -17,6 +18,7 @@ from engine.facade import (
     most_bytes,
     read_source,
 )
+from workbench.dashboard.indexes.remembered import forget_all
 from workbench.dashboard.session.best_plans import BestPlans
 from workbench.dashboard.session.cache import Cache
 from workbench.dashboard.session.current_plan import CurrentPlan
@@ -37,12 +39,13 @@ class ServerState:
         self.jobs = Jobs()
         self.best_plans = BestPlans()
         self.lessons: Cache[dict[str, str]] = Cache(MAX_LESSON_BYTES)  # which values were refused, and which served
-        self._models: Cache[Model] = Cache(MAX_MODEL_BYTES)
-        self._recent: Cache[CurrentPlan] = Cache(MAX_RECENT_BYTES)
+        self._models: Cache[Model] = Cache(MAX_MODEL_BYTES, self._note_garbage)
+        self._recent: Cache[CurrentPlan] = Cache(MAX_RECENT_BYTES, self._note_garbage)
         # A plan can be asked for while it is recent, or the result of a job that is still held.
         self._by_id: WeakValueDictionary[str, CurrentPlan] = WeakValueDictionary()
         self._sources: WeakValueDictionary[tuple[Hashable, str], Source] = WeakValueDictionary()
         self._reading = threading.Lock()
+        self._has_garbage = False
 
     def version(self, token: str) -> Hashable:
         """Changes when the file does."""
@@ -105,3 +108,10 @@ class ServerState:
     def tidy(self) -> None:
         self.files.tidy()
         self.jobs.tidy()
+        if self._has_garbage:  # plans form cycles, and Python's collector is paused while any search runs
+            self._has_garbage = False
+            forget_all()
+            gc.collect()
+
+    def _note_garbage(self) -> None:
+        self._has_garbage = True

@@ -19,7 +19,8 @@ _LEAST_BYTES = 2**17
 _MODEL_BYTES_PER_BUFFER, _MODEL_BYTES_PER_TENSOR = 150, 3000
 _PLAN_BYTES_PER_BUFFER, _PLAN_BYTES_PER_STEP = 200, 2000
 _INDEX_BYTES_PER_BUFFER, _INDEX_BYTES_PER_STEP = 500, 3000  # once pages have asked for its tables
-_DISK_PER_MEMORY = 32  # a mapped file lies on disk, of which there is this much more
+_MOST_RESIDENT = 2**24  # of a mapped file, whose weights are not read
+_DISK_PER_MEMORY = 32  # it also holds disk, of which there is this much more
 _LEAST_PART = 2**12  # smaller objects are not told apart
 _NOT_OWNED = (type, ModuleType, CodeType, FrameType, threading.Thread)
 
@@ -54,7 +55,9 @@ def _own_bytes(part: object) -> int:
         return _LEAST_BYTES + len(part.homes) * _PLAN_BYTES_PER_BUFFER + steps * _PLAN_BYTES_PER_STEP
     if isinstance(part, PlanIndex):
         return _LEAST_BYTES + part.buffer_count * _INDEX_BYTES_PER_BUFFER + len(part.steps) * _INDEX_BYTES_PER_STEP
-    return len(part) // _DISK_PER_MEMORY if isinstance(part, mmap.mmap) else sys.getsizeof(part)
+    if isinstance(part, mmap.mmap):
+        return max(min(len(part), _MOST_RESIDENT), len(part) // _DISK_PER_MEMORY)
+    return sys.getsizeof(part)
 
 
 def _held_by(part: object) -> Iterator[object]:
