@@ -51,7 +51,7 @@ def _caveat(plan: Plan, stored: Plan) -> str:
     if _is_for_another_target(plan):
         return "The stored plan is for another target or alignment."
     if stored.faults:
-        return "The stored plan fails the check."
+        return "The stored plan fails the check, so it is unsafe or the file is damaged."
     return stored.model.stored.caveat if stored.model.stored else ""
 
 

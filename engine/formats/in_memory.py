@@ -8,8 +8,8 @@ from typing import Any
 
 from engine.base.errors import InputError
 from engine.base.limits import MAX_MODEL_FILE_BYTES, require_at_most
-from engine.formats.table import most_bytes
-from engine.ir.source import Source, read_source
+from engine.formats.table import read_model_file
+from engine.ir.source import Source
 
 
 def source_of(model: Any, name: str | None = None) -> Source:
@@ -17,7 +17,7 @@ def source_of(model: Any, name: str | None = None) -> Source:
     if isinstance(model, Source):
         return model
     if isinstance(model, str | os.PathLike):
-        return read_source(model, name, most_bytes(name or os.fspath(model)))
+        return read_model_file(model, name)
     if isinstance(model, bytes | bytearray | memoryview):
         require_at_most(len(model), MAX_MODEL_FILE_BYTES, "bytes")
         return Source(name or "model", bytes(model))

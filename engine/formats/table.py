@@ -1,17 +1,19 @@
 """Every file format, and which one a file is in. A format's code is imported only when it is used."""
 
+import os
 import re
-from pathlib import PurePath
+from contextlib import suppress
+from pathlib import Path, PurePath
 from pkgutil import resolve_name
 from typing import NamedTuple
 
 from engine.base import limits
-from engine.base.errors import InputError
+from engine.base.errors import InputError, about
 from engine.formats import esphome
-from engine.formats.graphengine import binary
+from engine.formats.graphengine import is_compiled_model
 from engine.formats.tflite import c_array
 from engine.ir.model import Dimension, Reading, Sizes
-from engine.ir.source import Source
+from engine.ir.source import Source, read_source
 
 
 class Format(NamedTuple):
@@ -25,6 +27,7 @@ class Format(NamedTuple):
 FORMATS = {
     "onnx": Format("ONNX model", (".onnx",), "onnx.reader:read", dimensions="onnx.dimensions:dimensions"),
     "tflite": Format("TensorFlow Lite model", (".tflite", ".lite", *c_array.SUFFIXES), "tflite.reader:read"),
+    "graphengine-binary": Format("Ascend model", (".om",), "graphengine.reader:read_binary"),
     "graphengine-json": Format("GraphEngine model", (".json",), "graphengine.reader:read_json", mark=rb'"op"\s*:\s*\['),
     "graph": Format("graph JSON", (".json",), "graph_json:read"),
     "graphengine-text": Format(
@@ -34,7 +37,7 @@ FORMATS = {
 }
 SUFFIXES = tuple(dict.fromkeys(suffix for entry in FORMATS.values() for suffix in entry.suffixes))
 
-_BINARY_SUFFIXES = (".onnx", ".tflite", ".lite")
+_BINARY_SUFFIXES = (".onnx", ".tflite", ".lite", ".om")
 _JSON_START = rb"(\xef\xbb\xbf)?\s*\{"
 # Bytes in memory have no name. An ONNX model starts with the tag of its first field, the IR version.
 _SUFFIX_BY_START = {rb"\x08": ".onnx", _JSON_START: ".json", rb"": ".txt"}
@@ -43,7 +46,6 @@ _NOT_A_MODEL = {
     b"PK\x03\x04": "this is a ZIP archive, such as a workbook or a checkpoint; export it as CSV, ONNX or TFLite",
     b"\x1f\x8b": "this is a gzip archive; unpack it first",
     b"<!DOCTYPE html": "this is a web page, not the file that it shows; download the raw file",
-    binary.MAGIC: binary.HINT,
 }
 
 
@@ -58,7 +60,20 @@ def dimensions(source: Source) -> tuple[Dimension, ...]:
     return resolve_name(f"{__package__}.{reference}")(source) if reference else ()
 
 
-def most_bytes(name: str) -> int:
+def read_model_file(path: str | os.PathLike[str], name: str | None = None) -> Source:
+    """Of a compiled Ascend model only the graphs are taken. Nothing needs its weights, which may be many gigabytes."""
+    name = name or os.fspath(path)
+    with about(name), suppress(OSError):  # `read_source` says why a file cannot be read
+        if Path(path).is_file():
+            with Path(path).open("rb") as file:
+                if is_compiled_model(file.read(8)):
+                    from engine.formats.graphengine.container import without_weights
+
+                    return Source(name, without_weights(file), Path(path))
+    return read_source(path, name, _most_bytes(name))
+
+
+def _most_bytes(name: str) -> int:
     """The size limit for a file of this name. Text takes far longer to read than a model, whose weights are skipped."""
     is_text = PurePath(name).suffix.lower() in set(SUFFIXES) - set(_BINARY_SUFFIXES)
     return limits.MAX_TEXT_FILE_BYTES if is_text else limits.MAX_MODEL_FILE_BYTES
@@ -78,6 +93,10 @@ def identify(source: Source) -> tuple[Source, str]:
     """The model that a file holds, and its format."""
     if source.format:
         return source, source.format
+    if is_compiled_model(source.content[:8]):
+        return source, "graphengine-binary"
+    if PurePath(source.name).suffix.lower() == ".om2":
+        raise InputError("an OM2 package is not read; compile the model to an .om file")
     require_content(source)
     source = c_array.unpacked(source)
     if may_be_json(source):
@@ -95,8 +114,6 @@ def _format_of(source: Source) -> str:
     if source.content[4:8] == b"TFL3":
         return "tflite"
     suffix = PurePath(source.name).suffix.lower()
-    if suffix == ".om":
-        raise InputError(binary.HINT)
     if source.path is None and suffix not in SUFFIXES:
         suffix = next(suffix for start, suffix in _SUFFIX_BY_START.items() if re.match(start, source.content))
     if any(entry.mark and suffix in entry.suffixes for entry in FORMATS.values()):  # before a search through it all

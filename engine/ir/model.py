@@ -64,11 +64,13 @@ class StoredPlan:
     """The offsets that another tool left in the file."""
 
     addresses: Mapping[str, Address]  # by tensor; aliases follow from the graph and may be left out
-    peak: int | None = None  # the arena size that the file declares
+    peak: int | None = None  # the size of its arena
     notes: tuple[str, ...] = ()  # what a reader of its figures or faults should know
     deliberate_overlaps: frozenset[str] = frozenset()  # tensors that its maker overlaps with each other on purpose
     faults: tuple[Fault, ...] = ()  # in what the file stores beside the offsets, which only its reader can judge
     caveat: str = ""  # why the gap between its peak and a new plan's is not all a saving
+    is_peak_declared: bool = True  # or else `peak` is only as far as its offsets reach
+    part_peaks: Mapping[str, int] = field(default_factory=dict)  # as declared, by the last node of each static part
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 """Resolves a dump's edges: the tensor behind each input, who waits for whom, and which op runs which graph."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count
@@ -18,6 +19,7 @@ from engine.formats.graphengine.dump import (
     DumpGraph,
     DumpOp,
 )
+from engine.formats.graphengine.parts import MEMORY_SIZE, PARTITIONED, UNKNOWN, is_dynamic, is_planned_part
 
 _PARENT_INDEX = "_parent_node_index"
 # Streams signal to each other by events and by notifies, numbered apart. By op, the attribute with the number:
@@ -38,6 +40,8 @@ class LinkedOp:
     stream: int = 0
     bodies: list["LinkedGraph"] = field(default_factory=list)
     is_inlined: bool = False
+    part: str | None = None  # the static part of a dynamic model, if GraphEngine has planned it in one
+    is_dynamic: bool = False  # by the graph that it is in, or by a part that it runs
 
     @property
     def is_source(self) -> bool:
@@ -55,8 +59,10 @@ class LinkedOp:
 class LinkedGraph:
     name: str
     ops: list[LinkedOp]
-    arguments: dict[int, str] = field(default_factory=dict)  # a loop's state, by the parent's input
+    arguments: dict[int, str] = field(default_factory=dict)  # a loop's state or a part's inputs, by the parent's input
     results: dict[int, str] = field(default_factory=dict)  # by the parent's output
+    end: str | None = None  # for a planned static part, a name for the node that ends it
+    memory_size: int | None = None  # of such a part, where the file declares it
 
 
 def walk_ops(body: LinkedGraph) -> Iterator[LinkedOp]:
@@ -67,7 +73,7 @@ def walk_ops(body: LinkedGraph) -> Iterator[LinkedOp]:
 
 
 def is_partitioned(dump: Dump) -> bool:
-    return dump.graph[0].flag("_dynamic_shape_partitioned")
+    return dump.graph[0].flag(PARTITIONED)
 
 
 def link(dump: Dump) -> LinkedGraph:
@@ -84,7 +90,11 @@ def link(dump: Dump) -> LinkedGraph:
         linked.outputs = ["" if tensor in linker.same_as else tensor for tensor in linked.outputs]
         for body in linked.bodies:
             body.results = {index: linker.resolve(tensor) for index, tensor in body.results.items()}
-    _assign_streams([linked for linked in ops if linked.is_node])
+    nodes_by_part = defaultdict(list)
+    for linked in (each for each in ops if each.is_node):
+        nodes_by_part[linked.part].append(linked)
+    for nodes in nodes_by_part.values():
+        _assign_streams(nodes)
     return root
 
 
@@ -94,22 +104,27 @@ class _Linker:
         if len(self.unclaimed) < len(dump.graph) - 1:
             raise InputError("two subgraphs have the same name")
         self.is_partitioned = is_partitioned(dump)
+        self.is_dynamic = is_dynamic(dump.graph[0])
         self.op_names, self.tensor_names = Names(), Names()
         self.same_as: dict[str, str] = {}
 
     def body(self, graph: DumpGraph, parent: LinkedOp | None, depth: int) -> LinkedGraph:
         require_at_most(depth, MAX_NESTING, "levels of subgraphs")
+        body, part = LinkedGraph(graph.name or "subgraph", []), parent.part if parent else None
+        if parent and part is None and self.is_dynamic and is_planned_part(graph):
+            body.end, body.memory_size = self.op_names.claim(f"{body.name}:output"), graph.number(MEMORY_SIZE)
+            part, parent.is_dynamic = body.end, True
+        runs_dynamically = part is None and graph.flag(UNKNOWN)
         by_name: dict[str, LinkedOp] = {}
         for op in _in_order(graph.op):
             if not op.name:
                 raise InputError(f"graph {graph.name!r}: an op of type {op.type!r} has no name")
             if op.name in by_name:
                 raise InputError(f"graph {graph.name!r}: two ops are named {op.name!r}")
-            by_name[op.name] = self.named(op)
+            by_name[op.name] = self.named(op, part, runs_dynamically)
         for linked in by_name.values():
             _connect(linked, by_name)
         _pair_events(list(by_name.values()))
-        body = LinkedGraph(graph.name or "subgraph", [])
         for linked in by_name.values():
             body.ops.append(linked)
             if parent and linked.op.type in DATA_TYPES:
@@ -119,15 +134,17 @@ class _Linker:
             linked.bodies = [
                 self.body(self.claim(name, linked), linked, depth + 1) for name in linked.op.subgraph_name if name
             ]
-            if self.is_partitioned and linked.op.type == "PartitionedCall":
+            runs_part = any(inner.end for inner in linked.bodies)
+            if self.is_partitioned and linked.op.type == "PartitionedCall" and not runs_part:
                 body.ops += self.inline(linked)
         return body
 
-    def named(self, op: DumpOp) -> LinkedOp:
+    def named(self, op: DumpOp, part: str | None, is_dynamic: bool) -> LinkedOp:
         name = self.op_names.claim(op.name)
         # The store knows a variable by its op's name.
         outputs = [op.name if op.type in VARIABLE_TYPES else f"{name}:{index}" for index in range(len(op.output_desc))]
-        return LinkedOp(op, name, [self.tensor_names.claim(tensor) for tensor in outputs])
+        claimed = [] if op.type == OUTPUT_TYPE else [self.tensor_names.claim(tensor) for tensor in outputs]
+        return LinkedOp(op, name, claimed, part=part, is_dynamic=is_dynamic)
 
     def claim(self, name: str, caller: LinkedOp) -> DumpGraph:
         if name not in self.unclaimed:
@@ -135,20 +152,20 @@ class _Linker:
         return self.unclaimed.pop(name)
 
     def bind_input(self, data: LinkedOp, parent: LinkedOp, body: LinkedGraph) -> None:
-        """A subgraph's Data is its parent's input itself, except in a loop, where it changes from round to round."""
+        """A subgraph's Data is its parent's input itself, except in a loop or a part, which have their own."""
         index = data.op.number(_PARENT_INDEX)
         if index is None or not 0 <= index < len(parent.inputs) or not parent.inputs[index]:
             raise InputError(
                 f"op {data.name!r}: its {_PARENT_INDEX}, {index}, is no connected input of {parent.name!r}"
             )
-        is_loop = parent.op.type in LOOP_TYPES
+        is_own = parent.op.type in LOOP_TYPES or body.end
         for tensor in data.outputs:
-            source = body.arguments.setdefault(index, tensor) if is_loop else parent.inputs[index]
+            source = body.arguments.setdefault(index, tensor) if is_own else parent.inputs[index]
             if source != tensor:
                 self.same_as[tensor] = source
 
     def inline(self, call: LinkedOp) -> list[LinkedOp]:
-        """Undo GraphEngine's cut into static and dynamic parts; planning makes that cut again."""
+        """Undo GraphEngine's cut around a part that it has not planned; planning makes that cut again."""
         bodies, call.bodies, call.is_inlined = call.bodies, [], True
         results = {index: tensor for body in bodies for index, tensor in body.results.items()}
         self.same_as |= {tensor: results.get(index, "") for index, tensor in enumerate(call.outputs)}

@@ -1,11 +1,11 @@
 """From linked ops to nodes: each attribute that bears on memory becomes the graph's key for that rule."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Literal
 
 from engine.base.errors import InputError
 from engine.base.units import align_up
-from engine.formats.graphengine.dump import LOOP_TYPES, DumpOp
+from engine.formats.graphengine.dump import LOOP_TYPES, OUTPUT_TYPE, DumpOp
 from engine.formats.graphengine.links import LinkedGraph, LinkedOp
 from engine.formats.graphengine.tensors import ASCEND, L1, input_spaces, output_offsets, stored_size
 from engine.formats.graphengine.workspaces import atomic_sizes, cleaner_of, workspaces_of
@@ -24,11 +24,11 @@ _DYNAMIC_FLAGS = ("_is_unknown_shape", "_force_unknown_shape", "OwnerGraphIsUnkn
 
 
 class NodeBuilder:
-    def __init__(self, ops: Sequence[LinkedOp], tensors: dict[str, Tensor], *, is_assigned: bool) -> None:
+    def __init__(self, ops: Sequence[LinkedOp], tensors: dict[str, Tensor], planned: Container[LinkedOp]) -> None:
         self.tensors = tensors
         self.producers = {name: (linked.op, index) for linked in ops for index, name in enumerate(linked.outputs)}
         self.offsets = output_offsets(ops)
-        self.is_assigned = is_assigned
+        self.planned = planned  # the ops to which GraphEngine has given offsets
 
     def nodes(self, body: LinkedGraph) -> tuple[Node, ...]:
         return tuple(self.node(linked) for linked in body.ops if linked.is_node)
@@ -50,7 +50,7 @@ class NodeBuilder:
             after=after,
             batch=op.text("_batch_label"),
             keep=op.has("no_reuse_mem_flag") or op.has("l2fusion_dynamic_converge_op"),
-            dynamic=any(map(op.flag, _DYNAMIC_FLAGS)) or -1 in op.workspace_bytes,
+            dynamic=self.is_dynamic(linked),
             alias={} if arrangement.virtual or subgraphs or op.type in _BROADCASTS + _MERGES else _aliases(linked),
             view=op.type in _PASSING_ON,
             arrangement=arrangement,
@@ -62,9 +62,14 @@ class NodeBuilder:
                 branches=subgraphs if op.type in _BRANCHES else (),
                 loop=subgraphs if op.type in LOOP_TYPES else (),
                 calls=subgraphs if op.type not in _BRANCHES + LOOP_TYPES else (),
-                copies=op.type == "For",  # its state does not lie at the positions of its outputs
+                # The state of a For does not lie at the positions of its outputs.
+                copies=op.type == "For" or any(body.end for body in linked.bodies),
             ),
         )
+
+    def is_dynamic(self, linked: LinkedOp) -> bool:
+        is_marked = linked.is_dynamic or any(map(linked.op.flag, _DYNAMIC_FLAGS))
+        return (is_marked and linked not in self.planned) or -1 in linked.op.workspace_bytes
 
     def arrangement(self, linked: LinkedOp) -> Arrangement:
         op = linked.op
@@ -81,9 +86,11 @@ class NodeBuilder:
         )
 
     def subgraph(self, body: LinkedGraph) -> Subgraph:
-        return Subgraph(
-            name=body.name, inputs=_listed(body.arguments), outputs=_listed(body.results), nodes=self.nodes(body)
-        )
+        nodes = self.nodes(body)
+        if body.end and nodes:  # waiting for all nodes, it keeps them in one part even if no tensor connects them
+            after = tuple(node.name for node in nodes)
+            nodes += (Node(name=body.end, op=OUTPUT_TYPE, stream=nodes[-1].stream, after=after),)
+        return Subgraph(name=body.name, inputs=_listed(body.arguments), outputs=_listed(body.results), nodes=nodes)
 
     def input_offsets(self, linked: LinkedOp) -> tuple[int, ...]:
         """Where a fused op reads inside its inputs. Assigning memory adds the producer's offset to these presets."""
@@ -97,7 +104,7 @@ class NodeBuilder:
             if index not in stored or self.tensors[name].kind == "constant":
                 offsets.append(0)
             else:
-                base = self.offsets.get(name, 0) if self.is_assigned or space == L1 else 0
+                base = self.offsets.get(name, 0) if linked in self.planned or space == L1 else 0
                 offsets.append(max(stored[index] - base, 0))
         return tuple(offsets) if any(offsets) else ()
 

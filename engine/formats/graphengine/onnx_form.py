@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from engine.base.errors import InputError
+from engine.formats.graphengine.attributes import MARK, lacks_table
 from engine.formats.graphengine.dump import (
     CALLER_CONSTANT,
     CONSTANT_TYPES,
@@ -63,10 +64,12 @@ def _op(node: dict[str, Any]) -> DumpOp:
     descriptors: dict[str, dict[int, dict[str, Any]]] = {"input": defaultdict(dict), "output": defaultdict(dict)}
     for attribute in node["attribute"]:
         key = attribute.get("name", "")
+        if MARK in key:  # this form has no place for the model's own attributes
+            raise lacks_table(name)
         if match := _DESCRIPTOR_KEY.fullmatch(key):
             _describe(descriptors[match["side"]][int(match["index"])], match["key"], bool(match["is_attr"]), attribute)
         elif match := _JSON_DESCRIPTOR_KEY.fullmatch(key):
-            descriptors[match["side"]][int(match["index"])] = _from_json(attribute.get("s", ""), f"op {name!r}, {key}")
+            descriptors[match["side"]][int(match["index"])] = _from_json(attribute.get("s", ""), name, key)
         elif key in _OP_NUMBERS:
             op[key] = attribute.get("i", 0)
         elif key in _OP_LISTS:
@@ -91,14 +94,16 @@ def _describe(descriptor: dict[str, Any], key: str, is_attribute: bool, attribut
         descriptor[key] = {"dim": attribute.get("ints", [])}
 
 
-def _from_json(text: str, place: str) -> dict[str, Any]:
+def _from_json(text: str, op: str, place: str) -> dict[str, Any]:
     """With 20 or more inputs or outputs, each descriptor is one JSON object. Its attributes are in protobuf text."""
     try:
         entries = msgspec.json.decode(text, type=dict[str, Any])
     except msgspec.MsgspecError as error:
-        raise InputError(f"{place}: not a descriptor in JSON: {error}") from error
+        raise InputError(f"op {op!r}, {place}: not a descriptor in JSON: {error}") from error
     descriptor: dict[str, Any] = {"attr": []}
     for key, value in entries.items():
+        if MARK in key:
+            raise lacks_table(op)
         if isinstance(value, str) and (scalar := _SCALAR_VALUE.search(value)):
             descriptor["attr"].append({"key": key, "value": parse(scalar[0], "AttributeValue")})
         else:

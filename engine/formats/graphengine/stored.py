@@ -7,51 +7,75 @@ from engine.base.units import align_up
 from engine.formats.graphengine.dump import Dump
 from engine.formats.graphengine.links import LinkedOp
 from engine.formats.graphengine.nodes import stored_inputs
+from engine.formats.graphengine.parts import MEMORY_SIZE, is_dynamic
 from engine.formats.graphengine.tensors import ASCEND, output_offsets, stored_size
 from engine.formats.graphengine.workspaces import (
     DumpWorkspace,
     clean_ranges,
     cleaner_of,
-    lacks_workspaces,
     workspaces_of,
 )
 from engine.ir.fault import Fault
-from engine.ir.graph import MAIN, Graph, Node, is_resident, walk
+from engine.ir.graph import MAIN, VARIABLES, Graph, Node, is_resident, walk
 from engine.ir.model import Address, StoredPlan
+from engine.ir.target import GIB
 
-_UNLISTED_WORKSPACES = (
-    "The stored peak includes workspaces that the file does not list, so the gap is not all a saving."
-)
 _INFERRED_NOTE = (
     "The dump gives the sizes of its atomic workspaces, but no offsets. They are shown in order, in the part of their "
     "clean op's range that no output takes."
 )
 
 
-def is_assigned(dump: Dump, ops: Sequence[LinkedOp]) -> bool:
-    """Whether memory has been assigned. Before that, only a few fused ops have offsets, as presets."""
+def planned_ops(dump: Dump, ops: Sequence[LinkedOp]) -> set[LinkedOp]:
+    """Those whose memory has been assigned. Before that, only a few fused ops have offsets, as presets."""
+    if is_dynamic(dump.graph[0]):
+        return {linked for linked in ops if linked.part}
     writers = [linked.op for linked in ops if any(linked.outputs) and not linked.is_source]
     has_offsets = all(op.output_i for op in writers) and any(offset > 0 for each in ops for offset in each.op.output_i)
-    return has_offsets or (bool(dump.number("memory_size")) and any(op.output_i for op in writers))
+    return set(ops) if has_offsets or (dump.number(MEMORY_SIZE) and any(op.output_i for op in writers)) else set()
 
 
-def stored_plan(dump: Dump, ops: Sequence[LinkedOp], graph: Graph) -> StoredPlan:
+def stored_plan(dump: Dump, ops: Sequence[LinkedOp], planned: set[LinkedOp], graph: Graph) -> StoredPlan | None:
+    variables = _variable_addresses(ops, graph)
+    if not planned and not (variables and is_dynamic(dump.graph[0])):
+        return None
+    part_peaks = {body.end: body.memory_size for each in ops for body in each.bodies if body.end and body.memory_size}
+    ops = [linked for linked in ops if linked in planned]
     nodes = {node.name: node for node in walk(graph.nodes)}
     offsets = _arena_offsets(ops, graph, nodes)
     addresses = {name: Address(graph.tensors[name].space or MAIN, offset) for name, offset in offsets.items()}
+    sizes = {name: stored_size(graph.tensors[name]) for name in offsets}
     for name, (workspace, offset, _) in (entry for linked in ops for entry in _workspaces(linked).items()):
         if offset is not None:
-            addresses[name] = Address(workspace.space or MAIN, offset)
+            addresses[name], sizes[name] = Address(workspace.space or MAIN, offset), workspace.size
     inferred: dict[str, Address] = {}
     faults = list(_stale_inputs(ops, nodes, offsets))
     for cleaner, buffers in _atomic_buffers(ops, graph, nodes).items():
         ranges = clean_ranges(cleaner.op)
         inferred |= _fill(ranges, buffers, addresses)
         faults += _uncleaned(cleaner.name, ranges, buffers, addresses)
-    peak = dump.number("memory_size") or None
-    caveat = _UNLISTED_WORKSPACES if lacks_workspaces(linked.op for linked in ops) else ""
-    notes = tuple(filter(None, (caveat, _INFERRED_NOTE if inferred else "")))
-    return StoredPlan(addresses | inferred, peak, notes, faults=tuple(faults), caveat=caveat)
+    declared = None if is_dynamic(dump.graph[0]) else dump.number(MEMORY_SIZE)
+    ends = (at + align_up(sizes[name], ASCEND.alignment) for name, (space, at) in addresses.items() if space == MAIN)
+    return StoredPlan(
+        addresses | inferred | variables,
+        declared or max((0, *ends, *part_peaks.values())),
+        (_INFERRED_NOTE,) if inferred else (),
+        faults=tuple(faults),
+        is_peak_declared=bool(declared),
+        part_peaks=part_peaks,
+    )
+
+
+def _variable_addresses(ops: Sequence[LinkedOp], graph: Graph) -> dict[str, Address]:
+    """Empty unless each has an address. Newer releases let equal constants share one, which a graph cannot say."""
+    offsets = output_offsets(ops)
+    kept = {name: each for name, each in graph.tensors.items() if each.kind == "variable" or each.space == VARIABLES}
+    constants = [offsets.get(name) for name, tensor in kept.items() if tensor.kind == "constant"]
+    lowest = min((offsets.get(name, 0) for name in kept), default=0)
+    if lowest < ASCEND.variable_base or len(set(constants)) < len(constants):
+        return {}
+    base = lowest - lowest % GIB  # it differs between releases and devices, and no dump states it
+    return {name: Address(VARIABLES, offsets[name] - base) for name in kept}
 
 
 def _workspaces(linked: LinkedOp) -> dict[str, DumpWorkspace]:

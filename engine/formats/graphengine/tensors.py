@@ -1,6 +1,6 @@
 """From descriptors, and the attributes of the ops around them, to tensors."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -42,9 +42,9 @@ def input_spaces(linked: LinkedOp) -> list[str | None]:
     return [next(connected) if name else None for name in linked.inputs]
 
 
-def tensors_of(ops: Sequence[LinkedOp]) -> dict[str, Tensor]:
+def tensors_of(ops: Sequence[LinkedOp], planned: Container[LinkedOp]) -> dict[str, Tensor]:
     read = {tensor for linked in ops for tensor in linked.inputs}
-    tensors = {name: tensor for linked in ops for name, tensor in _outputs(linked, read)}
+    tensors = {name: tensor for linked in ops for name, tensor in _outputs(linked, read, linked in planned)}
     offsets = output_offsets(ops)
     for linked in ops:
         for name, space in zip(linked.inputs, input_spaces(linked), strict=True):
@@ -88,13 +88,13 @@ def _space(code: int) -> str | None:
     return _SPACES.get(code, f"type_{code}")
 
 
-def _outputs(linked: LinkedOp, read: set[str]) -> Iterator[tuple[str, Tensor]]:
+def _outputs(linked: LinkedOp, read: set[str], is_planned: bool) -> Iterator[tuple[str, Tensor]]:
     op = linked.op
     output_spaces = spaces(op, "_output_memory_type", len(linked.outputs))
-    for index, (name, descriptor) in enumerate(zip(linked.outputs, op.output_desc, strict=True)):
+    for index, (name, descriptor) in enumerate(zip(linked.outputs, op.output_desc, strict=False)):
         if not name:
             continue
-        tensor = _sized(descriptor, name, is_read=name in read, is_weight=op.type == "Const")
+        tensor = _sized(descriptor, name, is_read=name in read, is_weight=op.type == "Const", is_planned=is_planned)
         if op.type in CONSTANT_TYPES:
             yield name, replace(tensor, kind="constant", space=None if op.type == "Const" else VARIABLES)
         elif op.type == CALLER_CONSTANT:
@@ -110,11 +110,13 @@ def _outputs(linked: LinkedOp, read: set[str]) -> Iterator[tuple[str, Tensor]]:
             yield name, replace(tensor, space=space, offset=offset, variable=variable, hold=op.type in _LOOP_CARRIERS)
 
 
-def _sized(descriptor: Descriptor, name: str, *, is_read: bool, is_weight: bool) -> Tensor:
+def _sized(descriptor: Descriptor, name: str, *, is_read: bool, is_weight: bool, is_planned: bool) -> Tensor:
     shape, dtype = tuple(descriptor.shape.dim if descriptor.shape else ()), DTYPES.get(descriptor.dtype)
     # The shape is already the stored one, so a layout that sizing does not know changes nothing.
     layout = descriptor.layout if descriptor.layout in LAYOUTS else None
     is_known = min(shape, default=0) >= 0
+    if is_planned and not is_known and descriptor.size > 0:  # it got room for its largest shape
+        return Tensor(size=descriptor.size)
     size = max(descriptor.size, 0) if is_known else 0  # beside an unknown shape, a size is left from an earlier stage
     if dtype and (is_weight or not size):  # weights lie back to back, without the padding that `size` includes
         return Tensor(shape=shape, dtype=dtype, layout=layout)

@@ -12,24 +12,7 @@ from google.protobuf.text_encoding import CUnescape
 
 from engine.base.errors import InputError
 from engine.formats.graphengine.dump import DTYPES
-
-# One schema serves both forms: a graph holds `op` in GraphEngine's own and `node` in the ONNX one. A star marks a
-# repeated field. Fields not listed are skipped.
-_SCHEMA = {
-    "Dump": "name:text graph:Graph* attr:Attribute*",
-    "Graph": "name:text op:DumpOp* attr:Attribute* node:OnnxNode*",
-    "DumpOp": "name:text type:text id:int stream_id:int input:text* attr:Attribute* subgraph_name:text* "
-    "input_desc:Descriptor* output_desc:Descriptor* input_i:int* output_i:int* workspace:int* workspace_bytes:int*",
-    "Descriptor": "dtype:dtype shape:Shape layout:text size:int weight_size:int reuse_input:bool "
-    "reuse_input_index:int attr:Attribute*",
-    "Shape": "dim:int*",
-    "Attribute": "key:text value:AttributeValue",
-    "AttributeValue": "s:text i:int b:bool list:ListValue func:Attributes",
-    "ListValue": "s:text* i:int* b:bool*",
-    "Attributes": "attr:Attribute*",
-    "OnnxNode": "name:text op_type:text input:text* attribute:OnnxAttribute*",
-    "OnnxAttribute": "name:text s:text i:int strings:text* ints:int*",
-}
+from engine.formats.graphengine.schema import MESSAGES
 
 _STRING = r""""[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"|'[^'\\\n]*+(?:\\.[^'\\\n]*+)*+'"""
 _SCALAR = rf"(?:(?:{_STRING})\s*+)++|[\w.+-]++"  # strings in a row are one string
@@ -60,6 +43,7 @@ def _integer(scalar: str) -> int:
 
 _DECODERS: dict[str, Callable[[str], Any]] = {
     "text": _text,
+    "bytes": _text,
     "int": _integer,
     "bool": _BOOLEANS.__getitem__,
     "dtype": lambda scalar: _DTYPE_BY_NUMBER.get(scalar, scalar),
@@ -68,11 +52,10 @@ _Fields = dict[str, tuple[Any, bool]]  # by name: a decoder or the inner message
 
 
 def _messages() -> dict[str, _Fields]:
-    messages: dict[str, _Fields] = {name: {} for name in _SCHEMA}
-    for message, declarations in _SCHEMA.items():
-        for declaration in declarations.split():
-            name, kind = declaration.removesuffix("*").split(":")
-            messages[message][name] = _DECODERS.get(kind) or messages[kind], declaration.endswith("*")
+    messages: dict[str, _Fields] = {name: {} for name in MESSAGES}
+    for message, fields in MESSAGES.items():
+        for _, name, kind, is_repeated in fields:
+            messages[message][name] = _DECODERS.get(kind) or messages[kind], is_repeated
     return messages
 
 

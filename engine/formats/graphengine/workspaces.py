@@ -9,6 +9,8 @@ from engine.formats.graphengine.links import LinkedOp
 from engine.formats.graphengine.tensors import L1, spaces
 from engine.ir.graph import Workspace
 
+_SESSION_SCOPE = 1  # such a workspace outlasts a run, in a memory that is not part of memory_size
+
 
 class DumpWorkspace(NamedTuple):
     workspace: Workspace
@@ -16,7 +18,7 @@ class DumpWorkspace(NamedTuple):
     is_atomic: bool
 
 
-def lacks_workspaces(ops: Iterable[DumpOp]) -> bool:
+def lists_no_workspace(ops: Iterable[DumpOp]) -> bool:
     return not any(op.workspace_bytes for op in ops if op.type not in CLEAN_TYPES)
 
 
@@ -66,6 +68,7 @@ def _listed(linked: LinkedOp) -> list[DumpWorkspace]:
     op, cleaner = linked.op, cleaner_of(linked)
     key = "tvm_workspace_type" if op.has("tvm_workspace_type") else "_workspace_type"
     may_reuse = op.numbers("workspace_reuse_flag")
+    scopes = op.numbers("_workspace_memory_no_reuse_scope")
     ranges = clean_ranges(cleaner.op) if cleaner and op.workspace_bytes else []
     scratch = []
     for index, (size, space) in enumerate(
@@ -73,6 +76,8 @@ def _listed(linked: LinkedOp) -> list[DumpWorkspace]:
     ):
         offset = op.workspace[index] if index < len(op.workspace) and op.workspace[index] >= 0 else None
         keep = index < len(may_reuse) and not may_reuse[index]
+        if not space and scopes[index : index + 1] == [_SESSION_SCOPE]:
+            space, keep = "session", True
         # The stored ranges show which workspaces are atomic. Without them, any might be.
         may_be_cleaned = offset is None or not ranges or any(offset in cleaned for cleaned in ranges)
         # A size of -1 is known only while running.

@@ -39,6 +39,7 @@ from engine.planning.tasks.set_up import set_up
 from engine.planning.tasks.task import Task, first_faults
 from engine.planning.verify.claimed_levers import unsplit, with_claimed_order, with_claimed_pools, with_claimed_uses
 from engine.planning.verify.claims import ClaimedPlan, claims_of, size_faults, unknown_name
+from engine.planning.verify.stored_parts import addresses_in_parts, declared_sizes
 
 
 def verify(model: Model, plan_file: Any = None, options: Options = DEFAULTS, *, name: str | None = None) -> Plan:
@@ -100,7 +101,7 @@ def _verify(task: Task, rows: list[PlanRow] | None) -> Plan:
     if task.model.stale_plan:
         raise InputError(f"the plan in the file does not apply: {task.model.stale_plan}")
     stored = task.model.stored or _pins_as_plan(task.subject)
-    claims = ClaimedPlan(dict(stored.addresses), faults=list(stored.faults))
+    claims = ClaimedPlan(addresses_in_parts(task.subject, stored), faults=list(stored.faults))
     return _as_stored(_verify_levers(task, claims, PlanOrigin.STORED), stored)
 
 
@@ -238,11 +239,12 @@ def _as_stored(plan: Plan, stored: StoredPlan) -> Plan:
 
     faults = [fault for fault in plan.faults if not is_deliberate(fault)]
     notes = stored.notes + tuple(f"On purpose, {fault}." for fault in plan.faults if is_deliberate(fault))
-    main = plan.spaces[MAIN]
-    if stored.peak is not None:
-        if main.peak > stored.peak:
-            faults.append(
-                Fault("bounds", f"the offsets reach byte {main.peak:,}, past the declared size of {stored.peak:,}")
-            )
-        main = replace(main, peak=max(main.peak, stored.peak))
-    return replace(plan, spaces={**plan.spaces, MAIN: main}, faults=tuple(faults), notes=plan.notes + notes)
+    spaces = dict(plan.spaces)
+    for name, declared in declared_sizes(plan.program, stored).items():
+        if (space := spaces.get(name)) and space.peak > declared:
+            where = "" if name == MAIN else f" of {name}"
+            message = f"the offsets{where} reach byte {space.peak:,}, past the declared size of {declared:,}"
+            faults.append(Fault("bounds", message))
+        elif space:
+            spaces[name] = replace(space, peak=declared)
+    return replace(plan, spaces=spaces, faults=tuple(faults), notes=plan.notes + notes)

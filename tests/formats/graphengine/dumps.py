@@ -1,8 +1,12 @@
-"""Small dumps, described once and written in each of GraphEngine's three forms."""
+"""Small dumps, described once and written in each of GraphEngine's forms."""
 
 import json
+import struct
 
-from engine.formats.graphengine.reader import read_json, read_text
+import msgspec
+
+from engine.formats.graphengine.dump import DTYPES
+from engine.formats.graphengine.reader import read_binary, read_json, read_text
 from engine.ir.model import Sizes
 from engine.ir.source import read_source
 
@@ -110,7 +114,98 @@ def as_onnx_text(message, strings=True):
     return as_text({"ir_version": 6, "graph": {"node": list(map(node, message["graph"][0]["op"])), "name": "model"}})
 
 
+def compressed(message, tables=None):
+    """As newer releases save a model. With `tables`, which are added to, the result holds none of its own."""
+    names, values = tables or ({}, {})
+    message = msgspec.to_builtins(message, builtin_types=[bytes])  # a copy in which no two ops share a descriptor
+    ops = [each for graph in message["graph"] for each in graph["op"]]
+    for holder in (*ops, *(d for each in ops for d in (*each.get("input_desc", ()), *each["output_desc"]))):
+        for attribute in holder["attr"]:
+            tagged = attribute["value"].get("list", attribute["value"])
+            place = names.setdefault(attribute["key"], (len(names), "s" in tagged))[0]
+            attribute["key"] = "\0" + chr(place % 127 + 1) + (chr(place // 127 + 1) if place >= 127 else "")
+            if isinstance(strings := tagged.pop("s", None), str):
+                tagged["i"] = values.setdefault(strings, len(values))
+            elif strings:
+                tagged["i"] = [values.setdefault(each, len(values)) for each in strings]
+    return message if tables else with_tables(message, (names, values))
+
+
+def with_tables(message, tables):
+    names, values = tables
+    entries = {
+        "om_compress_version": 1,
+        "attr_name_enum": list(names) or ["unused"],
+        "attr_value_enum": list(values) or ["unused"],
+        "attrs_use_string_value": [is_string for _, is_string in names.values()] or [False],
+    }
+    return message | {"attr": message["attr"] + attrs(entries)}
+
+
+# The field numbers of GraphEngine's schema, by the name of the field that holds the message.
+_DESCRIPTOR = {"dtype": 2, "shape": 3, "layout": 4, "attr": 5, "size": 10, "reuse_input": 12, "reuse_input_index": 17}
+_NUMBERS = {
+    "model": {"name": 1, "version": 2, "graph": 7, "attr": 11},
+    "graph": {"name": 1, "op": 6, "attr": 11},
+    "op": {"name": 1, "type": 2, "input": 5, "attr": 10, "id": 21, "stream_id": 22, "input_i": 28, "output_i": 29}
+    | {"workspace": 30, "workspace_bytes": 31, "input_desc": 33, "output_desc": 34, "subgraph_name": 35},
+    "input_desc": _DESCRIPTOR,
+    "output_desc": _DESCRIPTOR,
+    "shape": {"dim": 1},
+    "attr": {"key": 1, "value": 2},
+    "value": {"list": 1, "s": 2, "i": 3, "b": 5, "func": 10, "t": 12},
+    "list": {"s": 2, "i": 3, "b": 5},
+    "func": {"attr": 2},
+    "t": {"data": 2},
+}
+
+
+def varint(number):
+    number %= 2**64
+    return bytes([number]) if number < 128 else bytes([number % 128 + 128]) + varint(number // 128)
+
+
+def field(number, payload):
+    return varint(number * 8 + 2) + varint(len(payload)) + payload
+
+
+def encoded(message, kind="model"):
+    pieces = []
+    for key, items in message.items():
+        number = _NUMBERS[kind][key]
+        if isinstance(items, list) and items and isinstance(items[0], int):
+            items = b"".join(map(varint, items))
+        for item in items if isinstance(items, list) else [items]:
+            if key == "dtype" or isinstance(item, int):
+                pieces.append(varint(number * 8) + varint(list(DTYPES).index(item) if key == "dtype" else item))
+            else:
+                payload = encoded(item, key) if isinstance(item, dict) else item
+                pieces.append(field(number, payload.encode() if isinstance(payload, str) else payload))
+    return b"".join(pieces)
+
+
+def as_om(*models, bits=64, version=2, kind=0, encrypted=0, weights=b"\xff" * 64, beyond=0):
+    """Each model is a message or its bytes. `beyond` more bytes of the last one's weights are left to the caller."""
+    body = b""
+    for model in models:
+        partitions = {8: b"inputs", 0: model if isinstance(model, bytes) else encoded(model), 2: b"tasks", 1: weights}
+        body += struct.pack("<Q" if bits == 64 else "<I", len(partitions))
+        offset = 0
+        for type, content in partitions.items():
+            size = len(content) + (beyond if type == 1 and model is models[-1] else 0)
+            body += struct.pack("<QQQ" if bits == 64 else "<III", type, offset, size)
+            offset += size
+        body += b"".join(partitions.values())
+    header = bytearray(256)
+    struct.pack_into("<4sII", header, 0, b"IMOD", 256, version << 28)
+    struct.pack_into("<BBB", header, 80, encrypted, 0, kind)
+    struct.pack_into("<4s", header, 156, struct.pack("<I", len(models)) if version == 2 else b"1.11")
+    struct.pack_into("<Q" if bits == 64 else "<I", header, 184 if bits == 64 else 76, len(body) + beyond)
+    return bytes(header) + body
+
+
 FORMS = {
+    "binary": ("model.om", as_om, read_binary),
     "json": ("model.om.json", json.dumps, read_json),
     "proto": ("ge_proto_00000_Build.txt", as_text, read_text),
     "onnx": ("ge_onnx_00000_Build.pbtxt", as_onnx_text, read_text),
@@ -119,7 +214,8 @@ FORMS = {
 
 def saved(folder, message, form="proto"):
     name, write, _ = FORMS[form]
-    (folder / name).write_text(write(message))
+    content = write(message)
+    (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
     return folder / name
 
 

@@ -1,4 +1,4 @@
-"""The three forms of a dump, their stored plans, and damaged files."""
+"""The forms of a dump, their stored plans, and damaged files."""
 
 import json
 import random
@@ -61,14 +61,18 @@ def test_a_dump_from_before_assignment_has_no_stored_plan(tmp_path):
     assert reading(tmp_path, dump(data(), op("f", "F", "x"), result("f"))).stored is None
 
 
-def test_missing_workspaces_are_said_to_be_missing(tmp_path):
+@pytest.mark.parametrize("form", FORMS)
+def test_only_the_json_form_is_said_to_lack_workspaces(tmp_path, form):
     def says_so(**fields):
-        return any(
-            "Workspaces are not in the file" in each for each in reading(tmp_path, compiled(**fields)).not_counted
-        )
+        _, stored, not_counted, *_ = reading(tmp_path, compiled(**fields), form)
+        return ["orkspaces" in " ".join(sentences) for sentences in (not_counted, stored.notes, [stored.caveat])]
 
-    assert says_so()
-    assert not says_so(workspace=[512], workspace_bytes=[100])
+    assert says_so() == [form == "json"] * 3
+    assert says_so(workspace=[512], workspace_bytes=[100]) == [False] * 3
+
+
+def test_a_graph_from_before_assignment_may_yet_get_workspaces(tmp_path):
+    assert "may yet get workspaces" in reading(tmp_path, dump(data(), op("f", "F", "x"), result("f"))).not_counted[0]
 
 
 def test_an_atomic_workspace_is_found_in_its_clean_range(tmp_path):
@@ -177,4 +181,19 @@ def test_public_dumps_verify_and_plan_within_their_stored_size(public_data, name
 
 def test_a_public_dump_reads_the_same_when_written_as_text(public_data, tmp_path):
     path = public_data / "graphengine" / "nms_submodel.om.json"
-    assert reading(tmp_path, json.loads(path.read_text())) == read_json(read_source(path), Sizes())
+    text, given = reading(tmp_path, json.loads(path.read_text())), read_json(read_source(path), Sizes())
+    assert (text.content, text.stored.addresses) == (given.content, given.stored.addresses)
+
+
+def test_priority_gives_every_offset_of_a_real_plan_of_2020(public_data):
+    model = engine.load(public_data / "graphengine" / "ge_proto_resnet50_Build.txt")
+    plan = engine.plan(model, engine.Options(strategy="priority"))
+    assert len(model.stored.addresses.keys() - model.content.inputs) == 60
+    assert {name: plan.address(name) for name in model.stored.addresses} == model.stored.addresses
+    assert (plan.peak, plan.not_counted, engine.verify(model).faults) == (4_523_008, (), ())
+
+
+def test_a_workspace_of_the_session_lies_outside_the_arena(tmp_path):
+    message = compiled(workspace=[0], workspace_bytes=[100], attr={"_workspace_memory_no_reuse_scope": [1]})
+    plan = verified(tmp_path, message, "binary")
+    assert (plan.address("a:workspace0"), plan.faults) == (Address("session", 0), ())

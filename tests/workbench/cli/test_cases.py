@@ -102,7 +102,7 @@ def test_a_list_without_the_main_space_meets_no_small_budget(on):
     assert [command.run("plan", option, "1KiB")[0] for option in ("--capacity", "--arena-limit", "--ram")] == [2, 2, 1]
 
 
-@pytest.mark.parametrize("group", ["verdicts", "onnx", "firmware"])
+@pytest.mark.parametrize("group", ["verdicts", "onnx", "firmware", "compilers"])
 def test_the_commands_end_as_stated(group, cases, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(shutil.copytree(cases, tmp_path / "cases"))
     wrong = []
