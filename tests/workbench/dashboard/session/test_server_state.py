@@ -16,12 +16,6 @@ WAIT = 120  # seconds
 
 
 @pytest.fixture
-def state(tmp_path):
-    (tmp_path / "uploads").mkdir()
-    return ServerState(tmp_path / "uploads")
-
-
-@pytest.fixture
 def query(state, tmp_path):
     return {"file": state.files.offer(write_residual(tmp_path)), "strategy": "max"}
 
