@@ -34,7 +34,7 @@ function closeMenus(except) {
 
 document.addEventListener("click", (event) => {
   const button = event.target.closest("button");
-  closeMenus(button?.dataset.export ? null : event.target.closest("details.menu"));
+  closeMenus(button?.closest(".popover.list") ? null : event.target.closest("details.menu"));
   for (const [name, act] of Object.entries(BUTTON_ACTIONS)) {
     if (button && name in button.dataset) act(button.dataset[name]);
   }

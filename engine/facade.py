@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from engine.analysis.excerpt import Excerpt, Filter
     from engine.analysis.explain import Alive, Explainer, Explanation, explain, fullest_arena
     from engine.analysis.folders import models_in, results_of
-    from engine.analysis.integer_io import end_bytes, notable_end_bytes, takes_integer_io
+    from engine.analysis.integer_io import end_bytes, notable_end_bytes
     from engine.analysis.integer_shrinking import shrunk_with_integer_io
     from engine.analysis.ram import costliest_nodes
     from engine.analysis.safety import check_plan, safety_of
@@ -58,10 +58,10 @@ if TYPE_CHECKING:
     from engine.export.model_files import ModelOutput, model_files, require_writable
     from engine.formats.esphome import Manifest
     from engine.formats.graph_json import schema as graph_schema
-    from engine.formats.table import FORMATS, most_bytes
+    from engine.formats.table import FORMATS, read_model_file
     from engine.ir.model import Sizes
     from engine.ir.program import is_arena
-    from engine.ir.source import Source, read_source
+    from engine.ir.source import Source
     from engine.ir.spaces import MAIN
     from engine.ir.target import TARGETS
     from engine.packing.own.formula import FIGURES, PRIORITY_EXAMPLES, is_priority, priority_text

@@ -60,7 +60,7 @@ def dimensions(source: Source) -> tuple[Dimension, ...]:
     return resolve_name(f"{__package__}.{reference}")(source) if reference else ()
 
 
-def read_model_file(path: str | os.PathLike[str], name: str | None = None) -> Source:
+def read_model_file(path: str | os.PathLike[str], name: str | None = None, *, is_private: bool = False) -> Source:
     """Of a compiled Ascend model only the graphs are taken. Nothing needs its weights, which may be many gigabytes."""
     name = name or os.fspath(path)
     with about(name), suppress(OSError):  # `read_source` says why a file cannot be read
@@ -70,7 +70,7 @@ def read_model_file(path: str | os.PathLike[str], name: str | None = None) -> So
                     from engine.formats.graphengine.container import without_weights
 
                     return Source(name, without_weights(file), Path(path))
-    return read_source(path, name, _most_bytes(name))
+    return read_source(path, name, _most_bytes(name), is_private=is_private)
 
 
 def _most_bytes(name: str) -> int:

@@ -12,11 +12,11 @@ from engine.facade import (
     STRATEGIES,
     TARGETS,
     Setup,
+    end_bytes,
     is_priority,
     runtime_options,
     runtimes_of,
     strategy_names,
-    takes_integer_io,
 )
 
 
@@ -82,7 +82,7 @@ GROUPS = {
         "integer_io": Option(
             "--integer-io", "", "Integer inputs and outputs",
             "drop the QUANTIZE at each input and the DEQUANTIZE at each output; the result says how to scale",
-            control="switch", applies=lambda plan: takes_integer_io(plan.model)),
+            control="switch", applies=lambda plan: end_bytes(plan.model) is not None),
         "store": Option(
             "--store", "FILE", "Variable store", "the variable store shared by several graphs; `plan` updates it",
             applies=_has_nodes),

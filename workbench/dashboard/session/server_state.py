@@ -15,8 +15,7 @@ from engine.facade import (
     about,
     as_esphome_runs_it,
     manifest_in,
-    most_bytes,
-    read_source,
+    read_model_file,
 )
 from workbench.dashboard.indexes.remembered import forget_all
 from workbench.dashboard.session.best_plans import BestPlans
@@ -62,7 +61,7 @@ class ServerState:
             if twin := next((each for key, each in self._sources.items() if key[0] == content), None):
                 source = replace(twin, name=file.name)
             else:
-                source = read_source(file.path, file.name, most_bytes(file.name), is_private=file.is_upload)
+                source = read_model_file(file.path, file.name, is_private=file.is_upload)
             self._sources[content, file.name] = source
             return source
 

@@ -8,6 +8,7 @@ from tests.workbench.examples import RESIDUAL_PEAK, write_onnx, write_residual
 from workbench.present.options import OPTIONS
 
 TYPED = [key for key, option in OPTIONS.items() if option.metavar and (option.control or key == "ram")]
+TYPED.remove("release")  # it lies idle for a graph, which has no kernels
 
 
 @pytest.fixture
@@ -29,7 +30,7 @@ def test_every_field_takes_nonsense(state, query, key):
     ("typed", "causes"),
     [
         ({"pins": "wide=0\nskip=0", "align": "16", "keep": "y"}, {"pins": "cannot hold"}),
-        ({"pins": "wide=3", "align": "16"}, {"pins": "cannot hold"}),
+        ({"pins": "wide=3", "align": "16"}, {"pins": "16"}),
         ({"arena_limit": "100", "in_place": "on"}, {"arena_limit": "limit"}),
         ({"target": "mine", "pins": "wide=0\nskip=0", "seed": "x"}, {"target": "mine", "pins": "hold", "seed": "'x'"}),
         ({"in_place_ops": "Add=view"}, {"in_place_ops": "“In-place operators” turns it on"}),

@@ -30,7 +30,7 @@ def test_a_vela_model_opens_on_its_stored_plan_whatever_strategy_comes_along(sta
     assert "C header" not in chosen.text("exports")
 
 
-def test_a_control_stands_only_where_it_applies(state, tmp_path):
+def test_a_control_stands_only_where_it_applies(state, tmp_path, public_data):
     def offered(file, **more):
         shown = Shown(state, {"file": file, "page": "safe", **more})
         assert not shown.messages
@@ -38,6 +38,8 @@ def test_a_control_stands_only_where_it_applies(state, tmp_path):
 
     onnx, for_the_last = state.files.offer(write_onnx(tmp_path / "net.onnx")), {"kernels": "esp32", "release": "1.4.0"}
     assert offered("camera_int8.tflite", **for_the_last) == {"kernels", "release", "measured_ram"}
+    assert "integer_io" in offered(state.files.offer(public_data / "tflite" / "mobilenet_v2_quantized.tflite"))
+    assert offered("camera_int8.tflite", runtime="compiled") == {"kernels"}
     assert offered(onnx, **for_the_last) == {"measure"}
     assert offered("tiny.json", **for_the_last) == offered("above_the_bound.csv") == set()
 
