@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from typing import Protocol, overload
 
-VARINT, FIXED64, DELIMITED, FIXED32 = 0, 1, 2, 5
+VARINT, DELIMITED = 0, 2
+_STARTS_WITH_NUMBER = (DELIMITED, VARINT)
+_FIXED_BYTES = {1: 8, 5: 4}  # by encoding
 MAX_DEPTH = 100  # the limit of protobuf's own parser
 
 
@@ -34,19 +36,22 @@ def fields(content: Content, start: int, stop: int) -> Iterator[tuple[int, int, 
     """Of each field: its number, its encoding, where it starts and ends, and its value or, if delimited, its length."""
     while start < stop:
         tag, end, value = content[start], start + 1, 0
-        if tag >= 0x80:
+        if tag >= 0x80 and end < stop and (high := content[end]) < 0x80:
+            tag, end = high << 7 | tag & 0x7F, end + 1
+        elif tag >= 0x80:
             tag, end = read_varint(content, start, stop)
         number, encoding = tag >> 3, tag & 7
-        if not number or encoding not in (DELIMITED, VARINT, FIXED64, FIXED32):
-            raise EncodingError(start, "no field can start there")
-        if encoding in (FIXED64, FIXED32):
-            end += 8 if encoding == FIXED64 else 4
-        elif end < stop and (value := content[end]) < 0x80:
-            end += 1
+        if number and encoding in _STARTS_WITH_NUMBER:
+            if end < stop and (value := content[end]) < 0x80:
+                end += 1
+            else:
+                value, end = read_varint(content, end, stop)
+            if encoding == DELIMITED:
+                end += value
+        elif number and encoding in _FIXED_BYTES:
+            end += _FIXED_BYTES[encoding]
         else:
-            value, end = read_varint(content, end, stop)
-        if encoding == DELIMITED:
-            end += value
+            raise EncodingError(start, "no field can start there")
         if end > stop:
             raise EncodingError(start, "a field runs past the end, so the file may be cut off")
         yield number, encoding, start, end, value

@@ -69,6 +69,8 @@ class _Decoder:
         return entry
 
     def packed(self, kind: str, start: int, stop: int) -> list[Any]:
+        if kind == "int" and (encoded := self.content[start:stop]).isascii():  # each is one byte
+            return list(encoded)
         numbers = []
         while start < stop:
             number, start = read_varint(self.content, start, stop)
