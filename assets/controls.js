@@ -40,8 +40,17 @@ document.addEventListener("click", (event) => {
   }
 });
 
+let lastRun = { kind: null, search: null };
+
+/** Letters typed or steps taken one after another would flood the history, so a run of one kind is one entry. */
+function changeInRun(kind, changes) {
+  const before = location.search;
+  change(changes, { replace: kind === lastRun.kind && before === lastRun.search });
+  if (location.search !== before) lastRun = { kind, search: location.search };
+}
+
 document.addEventListener("input", ({ target }) => {
-  if (target.type === "search") change({ [target.name]: target.value }, { replace: true });
+  if (target.type === "search") changeInRun(target.name, { [target.name]: target.value });
 });
 
 document.addEventListener("change", ({ target }) => {
@@ -65,11 +74,18 @@ function goToFirstMatch(field) {
   first.click();
 }
 
+const KEY_RUNS = [
+  ["arrowleft", "arrowright"],
+  ["j", "k"],
+  ["w", "a", "s", "d"],
+];
+
 /** What a key does depends on the page, so each waits until the page shows what the one before it did. */
 function press(key) {
   const button = document.querySelector(`[data-key="${CSS.escape(key)}"]:enabled`);
-  // Stepping by key would flood the history.
-  if (button) change(JSON.parse(button.dataset.set), { replace: !button.closest("nav") });
+  const run = KEY_RUNS.find((keys) => keys.includes(key));
+  if (button && run) changeInRun(run, JSON.parse(button.dataset.set));
+  else if (button) change(JSON.parse(button.dataset.set));
 }
 
 document.addEventListener("keydown", (event) => {

@@ -37,6 +37,7 @@ async function askForFrame(pollDelay) {
     return notify(frame.refusal, "bad");
   }
   if (frame.plan || !frame.isWaiting) onTrial = null;
+  if (hasLostSelection(frame, query)) return change(frame.toSelection, { replace: true });
   draw(frame);
   // Dash and plotly write into what they are given, so the next comparison needs a copy of its own.
   drawn = { search, query, plan: frame.plan, needsOwnPlan: frame.needsOwnPlan, tree: JSON.parse(text).tree };
@@ -46,6 +47,17 @@ async function askForFrame(pollDelay) {
   pageState.frame = frame.isWaiting ? "working" : "final";
   refreshGrids();
   while (waitingForFrame.length && pageState.frame !== "pending") waitingForFrame.shift()();
+}
+
+let inView = null; // the last plan that had the selection in view, and the selection and zoom that it had
+
+/** Whether another plan has moved the selection out of view. The user's own zooming away from it is left alone. */
+function hasLostSelection({ plan, toSelection }, { file, buffer, space, batch, subgraph, steps, bytes }) {
+  if (!plan) return false;
+  const [before, view] = [inView, JSON.stringify([file, buffer, space, batch, subgraph, steps, bytes])];
+  const isAway = changed(location.search, toSelection) !== changed(location.search, {});
+  inView = isAway ? null : { plan, view };
+  return isAway && before?.view === view && before.plan !== plan;
 }
 
 /** Do something that reads the page, once the page shows the current query. Callers are served in turn. */

@@ -25,7 +25,9 @@ class Excerpt:
         self.space, self.filter = space, chosen
         self.steps = _steps_that_pass(space, chosen)  # None for all
         exists = _in_batch(space, chosen.batch)
-        self._names = {} if self.steps is None else space.names_at(self.steps)
+        used = [] if self.steps is None else _made_in_batch(space, space.names_at(self.steps), chosen.batch)
+        self._used = set(used)
+        self._names = {space.buffer_of(name): name for name in reversed(used)}
         self.passes = exists if self.steps is None else exists & np.isin(np.arange(len(space)), list(self._names))
         everything = space.rectangles
         # A buffer that the filter hides still takes its bytes, unless it belongs to another batch.
@@ -39,6 +41,23 @@ class Excerpt:
     def buffer_of(self, name: str) -> int | None:
         buffer = self.space.buffer_of(name)
         return buffer if buffer is not None and self.passes[buffer] else None
+
+    def shows(self, name: str) -> bool:
+        """A buffer passes if any of its tensors does, so the filter may still hide others of them."""
+        return self.buffer_of(name) is not None and (self.steps is None or name in self._used)
+
+    def tensors_of(self, buffer: int) -> list[str]:
+        return [name for name in self.space.tensors[buffer] if self.steps is None or name in self._used]
+
+    def tensors_at(self, buffer: int, address: int) -> list[str]:
+        return list(filter(self.shows, self.space.tensors_at(buffer, address)))
+
+    def others_in(self, buffer: int) -> int:
+        """How many tensors beside `name_of` the buffer's size, offset and life are about."""
+        names = self.space.tensors[buffer]
+        if len(names) < 2 or (len(self.tensors_of(buffer)) == 1 and self.space.fills(self.name_of(buffer), buffer)):
+            return 0
+        return len(names) - 1
 
     def name_of(self, buffer: int) -> str:
         """A shared buffer goes by the name that the steps which pass the filter know it by."""
@@ -87,6 +106,8 @@ class Excerpt:
         if self.steps is not None and (column := next((name for name in ("id", "tensor") if name in table), None)):
             hidden = np.flatnonzero(~self.passes).tolist()
             names = {name for buffer in hidden for name in (self.space.ids[buffer], *self.space.tensors[buffer])}
+            if column == "tensor":
+                names.update(name for held in self.space.tensors for name in held if name not in self._used)
             passes &= ~table[column].isin(names).to_numpy(bool)
         return passes
 
@@ -97,6 +118,12 @@ def _in_batch(space: SpaceIndex, batch: str) -> Bools:
         return np.ones(len(space), dtype=bool)
     own = space.batch_names.index(batch) if batch in space.batch_names else 0
     return np.isin(space.label, (0, own))
+
+
+def _made_in_batch(space: SpaceIndex, names: list[str], batch: str) -> list[str]:
+    """The node that merges the batches reads a tensor of each, but only one of them is ever made."""
+    producer, steps = space.plan.program.producer if space.plan.program else {}, space.program_steps
+    return [name for name in names if not batch or name not in producer or steps[producer[name]].batch in (None, batch)]
 
 
 def _steps_that_pass(space: SpaceIndex, chosen: Filter) -> Ints | None:

@@ -36,6 +36,7 @@ class Alive:
     lower: int
     upper: int
     concurrent: bool  # not alive in the listed order, but another stream may be using it meanwhile
+    others: int = 0  # the tensors that share it with the one that `id` names; the figures are of them all
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,7 @@ class Explanation:
     holes: int  # the stretches that those bytes form
     largest_hole: int
     alive: tuple[Alive, ...]  # the largest first
+    kernel_scratch: int | None = None  # for compiled code, the part of `live` that is no tensor
 
 
 class Explainer:
@@ -110,7 +112,14 @@ class Explainer:
             holes=len(holes),
             largest_hole=int(holes.max(initial=0)),
             alive=self._described(held, step),
+            kernel_scratch=self._kernel_scratch(tensors),
         )
+
+    def _kernel_scratch(self, held: Rectangles) -> int | None:
+        space, program = self._space, self._space.plan.program
+        if not (program and program.regions):
+            return None
+        return sum(int(space.stored[buffer]) for buffer in held.buffer.tolist() if "workspace" in space.kinds[buffer])
 
     def _held_at(self, rectangles: Rectangles, step: int) -> tuple[int, Rectangles]:
         """The batch label that holds most at the step, and what it holds."""
@@ -134,6 +143,7 @@ class Explainer:
             size=held.stop - held.start,
             offset=held.start,
             concurrent=(held.lower > step) | (held.upper <= step),
+            others=[self.excerpt.others_in(buffer) for buffer in held.buffer.tolist()],
         )
         return tuple(map(Alive, *(rows[field].tolist() for field in Alive.__dataclass_fields__)))
 

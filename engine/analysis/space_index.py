@@ -72,7 +72,7 @@ class SpaceIndex:
         return bool((self.size != self.stored).any())
 
     @cached_property
-    def _without_tensors(self) -> dict[str, int]:
+    def without_tensors(self) -> dict[str, int]:
         """The buffers that hold no tensor, such as guards and scratch, by id."""
         return {name: buffer for buffer, name in enumerate(self.ids) if name not in self.plan.homes}
 
@@ -80,18 +80,30 @@ class SpaceIndex:
         """The buffer that holds this tensor or has this id, if it lies in this space."""
         home = self.plan.homes.get(name)
         if home is None:
-            return self._without_tensors.get(name)
+            return self.without_tensors.get(name)
         return home.buffer if home.space == self.name else None
 
-    def names_at(self, steps: Ints) -> dict[int, str]:
-        """The buffers that these steps read, write or zero, each with the name by which they first do so."""
+    def names_at(self, steps: Ints) -> list[str]:
+        """All that these steps read, write or zero in this space, in the order in which they first do so."""
         numbers = set(steps.tolist())
         nodes = [self.program_steps[number] for number in steps.tolist()]
         names = [name for node in nodes for name in (*node.inputs, *node.outputs, *node.workspaces)]
         names += [clean.tensor for clean in self.plan.cleans if clean.step in numbers]
         # A guard ends with the node that it protects, and scratch with the node that uses it.
-        names += [name for name, buffer in self._without_tensors.items() if self.upper[buffer] - 1 in numbers]
-        return {buffer: name for name in reversed(names) if (buffer := self.buffer_of(name)) is not None}
+        names += [name for name, buffer in self.without_tensors.items() if self.upper[buffer] - 1 in numbers]
+        return [name for name in dict.fromkeys(names) if self.buffer_of(name) is not None]
+
+    def tensors_at(self, buffer: int, address: int) -> list[str]:
+        """Those of a shared buffer whose data lies there. One piece's padding may be the next one's data."""
+        homes, values = self.plan.homes, self.plan.program.values if self.plan.program else {}
+        inside = address - int(self.offset[buffer])
+        sizes = {name: values[name].raw_size or values[name].size for name in self.tensors[buffer] if name in values}
+        return [name for name, size in sizes.items() if 0 <= inside - homes[name].shift < size]
+
+    def fills(self, name: str, buffer: int) -> bool:
+        """Whether a tensor's offset and size are those of its buffer."""
+        value = self.plan.program.values.get(name) if self.plan.program else None
+        return value is None or (self.plan.homes[name].shift, value.size) == (0, self.stored[buffer])
 
     def subgraphs_of(self, buffer: int) -> list[str]:
         """Every subgraph that reads or writes it."""

@@ -17,6 +17,11 @@ def explanation_text(record: Explanation, rows: int = 20) -> str:
     return "\n".join(lines)
 
 
+def _title(buffer: Alive) -> str:
+    title = f"{buffer.id}, shared with {buffer.others:,} more" if buffer.others else buffer.id
+    return f"{title} *" if buffer.concurrent else title
+
+
 def _alive_text(alive: tuple[Alive, ...], with_nodes: bool) -> str:
     """The buffer's name comes last, because it can be hundreds of letters long."""
     columns = [
@@ -27,7 +32,7 @@ def _alive_text(alive: tuple[Alive, ...], with_nodes: bool) -> str:
     if with_nodes:
         columns.append(("<", ["producer", *(buffer.producer for buffer in alive)]))
         columns.append(("<", ["last reader", *(buffer.last_reader for buffer in alive)]))
-    columns.append(("<", ["buffer", *(f"{buffer.id} *" if buffer.concurrent else buffer.id for buffer in alive)]))
+    columns.append(("<", ["buffer", *map(_title, alive)]))
     padded = [[f"{cell:{side}{max(map(len, cells))}}" for cell in cells] for side, cells in columns]
     lines = ["  ".join(row) for row in zip(*padded, strict=True)]
     if any(buffer.concurrent for buffer in alive):

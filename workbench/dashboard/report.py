@@ -84,7 +84,7 @@ def _body(current: CurrentPlan, compared: Sequence[Row]) -> Component:
         why.reason(scene),
         html.Div([curve, why.split_card(record)], className="with-panel level"),
         why.costs_card(scene),
-        _table_card(f"Alive at step {record.step:,}", why.alive_table(record), why.alive_titles(scene)),
+        _table_card(f"Alive at step {record.step:,}", why.alive_table(scene), why.alive_titles(scene)),
         *(
             part
             for name in index.space_names[:_MAX_SPACES]

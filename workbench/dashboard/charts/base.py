@@ -4,11 +4,11 @@ import html
 import math
 from typing import Any
 
-from engine.facade import exact_size, format_size
+from engine.facade import format_size
 from workbench.dashboard.scene.scene import Scene
 from workbench.dashboard.scene.theme import FONT, Theme
 from workbench.dashboard.session.query import Span
-from workbench.present.wording import address_range, round_size, shortened, steps_text
+from workbench.present.wording import round_size
 
 Spec = dict[str, Any]
 
@@ -164,23 +164,12 @@ def highlight(steps: Span, heights: Span, theme: Theme) -> list[Spec]:
     return [halo, outline(steps, heights, theme.text)]
 
 
-def describe(scene: Scene, buffers: list[int]) -> list[list[str]]:
-    """The lines that a tooltip shows for each buffer, as plain text."""
-    rows = scene.space.buffers.iloc[buffers].assign(id=[scene.excerpt.name_of(buffer) for buffer in buffers])
-    names = "id", "stored", "size", "offset", "lower", "upper", "kind", "op", "producer"
-    return [
-        [
-            scene.short(name, 70),
-            exact_size(stored) + (f", {size:,} with padding" if size != stored else ""),
-            address_range(offset, size),
-            *filter(None, [scene.origin_of(name)]),
-            f"{steps_text(lower, upper)} · {kind}" if scene.index.steps else steps_text(lower, upper),
-            *([f"from {scene.short(producer, 48)}" + (f" ({shortened(op, 24)})" if op else "")] if producer else []),
-        ]
-        for name, stored, size, offset, lower, upper, kind, op, producer in zip(
-            *(rows[name].tolist() for name in names), strict=True
-        )
-    ]
+def callout(scene: Scene, text: str, x: float, y: float, **more: Any) -> Spec:
+    """A label with a background of its own, which can be read wherever it lies."""
+    look = {"font": {"color": scene.theme.text}, "bgcolor": scene.theme.surface, "bordercolor": scene.theme.muted}
+    return (
+        {"name": "selection", "text": literal(text), "x": x, "y": y, "showarrow": False, "borderpad": 2} | look | more
+    )
 
 
 def tooltip(lines: list[str]) -> str:

@@ -3,14 +3,16 @@
 import base64
 import io
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageColor
 
-from workbench.dashboard.charts.base import LETTER_WIDTH, MARGIN, Spec, describe, highlight, literal, tooltip
+from workbench.dashboard.charts.base import LETTER_WIDTH, MARGIN, Spec, highlight, literal, tooltip
 from workbench.dashboard.charts.paint import paint
+from workbench.dashboard.charts.tooltips import describe
+from workbench.dashboard.scene.names import LENGTHS
 from workbench.dashboard.scene.scene import Scene
 from workbench.dashboard.scene.theme import ON_COLOUR, Theme
 from workbench.dashboard.session.cache import Cache
@@ -22,7 +24,7 @@ Ints = NDArray[np.int64]
 MAX_BARS = 600
 _PICTURE_SCALE = 1.2  # picture pixels per screen pixel
 _LINE_HEIGHT, _REACH = 13, 3  # in pixels
-_LABEL_LENGTHS = (70, 48, 32, 24, 16, 12)  # few, since names are told apart once for each
+_LEAST_LETTERS = 12  # of a shortened name
 _FRAME = 10  # the least pixels across the frame of a selection, which leaves the buffer visible inside
 
 _pictures: Cache[str] = Cache(16)  # a new selection or a step back in the history needs no new paint
@@ -50,6 +52,10 @@ class Boxes:
     def pixel(self) -> tuple[float, float]:
         """The width and the height of a pixel, in the chart's units."""
         return self.across.length / self.width, self.up.length / (self.height - MARGIN["t"] - MARGIN["b"])
+
+    def where(self, chosen: NDArray[np.bool_]) -> "Boxes":
+        columns = ("buffer", "left", "right", "bottom", "top")
+        return replace(self, **{name: getattr(self, name)[chosen] for name in columns})
 
     def at(self, x: float, y: float) -> int | None:
         """The buffer at a point or within a few pixels of it. Of several that overlap there, the thinnest."""
@@ -83,14 +89,29 @@ def inside_labels(scene: Scene, boxes: Boxes) -> list[str]:
     letters = (np.clip(boxes.right, *boxes.across) - np.clip(boxes.left, *boxes.across)) / wide / LETTER_WIDTH - 1
     is_tall = np.clip(boxes.top, *boxes.up) - np.clip(boxes.bottom, *boxes.up) >= _LINE_HEIGHT * high
 
-    def label(name: str, room: float) -> str:
-        length = next((length for length in _LABEL_LENGTHS if length <= room), 0)
-        whole = scene.index.piece_names.get(name, name)
-        return whole if len(whole) <= room else scene.short(name, length) if length else ""
+    return [_label(scene, *box) for box in zip(boxes.buffer.tolist(), (letters * is_tall).tolist(), strict=True)]
 
-    space, name_of = scene.space, scene.excerpt.name_of
-    names = (name_of(buffer) if buffer < space.planned_count else space.kinds[buffer][0] for buffer in boxes.buffer)
-    return list(map(label, names, (letters * is_tall).tolist()))
+
+def _label(scene: Scene, buffer: int, room: float) -> str:
+    """The first that fits of its wordings, from the longest down."""
+    if room < 1:
+        return ""
+    space, index, name = scene.space, scene.index, scene.excerpt.name_of(buffer)
+    lengths = [length for length in LENGTHS if _LEAST_LETTERS <= length <= room]
+    if buffer >= space.planned_count:
+        wordings = [space.kinds[buffer][0]]
+    elif name in index.owners:
+        wordings = ["rest of input", "rest"] if name in index.rests else ["scratch"]
+    elif ring := index.by_rows.rings.get(name):
+        whole = index.notes[name]
+        wordings = [f"{scene.short(name, length)} · {whole}" for length in lengths if length <= 48] + [whole]
+        wordings += [f"ring: {ring.share}", ring.share, f"{ring.room}/{ring.rows}"]
+    else:
+        whole = index.piece_names.get(name, name)
+        others = scene.excerpt.others_in(buffer)
+        wordings = [scene.title(buffer, length) for length in lengths[:1]]
+        wordings = [*wordings, f"{whole} +{others:,}"] if others else [whole, *wordings]
+    return next((wording for wording in wordings if len(wording) <= room), "")
 
 
 def bars(scene: Scene, boxes: Boxes, labels: list[str]) -> list[Spec]:

@@ -13,6 +13,10 @@ from workbench.dashboard.session.query import Span
 from workbench.present.wording import round_size
 
 _ROW_HEIGHT = 18
+_TOOLTIP = (
+    "<b>%{z:.0%} full</b> of %{customdata[0]:,} bytes<br>"
+    "most buffers that use one byte of this row: %{customdata[1]:,}<extra></extra>"
+)
 _remembered = lru_cache(maxsize=8)(reuse_of)  # a new selection changes nothing in it
 
 
@@ -23,14 +27,17 @@ def reuse_in(scene: Scene) -> Reuse:
 def lesson(scene: Scene) -> str:
     """What the heatmap shows, in a sentence or two."""
     reuse = reuse_in(scene)
-    if not reuse.tenants.any():
+    if not reuse.fullness.any():
         return "Nothing is alive here."
     busy = reuse.busy
-    hardest, idlest, most_reused = int(busy.argmax()), int(busy.argmin()), int(reuse.tenants.argmax())
+    hardest, idlest, most_reused = int(busy.argmax()), int(busy.argmin()), int(reuse.sharers.argmax())
     said = [f"{_subject(reuse.bands[hardest])} works hardest, {busy[hardest]:.0%} full on average."]
-    if reuse.tenants[most_reused] > 1:
+    if reuse.sharers[most_reused] > 1:
         subject = "It" if most_reused == hardest else _subject(reuse.bands[most_reused])
-        said.append(f"{subject} is reused most, by {reuse.tenants[most_reused]:,} buffers.")
+        said.append(f"{subject} is reused most: {reuse.sharers[most_reused]:,} buffers use the same bytes.")
+    else:
+        is_whole = not scene.is_zoomed and scene.excerpt.steps is None
+        said.insert(0, "No byte is reused." if is_whole else "No byte is reused in this view.")
     if busy[idlest] < busy[hardest] - 0.005:
         said.append(f"{_subject(reuse.bands[idlest])} stands {1 - busy[idlest]:.0%} idle.")
     return " ".join(said)
@@ -64,7 +71,7 @@ def heatmap(scene: Scene) -> Spec:
     theme, reuse = scene.theme, reuse_in(scene)
     count = len(reuse.bands)
     rows, middles = Span(0, count), np.arange(count) + 0.5
-    figures = [(band.stop - band.start, tenants) for band, tenants in zip(reuse.bands, reuse.tenants, strict=True)]
+    figures = [(band.stop - band.start, most) for band, most in zip(reuse.bands, reuse.sharers, strict=True)]
     cells = {
         "type": "heatmap",
         "x": reuse.edges,
@@ -76,7 +83,7 @@ def heatmap(scene: Scene) -> Spec:
         "showscale": False,
         "ygap": 2,
         "customdata": np.array(figures).repeat(len(reuse.edges) - 1, axis=0).reshape(count, -1, 2),
-        "hovertemplate": "<b>%{z:.0%} full</b><br>%{customdata[0]:,} bytes, %{customdata[1]:,} tenants<extra></extra>",
+        "hovertemplate": _TOOLTIP,
     }
     plain = {"showgrid": False, "fixedrange": True, "tickvals": middles}
     means = [f"{busy:.0%}" for busy in reuse.busy]
@@ -93,10 +100,12 @@ def heatmap(scene: Scene) -> Spec:
 
 
 def _selection(scene: Scene, bands: list[Band]) -> list[Spec]:
-    if scene.selected is None:
+    area = scene.selected_area
+    if area is None:
         return []
     own = scene.excerpt.rectangles.where(scene.excerpt.rectangles.buffer == scene.selected)
+    own = own._replace(start=own.start.clip(min=area.start), stop=own.stop.clip(max=area.stop))
     rows = [row for row, band in enumerate(bands) if len(band.contents(scene.space, own).buffer)]
-    life = Span(*scene.space.extent(scene.selected)[:2])
+    life = Span(area.lower, area.upper)
     stretches = np.split(np.array(rows), np.flatnonzero(np.diff(rows) > 1) + 1) if rows else []
     return [shape for run in stretches for shape in base.highlight(life, Span(run[0], run[-1] + 1), scene.theme)]

@@ -5,8 +5,8 @@ import textwrap
 import numpy as np
 
 from engine import Fault
-from engine.facade import Area, exact_size
-from workbench.dashboard.charts import base
+from engine.facade import Area, Rectangles, exact_size
+from workbench.dashboard.charts import base, row_marks
 from workbench.dashboard.charts.base import Spec
 from workbench.dashboard.charts.boxes import MAX_BARS, Boxes, anchor, bars, inside_labels, picture
 from workbench.dashboard.scene.scene import Scene
@@ -22,6 +22,10 @@ def map_boxes(scene: Scene, beside: str = "panel") -> Boxes:
     held = scene.visible
     if len(held.buffer) <= MAX_BARS:  # the largest first, so that it hides none that it overlaps
         held = held.where(np.argsort(held.start - held.stop, kind="stable"))
+    return _boxes(scene, held, beside)
+
+
+def _boxes(scene: Scene, held: Rectangles, beside: str) -> Boxes:
     buffer, *edges = held
     left, right, bottom, top = (edge.astype(float) for edge in edges)
     return Boxes(buffer, left, right, bottom, top, scene.steps, scene.bytes, MAP_HEIGHT, base.plot_width(scene, beside))
@@ -36,6 +40,9 @@ def memory_map(scene: Scene, beside: str = "panel") -> Spec:
     lines, labels = base.levels(scene, scene.bytes)
     faults = {fault: place for fault in scene.plan.faults if (place := scene.space.place_of(fault))}
     drawn = [] if boxes.is_dense else bars(scene, boxes, inside_labels(scene, boxes))
+    drawn += row_marks.ring_marks(scene, boxes)
+    drawn += row_marks.overwrite_marks(_boxes(scene, row_marks.shared_bytes(scene), beside))
+    frames, name = _selection(scene, boxes, beside)
     return base.figure(
         scene,
         MAP_HEIGHT,
@@ -43,11 +50,38 @@ def memory_map(scene: Scene, beside: str = "panel") -> Spec:
         images=[picture(scene, boxes)] if boxes.is_dense else [],
         xaxis=base.step_axis(scene, beside=beside),
         yaxis=base.byte_axis(theme, scene.bytes, scene.all_bytes),
-        shapes=[*base.cursor(scene), *lines, *boxes.outlines(scene.selected, theme)],
-        annotations=labels,
+        shapes=[*base.cursor(scene), *lines, *row_marks.region_marks(scene), *frames],
+        annotations=[*name, *labels],
         hoveranywhere=True,
         meta={"chart": "map", "plan": scene.current.id, "x": "steps", "y": "bytes"},
     )
+
+
+def _selection(scene: Scene, boxes: Boxes, beside: str) -> tuple[list[Spec], list[Spec]]:
+    """Its frame, and its name unless the box has that. A tensor that is not all of its buffer gets its own frame."""
+    buffer, area = scene.selected, scene.selected_area
+    if buffer is None or area is None:
+        return [], []
+    own, around = boxes.where(boxes.buffer == buffer), []
+    if area != scene.space.extent(buffer):
+        dotted = {"color": scene.theme.text, "width": 1, "dash": "dot"}
+        around = [frame | {"line": dotted} for frame in own.outlines(buffer, scene.theme)[1::2]]
+        own = _boxes(scene, scene.in_view(Rectangles(*np.array([[buffer, *area]]).T)), beside)
+    frames = [*around, *own.outlines(buffer, scene.theme)]
+    is_named = not (boxes.is_dense or around) and any(inside_labels(scene, own))
+    if is_named or not len(own.buffer):
+        return frames, []
+    left, right = np.clip([own.left.min(), own.right.max()], *own.across)
+    bottom, top = np.clip([own.bottom.min(), own.top.max()], *own.up)
+    is_left, is_low = left + right < sum(own.across), top < own.up.low + 0.9 * own.up.length
+    place = {
+        "xanchor": "left" if is_left else "right",
+        "yanchor": "bottom" if is_low else "top",
+        "yshift": 7 if is_low else -7,
+    }
+    height = top if is_low or bottom < own.up.low + 0.1 * own.up.length else bottom
+    text = scene.short(scene.focus.buffer, 32 if own.width > 400 else 16)
+    return frames, [base.callout(scene, text, left if is_left else right, height, **place)]
 
 
 def _fault_marks(scene: Scene, faults: dict[Fault, Area]) -> list[Spec]:

@@ -19,10 +19,18 @@ def costs_by_part(excerpt: Excerpt) -> dict[str, list[OperatorCost]]:
     if program is None:
         return {}
     steps = np.arange(len(program.steps)) if excerpt.steps is None else excerpt.steps
-    usage = usage_of(excerpt.rectangles.where(excerpt.rectangles.buffer < space.planned_count), space.label)
-    alive = usage.at_each(steps)
-    order = np.argsort(-alive, kind="stable")
-    costs = {"tensors": list(map(OperatorCost, steps[order].tolist(), alive[order].tolist()))}
+    held = excerpt.rectangles.where(excerpt.rectangles.buffer < space.planned_count)
+    parts = {"tensors": held}
+    if program.regions:  # the steps of one all cost the same, so the first stands for them
+        steps = np.array([region.first for region in program.regions])
+        is_scratch = np.array(["workspace" in space.kinds[buffer] for buffer in held.buffer], dtype=bool)
+        parts = {"tensors": held.where(~is_scratch), "scratch": held.where(is_scratch)}
+    costs = {}
+    for part, rectangles in parts.items():
+        alive = usage_of(rectangles, space.label).at_each(steps)
+        order = np.argsort(-alive, kind="stable")
+        order = order[alive[order] > 0] if part == "scratch" else order
+        costs[part] = list(map(OperatorCost, steps[order].tolist(), alive[order].tolist()))
     if len(space) > space.planned_count:
         scratch = Counter[int]()  # as it lies in the arena, with its alignment
         for buffer in range(space.planned_count, len(space)):

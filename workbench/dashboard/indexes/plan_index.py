@@ -8,8 +8,26 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from engine import Plan, buffer_table, node_table
-from engine.facade import LOADER_TABLES, Excerpt, Explainer, Filter, SpaceIndex, fullest_arena, is_arena, loader_table
+from engine.facade import (
+    LOADER_TABLES,
+    Area,
+    Excerpt,
+    Explainer,
+    Filter,
+    SpaceIndex,
+    fullest_arena,
+    is_arena,
+    loader_table,
+)
+from workbench.dashboard.indexes.by_rows import ByRows, Overwrite
 from workbench.dashboard.indexes.runtime_rows import with_runtime_buffers, with_scratch
+from workbench.dashboard.indexes.table_notes import (
+    shared_buffer_notes,
+    with_buffer_notes,
+    with_entry_notes,
+    with_use_notes,
+)
+from workbench.present.wording import steps_text
 
 if TYPE_CHECKING:
     from engine.facade import Origin
@@ -63,19 +81,57 @@ class PlanIndex:
             return home.space
         return next((space for space in self.space_names if self.space(space).buffer_of(name) is not None), None)
 
+    def area_of(self, name: str) -> Area:
+        """The steps and bytes of a tensor or buffer of the plan. Those of a tensor need not be its buffer's."""
+        space, program = self.space(self.space_of(name) or ""), self.plan.program
+        buffer = space.buffer_of(name)
+        assert buffer is not None
+        whole = space.extent(buffer)
+        if name in self.overwritten:
+            return whole._replace(upper=self.overwritten[name].steps.stop)
+        if program is None or len(space.tensors[buffer]) < 2 or name not in program.values:
+            return whole
+        lower = max(program.producer.get(name, whole.lower), whole.lower)
+        last = max(self.readers.get(name, ()), default=lower)
+        # What a loop reads must also last for its next round.
+        last = max([last, *(stop for start, stop in program.loops_around[last] if lower <= start)])
+        upper = whole.upper if name in program.outputs else min(max(last, lower) + 1, whole.upper)
+        start = whole.start + self.plan.homes[name].shift if whole.start >= 0 else whole.start
+        return Area(lower, upper, start, start + program.values[name].size)
+
+    @cached_property
+    def by_rows(self) -> ByRows:
+        return ByRows(self.plan)
+
+    @cached_property
+    def notes(self) -> dict[str, str]:
+        return self.by_rows.notes()
+
+    @cached_property
+    def overwritten(self) -> dict[str, Overwrite]:
+        return {each.input: each for each in self.by_rows.overwrites}
+
+    @cached_property
+    def rests(self) -> dict[str, Overwrite]:
+        return {each.rest: each for each in self.by_rows.overwrites if each.rest}
+
     def table(self, name: str) -> pd.DataFrame:
-        """Unlike their CSVs, the buffer table and the per-node table include what the runtime takes for itself."""
+        """Unlike their CSVs, the tables have notes, and include what the runtime takes for itself."""
         if name not in self._tables:
             self._tables[name] = self._make_table(name)
         return self._tables[name]
 
     def _make_table(self, name: str) -> pd.DataFrame:
+        plan = self.plan
         if name == "buffers":
-            table, column = with_runtime_buffers(self.plan, buffer_table(self.plan)), "id"
+            table, column = with_runtime_buffers(plan, buffer_table(plan)), "id"
+            table = with_buffer_notes(table, shared_buffer_notes(plan) | self.notes)
         elif name == "nodes":
-            table, column = with_scratch(self.plan, node_table(self.plan)), "tensor"
+            table, column = with_use_notes(plan, with_scratch(plan, node_table(plan)), self.notes), "tensor"
         else:
-            return loader_table(name, self.plan)
+            return with_entry_notes(loader_table(name, plan)) if name == "addresses" else loader_table(name, plan)
+        if self.by_rows.applies:
+            table = table.replace({"kind": {"workspace": "scratch"}, "role": {"workspace": "scratch"}})
         if self.origins:
             wholes = [self.origins[piece].tensor if piece in self.origins else "" for piece in table[column]]
             table.insert(list(table).index(column) + 1, "piece_of", wholes)
@@ -90,6 +146,20 @@ class PlanIndex:
             counts[name] += 1
             names[piece] = f"{name}#{counts[name]}" if counts[name] > 1 else name
         return names
+
+    @cached_property
+    def owners(self) -> dict[str, tuple[str, str]]:
+        """For the buffers of compiled code that hold no tensor of their own: what each is, and of what."""
+        owners = {name: ("rest of ", each.input) for name, each in self.rests.items()}
+        for name, steps in self.by_rows.scratch.items():
+            user = steps_text(steps.start, steps.stop) if len(steps) > 1 else self.step_name(steps.start)
+            owners[name] = "scratch of ", user
+        return owners
+
+    @cached_property
+    def drawn_names(self) -> dict[str, str]:
+        """Where the charts use a name that says more than the plan's own."""
+        return self.piece_names | {name: "".join(words) for name, words in self.owners.items()}
 
     @cached_property
     def table_names(self) -> list[str]:

@@ -41,7 +41,7 @@ class Reuse(NamedTuple):
     bands: list[Band]  # by rising address
     edges: Ints  # of the columns, in steps
     fullness: Floats  # bands x columns, from 0 to 1
-    tenants: Ints  # how many buffers touch each band
+    sharers: Ints  # in each band, the most buffers that use one and the same byte; neighbours do not count
 
     @property
     def busy(self) -> Floats:
@@ -49,21 +49,46 @@ class Reuse(NamedTuple):
         return np.average(self.fullness, axis=1, weights=np.diff(self.edges))
 
 
+class _Depth(NamedTuple):
+    """How many buffers use each address: `count[i]` from `address[i]` on."""
+
+    address: Ints
+    count: Ints
+
+    @classmethod
+    def of(cls, space: SpaceIndex, held: Rectangles) -> "_Depth":
+        if space.plan.program and space.plan.program.regions:  # the rest of an input is still that input
+            held = held.where(np.array(["rest" not in space.kinds[buffer] for buffer in held.buffer], dtype=bool))
+        # A buffer with gaps is several rectangles, and counts once.
+        starts, stops = np.full(len(space), np.iinfo(np.int64).max), np.zeros(len(space), np.int64)
+        np.minimum.at(starts, held.buffer, held.start)
+        np.maximum.at(stops, held.buffer, held.stop)
+        is_held = starts < stops
+        starts, stops = np.sort(starts[is_held]), np.sort(stops[is_held])
+        address = np.sort(np.concatenate([[0], starts, stops]))
+        return cls(address, np.searchsorted(starts, address, "right") - np.searchsorted(stops, address, "right"))
+
+    def most_in(self, band: Band) -> int:
+        first, stop = np.searchsorted(self.address, band.start, "right") - 1, np.searchsorted(self.address, band.stop)
+        return int(self.count[first:stop].max(initial=0))
+
+
 def reuse_of(excerpt: Excerpt, window: Area) -> Reuse:
     """By the blocks of a block strategy; for any other, by even bands of addresses."""
     space, (first, last, _, _) = excerpt.space, window
     edges = np.append(np.arange(first, last, math.ceil((last - first) / _MOST_COLUMNS)), last)
     bands = _block_bands(space, window) or _address_bands(space, window)
-    fullness, tenants = np.zeros((len(bands), len(edges) - 1)), np.zeros(len(bands), np.int64)
+    fullness, sharers = np.zeros((len(bands), len(edges) - 1)), np.zeros(len(bands), np.int64)
     held = excerpt.rectangles.where((excerpt.rectangles.upper > first) & (excerpt.rectangles.lower < last))
+    everywhere = _Depth.of(space, held)
     for row, band in enumerate(bands):
         inside = band.contents(space, held)
-        tenants[row] = np.count_nonzero(np.bincount(inside.buffer))
+        sharers[row] = (_Depth.of(space, inside) if band.is_nested else everywhere).most_in(band)
         for run in runs(inside, space.label).values():
             share = (np.minimum(run.stop, band.stop) - np.maximum(run.start, band.start)) / (band.stop - band.start)
             area = _area_until(edges, run.lower, share) - _area_until(edges, run.upper, share)
             np.maximum(fullness[row], np.diff(area) / np.diff(edges), out=fullness[row])
-    return Reuse(bands, edges, fullness.clip(0, 1), tenants)
+    return Reuse(bands, edges, fullness.clip(0, 1), sharers)
 
 
 def _block_bands(space: SpaceIndex, window: Area) -> list[Band]:

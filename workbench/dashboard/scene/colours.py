@@ -53,9 +53,12 @@ def _of_tensors(space: SpaceIndex, scheme: str) -> Colouring:
         return _by_size(sizes)
     if scheme == "kind":
         category, kinds = pd.factorize(pd.Series([kinds[0] for kinds in space.kinds[: space.planned_count]]))
+        if space.plan.program and space.plan.program.regions:  # as the same bytes are called under an interpreter
+            kinds = pd.Index(["scratch" if kind == "workspace" else kind for kind in kinds])
         return Colouring(scheme, category, list(kinds), [BY_KIND.get(kind, GREY) for kind in kinds])
     if scheme == "op":
-        return _by_weight(scheme, buffers["op"].where(buffers["op"] != "", buffers["kind"]), sizes)
+        is_result = (buffers["op"] != "") & (buffers["kind"] != "scratch")
+        return _by_weight(scheme, buffers["op"].where(is_result, buffers["kind"]), sizes)
     numbers = buffers[scheme].astype("Int64")
     return _by_weight(scheme, (f"{scheme} " + numbers.astype(str)).where(numbers.notna()), sizes)
 

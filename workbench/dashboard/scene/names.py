@@ -5,8 +5,11 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 from itertools import takewhile
 
+from engine.facade import Excerpt
 from workbench.dashboard.indexes.plan_index import PlanIndex
 from workbench.present.wording import shortened
+
+LENGTHS = (70, 48, 32, 24, 16, 12, 8)  # few, since names are told apart once for each
 
 
 class ShortNames(dict[str, str]):
@@ -50,10 +53,38 @@ class ShortNames(dict[str, str]):
             waiting += self._alike(group)
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=32)
 def _short_names(index: PlanIndex, letters: int) -> ShortNames:
     return ShortNames([*index.plan.homes, *index.piece_names.values(), *(step.name for step in index.steps)], letters)
 
 
 def short_name(index: PlanIndex, name: str, letters: int) -> str:
     return name if len(name) <= letters else _short_names(index, letters)[name]
+
+
+def _at_most(index: PlanIndex, name: str, letters: int) -> str:
+    """For a name that must leave room for other words."""
+    if len(name) <= letters:
+        return name
+    return short_name(index, name, next((length for length in LENGTHS if length <= letters), LENGTHS[-1]))
+
+
+def drawn_name(index: PlanIndex, name: str, letters: int) -> str:
+    """A piece goes by its origin, and what is no tensor by its purpose."""
+    if name in index.owners:
+        what, owner = index.owners[name]
+        return what + _at_most(index, owner, letters - len(what))
+    return short_name(index, index.piece_names.get(name, name), letters)
+
+
+def buffer_title(index: PlanIndex, excerpt: Excerpt, buffer: int, letters: int) -> str:
+    """What to write beside a buffer's size or offset: all its tensors, or one and the number of the others."""
+    name, others = excerpt.name_of(buffer), excerpt.others_in(buffer)
+    if not others:
+        return drawn_name(index, name, letters)
+    if others < letters and len(names := excerpt.tensors_of(buffer)) > others:
+        listed = ", ".join(index.piece_names.get(each, each) for each in names)
+        if len(listed) <= letters:
+            return listed
+    more = f" +{others:,}"
+    return _at_most(index, index.piece_names.get(name, name), letters - len(more)) + more

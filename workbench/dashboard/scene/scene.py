@@ -8,7 +8,7 @@ from typing import NamedTuple
 from engine.facade import Area, Explanation, Rectangles
 from workbench.dashboard.indexes.plan_index import budgeted_spaces
 from workbench.dashboard.scene.colours import colouring
-from workbench.dashboard.scene.names import short_name
+from workbench.dashboard.scene.names import buffer_title, drawn_name
 from workbench.dashboard.scene.theme import find_theme
 from workbench.dashboard.session.current_plan import CurrentPlan
 from workbench.dashboard.session.query import Changes, Focus, Query, Span, View, Zoom, read_record, read_span
@@ -79,7 +79,9 @@ class Scene:
 
     @cached_property
     def visible(self) -> Rectangles:
-        held = self.excerpt.rectangles
+        return self.in_view(self.excerpt.rectangles)
+
+    def in_view(self, held: Rectangles) -> Rectangles:
         if not self.is_zoomed:
             return held
         in_steps = (held.upper > self.steps.low) & (held.lower < self.steps.high)
@@ -91,11 +93,18 @@ class Scene:
         return self.excerpt.buffer_of(self.focus.buffer)
 
     @cached_property
+    def selected_area(self) -> Area | None:
+        """The selected tensor's own steps and bytes."""
+        return None if self.selected is None else self.index.area_of(self.focus.buffer)
+
+    @cached_property
     def cursor(self) -> int | None:
-        """The step that the user has picked, or else the first one of the selected buffer."""
+        """The step that the user has picked, or else the first one of the selection."""
         if re.fullmatch("-?[0-9]{1,19}", self.focus.step):
             return self.excerpt.nearest_step(int(self.focus.step))
-        return None if self.selected is None else self.excerpt.step_in_life(self.selected)
+        if self.selected is None or self.selected_area is None:
+            return None
+        return self.excerpt.step_in_life(self.selected, self.selected_area.lower)
 
     @property
     def step(self) -> int:
@@ -107,8 +116,12 @@ class Scene:
         return self.explainer.at(self.step)
 
     def short(self, name: str, letters: int) -> str:
-        """A tensor's or node's name in that many letters at most, unlike every other. A piece goes by its origin."""
-        return short_name(self.index, self.index.piece_names.get(name, name), letters)
+        """A tensor's or node's name in that many letters at most, unlike every other."""
+        return drawn_name(self.index, name, letters)
+
+    def title(self, buffer: int, letters: int) -> str:
+        """A buffer's name, which says so if it stands for several tensors."""
+        return buffer_title(self.index, self.excerpt, buffer, letters)
 
     def origin_of(self, name: str) -> str:
         """Which part of which original tensor this is, in a shrunk model."""
@@ -120,12 +133,36 @@ class Scene:
     def select(self, name: str, step: int | None = None) -> Changes:
         """The changes that select a tensor or buffer and bring it into view, lifting any filter that hides it."""
         changes: Changes = {"buffer": name, "step": None if step is None else str(step)}
-        buffer = self.space.buffer_of(name)
-        if buffer is None:
-            return changes | {"space": self.index.space_of(name), "steps": None, "bytes": None}
-        if not self.excerpt.passes[buffer]:
-            return changes | {"batch": None, "subgraph": None}
-        return changes | self.framing(buffer) if self.is_zoomed and buffer not in self.visible.buffer else changes
+        space = self.space.name if self.space.buffer_of(name) is not None else self.index.space_of(name)
+        if space is None:
+            return changes
+        if not self.index.explainer(space, *self.excerpt.filter).excerpt.shows(name):
+            changes |= {"batch": None, "subgraph": None}
+        if space != self.space.name:
+            return changes | {"space": space, "steps": None, "bytes": None}
+        return changes | self._bringing_into_view(self.index.area_of(name)) if self.is_zoomed else changes
+
+    def following(self) -> Changes:
+        """The changes that bring the selection back into view, as after a new plan has moved it. Often none."""
+        name = self.focus.buffer
+        if not name or self.index.space_of(name) is None:
+            return {}
+        changes = self.select(name)
+        del changes["buffer"], changes["step"]
+        return changes
+
+    def _bringing_into_view(self, area: Area) -> Changes:
+        """The zoom stays as close as it is, and moves only along an axis on which it misses the area."""
+        axes = {"steps": (self.steps, self.all_steps, Span(area.lower, area.upper))}
+        if area.start >= 0:
+            axes["bytes"] = self.bytes, self.all_bytes, Span(area.start, max(area.stop, area.start + 1))
+        changes: Changes = {}
+        for key, (view, whole, wanted) in axes.items():
+            seen = min(view.high, wanted.high) - max(view.low, wanted.low)
+            if seen < min(view.length, wanted.length) / 2:
+                centred = view.moved(sum(wanted) / 2 - sum(view) / 2)
+                changes[key] = centred.widened(max(1, 1.5 * wanted.length / view.length)).text(whole)
+        return changes
 
     def go_to(self, step: int) -> Changes:
         """The changes that put the cursor on a step and keep it in view, lifting any filter that hides it."""

@@ -17,6 +17,7 @@ BY_KIND = {
     "input": GREEN,
     "output": ORANGE,
     "workspace": SAND,
+    "scratch": RUST,
     "continuous": VIOLET,
     "virtual": CYAN,
     "atomic": RUST,
@@ -27,7 +28,7 @@ BY_KIND = {
     "state": ORANGE,
     "ring": VIOLET,
     "overlapping": CYAN,
-    "rest": "#d5dae1",
+    "rest": SAND,
 }
 BY_PART = {  # of the RAM
     "tensors": BLUE,

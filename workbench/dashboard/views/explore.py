@@ -13,6 +13,7 @@ from workbench.dashboard.scene.scene import Scene
 from workbench.dashboard.session.query import Changes, Span
 from workbench.dashboard.session.visit import Visit
 from workbench.dashboard.views import details, loader, search, table
+from workbench.dashboard.views.row_details import KIND_TITLES, row_keys
 from workbench.dashboard.views.widgets import action, card, chart, icon_action, select, slot, swatch
 
 
@@ -27,6 +28,7 @@ def page(visit: Visit, scene: Scene) -> Component:
             chart("map", "Buffers by step and address", memory_map(scene)),
             slot("legend", legend(scene), "legend"),
             tools=[slot("colour", colour), slot("zoom-tools", zoom_tools(scene), "tools")],
+            id="map-card",
         ),
         card(
             "Lifetimes",
@@ -45,7 +47,7 @@ def page(visit: Visit, scene: Scene) -> Component:
     ]
     panel = [search.search_box(scene, visit.page), slot("details", details.details(scene))]
     return html.Div(
-        [html.Div(cards, className="stack"), html.Aside(panel, className="card panel")], className="with-panel"
+        [html.Div(cards, className="stack"), html.Aside(panel, className="card panel")], className="with-panel explore"
     )
 
 
@@ -56,10 +58,14 @@ def heat_legend() -> Component:
 def legend(scene: Scene) -> list[Component]:
     colouring = scene.colouring
     present = np.flatnonzero(np.bincount(colouring.category[scene.excerpt.passes])).tolist()
-    keys: list[Component] = [html.Span([swatch(colouring.colours[each]), colouring.labels[each]]) for each in present]
+    titles = KIND_TITLES if scene.index.by_rows.applies else {}
+    labels = [titles.get(label, label) for label in colouring.labels]
+    present = [each for each in present if not (titles and labels[each] == "ring")]  # which has a key of its own
+    keys: list[Component] = [html.Span([swatch(colouring.colours[each]), labels[each]]) for each in present]
     if scene.plan.cleans:
         keys.append(html.Span([html.Span(className="swatch hatched"), "zeroed"]))
-    return keys
+    marks = row_keys(scene)
+    return [*keys, html.Div(marks, className="legend marks")] if marks else keys
 
 
 def zoom_tools(scene: Scene) -> list[Component]:

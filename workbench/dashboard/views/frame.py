@@ -53,10 +53,11 @@ def frame(visit: Visit) -> dict[str, Any]:
     made, error = _planned(visit)
     current = made.current if made else None
     try:
-        body = current and _plan(visit, Scene.of(current, visit.query))
+        scene = current and Scene.of(current, visit.query)
+        body, to_selection = (_plan(visit, scene), scene.following()) if scene else (None, {})
     except Exception as failure:  # the controls must stay, so that the user can go elsewhere
         log_if_defect(failure)
-        body, error = None, failure
+        body, to_selection, error = None, {}, failure
     controls, question = toolbar.toolbar(visit, current), status.question(visit, error)
     below = [slot("sizes", question), slot("plan", body)]
     in_sight = mistakes.mark_fields(html.Div([controls, *below]), visit.messages | visit.refused, visit.typed)
@@ -66,6 +67,7 @@ def frame(visit: Visit) -> dict[str, Any]:
         "tree": [header.header(visit, current), html.Main(main, id="main")],
         "title": f"{current.plan.model.name} · memplan" if current else "memplan",
         "plan": current and current.id,
+        "toSelection": to_selection,
         "refusal": message_for(error) if error and not question else None,
         "isWaiting": visit.is_waiting,
         "needsOwnPlan": bool(visit.model and visit.model.overlaps_on_purpose),

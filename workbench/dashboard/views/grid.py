@@ -18,6 +18,8 @@ _ADDRESS_COLUMNS = {"offset", "offset_a", "offset_b", "address", "relative_offse
 _TENSOR_COLUMNS = ("tensor", "id", "variable", "name")
 # Longer names are shortened here, where the part that tells them apart can be kept. A tooltip has the whole name.
 _MOST_LETTERS = {"id": 30, "tensor": 28, "piece_of": 21, "node": 21, "producer": 21, "last_reader": 21}
+_NOTE_LETTERS = 36
+_MORE_LETTERS = 8  # for the title of a buffer with several tensors
 _TITLES = {"id": "Buffer", "lower": "First step", "upper": "Freed at", "op": "Operator"}
 
 
@@ -68,23 +70,27 @@ def _column(name: str, values: pd.Series, title: str) -> dict[str, Any]:
     is_number = pd.api.types.is_integer_dtype(values)
     samples = [values.min(), values.max()] if is_number and len(values) else values.head(_BLOCK_ROWS).tolist()
     longest = max((len(cell_text(name, value)) for value in samples), default=0)
-    longest = min(longest, _MOST_LETTERS.get(name, 60))
+    longest = min(longest + (_MORE_LETTERS if name == "id" else 0), _MOST_LETTERS.get(name, 60))
     least = max(len(title) + 2, longest if is_number or name in _MOST_LETTERS else min(longest, 12))
+    if name == "note":
+        least = longest = min(int(values.str.len().max()), _NOTE_LETTERS)
     letter = 8.2 if not is_number and sum(str(text).isupper() for text in samples) > len(samples) / 2 else 6.8  # pixels
     column = {"field": name, "headerName": title, "minWidth": letter * least + 22, "flex": max(least, longest)}
     return column | ({"type": "rightAligned"} if is_number else {"tooltipField": f"_whole_{name}"})
 
 
 def row_in_focus(scene: Scene, frame: pd.DataFrame) -> int | None:
-    """The row that best matches the selection: its buffer at its step, or else either."""
-    of_buffer = at_step = np.zeros(len(frame), dtype=bool)
+    """The row that best matches the selection: its tensor at its step, or else the tensor, its buffer or the step."""
+    of_tensor = of_buffer = at_step = np.zeros(len(frame), dtype=bool)
     if scene.selected is not None and (column := next((name for name in _TENSOR_COLUMNS if name in frame), None)):
-        of_buffer = (
-            frame[column].isin((scene.space.ids[scene.selected], *scene.space.tensors[scene.selected])).to_numpy()
-        )
+        names = scene.space.ids[scene.selected], *scene.space.tensors[scene.selected]
+        of_tensor = of_buffer = frame[column].isin(names).to_numpy()
+        if len(names) > 2:
+            of_tensor = frame[column].isin([scene.focus.buffer]).to_numpy()
     if scene.cursor is not None and "step" in frame:
         at_step = (frame["step"] == scene.cursor).fillna(False).to_numpy(bool)
-    return next((int(hits.argmax()) for hits in (of_buffer & at_step, of_buffer, at_step) if hits.any()), None)
+    ranked = of_tensor & at_step, of_tensor, of_buffer, at_step
+    return next((int(hits.argmax()) for hits in ranked if hits.any()), None)
 
 
 def block_of(scene: Scene, frame: pd.DataFrame, start: int) -> list[dict[str, Any]]:
@@ -93,14 +99,21 @@ def block_of(scene: Scene, frame: pd.DataFrame, start: int) -> list[dict[str, An
     for record in frame.iloc[start : start + _BLOCK_ROWS].to_dict("records"):
         tensor = next((record[name] for name in _TENSOR_COLUMNS if isinstance(record.get(name), str)), "")
         step = None if pd.isna(record.get("step", pd.NA)) else int(record["step"])
-        is_selected = scene.selected is not None and scene.space.buffer_of(tensor) == scene.selected
-        is_placed = tensor in scene.plan.homes or scene.space.buffer_of(tensor) is not None
+        buffer, is_of_buffer = scene.space.buffer_of(tensor), "id" in record
+        is_selected = scene.selected is not None and (
+            buffer == scene.selected if is_of_buffer else tensor == scene.focus.buffer
+        )
+        is_placed = tensor in scene.plan.homes or buffer is not None
+        if is_of_buffer and buffer is not None and scene.excerpt.passes[buffer]:
+            tensor = record["id"] = scene.excerpt.name_of(buffer)
         changes = scene.select(tensor, step) if is_placed else {} if step is None else scene.go_to(step)
         cells = {str(name): cell_text(str(name), value) for name, value in record.items()}
         whole = {f"_whole_{name}": text for name, text in cells.items() if len(text) > _MOST_LETTERS.get(name, 12)}
         cells |= {
             name: short_name(scene.index, cells[name], most) for name, most in _MOST_LETTERS.items() if name in cells
         }
+        if is_of_buffer and buffer is not None and scene.excerpt.others_in(buffer):
+            cells["id"] = scene.title(buffer, _MOST_LETTERS["id"])
         rows.append(cells | whole | {"_selected": is_selected, "_changes": changes})
     return rows
 

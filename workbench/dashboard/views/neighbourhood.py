@@ -37,7 +37,7 @@ def _item(scene: Scene, item: Vertex, place: tuple[float, int], row_length: int)
         step = scene.index.steps[item]
         look = "node current" if item == scene.step else "node"
         return action(step.op or step.name, scene.go_to(item), look, title=step.name, style=style)
-    is_selected = scene.selected is not None and scene.space.buffer_of(item) == scene.selected
+    is_selected = scene.selected is not None and item == scene.focus.buffer
     changes = scene.select(item, scene.step) if item in scene.plan.homes else None
     return action(
         scene.short(item, letters), changes, "tensor current" if is_selected else "tensor", title=item, style=style

@@ -23,9 +23,10 @@ def search_box(scene: Scene, page: Page) -> Component:
 def _results(scene: Scene, page: Page) -> Component | None:
     if not page.find.strip():
         return None
-    found = _remembered(scene.index, page.find, scene.space.name, scene.cursor)
+    found = _remembered(scene.index, page.find, scene.space.name, scene.cursor, scene.excerpt.filter)
     if not found:
-        return empty("Nothing has that name or address.")
+        is_filtered = scene.excerpt.steps is not None
+        return empty("Nothing has that name or address" + (" under these filters." if is_filtered else "."))
     listed = int(page.matches) if page.matches.isdecimal() and len(page.matches) < 6 else _LISTED
     wholes = {name: Scene(scene.current, View(space=name)) for name in {match.space for match in found[:listed]}}
     entries = [_entry(scene, wholes[match.space], match) for match in found[:listed]]
@@ -43,7 +44,13 @@ def _entry(scene: Scene, whole: Scene, match: Match) -> Component:
         around: Changes = {"buffer": None, "steps": Span(step - 8, step + 9).text(scene.all_steps), "bytes": None}
         return html.Li([link(scene, match.name, scene.go_to(step) | around), html.Small(f"node, step {step:,}")])
     changes = scene.select(match.name) | whole.framing(buffer)
-    where = steps_text(*whole.space.extent(buffer)[:2])
+    where = steps_text(*scene.index.area_of(match.name)[:2])
     if match.space != scene.space.name:
-        changes, where = changes | {"batch": None, "subgraph": None}, f"{match.space}, {where}"
-    return html.Li([link(scene, match.name, changes), html.Small(where)])
+        where = f"{match.space}, {where}"
+    notes = [
+        scene.index.notes.get(match.name),
+        "in the padding of its buffer" if match.is_padding else None,
+        "outside the filters" if "batch" in changes else None,
+    ]
+    note = html.Small(said, className="note") if (said := " · ".join(filter(None, notes))) else None
+    return html.Li([link(scene, match.name, changes), html.Small(where, className="where"), note])

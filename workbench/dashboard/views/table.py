@@ -23,6 +23,8 @@ def table_card(scene: Scene, page: Page) -> Component:
     count = counted(len(whole), "row") if len(listed) == len(whole) else f"{len(listed):,} of {len(whole):,} rows"
     has_own = name in ("nodes", "buffers") and len(scene.space) > scene.space.planned_count
     own = " Names in brackets are the runtime’s own bytes, which the CSV leaves out." if has_own else ""
+    if name in ("nodes", "addresses") and "note" in whole and not index.by_rows.applies:
+        own += " A slice’s size counts from its offset; the CSV has the whole size."
     about = [f"{TABLES[name].about}{own} {count}. ", _other_spaces(scene, page, whole)]
     picker = choices("Table", "table", {other: TABLES[other].title for other in index.table_names}, name)
     tools = [
@@ -64,6 +66,9 @@ def informative(index: PlanIndex, name: str) -> pd.DataFrame:
     dull += ["space"] if "space" in table and table["space"].eq(index.space_names[0]).all() else []
     twins = (("tensors", "id"), ("stored", "size"))
     dull += [column for column, twin in twins if {column, twin} <= set(table) and table[column].equals(table[twin])]
+    if "note" in table:  # which needs the room
+        dull += ["tensors"] if "tensors" in table else []
+        dull += [column for column in ("op", "index", "kind") if column in table and index.by_rows.applies]
     return table.drop(columns=dull) if len(table) else table
 
 

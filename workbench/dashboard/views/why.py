@@ -9,11 +9,13 @@ from dash.development.base_component import Component
 from engine.facade import Alive, Explanation, format_size
 from workbench.dashboard.charts.curve import usage_curve
 from workbench.dashboard.indexes.costs import OperatorCost, costs_by_part
+from workbench.dashboard.indexes.table_notes import with_notes
 from workbench.dashboard.scene.scene import Scene
-from workbench.dashboard.scene.theme import BLUE, ORANGE, VIOLET, part_colours
+from workbench.dashboard.scene.theme import BLUE, ORANGE, RUST, VIOLET, part_colours
 from workbench.dashboard.session.query import Changes
 from workbench.dashboard.session.visit import Visit
 from workbench.dashboard.views.grid import grid
+from workbench.dashboard.views.row_details import region_remark
 from workbench.dashboard.views.widgets import (
     action,
     answer,
@@ -52,10 +54,14 @@ def page(visit: Visit, scene: Scene) -> Component:
 
 
 def costs_card(scene: Scene) -> Component | None:
+    def companions(step: int) -> Component | None:
+        steps = scene.index.by_rows.region_at(step)
+        return html.Small(f" in turn with {len(steps) - 1:,} more") if steps else None
+
     def ranking(part: str, costs: list[OperatorCost]) -> Component:
         rows = [
             [
-                link(scene, scene.index.step_name(step), scene.go_to(step) | {"buffer": None}),
+                [link(scene, scene.index.step_name(step), scene.go_to(step) | {"buffer": None}), companions(step)],
                 meter(count / costs[0].size),
                 size(count),
             ]
@@ -81,8 +87,10 @@ def step_tools(scene: Scene) -> list[Component]:
 
 
 def split_bar(record: Explanation) -> Component:
+    scratch = record.kernel_scratch
+    live = [("Tensors", record.live - scratch, BLUE), ("Scratch", scratch, RUST)] if scratch is not None else []
     parts = [
-        ("Live data", record.live, BLUE),
+        *(live or [("Live data", record.live, BLUE)]),
         ("Padding", record.padding, ORANGE),
         *((part.capitalize(), record.runtime[part], colour) for part, colour in part_colours(record.runtime).items()),
         *([("Outside the filter", record.hidden, VIOLET)] if record.hidden else []),
@@ -109,10 +117,17 @@ def reason(scene: Scene) -> Component:
     verb = "needs" if len(record.alive) == 1 else "need"
     headline = f"{counted(len(record.alive), 'buffer')} {verb} {format_size(held)} at once at {where}"
     waits = f", and stays until {scene.short(largest.last_reader, 48)} has read it" if largest.last_reader else ""
-    detail = f"The largest, {scene.short(largest.id, 48)}, takes {format_size(largest.size)}{waits}."
+    name = scene.short(largest.id, 48)
+    if largest.others:
+        name = f"which {name} shares with {counted(largest.others, 'other tensor')}"
+    elif ring := scene.index.by_rows.rings.get(largest.id):
+        name, waits = f"a ring with {ring.share} of {name}", ""
+    elif largest.id in scene.index.owners:
+        name = f"the {name}"
+    detail = f"The largest, {name}, takes {format_size(largest.size)}{waits}."
     if record.fragmentation and not record.is_filtered:
         detail += f" The layout adds {format_size(record.fragmentation)} of fragmentation."
-    return answer("plain", headline, detail)
+    return answer("plain", headline, detail, region_remark(scene, record.step))
 
 
 def split_card(record: Explanation) -> Component:
@@ -121,11 +136,17 @@ def split_card(record: Explanation) -> Component:
     return card(f"Where the {format_size(record.peak)} go", split_bar(record), *said, about=f"{moment(record)}.")
 
 
-def alive_table(record: Explanation) -> pd.DataFrame:
-    columns = [
-        name for name in Alive.__dataclass_fields__ if record.node or name not in ("kind", "producer", "last_reader")
-    ]
+def alive_table(scene: Scene) -> pd.DataFrame:
+    record, space = scene.explanation, scene.space
+    dull = ("others",) if record.node else ("others", "kind", "producer", "last_reader")
+    columns = [name for name in Alive.__dataclass_fields__ if name not in dull]
     alive = pd.DataFrame({name: [getattr(buffer, name) for buffer in record.alive] for name in columns})
+    if scene.index.by_rows.applies:  # the notes say more
+        alive = alive.drop(columns="kind")
+    if "note" in space.buffers:
+        notes = space.buffers["note"].tolist()
+        buffers = (space.buffer_of(entry.id) for entry in record.alive)
+        alive = with_notes(alive, [notes[buffer] for buffer in buffers if buffer is not None], "offset")
     return alive if alive["concurrent"].any() else alive.drop(columns="concurrent")
 
 
@@ -134,13 +155,13 @@ def alive_titles(scene: Scene) -> dict[str, str]:
 
 
 def alive_rows(scene: Scene) -> pd.DataFrame:
-    return alive_table(scene.explanation).assign(step=scene.step)
+    return alive_table(scene).assign(step=scene.step)
 
 
 def _alive_card(scene: Scene) -> Component:
     record = scene.explanation
     if record.alive:
-        body = grid(scene, "alive-grid", "alive", alive_table(record), alive_titles(scene))
+        body = grid(scene, "alive-grid", "alive", alive_table(scene), alive_titles(scene))
     else:
         body = empty("Nothing is alive at this step.")
     title = html.Span(f"Alive at step {record.step:,}: {counted(len(record.alive), 'buffer')}", id="alive-title")

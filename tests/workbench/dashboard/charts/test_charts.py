@@ -80,9 +80,10 @@ def test_the_heatmap_gives_the_share_of_each_block_that_is_in_use(tmp_path):
     scene = scene_of(planned_list(tmp_path, rows, strategy="max"))
     reuse = reuse_in(scene)
     assert reuse.fullness.tolist() == [[1, 0, 0.25, 0], [1, 1, 1, 1]]
-    assert reuse.tenants.tolist() == [2, 1]
+    assert reuse.sharers.tolist() == [2, 1]
     assert lesson(scene) == (
-        "Block 1 works hardest, 100% full on average. Block 0 is reused most, by 2 buffers. Block 0 stands 69% idle."
+        "Block 1 works hardest, 100% full on average. "
+        "Block 0 is reused most: 2 buffers use the same bytes. Block 0 stands 69% idle."
     )
 
 
