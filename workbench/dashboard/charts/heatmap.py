@@ -1,12 +1,12 @@
 """The reuse heatmap: how full each block, or each band of addresses, is over time."""
 
 import math
-from functools import lru_cache
 
 import numpy as np
 
 from workbench.dashboard.charts import base
 from workbench.dashboard.charts.base import Spec
+from workbench.dashboard.indexes.remembered import remembered
 from workbench.dashboard.indexes.reuse import Band, Reuse, reuse_of
 from workbench.dashboard.scene.scene import Scene
 from workbench.dashboard.session.query import Span
@@ -17,7 +17,7 @@ _TOOLTIP = (
     "<b>%{z:.0%} full</b> of %{customdata[0]:,} bytes<br>"
     "most buffers that use one byte of this row: %{customdata[1]:,}<extra></extra>"
 )
-_remembered = lru_cache(maxsize=8)(reuse_of)  # a new selection changes nothing in it
+_remembered = remembered(8)(reuse_of)  # a new selection changes nothing in it
 
 
 def reuse_in(scene: Scene) -> Reuse:

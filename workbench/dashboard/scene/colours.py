@@ -1,6 +1,5 @@
 """Which buffer gets which colour."""
 
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from engine.facade import SpaceIndex
+from workbench.dashboard.indexes.remembered import remembered
 from workbench.dashboard.scene.theme import BY_KIND, BY_SIZE, CATEGORIES, GREY, part_colours
 from workbench.present.wording import round_size
 
@@ -22,7 +22,7 @@ class Colouring(NamedTuple):
     colours: list[str]
 
 
-@lru_cache(maxsize=8)
+@remembered(8)
 def schemes_for(space: SpaceIndex) -> list[str]:
     """The schemes that apply, the most telling first."""
     kinds = {kinds[0] for kinds in space.kinds[: space.planned_count]}
@@ -37,7 +37,7 @@ def schemes_for(space: SpaceIndex) -> list[str]:
     return [scheme for scheme in order if applies[scheme]]
 
 
-@lru_cache(maxsize=8)
+@remembered(8)
 def colouring(space: SpaceIndex, scheme: str) -> Colouring:
     """By the most telling scheme, if this one does not apply. The runtime's own bytes keep their colours in all."""
     scheme = scheme if scheme in schemes_for(space) else schemes_for(space)[0]

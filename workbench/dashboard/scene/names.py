@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from functools import lru_cache
 from itertools import takewhile
 
 from engine.facade import Excerpt
 from workbench.dashboard.indexes.plan_index import PlanIndex
+from workbench.dashboard.indexes.remembered import remembered
 from workbench.present.wording import shortened
 
 LENGTHS = (70, 48, 32, 24, 16, 12, 8)  # few, since names are told apart once for each
@@ -53,7 +53,7 @@ class ShortNames(dict[str, str]):
             waiting += self._alike(group)
 
 
-@lru_cache(maxsize=32)
+@remembered(32)
 def _short_names(index: PlanIndex, letters: int) -> ShortNames:
     return ShortNames([*index.plan.homes, *index.piece_names.values(), *(step.name for step in index.steps)], letters)
 

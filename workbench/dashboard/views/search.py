@@ -1,10 +1,9 @@
 """Finding a tensor, a node or an address, and zooming to it."""
 
-from functools import lru_cache
-
 from dash import html
 from dash.development.base_component import Component
 
+from workbench.dashboard.indexes.remembered import remembered
 from workbench.dashboard.indexes.search import Match, search
 from workbench.dashboard.scene.scene import Scene
 from workbench.dashboard.session.query import Changes, Page, Span, View
@@ -12,7 +11,7 @@ from workbench.dashboard.views.widgets import action, empty, link, search_field,
 from workbench.present.wording import steps_text
 
 _LISTED = 100  # at first, and so many more on each request
-_remembered = lru_cache(maxsize=4)(search)  # each frame lists the matches again
+_remembered = remembered(4)(search)  # each frame lists the matches again
 
 
 def search_box(scene: Scene, page: Page) -> Component:

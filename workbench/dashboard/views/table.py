@@ -1,7 +1,5 @@
 """The plan as tables: per node, per buffer, and whichever of the loader's tables it has."""
 
-from functools import lru_cache
-
 import numpy as np
 import pandas as pd
 from dash import html
@@ -9,6 +7,7 @@ from dash.development.base_component import Component
 
 from engine.facade import Excerpt
 from workbench.dashboard.indexes.plan_index import PlanIndex
+from workbench.dashboard.indexes.remembered import remembered
 from workbench.dashboard.scene.scene import Scene
 from workbench.dashboard.session.query import Page
 from workbench.dashboard.session.tables import TABLES
@@ -57,7 +56,7 @@ def size_titles(table: pd.DataFrame) -> dict[str, str]:
     return {"size": "Padded size", "stored": "Size"} if "stored" in table else {}
 
 
-@lru_cache(maxsize=8)
+@remembered(8)
 def informative(index: PlanIndex, name: str) -> pd.DataFrame:
     """Without the columns that say nothing in this plan; the CSV keeps them all."""
     table = index.table(name)
@@ -78,7 +77,7 @@ def rows(scene: Scene, page: Page) -> pd.DataFrame:
     return _rows(scene.index, _table_name(scene, page), excerpts, bool(page.spaces), page.filter.strip())
 
 
-@lru_cache(maxsize=4)  # the grid asks again for each block of rows
+@remembered(4)  # the grid asks again for each block of rows
 def _rows(index: PlanIndex, name: str, excerpts: tuple[Excerpt, ...], every_space: bool, text: str) -> pd.DataFrame:
     table = index.table(name)
     passes = np.all([excerpt.passing(table) for excerpt in excerpts], axis=0)

@@ -1,7 +1,5 @@
 """Why is it this big? The usage curve, the split of the peak, and what is alive."""
 
-from functools import lru_cache
-
 import pandas as pd
 from dash import html
 from dash.development.base_component import Component
@@ -9,6 +7,7 @@ from dash.development.base_component import Component
 from engine.facade import Alive, Explanation, format_size
 from workbench.dashboard.charts.curve import usage_curve
 from workbench.dashboard.indexes.costs import OperatorCost, costs_by_part
+from workbench.dashboard.indexes.remembered import remembered
 from workbench.dashboard.indexes.table_notes import with_notes
 from workbench.dashboard.scene.scene import Scene
 from workbench.dashboard.scene.theme import BLUE, ORANGE, RUST, VIOLET, part_colours
@@ -36,7 +35,7 @@ from workbench.present.wording import counted, percent
 _FREE = "var(--line)"
 _RANKED = 6
 _COST_TITLES = {"tensors": "Tensors alive while it runs", "scratch": "Scratch", "persistent": "Persistent records"}
-_costs_by_part = lru_cache(maxsize=4)(costs_by_part)  # they do not change with the step
+_costs_by_part = remembered(4)(costs_by_part)  # they do not change with the step
 _SCRATCH = "This is all the scratch of this step. “Will it fit?” counts only what does not fit between the tensors."
 _TERMS = "Padding is alignment and guards. Fragmentation is what stays unused even at the fullest step."
 
