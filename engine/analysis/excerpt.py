@@ -27,7 +27,7 @@ class Excerpt:
         exists = _in_batch(space, chosen.batch)
         used = [] if self.steps is None else _made_in_batch(space, space.names_at(self.steps), chosen.batch)
         self._used = set(used)
-        self._names = {space.buffer_of(name): name for name in reversed(used)}
+        self._names = {buffer: name for name in reversed(used) if (buffer := space.buffer_of(name)) is not None}
         self.passes = exists if self.steps is None else exists & np.isin(np.arange(len(space)), list(self._names))
         everything = space.rectangles
         # A buffer that the filter hides still takes its bytes, unless it belongs to another batch.

@@ -104,7 +104,7 @@ def test_an_address_lists_all_its_holders_with_their_steps(tab, tmp_path):
     tab.upload(
         write_list(tmp_path / "row.csv", [*rows, ("far", 0, 1, 64, 4096, "dram")], "id,lower,upper,size,offset,space")
     )
-    tab.change(step="17")
+    tab.change(step="17", strategy="stored")
     tab.page.get_by_label("Search").fill("4096")
     matches = tab.page.locator("#matches li")
     expect(matches).to_have_count(41)

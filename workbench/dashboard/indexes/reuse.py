@@ -50,10 +50,10 @@ class Reuse(NamedTuple):
 
 
 class _Depth(NamedTuple):
-    """How many buffers use each address: `count[i]` from `address[i]` on."""
+    """How many buffers use each address: `users[i]` from `address[i]` on."""
 
     address: Ints
-    count: Ints
+    users: Ints
 
     @classmethod
     def of(cls, space: SpaceIndex, held: Rectangles) -> "_Depth":
@@ -70,7 +70,7 @@ class _Depth(NamedTuple):
 
     def most_in(self, band: Band) -> int:
         first, stop = np.searchsorted(self.address, band.start, "right") - 1, np.searchsorted(self.address, band.stop)
-        return int(self.count[first:stop].max(initial=0))
+        return int(self.users[first:stop].max(initial=0))
 
 
 def reuse_of(excerpt: Excerpt, window: Area) -> Reuse:

@@ -16,7 +16,7 @@ def shared_buffer_notes(plan: Plan) -> dict[str, str]:
 def with_notes(table: pd.DataFrame, notes: Sequence[str], after: str) -> pd.DataFrame:
     if any(notes):
         table = table.copy(deep=False)
-        table.insert(list(table).index(after) + 1, "note", pd.array(list(notes), dtype="str"))
+        table.insert(list(table).index(after) + 1, "note", pd.Series(notes, table.index, "str"))
     return table
 
 
