@@ -10,6 +10,7 @@ import onnx
 
 import engine
 from benchmarks.harness import Detail, Row
+from engine.analysis.saving import saving_on_stored
 
 
 def decoder_dims(past: int, new: int, total: int) -> dict[str, int]:
@@ -72,4 +73,19 @@ def rows(data: Path) -> Iterator[Row]:
     yield {"Model": f"All {len(paths)}", **counts, "Seconds": f"at most {slowest:.2f}"}
 
 
-PARTS = {"models": rows}
+def stored_rows(data: Path) -> Iterator[Row]:
+    """Ascend models against the plan that their compiler stored."""
+    for path in sorted((data / "graphengine").iterdir()):
+        model = engine.load(path)
+        stored = engine.verify(model)
+        savings = {
+            f"`{name}`": saving_on_stored(engine.plan(model, engine.Options(strategy=name)), stored)
+            for name in ("priority", "best")
+        }
+        row = {"Model": path.name, "Stored": f"{stored.peak:,}"}
+        row |= {name: f"{saving.fraction:.1%}" for name, saving in savings.items() if saving}
+        is_like_for_like = stored.peak and not any(saving and saving.caveat for saving in savings.values())
+        yield row if is_like_for_like else Detail(row)
+
+
+PARTS = {"models": rows, "stored": stored_rows}

@@ -15,6 +15,7 @@ from tests.formats.tflite import models as tflite_models
 from tests.generate import random_graph
 
 USUAL = 2000  # nodes or buffers
+WEIGHTS = 2**32  # bytes, in an .om file
 
 
 def _inputs(count: int) -> list[tuple[int, int]]:
@@ -49,7 +50,12 @@ def _tflite(folder: Path, count: int) -> Path:
 def _dump(form: str) -> Callable[[Path, int], Path]:
     def write(folder: Path, count: int) -> Path:
         ops = [dumps.op(f"t{index}", "Add", f"t{a} t{b}") for index, (a, b) in enumerate(_inputs(count), start=1)]
-        return dumps.saved(folder, dumps.dump(dumps.data("t0"), *ops, dumps.result(f"t{count}")), form)
+        message = dumps.dump(dumps.data("t0"), *ops, dumps.result(f"t{count}"))
+        if form != "binary":
+            return dumps.saved(folder, message, form)
+        with (folder / "model.om").open("wb") as file:
+            file.truncate(file.write(dumps.as_om(dumps.compressed(message), beyond=WEIGHTS)) + WEIGHTS)
+        return folder / "model.om"
 
     return write
 
@@ -60,6 +66,7 @@ CASES = {
     "Read a buffer list": (_list, READ),
     "Read ONNX": (_onnx, READ),
     "Read TFLite": (_tflite, READ),
+    "Read a 4 GiB `.om`": (_dump("binary"), READ),
     "Read a GraphEngine model": (_dump("json"), READ),
     "Read a GraphEngine text dump": (_dump("proto"), READ),
     **{f"`{name}`": (_graph, f"plan --strategy {name}") for name in STRATEGIES if name != "naive"},
@@ -67,7 +74,7 @@ CASES = {
     "`check`": (_graph, "check nodes.csv"),
     "HTML report": (_graph, f"{READ} --report report.html"),
 }
-IN_THE_MANUAL = ("Read graph JSON", "Read ONNX", "Read TFLite", "`best`", "`check`")
+IN_THE_MANUAL = ("Read graph JSON", "Read ONNX", "Read TFLite", "Read a 4 GiB `.om`", "`best`", "`check`")
 
 
 def _measure(command: str, file: Path) -> tuple[float, int]:

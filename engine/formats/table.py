@@ -27,7 +27,7 @@ class Format(NamedTuple):
 FORMATS = {
     "onnx": Format("ONNX model", (".onnx",), "onnx.reader:read", dimensions="onnx.dimensions:dimensions"),
     "tflite": Format("TensorFlow Lite model", (".tflite", ".lite", *c_array.SUFFIXES), "tflite.reader:read"),
-    "graphengine-binary": Format("Ascend model", (".om",), "graphengine.reader:read_binary"),
+    "graphengine-binary": Format("compiled Ascend model", (".om",), "graphengine.reader:read_binary"),
     "graphengine-json": Format("GraphEngine model", (".json",), "graphengine.reader:read_json", mark=rb'"op"\s*:\s*\['),
     "graph": Format("graph JSON", (".json",), "graph_json:read"),
     "graphengine-text": Format(

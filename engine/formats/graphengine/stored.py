@@ -31,7 +31,11 @@ def planned_ops(dump: Dump, ops: Sequence[LinkedOp]) -> set[LinkedOp]:
     if is_dynamic(dump.graph[0]):
         return {linked for linked in ops if linked.part}
     writers = [linked.op for linked in ops if any(linked.outputs) and not linked.is_source]
-    has_offsets = all(op.output_i for op in writers) and any(offset > 0 for each in ops for offset in each.op.output_i)
+    offsets = [offset for linked in ops for offset in linked.op.output_i]
+    if any(each.shape and min(each.shape.dim, default=0) < 0 for op in writers for each in op.output_desc):
+        # Constants and variables have offsets in a dynamic graph too.
+        offsets = [offset for op in writers for offset in op.output_i if offset < ASCEND.variable_base]
+    has_offsets = all(op.output_i for op in writers) and max(offsets, default=0) > 0
     return set(ops) if has_offsets or (dump.number(MEMORY_SIZE) and any(op.output_i for op in writers)) else set()
 
 

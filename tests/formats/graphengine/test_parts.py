@@ -123,6 +123,11 @@ def test_in_a_static_model_an_unknown_shape_has_the_size_that_it_was_given(tmp_p
         engine.verify(model(0))
 
 
+def test_the_address_of_a_variable_does_not_make_a_dynamic_graph_static(tmp_path):
+    ops = [op("v", "Variable", output_i=[2**35]), op("w", "Unique", "v", [desc(-1, size=256)], output_i=[0])]
+    assert engine.load(saved(tmp_path, dump(*ops))).content.tensors["w:0"].size is None
+
+
 @pytest.mark.parametrize(
     ("kind", "second", "shown", "is_safe"),
     [("Variable", 1536, 1536, True), ("Variable", 0, 0, False), ("Constant", 0, 1536, True)],
