@@ -28,7 +28,7 @@ def plan_rows(plan: Any, name: str | None = None) -> tuple[str, list[PlanRow]]:
 def _source(plan: Any, name: str) -> Source:
     if isinstance(plan, str | os.PathLike):
         suffix = PurePath(name).suffix.lower()
-        if suffix in SUFFIXES and suffix not in FORMATS["buffers"].suffixes:
+        if suffix in SUFFIXES and suffix not in (*FORMATS["buffers"].suffixes, ".json"):
             raise InputError(f"a plan is a CSV with the columns id and offset, and this name ends in {suffix}")
         return read_source(plan, name, MAX_TEXT_FILE_BYTES)
     if isinstance(plan, bytes | bytearray):

@@ -17,7 +17,7 @@ from engine.planning.option_parts import ALL_KERNELS, BEST
 from engine.planning.options import DEFAULTS, Options
 from engine.planning.planner import plans_by_library, require_sound, solver_for
 from engine.planning.result import Plan
-from engine.planning.stored_offsets import without_stored_offsets
+from engine.planning.stored_offsets import planning_freely
 
 NO_OFFSETS = "strategy"  # the rule of the one fault of a strategy that gave none
 
@@ -47,10 +47,10 @@ def compare(
     options = replace(options, strategy=BEST, priority=())
     # What the user gave comes first, so that a slip in it costs no search.
     supplied = [_verified(model, given, options, name) for name, given in named]
-    names, free = strategy_names(), without_stored_offsets(model)
-    made = _made(free, options, list(dict.fromkeys([*own, *names])), stop)
+    names, free = strategy_names(), planning_freely(model, options)
+    made = _made(model, free, list(dict.fromkeys([*own, *names])), stop)
     # The runtime may have no use for the file's plan, and an option may have edited the model.
-    stored = [_verified(model, None, options)] if made[BEST].model.stored or free is not model else []
+    stored = [_verified(model, None, options)] if made[BEST].model.stored or free is not options else []
     mine = (plan for choice, plan in made.items() if choice not in names)
     return _named_apart([*(made[name] for name in names), *stored, *supplied, *mine])
 

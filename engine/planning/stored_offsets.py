@@ -6,14 +6,20 @@ import numpy as np
 
 from engine.base.arrays import UNSET
 from engine.ir.model import BufferList, Model
+from engine.planning.options import Options
 
 
 def has_stored_plan(model: Model) -> bool:
     return bool(model.stored) or _is_all_pinned(model)
 
 
+def planning_freely(model: Model, options: Options) -> Options:
+    """The options under which a strategy's plan can stand beside the stored one."""
+    return replace(options, replan=True) if _is_all_pinned(model) else options
+
+
 def without_stored_offsets(model: Model) -> Model:
-    """The model for a strategy to plan. Offsets on only some buffers are the user's demands, and stay."""
+    """Offsets on only some buffers are the user's demands, and stay."""
     if not _is_all_pinned(model):
         return model
     content = model.content

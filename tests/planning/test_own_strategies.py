@@ -149,7 +149,7 @@ def test_verify_takes_memplans_own_tables(table_of):
         ({"a": 0.5}, "'0.5' is not a whole number"),
         ({"id": ["a"], "offset": [0, 1]}, "differ in length"),
         (CHAIN, "lacks the column 'offset'"),
-        (SAMPLES / "tiny.json", "a plan is a CSV"),
+        (SAMPLES / "decoder.onnx", "a plan is a CSV"),
     ],
 )
 def test_what_is_no_plan_gets_a_message(given, cause):

@@ -31,7 +31,7 @@ class Command(NamedTuple):
 
 _NO_STRATEGY = (*_SHRINKING, "strategy")
 _NOT_FOR_COMPILING = (
-    *("target", "dims", "shapes", "bounds", "state", "store", "arena_limit", *_SHRINKING),
+    *("target", "dims", "shapes", "bounds", "state", "replan", "store", "arena_limit", *_SHRINKING),
     *(name for name in RUNTIME_OPTIONS if name not in RUNTIMES["compiled"].options),
     *("in_place_ops", "pools", "keep", "pins", "external"),
 )

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from engine import SharedPlan
 
 MOST_FAULTS = 20
-_ALL_PINNED = "every buffer has a given offset, so nothing was planned; `memplan compare` plans a file's buffers freely"
+_ALL_PINNED = "every buffer has a given offset, so nothing was planned; --replan ignores those of the file"
 
 
 def plan_text(plan: Plan, proofs: Sequence[Fact] = (), saving: Saving | None = None) -> str:

@@ -52,6 +52,9 @@ def test_bad_input_is_named(memplan):
 def test_plan_says_first_that_all_is_pinned(memplan):
     Path("stored.csv").write_text(STORED)
     assert memplan("plan stored.csv").splitlines()[1].split()[0] == "pinned"
+    assert memplan("plan stored.csv --replan --csv new.csv --json")["peak"] == 100
+    assert memplan("check stored.csv new.csv --json")["peak"] == 100
+    assert memplan("check stored.csv --replan --json")["peak"] == 200
     assert "pinned" not in memplan("plan above_the_bound.csv")
 
 

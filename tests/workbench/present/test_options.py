@@ -27,6 +27,7 @@ EXAMPLES = {
     "shapes": (["x=1x576", "y=2,3", "scalar="], {"x": (1, 576), "y": (2, 3), "scalar": ()}),
     "bounds": (["found=2x100"], {"found": (2, 100)}),
     "state": (["a=b", "present.*=past.*"], {"a": "b", "present.*": "past.*"}),
+    "replan": ([], True),
     "store": (["s.json"], Path("s.json")),
     "arena_limit": (["1.5MB"], 1_500_000),
     "ram": (["256K"], 262_144),
