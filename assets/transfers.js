@@ -4,11 +4,31 @@ const NO_SERVER = "The server does not answer. Is memplan still running?";
 
 const noticePart = (part) => document.getElementById(`notice-${part}`);
 
-function notify(text, tone = "", { progress = null, retry = null } = {}) {
+/** `commands` are pairs of a label and a line for the shell. */
+function notify(text, tone = "", { progress = null, retry = null, commands = [] } = {}) {
   noticePart("text").textContent = text;
+  noticePart("commands").replaceChildren(...commands.map(commandRow));
   Object.assign(noticePart("progress"), { hidden: progress === null, value: progress ?? 0 });
   Object.assign(noticePart("force"), { hidden: !retry }).dataset.export = retry;
   Object.assign(document.getElementById("notice"), { hidden: false, className: `notice ${tone}` });
+}
+
+function commandRow([label, line]) {
+  const element = (tag, properties) => Object.assign(document.createElement(tag), properties);
+  const code = element("code", { textContent: line });
+  const button = element("button", { className: "button", textContent: "Copy" });
+  // The usual notice of a copy would take the other commands away.
+  button.onclick = async () => {
+    try {
+      await navigator.clipboard.writeText(line);
+      button.textContent = "Copied";
+    } catch {
+      getSelection().selectAllChildren(code);
+    }
+  };
+  const row = element("div", { className: "declaration" });
+  row.append(element("small", { textContent: label }), code, button);
+  return row;
 }
 
 function dismissNotice() {
@@ -34,7 +54,7 @@ async function lookUp(path, more) {
 }
 
 async function download(what) {
-  notify("Preparing the file…");
+  notify(/\/code(-forced)?$/.test(what) ? "Building the code, and comparing its results…" : "Preparing the file…");
   const response = await fetch(`api/export/${what}${location.search}`).catch(() => null);
   if (!response) {
     dismissNotice();
@@ -42,11 +62,12 @@ async function download(what) {
   }
   if (!response.ok) {
     const { error, remedy } = await response.json();
-    return notify(error, "bad", { retry: remedy === "force" ? `${what}-forced`.replace(/model-forced$/, "forced") : null });
+    return notify(error, "bad", { retry: remedy === "force" ? `${what}-forced` : null });
   }
-  const { name, notes } = JSON.parse(response.headers.get("X-Memplan"));
+  const { name, notes, commands } = JSON.parse(response.headers.get("X-Memplan"));
   const href = URL.createObjectURL(await response.blob());
   Object.assign(document.createElement("a"), { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
-  notes.length ? notify(notes.join(" ")) : dismissNotice();
+  notify([`Saved ${name}.`, ...notes].join(" "), "", { commands });
+  redraw(); // the page says whether compiled code was verified
 }

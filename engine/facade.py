@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from engine.analysis.ram import costliest_nodes
     from engine.analysis.safety import check_plan, safety_of
     from engine.analysis.saving import Saving, saving_on_stored, savings_among
-    from engine.analysis.shrinking import is_shrinkable, may_shrink_to_fit, shrinking_gain
+    from engine.analysis.shrinking import is_shrinkable, may_shrink_to_fit, memory_to_shrink, shrinking_gain
     from engine.analysis.space_index import Area, SpaceIndex
     from engine.analysis.standing import Ranking, bound_of, is_ranked_by_ram, packed_size, why_unused
     from engine.analysis.state import suggested_state
@@ -38,7 +38,6 @@ if TYPE_CHECKING:
     from engine.analysis.usage import Rectangles, Usage, covered, offsets_of, runs, usage_of
     from engine.analysis.ways import Costs, Offer, Way, is_long_work, obstacle, recommended
     from engine.base.arrays import UNSET, Ints
-    from engine.base.c_text import c_symbol
     from engine.base.errors import VerdictError, about, suggestion
     from engine.base.files import locked, write_files
     from engine.base.limits import MAX_MODEL_FILE_BYTES, MAX_RUN_BYTES
@@ -46,6 +45,7 @@ if TYPE_CHECKING:
     from engine.base.units import exact_size, format_size
     from engine.base.values import byte_count, length, named, shape, whole_number
     from engine.codegen.compiler import calling_lines, code_for
+    from engine.codegen.subject import usable_name
     from engine.deploy.results import NotWrittenError
     from engine.deploy.table import embedding_objection, require_passing
     from engine.export.compiled_files import CodeOutput
@@ -59,6 +59,7 @@ if TYPE_CHECKING:
     from engine.formats.esphome import Manifest
     from engine.formats.graph_json import schema as graph_schema
     from engine.formats.table import FORMATS, read_model_file
+    from engine.ir.ends import Ends
     from engine.ir.model import Sizes
     from engine.ir.program import is_arena
     from engine.ir.source import Source
@@ -69,6 +70,7 @@ if TYPE_CHECKING:
     from engine.packing.table import STRATEGIES, is_own, strategy_names, strategy_summary
     from engine.planning.as_given import faults_in_file, judged_as_it_is
     from engine.planning.comparing import NO_OFFSETS
+    from engine.planning.judgement import of_a_rewrite
     from engine.planning.loading import dims_of, load_all, shapes_of
     from engine.planning.manifests import ESPHOME_KERNELS, as_esphome_runs_it, has_manifest, manifest_in, with_manifest
     from engine.planning.option_parts import ALL_KERNELS, BEST, Budgets, Search, Shrinking

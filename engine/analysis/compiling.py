@@ -48,8 +48,8 @@ def _compiling_options(given: Options) -> Options:
 def compiled_instead(model: Model, given: Options, stop: threading.Event | None = None) -> list[Plan]:
     """The model's smallest plan as compiled code, held against the budgets of the given options.
 
-    Until one fits them at full speed, those with input by rows and with integer ends follow, each if it needs less than
-    all before.
+    Until one fits them at full speed, those with input by rows and with integer ends follow, each if it does so, or
+    needs less than all before.
     """
     found: list[Plan] = []
     compiled = given if given.runtime == COMPILED else _compiling_options(given)
@@ -60,9 +60,10 @@ def compiled_instead(model: Model, given: Options, stop: threading.Event | None 
             made = smallest_plan(model, options, stop)
         except InputError:  # its input has no rows, or it is past a limit
             continue
-        if not found or made.ram.total < found[-1].ram.total:
+        is_enough = made.fits and made.runtime.setup == options.setup
+        if not found or is_enough or made.ram.total < found[-1].ram.total:
             found.append(made)
-        if made.ram.failure or (made.fits and made.runtime.setup == options.setup):
+        if made.ram.failure or is_enough:
             break
     return found
 

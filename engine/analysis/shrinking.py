@@ -8,6 +8,8 @@ from engine.transforms.result import ShrinkChoice
 from engine.transforms.shrinking import smallest_choice
 from engine.transforms.table import can_shrink
 
+_MODELS_RUN, _FILES_HELD = 2, 8
+
 
 def is_shrinkable(plan: Plan) -> bool:
     """A runtime that makes its own schedule gains nothing from a rewritten model."""
@@ -27,6 +29,11 @@ def _beyond_shrinking(plan: Plan) -> int:
     values = plan.program.values
     ends = max(sum(values[name].size for name in set(names)) for names in (graph.inputs, graph.outputs))
     return plan.ram.lasting + plan.ram.parts["persistent"] + ends
+
+
+def memory_to_shrink(plan: Plan) -> int:
+    """About what shrinking takes of this computer: it holds a file for each trade-off, and runs the models."""
+    return _MODELS_RUN * plan.ram.as_given + _FILES_HELD * len(plan.model.source.content)
 
 
 def shrinking_gain(plan: Plan, stop: threading.Event | None = None) -> ShrinkChoice | None:

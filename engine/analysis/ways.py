@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from engine.analysis.compiling import core_of
 from engine.formats.table import FORMATS
 from engine.ir.model import Model
-from engine.planning.judgement import Judgement
+from engine.planning.judgement import Judgement, of_a_rewrite
 from engine.planning.result import Plan
 from engine.runtimes.table import COMPILED, RUNTIMES
 from engine.transforms.table import REWRITERS, can_shrink
@@ -48,6 +48,12 @@ class Offer:
     plan: Plan
     judgement: Judgement
     costs: Costs | None  # None unless it runs on a microcontroller
+    choice: "ShrinkChoice | None" = None
+
+    @property
+    def ram(self) -> int:
+        """The figure that is judged."""
+        return (self.plan.as_it_is or self.plan).ram.total
 
     @classmethod
     def of(cls, plan: Plan) -> "Offer":
@@ -55,10 +61,12 @@ class Offer:
         return cls(way, plan, plan.judgement, _costs(plan))
 
     @classmethod
-    def of_shrunk(cls, choice: "ShrinkChoice") -> "Offer":
-        costs, kernels = _costs(choice.plan), choice.kernel_flash
+    def of_shrunk(cls, choice: "ShrinkChoice", plan: Plan | None = None) -> "Offer":
+        """`plan` is another plan of the shrunk model than the one in its file."""
+        plan = plan or choice.plan
+        costs, kernels = _costs(plan), choice.kernel_flash
         costs = costs and costs._replace(flash=costs.flash + kernels, estimated_flash=kernels)
-        return cls(Way.SHRUNK, choice.plan, choice.judgement, costs)
+        return cls(Way.SHRUNK, plan, of_a_rewrite(plan.judgement), costs, choice)
 
 
 def _costs(plan: Plan) -> Costs | None:

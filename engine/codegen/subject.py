@@ -29,6 +29,12 @@ def require_usable(name: str) -> None:
         raise InputError(f"{name}.h would hide the standard header of that name; choose another")
 
 
+def usable_name(stem: str) -> str:
+    """For the code of a model whose file has this stem."""
+    name = c_symbol(stem).lower()
+    return f"{name}_model" if name in _STANDARD_HEADERS else name
+
+
 @dataclass(frozen=True, eq=False)
 class Subject:
     plan: Plan  # for the runtime `compiled`, and without a failure

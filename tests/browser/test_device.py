@@ -59,12 +59,11 @@ def test_mobilenet_goes_from_too_large_to_a_model_that_runs_in_the_stated_arena(
     tab.upload(original)
     tab.type_budget("1MiB")
     expect(tab.page.locator("#fit-answer h2")).to_contain_text("too large")
-    tab.button("Make it fit").click()
-    expect(tab.page.locator("#smaller-answer")).to_contain_text("It fits, with", timeout=600_000)
-    tab.page.evaluate("document.querySelector('#shrink-status [data-cancel]')?.click()")  # unless it has just ended
-    expect(tab.page.locator("#shrunk")).to_contain_text(re.compile("Verified|Not verified"), timeout=600_000)
-    arena = stated_arena(tab, "#shrunk")
-    shrunk = tab.save(tab.button("Download .tflite", "#shrunk"), tmp_path).read_bytes()
+    tab.button("Run it shrunk").click(timeout=600_000)
+    expect(tab.page.locator("#fit-answer")).to_contain_text("Shrunk: It fits, with", timeout=600_000)
+    arena = stated_arena(tab, "#ram")
+    shrunk = tab.save(tab.button("Download .tflite", "#ram"), tmp_path).read_bytes()
+    expect(tab.page.locator("#notice")).to_contain_text(re.compile("(Verified|Not verified).*memplan shrink"))
     assert arena <= 2**20
     assert (
         tflite_micro.run("reference", shrunk, arena=arena)["outputs"]
@@ -102,7 +101,7 @@ def test_a_picked_trade_off_opens_in_every_view_and_leads_back_to_the_original(s
     assert all(text in report for text in (f"({smallest:,} bytes) instead of", "ESP32-S3", "Region that was cut"))
 
     tab.button("Open it").click()
-    expect(tab.page.locator("#model strong")).to_have_text("camera_int8_shrunk.tflite")
+    expect(tab.button("shrunk", "#way")).to_have_attribute("aria-pressed", "true")
     expect(tab.page.locator("#headline")).to_contain_text(re.compile(f"{smallest:,} bytes.*Fits.*Safe"))
     tab.page.get_by_label("Search").fill("block1/pointwise")
     tab.page.locator("#matches button", has_text="block1/pointwise[0:").first.click()

@@ -27,6 +27,7 @@ from workbench.dashboard.session.tables import TABLES
 from workbench.dashboard.views import (
     blocks,
     budget,
+    code,
     explore,
     fit,
     headline,
@@ -36,9 +37,11 @@ from workbench.dashboard.views import (
     shrink,
     strategies,
     sweep,
+    ways,
     why,
 )
 from workbench.dashboard.views.grid import cell_text, column_title
+from workbench.dashboard.views.shrunk import before_and_after, costs, origin_card
 from workbench.dashboard.views.table import informative, size_titles
 from workbench.dashboard.views.widgets import Child, card, chart, facts, table
 from workbench.present.options import OPTIONS
@@ -76,7 +79,9 @@ def _body(current: CurrentPlan, compared: Sequence[Row]) -> Component:
         facts(settings | {"Target": f"{plan.target.name}, aligned to {counted(plan.target.alignment, 'byte')}"}),
         [others.findings(shared), html.H1(f"{plan.model.name} alone")] if shared else None,
         headline.headline(current, bool(shared), strategies.stored_in(compared)),
-        budget.verdict(plan.judgement),
+        budget.recorded_verdict(current),
+        ways.ways_card(current.answers["ways"]) if "ways" in current.answers else None,
+        card("The code", html.P(verified)) if (verified := code.verification(current)) else None,
         ram.ram_card(current),
         *_further_answers(scene),
         safety.verdict(current),
@@ -92,7 +97,7 @@ def _body(current: CurrentPlan, compared: Sequence[Row]) -> Component:
         ),
         strategies.report_card(compared) if len(compared) > 1 else None,
         blocks.blocks_card(scene) if scene.space.blocks else None,
-        fit.scaling(plan),
+        fit.scaling(current),
         html.Div([fit.not_counted(plan), fit.spaces(plan)], className="halves"),
         *(_table_card(TABLES[name].title, rows, size_titles(rows)) for name, rows in tables.items()),
     ]
@@ -102,7 +107,8 @@ def _body(current: CurrentPlan, compared: Sequence[Row]) -> Component:
 def _further_answers(scene: Scene) -> Iterator[Child]:
     """The kernel libraries, and the answers of the searches that the user has run on this plan."""
     current, plan, answers = scene.current, scene.plan, scene.current.answers
-    if len(plan.runtime.libraries) > 1 and not plan.is_from_elsewhere and "libraries" not in answers:
+    is_own = not (plan.is_from_elsewhere or current.shrinkage)
+    if len(plan.runtime.libraries) > 1 and is_own and "libraries" not in answers:
         made = {each.ram.kernels: each for each in plans_by_library(plan.model, plan.options)}
         answers["libraries"] = made | {plan.ram.kernels: plan}
     if "libraries" in answers:
@@ -110,12 +116,13 @@ def _further_answers(scene: Scene) -> Iterator[Child]:
     if "sweep" in answers:
         yield card(f"Memory against {answers['sweep'].dim}", *sweep.findings(scene, answers["sweep"]))
     if "shrunk" in answers:
-        shrunk, choices = answers["shrunk"]
-        curve = chart("tradeoffs", "RAM against extra work", tradeoffs(scene, choices, shrunk.choice))
-        yield shrink.summary(shrunk.choice, shrunk.before, min(choice.ram for choice in choices.values()))
-        yield card("Shrinking", curve, shrink.costs(shrunk), *shrink.before_and_after(scene, current, shrunk.choice))
-    if current.shrinkage:
-        yield shrink.already_shrunk(scene, current.shrinkage)
+        shrunk, choices, original = answers["shrunk"]
+        before = original.plan.ram.total
+        curve = chart("tradeoffs", "RAM against extra work", tradeoffs(scene, choices, shrunk.choice, before))
+        yield shrink.summary(shrunk.choice, before, min(choice.ram for choice in choices.values()))
+        yield card("Shrinking", curve, costs(shrunk), *before_and_after(scene, original, shrunk.choice))
+    elif current.shrinkage:
+        yield origin_card(scene, current.shrinkage)
     if isinstance(answers.get("others"), Difference):
         yield others.findings(answers["others"])
 

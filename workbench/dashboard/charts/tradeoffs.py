@@ -13,7 +13,8 @@ from workbench.present.wording import counted
 _LEAST_WIDTH = 0.01  # of the axis of extra work
 
 
-def tradeoffs(scene: Scene, by_key: Mapping[str, ShrinkChoice], picked: ShrinkChoice) -> Spec:
+def tradeoffs(scene: Scene, by_key: Mapping[str, ShrinkChoice], picked: ShrinkChoice, before: int) -> Spec:
+    """A point that needs no less than `before`, the model as it is, is there to compare with, and cannot be picked."""
     choices = by_key.values()
     theme, budget = scene.theme, scene.plan.options.ram
     work, ram = [choice.price for choice in choices], [choice.ram for choice in choices]
@@ -33,7 +34,8 @@ def tradeoffs(scene: Scene, by_key: Mapping[str, ShrinkChoice], picked: ShrinkCh
         "type": "scatter",
         "x": work,
         "y": ram,
-        "customdata": [{"pick": key} for key in by_key],  # what a click changes
+        # What a click changes.
+        "customdata": [{"pick": key} if each.ram < before else {} for key, each in by_key.items()],
         "mode": "lines+markers",
         "line": {"color": theme.accent, "width": 1.25, "shape": "hv"},
         "marker": {

@@ -61,8 +61,9 @@ def _add_transfers(api: Blueprint, state: ServerState) -> None:
     def download(plan_id: str, kind: str) -> Response:
         current = state.plan(plan_id)
         visit = Visit(state, "", {**request.args, **current.request})
-        name, (content, notes) = export(current, kind, lambda: html_report(current, finished(visit, current)))
-        about = {"Content-Disposition": "attachment", "X-Memplan": json.dumps({"name": name, "notes": list(notes)})}
+        name, (content, notes, commands) = export(current, kind, lambda: html_report(current, finished(visit, current)))
+        told = json.dumps({"name": name, "notes": list(notes), "commands": list(commands)})
+        about = {"Content-Disposition": "attachment", "X-Memplan": told}
         return Response(content, mimetype="application/octet-stream", headers=about)
 
 

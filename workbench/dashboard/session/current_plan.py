@@ -4,7 +4,7 @@ import secrets
 import threading
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from engine import Plan
 from engine.facade import PlanOrigin, Runtime, judged_as_it_is, with_budgets
@@ -12,6 +12,9 @@ from workbench.dashboard.indexes.plan_index import PlanIndex
 from workbench.dashboard.indexes.remembered import remembered
 from workbench.dashboard.session.files import Shrinkage
 from workbench.dashboard.session.query import Query
+
+if TYPE_CHECKING:
+    from engine.facade import Ends
 
 _MOST_VARIANTS = 32
 _NO_SEARCH = threading.Event()
@@ -28,6 +31,7 @@ class CurrentPlan:
     stored_faults: int = 0  # in the plan that the model's own file holds
     shrinkage: Shrinkage | None = None  # if its model is one that was shrunk here
     manifest_arena: int | None = None  # a budget that must hold the file as it is, since ESPHome embeds no plan
+    is_cut_short: bool = False  # its search was cancelled, or is still running
     # What pages have worked out for this very plan, by name, for the report.
     answers: dict[str, Any] = field(default_factory=dict, init=False)
     id: str = field(default_factory=lambda: secrets.token_hex(8), init=False)
@@ -66,6 +70,11 @@ class CurrentPlan:
             for oldest in list(self._variants)[:-_MOST_VARIANTS]:
                 self._variants.pop(oldest, None)
         return variant
+
+    @property
+    def ends(self) -> "Ends | None":
+        """How to scale the inputs and outputs, where the user has asked for integers."""
+        return self.shrinkage.shrunk.ends if self.shrinkage else self.plan.model.ends
 
     @property
     def whose(self) -> str:

@@ -15,7 +15,6 @@ from typing import IO, TYPE_CHECKING
 
 from engine import InputError
 from workbench.dashboard.session.errors import ExpiredError
-from workbench.dashboard.session.query import Query
 from workbench.dashboard.session.weights import Weight, total, weight_of
 
 if TYPE_CHECKING:
@@ -49,7 +48,8 @@ class Shrinkage:
 
     shrunk: "Shrunk"
     original: str  # the name of the model that it was made from
-    request: Query  # which opens that model
+    command: str  # that makes it, but for its output
+    is_repeatable: bool  # the search ran to its end
 
     @property
     def name(self) -> str:

@@ -146,7 +146,7 @@ def _make(state: ServerState, request: Query, key: Hashable, job: Job[Recipe]) -
         def improved(progress: Progress) -> None:
             peak, bound = format_size(progress.peak), format_size(progress.lower_bound)
             job.doing = f"Searching: {peak} so far, lower bound {bound}"
-            job.result = cache(lambda: current(progress.plan()))
+            job.result = cache(lambda: current(progress.plan(), is_cut_short=True))
 
         job.doing = "Planning"
         if origin_in(request) is not PlanOrigin.MADE:
@@ -154,6 +154,7 @@ def _make(state: ServerState, request: Query, key: Hashable, job: Job[Recipe]) -
         else:
             made = current(engine.plan(without_stored_offsets(model), options, stop=job.stop, on_progress=improved))
             if job.stop.is_set():
+                made = replace(made, is_cut_short=True)
                 state.best_plans.add(key, made)
     return lambda: made
 
@@ -172,6 +173,6 @@ def _aim(state: ServerState, current: CurrentPlan, key: Hashable, job: Job[Recip
     plan = with_budgets(current.plan, current.plan.options, job.stop)
     if plan.spaces is current.plan.spaces:
         return lambda: current
-    aimed = current.with_plan(plan)
+    aimed = replace(current.with_plan(plan), is_cut_short=job.stop.is_set())
     state.best_plans.add(key, aimed)
     return lambda: aimed

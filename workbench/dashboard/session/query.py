@@ -29,7 +29,10 @@ class Page:
     priorities: str = ""  # typed ones, one on each line
     other_plan: str = ""  # set once a strategy is chosen for a model that can run only with its stored plan
     advise: str = ""
-    pick: str = ""  # the RAM of the chosen way to shrink
+    shrunk: str = ""  # set if the pages are about the shrunk model
+    pick: str = ""  # the chosen trade-off for that
+    aside: str = ""  # the options of the runtime that is not chosen, as a query
+    weigh: str = ""  # set once the user has asked to shrink and compile a long model
     others: str = ""  # the tokens of other models, joined by commas
     together: str = ""  # set if they share the arena
     other_dims: str = ""

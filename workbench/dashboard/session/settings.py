@@ -10,7 +10,7 @@ from workbench.dashboard.session.request import PLAN_FILE, options_query, origin
 from workbench.present.options import RUNTIME_OPTIONS
 
 # A subject is named by the key that chooses it.
-MODEL, RUNTIME, LIBRARY = "file", "runtime", "kernels"
+MODEL, RUNTIME, LIBRARY, SHRUNK = "file", "runtime", "kernels", "shrunk"
 
 _OF_THE_USER = ("page", "ram", "capacity", "extra_work", "strategy", "priorities", "effort", "time_limit", "seed")
 _OF_THE_STEPS = (PLAN_FILE, "plans", "space", "batch", "subgraph", "buffer", "step", "steps", "bytes")
@@ -18,7 +18,8 @@ _OF_THE_STEPS = (PLAN_FILE, "plans", "space", "batch", "subgraph", "buffer", "st
 # By key, the subjects whose change ends it. Every other key belongs to the model.
 SUBJECTS: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(_OF_THE_USER, ()),
-    **dict.fromkeys((*RUNTIME_OPTIONS, *_OF_THE_STEPS), (MODEL, RUNTIME)),
+    **dict.fromkeys(RUNTIME_OPTIONS, (MODEL, RUNTIME)),
+    **dict.fromkeys(_OF_THE_STEPS, (MODEL, RUNTIME, SHRUNK)),
     # The firmware is the same for the next model.
     "kernels": (RUNTIME,),
     "release": (RUNTIME, LIBRARY),

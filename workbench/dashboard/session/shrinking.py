@@ -1,22 +1,27 @@
 """The search for a smaller model, and the file of the trade-off that the user picks."""
 
+import zlib
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import engine
-from engine import Options, Plan, Shrunk
-from engine.facade import PlanOrigin, ShrinkChoice, ShrinkProgress, exact_size
+from engine import Shrunk
+from engine.facade import PlanOrigin, ShrinkChoice, ShrinkProgress, exact_size, memory_to_shrink
 from workbench.dashboard.session.current_plan import CurrentPlan
 from workbench.dashboard.session.files import Shrinkage
 from workbench.dashboard.session.jobs import Job, JobOutcome
-from workbench.dashboard.session.query import Changes, Query
-from workbench.dashboard.session.request import PLAN_FILE, options_query, sizes_query
+from workbench.dashboard.session.query import Query
+from workbench.dashboard.session.request import options_query, sizes_query
+from workbench.dashboard.session.server_state import ServerState
 from workbench.dashboard.session.visit import Visit
+from workbench.present.commands import command_line
 
-# What still describes the shrunk model, beside the keys that any next file keeps.
-_INHERITED = ("ram", "state", "operator_bytes", "target", "align", "space_capacities", "measure", "accept")
+# What still describes the shrunk model.
+_INHERITED = (
+    *("ram", "capacity", "space_capacities", "kernels", "release", "accept", "operator_bytes", "measure"),
+    *("state", "target", "align", "effort", "time_limit", "seed"),
+)
 
 
 class Search(NamedTuple):
@@ -26,61 +31,88 @@ class Search(NamedTuple):
 
 class ShrinkState(NamedTuple):
     search: JobOutcome[Search]
-    choices: Mapping[str, ShrinkChoice] = {}  # by the value of `Page.pick`, from the least work to the least RAM
-    picked: ShrinkChoice | None = None
-    before: int = 0
+    before: int  # the RAM of the model as it is, under its best plan
+    choices: Mapping[str, ShrinkChoice] = {}  # by the value of `Page.pick`, from the most RAM to the least
+    picked: ShrinkChoice | None = None  # None unless one needs less than `before`
     build: JobOutcome[CurrentPlan] | None = None  # of the picked model's file, once the search has ended
 
+    @property
+    def gaining(self) -> dict[str, ShrinkChoice]:
+        return {key: each for key, each in self.choices.items() if each.ram < self.before}
 
-def shrink_state(visit: Visit, plan: Plan) -> ShrinkState:
-    """The search depends on the model and the options, and not on the strategy whose plan is shown."""
-    request = {key: text for key, text in visit.request.items() if key not in ("strategy", PLAN_FILE)}
-    asked = "shrink", visit.state.version(request["file"]), frozenset(request.items())
-    search = visit.outcome("shrink/search", asked, partial(_search, plan))
+    @property
+    def built(self) -> CurrentPlan | None:
+        return self.build.result if self.build else None
+
+    @property
+    def reason(self) -> str:
+        """Why nothing helps, or what is in the way of the budget."""
+        shrinkage = self.built and self.built.shrinkage
+        shrunk = shrinkage.shrunk if shrinkage else self.search.result and self.search.result.shrunk
+        return shrunk.reason if shrunk else ""
+
+
+def shrink_state(visit: Visit, request: Query, original: CurrentPlan) -> ShrinkState:
+    """`request` names no strategy, and `original` is its plan."""
+    state, plan = visit.state, original.plan
+    before, memory = (plan.as_it_is or plan).ram.total, memory_to_shrink(plan)
+    asked = "shrink", state.model_key(request), frozenset(request.items())
+    search = visit.outcome("shrink/search", asked, partial(_search, state, request), memory)
     if search.result is None:
-        return ShrinkState(search)
-    (before, found, best), shrunk = search.result
-    choices = {str(choice.ram): choice for choice in found}
-    key = visit.page.pick if visit.page.pick in choices else str(best.ram)
+        return ShrinkState(search, before)
+    (_, listed, best), shrunk = search.result
+    choices = {_pick_of(each, request): each for each in sorted(listed, key=lambda each: -each.ram)}
+    found = ShrinkState(search, before, choices)
+    if not (gaining := found.gaining):
+        return found
+    # The engine prefers the model as it is where that fits. Shrinking is then shown at its smallest.
+    key = next((each for each in (visit.page.pick, _pick_of(best, request)) if each in gaining), list(gaining)[-1])
     picked = choices[key]
     if shrunk is None or not search.has_ended:
-        return ShrinkState(search, choices, picked, before)
-    work = partial(_build, shrunk if picked is best else None, picked, plan.model.name, request)
+        return found._replace(picked=picked)
+    work = partial(_build, state, request, picked, shrunk, search.is_cancelled)
     build = visit.outcome("shrink/build", ("build", picked), work)
-    if build.result and (built := visit.state.publish(build.result).shrinkage):
+    if build.result and (built := state.publish(build.result).shrinkage):
         picked = choices[key] = built.shrunk.choice  # finishing a file can still lower its figure
-    return ShrinkState(search, choices, picked, before, build)
+    return found._replace(picked=picked, build=build)
 
 
-def _search(plan: Plan, job: Job[Search]) -> Search:
+def _pick_of(choice: ShrinkChoice, request: Query) -> str:
+    """A pick holds only for the budget and the options that it was made under."""
+    settings = sorted((key, text) for key, text in request.items() if key != "file")
+    return f"{choice.ram}-{zlib.crc32(repr(settings).encode()):x}"
+
+
+def _search(state: ServerState, request: Query, job: Job[Search]) -> Search:
     def improved(progress: ShrinkProgress) -> None:
-        job.doing = f"Shrinking: {exact_size(progress.choices[-1].ram)} so far"
+        job.doing = f"Shrinking: {exact_size(min(each.ram for each in progress.choices))} so far"
         job.result = Search(progress)
 
     job.doing = "Shrinking"
-    options = replace(plan.options, strategy=Options().strategy)
-    shrunk = engine.shrink(plan.model, options, stop=job.stop, on_progress=improved)
-    choices = tuple(sorted((shrunk.choice, *shrunk.choices), key=lambda choice: -choice.ram))
-    job.weight = len(choices) * len(shrunk.plan.homes) + 2 * sum(map(len, shrunk.files.values())) // 1000
-    return Search(ShrinkProgress(shrunk.before, choices, shrunk.choice), shrunk)
+    shrunk = engine.shrink(state.model(request), state.options(request), stop=job.stop, on_progress=improved)
+    return Search(ShrinkProgress(shrunk.before, (shrunk.choice, *shrunk.choices), shrunk.choice), shrunk)
 
 
 def _build(
-    shrunk: Shrunk | None, choice: ShrinkChoice, name: str, request: Query, job: Job[CurrentPlan]
+    state: ServerState, request: Query, choice: ShrinkChoice, best: Shrunk, is_cut_short: bool, job: Job[CurrentPlan]
 ) -> CurrentPlan:
     job.doing = "Running both models, to compare their results"
-    shrunk = shrunk or choice.build()
-    return CurrentPlan.of(shrunk.plan, shrinkage=Shrinkage(shrunk, name, request))
+    model, options, is_best = state.model(request), state.options(request), choice is best.choice
+    shrunk = best if is_best else choice.build()
+    words = [*(() if is_best else ("--pick", str(choice.ram))), *(("--force",) if shrunk.fits is False else ())]
+    command = command_line("shrink", model, options, *words, store=state.files.name_of(request.get("store", "")))
+    is_repeatable = not (is_cut_short or options.time_limit)
+    return CurrentPlan.of(shrunk.plan, shrinkage=Shrinkage(shrunk, model.name, command, is_repeatable))
 
 
-def opening(visit: Visit, shrinkage: Shrinkage) -> Changes:
-    """The changes that open a shrunk model, with the plan that it holds."""
-    shrunk, original = shrinkage.shrunk, shrinkage.request
-    return {key: original.get(key) for key in _INHERITED} | {
+def request_of_shrunk(state: ServerState, shrinkage: Shrinkage, original: Query) -> dict[str, str]:
+    """For the shrunk model, with the plan that it holds."""
+    shrunk = shrinkage.shrunk
+    request = {key: original.get(key) for key in _INHERITED} | {
         **sizes_query(shrunk.plan.model.sizes),  # those that are still open
         "session": options_query(shrunk.plan.options).get("session"),
-        "file": visit.state.files.adopt(shrinkage),
+        "file": state.files.adopt(shrinkage),
         "strategy": PlanOrigin.STORED if shrunk.plan.model.stored else None,
         "measured_ram": str(shrunk.after) if "measured_ram" in original else None,  # what the board would now need
-        "page": "explore",
     }
+    return {key: text for key, text in request.items() if text}

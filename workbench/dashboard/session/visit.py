@@ -21,6 +21,7 @@ class Visit:
         self.state, self.tab, self.query = state, tab, query
         self.request, self.page = request_in(query), read_record(Page, query)
         self.typed = self.request  # as the fields show it, with the values that `request` leaves out as refused
+        self.original: Query | None = None  # the request for the open file, once `request` is that of its shrunk model
         self.refused: dict[str, str] = {}  # by key, why
         self.messages: dict[str, str] = {}  # by key, what is wrong with a field that only one page reads
         self.model: Model | None = None  # once it is read

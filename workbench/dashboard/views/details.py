@@ -153,7 +153,7 @@ def _origin(scene: Scene, name: str) -> list[Child]:
         for piece, origin in origins.items()
         if origin.tensor == whole and piece in scene.plan.homes
     ]
-    original = action("Show it in the original", {**shrinkage.request, "buffer": whole}, "link")
+    original = action("Show it in the original", {"shrunk": None, "strategy": None, "buffer": whole}, "link")
     about = [html.P(scene.origin_of(name), id="origin"), html.Div(pieces, className="tenants"), original]
     return [html.H3("A piece of a larger tensor"), *about]
 

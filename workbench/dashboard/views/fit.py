@@ -1,41 +1,66 @@
 """Will it fit? The verdict on a budget, and what the figure leaves out."""
 
+from dataclasses import replace
+
 from dash import html
 from dash.development.base_component import Component
 
 from engine import Plan
-from engine.facade import format_size, may_shrink_to_fit
+from engine.facade import Way, format_size, obstacle
 from workbench.dashboard.charts.curve import usage_curve
 from workbench.dashboard.scene.scene import Scene
+from workbench.dashboard.session.current_plan import CurrentPlan
+from workbench.dashboard.session.refusals import bars_verdict
 from workbench.dashboard.session.visit import Visit
-from workbench.dashboard.views import ram, sweep
-from workbench.dashboard.views.budget import verdict
+from workbench.dashboard.session.ways import Ways, ways_of
+from workbench.dashboard.views import code, ram, sweep, ways
+from workbench.dashboard.views.budget import judgement_of, subject_of, verdict
+from workbench.dashboard.views.way_control import has_choice
 from workbench.dashboard.views.widgets import Child, action, bullets, card, chart, empty, size, slot, table
 from workbench.present.wording import percent
 
 
 def page(visit: Visit, scene: Scene) -> Component:
     plan, current = scene.plan, scene.current
-    may_shrink = may_shrink_to_fit(plan) and not current.shrinkage
-    way_out = action("Make it fit" if may_shrink else "See what would help", {"page": "smaller"}, "button primary")
+    found = ways_of(visit, current) if has_choice(visit) else None
+    if found:
+        ways.remember(current, found)
+    # A shrunk file is made for one library and for its sizes, and compiled code has a card of its own.
+    is_as_it_is = not (current.shrinkage or plan.runtime.makes_schedule)
     curve = chart("fit-curve", "Bytes in use at each step, and the budget", usage_curve(scene, beside="nothing"))
     parts = [
-        slot("fit-answer", verdict(plan.judgement, way_out)),
+        slot("fit-answer", _answer(visit, current, found)),
+        slot("code", code.code_card(visit, current)),
+        slot("ways", ways.ways_card(found, visit) if found else None),
         slot("ram", ram.ram_card(current)),
-        slot("scaling", scaling(plan)),
-        slot("libraries", ram.libraries_card(visit, current)),
-        slot("state", sweep.state_card(visit, plan)),
-        slot("sweep", sweep.sweep_card(visit, scene)),
+        slot("scaling", scaling(current)),
+        slot("libraries", ram.libraries_card(visit, current) if is_as_it_is else None),
+        slot("state", None if current.shrinkage else sweep.state_card(visit, plan)),
+        slot("sweep", None if current.shrinkage else sweep.sweep_card(visit, scene)),
         card("Bytes in use against the budget" if scene.budget else "Bytes in use", curve),
         slot("fit-limits", [not_counted(plan), spaces(plan)], "halves"),
     ]
     return html.Div(parts, className="stack")
 
 
-def scaling(plan: Plan) -> Component | None:
-    if plan.model.ends is None:
+def _answer(visit: Visit, current: CurrentPlan, found: Ways | None) -> Component:
+    judgement = judgement_of(current)
+    said, button = ways.lead(visit, found) if found and judgement.passed is False else ("", None)
+    if button is None and judgement.is_too_large:
+        button = action(
+            "See what would help", {"page": "smaller"}, "button" if found and found.is_running else "button primary"
+        )
+    if found is None and judgement.is_too_large:
+        said = obstacle(Way.SHRUNK, current.plan.model)
+    if bars_verdict(visit.refused) and not judgement.reason:
+        judgement = replace(judgement, reason="There is no verdict until the marked field is mended.")
+    return verdict(judgement, button, subject=subject_of(current), remark=said)
+
+
+def scaling(current: CurrentPlan) -> Component | None:
+    if current.ends is None:
         return None
-    lines = [f"{label.capitalize()}: {text}." for label, text in plan.model.ends.instructions()]
+    lines = [f"{label.capitalize()}: {text}." for label, text in current.ends.instructions()]
     return card("How your firmware scales the inputs and outputs", bullets(lines))
 
 

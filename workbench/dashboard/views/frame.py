@@ -13,8 +13,8 @@ from workbench.dashboard.session.comparison import stored_plan
 from workbench.dashboard.session.errors import log_if_defect, message_for
 from workbench.dashboard.session.plans import Planned
 from workbench.dashboard.session.query import Page
-from workbench.dashboard.session.shown_plan import shown_plan
 from workbench.dashboard.session.visit import Visit
+from workbench.dashboard.session.ways import Unshrunk, chosen_plan
 from workbench.dashboard.views import (
     compare,
     explore,
@@ -27,6 +27,7 @@ from workbench.dashboard.views import (
     smaller,
     status,
     toolbar,
+    ways,
     why,
 )
 from workbench.dashboard.views.widgets import Child, action, aria, slot
@@ -50,15 +51,20 @@ PAGES = {
 
 def frame(visit: Visit) -> dict[str, Any]:
     """`refusal` is why there is no plan, unless the page only asks for sizes or for another file."""
-    made, error = _planned(visit)
+    chosen, error = _planned(visit)
+    made, unshrunk = (None, chosen) if isinstance(chosen, Unshrunk) else (chosen, None)
     current = made.current if made else None
+    body: Child
     try:
         scene = current and Scene.of(current, visit.query)
         body, to_selection = (_plan(visit, scene), scene.following()) if scene else (None, {})
+        if unshrunk:
+            body = ways.unshrunk(visit, unshrunk)
     except Exception as failure:  # the controls must stay, so that the user can go elsewhere
         log_if_defect(failure)
         body, to_selection, error = None, {}, failure
-    controls, question = toolbar.toolbar(visit, current), status.question(visit, error)
+    controls = toolbar.toolbar(visit, unshrunk.original if unshrunk else current)
+    question = status.question(visit, error)
     below = [slot("sizes", question), slot("plan", body)]
     in_sight = mistakes.mark_fields(html.Div([controls, *below]), visit.messages | visit.refused, visit.typed)
     consequence = mistakes.consequence(visit, in_sight) if current else None
@@ -74,11 +80,13 @@ def frame(visit: Visit) -> dict[str, Any]:
     }
 
 
-def _planned(visit: Visit) -> tuple[Planned | None, Exception | None]:
+def _planned(visit: Visit) -> tuple[Planned | Unshrunk | None, Exception | None]:
     try:
-        made = shown_plan(visit)
+        made = chosen_plan(visit)
     except InputError as error:  # a file that the request names is gone
         return None, error
+    if isinstance(made, Unshrunk):
+        return made, None
     visit.is_plan_final = made.outcome.has_ended or bool(made.outcome.held_for)
     if made.current is None and made.outcome.error and visit.is_waiting:  # for the field that caused it
         return made._replace(outcome=replace(made.outcome, error=None, has_ended=False)), None

@@ -1,4 +1,4 @@
-"""The top bar: which model is open, opening another, exports, help and the theme."""
+"""The top bar: which model is open and how it runs, opening another, exports, help and the theme."""
 
 from dash import html
 from dash.development.base_component import Component
@@ -8,6 +8,7 @@ from workbench.dashboard.session.current_plan import CurrentPlan
 from workbench.dashboard.session.exports import exports_of
 from workbench.dashboard.session.files import SAMPLE_QUERIES, samples
 from workbench.dashboard.session.visit import Visit
+from workbench.dashboard.views import way_control
 from workbench.dashboard.views.widgets import aria, data, download, empty, facts, menu, select, slot, upload
 from workbench.present.wording import counted
 
@@ -34,14 +35,16 @@ def header(visit: Visit, current: CurrentPlan | None) -> Component:
     )
     exports = _export_buttons(current) if current else empty("There is no plan yet.")
     tools = [
-        slot("samples", _sample_picker(visit.request["file"])),
+        slot("samples", _sample_picker(visit.query["file"])),
         upload("Open model…", "file", "button primary"),
         menu("Export", slot("exports", exports, "popover list")),
         html.Div(menu("Keys", html.Div(facts(_SHORTCUTS), className="popover")), className="for-keyboards"),
         theme,
     ]
-    model = slot("model", _model_title(visit.state.files.name_of(visit.request["file"]), current))
-    return html.Header([brand, model, html.Div(tools, className="tools")], className="top")
+    model = slot("model", _model_title(visit.state.files.name_of(visit.query["file"]), current))
+    return html.Header(
+        [brand, model, slot("way", way_control.control(visit)), html.Div(tools, className="tools")], className="top"
+    )
 
 
 def _sample_picker(chosen: str) -> Component:

@@ -9,6 +9,7 @@ from engine import Footprint, Plan
 from engine.facade import embedding_objection, exact_size, format_size
 from workbench.dashboard.scene.theme import part_colours
 from workbench.dashboard.session.current_plan import CurrentPlan
+from workbench.dashboard.session.exports import exports_of
 from workbench.dashboard.session.visit import Visit
 from workbench.dashboard.views import strategies
 from workbench.dashboard.views.widgets import Child, action, aria, card, data, download, size, slot, swatch, table
@@ -84,10 +85,13 @@ def ram_card(current: CurrentPlan) -> Component:
     plan, ram = current.plan, current.plan.ram
     library = plan.runtime.libraries.get(ram.kernels or "")
     about = None if ram.is_plan_alone else f"In {ram.runtime}" + (f": {library}." if library else ".")
-    if ram.given_runtime and ram.as_given != ram.total:
+    # The table of the ways has the interpreter's figure for the user's own kernels.
+    if ram.given_runtime and ram.as_given != ram.total and "ways" not in current.answers:
         about = f"{about} The file as it is needs {ram.as_given:,} bytes {in_the_other_runtime(ram)}."
     title = f"The whole {ram.name}: {ram.qualifier}{exact_size(ram.total)}"
-    firmware = _for_firmware(current) if ram.is_one_array and plan.judgement.outcome not in _UNUSABLE else None
+    firmware = None
+    if plan.judgement.outcome not in _UNUSABLE:
+        firmware = _for_firmware(current) if ram.is_one_array else _shrunk_file(current)
     return card(title, bar(ram, plan.options.ram), part_list(ram), firmware, about=about)
 
 
@@ -100,6 +104,14 @@ def declaration(ram: Footprint) -> Component:
     return html.Div([html.Code(line), copy], className="declaration")
 
 
+def _shrunk_file(current: CurrentPlan) -> Component | None:
+    if not (current.shrinkage and "model" in exports_of(current)):
+        return None
+    options = current.shrinkage.shrunk.usage.session_options
+    said = html.P(["This holds only with ", html.Code("; ".join(options))], className="about") if options else None
+    return html.Div([said, download("Download the shrunk model", f"{current.id}/model")], className="firmware")
+
+
 def _for_firmware(current: CurrentPlan) -> Component | None:
     plan, ram = current.plan, current.plan.ram
     if ram.ignores_plan or embedding_objection(plan):
@@ -109,11 +121,13 @@ def _for_firmware(current: CurrentPlan) -> Component | None:
     if plan.file_flaw:
         holds_for = "This holds once the plan is in the model. Do not run the file as it is."
     elif ram.as_given == ram.total:
-        holds_for = "This holds for the file as it is."
+        holds_for = f"This holds for {'the shrunk file' if current.shrinkage else 'the file as it is'}."
     else:
         holds_for = (
             f"This holds once the plan is in the model. The file as it is needs {ram.qualifier}{ram.as_given:,} bytes."
         )
+    if current.shrinkage and not current.shrinkage.shrunk.verified:
+        holds_for += f" Not verified: {current.shrinkage.shrunk.verification}"
     if current.shrinkage and (added := current.shrinkage.shrunk.new_operators):
         holds_for += f" Add to your op resolver: {', '.join(added)}."
     buttons = [
@@ -147,13 +161,12 @@ def libraries_table(chosen: Plan, plans: Mapping[str, Plan]) -> Component:
 
     def row(name: str, plan: Plan) -> list[Child]:
         ram, is_chosen = plan.ram, name == chosen.ram.kernels
-        choice = {"kernels": name, "measured_ram": None, "release": None}
         return [
             titles[name],
             bar(ram, plan.options.ram, longest),
             f"{ram.qualifier}{ram.total:,}",
             plan.judgement.phrase,
-            action("Chosen" if is_chosen else "Choose", None if is_chosen else choice),
+            action("Chosen" if is_chosen else "Choose", None if is_chosen else {"kernels": name}),
         ]
 
     rows = [row(name, plan) for name, plan in plans.items()]

@@ -1,23 +1,19 @@
-"""Shrinking: RAM against extra work, the picked model before and after, and its files."""
-
-from collections.abc import Sequence
+"""Shrinking: the answer, and the trade-offs between RAM and extra work."""
 
 from dash import html
 from dash.development.base_component import Component
 
-from engine import Shrunk
-from engine.facade import CutRegion, ShrinkChoice, exact_size, format_size
-from workbench.dashboard.charts.curve import usage_curve
+from engine import Judgement, Plan
+from engine.facade import ShrinkChoice, Way, exact_size, format_size, is_shrinkable
 from workbench.dashboard.charts.tradeoffs import tradeoffs
 from workbench.dashboard.scene.scene import Scene
-from workbench.dashboard.session.current_plan import CurrentPlan, indexed
-from workbench.dashboard.session.exports import exports_of
-from workbench.dashboard.session.files import Shrinkage
-from workbench.dashboard.session.query import Span, View
-from workbench.dashboard.session.shrinking import ShrinkState, opening
+from workbench.dashboard.session.current_plan import CurrentPlan
+from workbench.dashboard.session.shrinking import ShrinkState
 from workbench.dashboard.session.visit import Visit
+from workbench.dashboard.session.way_choice import changes_to
+from workbench.dashboard.session.ways import Prospect, shrinking
 from workbench.dashboard.views.budget import tone_of
-from workbench.dashboard.views.ram import declaration
+from workbench.dashboard.views.shrunk import before_and_after, files_and_costs
 from workbench.dashboard.views.toolbar import option_control
 from workbench.dashboard.views.widgets import (
     Child,
@@ -25,90 +21,114 @@ from workbench.dashboard.views.widgets import (
     answer,
     card,
     chart,
-    data,
-    download,
-    facts,
     job_status,
     select,
     slot,
     table,
 )
-from workbench.present.answers import region_ends
-from workbench.present.prices import growth_text, instructions_cell, price_of, run_time_text
-from workbench.present.wording import counted, milliseconds, percent
+from workbench.present.prices import instructions_cell, price_of
+from workbench.present.wording import milliseconds, percent
 
 _CANCELLED = "Cancelled. These are the trade-offs found until then."
 _ABOUT = "A cut computes large tensors in pieces, so they never exist whole. The results stay the same. Pick a point."
+HELD = "Shrinking runs the model, to compare the results."
 
 
-def prospect(state: ShrinkState) -> Component | None:
-    """None if shrinking gives nothing."""
-    picked, is_over = state.picked, state.search.has_ended
-    if picked and picked.is_shrunk:
-        return summary(picked, state.before, min(choice.ram for choice in state.choices.values()))
-    if not is_over:
-        return answer("plain", "Looking for a smaller model with the same results…")
-    if len(state.choices) < 2:
+def section(visit: Visit, scene: Scene) -> tuple[Component | None, list[Child] | None]:
+    """The page's answer if shrinking gives one, and the cards on shrinking if the model can be shrunk."""
+    if not is_shrinkable(scene.plan):
+        return None, None
+    prospect, state, original = shrinking(visit)
+    if state is None or original is None:
+        body = html.P(prospect.hindrance) if prospect.hindrance else status(prospect)
+        return None, [card("Shrinking", body, tools=limits(visit, scene.plan))]
+    return _answer(state, original.plan.judgement), _cards(visit, scene, state, original)
+
+
+def limits(visit: Visit, plan: Plan) -> list[Component]:
+    """The fields for what a rewrite may cost."""
+    has_operators = plan.ram.is_one_array or "operators" in visit.typed
+    return [
+        slot("extra-work", option_control("extra_work", visit.typed)),
+        slot("operators", option_control("operators", visit.typed) if has_operators else None),
+    ]
+
+
+def status(prospect: Prospect) -> Component | None:
+    """Of the work on any way."""
+    if prospect.is_unasked:
+        said = html.P("The model is long, so this may take minutes.", className="about")
+        return html.Div([said, action("Try it", {"weigh": "on"})], className="tools")
+    if prospect.outcome is None:
         return None
-    key, least = list(state.choices.items())[-1]
-    detail = f"It need not be shrunk for the budget. That would take {price_of(least)}."
-    pick = action("Pick it", {"pick": key})
-    said = detail if picked and picked.fits else "The model as it is, without a cut, is picked below."
-    return answer("plain", f"Yes, down to {exact_size(least.ram)}", said, tools=[pick])
+    cancel = "Cancel and keep the best" if prospect.offer and prospect.purpose == "shrink" else "Cancel"
+    return job_status(prospect.purpose, prospect.outcome, cancel, held=HELD)
 
 
-def summary(choice: ShrinkChoice, before: int, least: int) -> Component:
+def _answer(state: ShrinkState, as_it_is: Judgement) -> Component | None:
+    if state.picked is None:
+        is_running = not (state.search.has_ended or state.search.held_for)
+        return answer("plain", "Looking for a smaller model with the same results…") if is_running else None
+    fitting = [key for key, each in state.gaining.items() if each.fits]
+    if fitting and state.picked.fits is False:
+        other = action("Pick the one that fits", {"pick": None}, "button primary")
+        headline = f"This trade-off does not fit, but one of {exact_size(state.choices[fitting[0]].ram)} does"
+        return answer("warn", headline, f"The picked model needs {exact_size(state.picked.ram)}.", tools=[other])
+    least = min(each.ram for each in state.choices.values())
+    return summary(state.picked, state.before, least, "It also fits as it is." if as_it_is.fits else "")
+
+
+def summary(choice: ShrinkChoice, before: int, least: int, remark: str = "") -> Component:
     """`least` is the RAM of the smallest model found."""
     judgement, change = choice.judgement, f"{exact_size(choice.ram)} instead of {format_size(before)}"
     detail = f"The shrunk model gives the same results, for {price_of(choice)}."
+    if not choice.is_shrunk:
+        detail = "Nothing is cut: the file holds a better plan, in which operators may move or work in place."
     if least < choice.ram:
         detail += f" Other trade-offs reach {format_size(least)}, at a higher price."
     if judgement.passed is False:
-        return answer(
-            tone_of(judgement), f"Shrinking helps, but not enough: {change}", f"{judgement.headline}.", detail
-        )
+        said = judgement.headline if least == choice.ram else "No trade-off that was found fits"
+        return answer(tone_of(judgement), f"Shrinking helps, but not enough: {change}", f"{said}.", detail)
     if judgement.check is None:
         return answer("good", f"Yes, by shrinking: {change}", detail)
-    return answer(
-        tone_of(judgement), f"Yes, by shrinking: {change}", f"{judgement.headline}. {judgement.reason}", detail
+    said = f"{judgement.headline}. {judgement.reason} {remark}".rstrip()
+    return answer(tone_of(judgement), f"Yes, by shrinking: {change}", said, detail)
+
+
+def _cards(visit: Visit, scene: Scene, state: ShrinkState, original: CurrentPlan) -> list[Child]:
+    picked, built = state.picked, state.built
+    progress = job_status(
+        "shrink", state.search, "Cancel and keep the best" if picked else "Cancel", _CANCELLED, held=HELD
     )
-
-
-def cards(visit: Visit, scene: Scene, state: ShrinkState) -> list[Child]:
-    status = job_status("shrink", state.search, "Cancel and keep the best" if state.picked else "Cancel", _CANCELLED)
-    built = state.build.result if state.build else None
-    reason = built.shrinkage.shrunk.reason if built and built.shrinkage else ""
-    limit = option_control("extra_work", visit.request)
-    operators = option_control("operators", visit.request) if scene.plan.ram.is_one_array else None
-    is_worth_drawing = state.picked and (len(state.choices) > 1 or not state.search.has_ended)
-    curve = state.picked and is_worth_drawing and tradeoffs(scene, state.choices, state.picked)
+    curve = picked and len(state.choices) > 1 and tradeoffs(scene, state.choices, picked, state.before)
     search = card(
         "RAM against extra work" if curve else "Shrinking",
-        slot("shrink-status", status),
+        slot("shrink-status", progress),
         slot("shrink-curve", chart("tradeoffs", "RAM against extra work", curve, tools=False) if curve else None),
         slot("shrink-choices", _choice_table(state)),
-        slot("shrink-reason", html.P(reason) if reason else None),
+        slot("shrink-reason", html.P(state.reason) if state.reason else None),
         about=html.Span(_ABOUT if curve else None, id="shrink-about"),
-        tools=[slot("shrink-picker", _picker(state)), slot("extra-work", limit), slot("operators", operators)],
+        tools=[slot("shrink-picker", _picker(state)), *limits(visit, scene.plan)],
     )
-    if not (state.picked and state.picked.is_shrunk):
+    if picked is None:
         return [search, slot("shrunk", None)]
     if built and built.shrinkage:
-        scene.current.answers["shrunk"] = built.shrinkage.shrunk, state.choices
-        body = _result(built, action("Open it", opening(visit, built.shrinkage), "button primary"))
+        scene.current.answers["shrunk"] = built.shrinkage.shrunk, state.choices, original
+        opening = changes_to(visit, Way.SHRUNK, {"page": "explore"})
+        body = files_and_costs(built, None if scene.current.shrinkage else action("Open it", opening, "button primary"))
     else:
         waiting = html.P(
             "To download it, wait for the search to end, or cancel it: nothing found is lost.", className="about"
         )
         body = [job_status("shrink", state.build) if state.build else waiting]
-    parts = [slot("shrunk-files", body, "stack"), *before_and_after(scene, scene.current, state.picked)]
+    parts = [slot("shrunk-files", body, "stack"), *before_and_after(scene, original, picked)]
     return [search, slot("shrunk", card("The shrunk model", *parts))]
 
 
 def _picker(state: ShrinkState) -> Component | None:
-    if state.picked is None or len(state.choices) < 2:
+    if len(state.gaining) < 2:
         return None
-    options = {key: f"{format_size(each.ram)}: {_short_price(each)}" for key, each in state.choices.items()}
+    options = {key: f"{format_size(each.ram)}: {_short_price(each)}" for key, each in state.gaining.items()}
     return select(
         "Trade-off", "pick", options, next(key for key, each in state.choices.items() if each is state.picked)
     )
@@ -133,102 +153,12 @@ def _choice_table(state: ShrinkState) -> Component | None:
             len(each.regions),
             ", ".join(each.usage.means),
             each.judgement.word,
-            "picked" if each is state.picked else action("Pick", {"pick": key}, "link"),
+            "picked"
+            if each is state.picked
+            else action("Pick", {"pick": key}, "link")
+            if each.ram < state.before
+            else "",
         ]
         for key, each in state.choices.items()
     ]
     return table(["RAM", "Measured", "One run", "Regions cut", "Other means", "", ""], rows, numbers=(0, 1, 2, 3))
-
-
-def _result(built: CurrentPlan, first: Component) -> list[Child]:
-    assert built.shrinkage
-    shrunk, offered = built.shrinkage.shrunk, exports_of(built)
-    what = "model and weights" if len(shrunk.files) > 1 else f".{shrunk.plan.model.format}"
-    buttons = [
-        first,
-        download(f"Download {what}", f"{built.id}/model") if "model" in offered else None,
-        download("Download .cc and .h", f"{built.id}/firmware") if "firmware" in offered else None,
-    ]
-    paste = declaration(built.plan.ram) if built.plan.ram.is_one_array else None
-    return [html.Div([paste, html.Div(buttons, className="tools")], className="firmware"), costs(shrunk)]
-
-
-def costs(shrunk: Shrunk) -> Component:
-    """The result of the comparison run, and what the rewrite costs beside RAM."""
-    tone = "" if shrunk.verified else "mistake"
-    return facts(
-        {
-            "Needs these options": _code(shrunk.usage.session_options),
-            "Tied to": shrunk.usage.tied_to and html.Span(shrunk.usage.tied_to, className="mistake"),
-            "Measured": _measurements(shrunk),
-            "Verified" if shrunk.verified else "Not verified": html.Span(shrunk.verification, className=tone),
-            "Scaling": shrunk.ends
-            and " ".join(f"{label.capitalize()}: {text}." for label, text in shrunk.ends.instructions()),
-            "Run time": run_time_text(shrunk.choice),
-            "Extra work": f"{percent(shrunk.extra_work)} more multiplications" if shrunk.regions else None,
-            "Copies": f"{format_size(shrunk.copied)} in each run" if shrunk.regions else None,
-            "Flash" if shrunk.plan.ram.is_one_array else "The file": growth_text(shrunk.choice),
-            "Add to your op resolver": ", ".join(shrunk.new_operators),
-            "Notes": " ".join(shrunk.notes),
-        }
-    )
-
-
-def _code(lines: Sequence[str]) -> Component | None:
-    if not lines:
-        return None
-    text = "\n".join(lines)
-    copy = html.Button("Copy", className="button", **data(copy=text))
-    return html.Div([html.Code(text, style={"whiteSpace": "pre-wrap", "flex": 1}), copy], className="declaration")
-
-
-def _measurements(shrunk: Shrunk) -> str | None:
-    old, new = shrunk.measured_before, shrunk.measured
-    if not (old and new):
-        return None
-    return (
-        f"A fresh process grew by {format_size(new.peak)} instead of {format_size(old.peak)}, and a run took "
-        f"{milliseconds(new.seconds)} of processor time instead of {milliseconds(old.seconds)}."
-    )
-
-
-def before_and_after(scene: Scene, before: CurrentPlan, choice: ShrinkChoice) -> list[Child]:
-    """Both on one scale. The regions that were cut are shaded in the first."""
-    if not choice.regions:
-        return []
-    plans, view = (before, indexed(choice.plan)), View(theme=scene.view.theme, window=scene.view.window)
-    top = max(current.index.space().peak for current in plans)
-    step_of = before.plan.program.step_of if before.plan.program else {}
-    cut = [[step_of[node] for node in region.nodes if node in step_of] for region in choice.regions]
-    shaded = [Span(min(steps), max(steps) + 1) for steps in cut if steps]
-
-    def half(name: str, current: CurrentPlan, marked: Sequence[Span]) -> Component:
-        figure = usage_curve(Scene(current, view, least_top=top, is_offline=True), marked, beside="chart")
-        figure["layout"] |= {"dragmode": False, "meta": {}}  # their steps are not those that the page's zoom is about
-        plan = current.plan
-        drawn = exact_size(plan.ram.total) if plan.ram.reserved else f"the tensors’ peak is {exact_size(plan.peak)}"
-        title = html.H3(f"{name.title()}: {drawn}", id=f"{name}-title")
-        return html.Div([title, chart(f"{name}-curve", f"Bytes in use {name} shrinking", figure, tools=False)])
-
-    halves = html.Div(list(map(half, ("before", "after"), plans, (shaded, []))), className="halves")
-    rows = [_region_row(Scene(before), region) for region in choice.regions]
-    regions = table(["Region that was cut", "Operators", "Cut into", "How"], rows, numbers=(1,))
-    return [halves, slot("regions", regions)]
-
-
-def _region_row(scene: Scene, region: CutRegion) -> list[Child]:
-    pieces = f"{counted(region.pieces, 'piece')}, by {region.axis_name}"
-    return [
-        region_ends(region, lambda node: scene.short(node, 30)),
-        len(region.nodes),
-        pieces,
-        ", ".join(region.methods),
-    ]
-
-
-def already_shrunk(scene: Scene, shrinkage: Shrinkage) -> list[Child]:
-    """For a shrunk model that is itself the open one."""
-    shrunk = shrinkage.shrunk
-    back = action("Back to the original", {**shrinkage.request, "page": "smaller"})
-    parts = [*_result(scene.current, back), *before_and_after(scene, indexed(shrunk.original), shrunk.choice)]
-    return [card(f"This is {shrinkage.original}, shrunk", *parts)]

@@ -3,19 +3,18 @@
 from dash import html
 from dash.development.base_component import Component
 
-from engine.facade import BEST, STRATEGIES, is_shrinkable
+from engine.facade import BEST, STRATEGIES
 from workbench.dashboard.scene.scene import Scene
 from workbench.dashboard.session.comparison import compared
-from workbench.dashboard.session.shrinking import shrink_state
 from workbench.dashboard.session.visit import Visit
 from workbench.dashboard.views import advice, packing, shrink, strategies
-from workbench.dashboard.views.widgets import Child, slot
+from workbench.dashboard.views.widgets import slot
 
 
 def page(visit: Visit, scene: Scene) -> Component:
     # No other strategy beats `best`, unless pools make it give up size for speed.
     rows = compared(visit, scene.current, STRATEGIES if scene.plan.options.pools else [BEST])
-    first, shrinking = _shrinking(visit, scene)
+    first, shrinking = shrink.section(visit, scene)
     by_packing = packing.prospect(visit, rows)
     parts = [
         slot("smaller-answer", first or by_packing),
@@ -34,13 +33,3 @@ def _advice(visit: Visit, scene: Scene) -> Component | None:
     return (
         advice.advice_card(visit, scene) if visit.page.advise or scene.plan.judgement.is_too_large else advice.offer()
     )
-
-
-def _shrinking(visit: Visit, scene: Scene) -> tuple[Component | None, list[Child] | None]:
-    """The page's answer if shrinking gives one, and the cards on shrinking if the model can be shrunk."""
-    if shrinkage := scene.current.shrinkage:
-        return None, shrink.already_shrunk(scene, shrinkage)
-    if not is_shrinkable(scene.plan):
-        return None, None
-    state = shrink_state(visit, scene.plan)
-    return shrink.prospect(state), shrink.cards(visit, scene, state)

@@ -8,13 +8,11 @@ from dash.development.base_component import Component
 from engine import InputError, Plan
 from engine.facade import (
     BEST,
-    RUNTIMES,
     STRATEGIES,
     PlanOrigin,
     format_size,
     has_stored_plan,
     priority_text,
-    runtimes_of,
     strategy_names,
     strategy_summary,
 )
@@ -69,7 +67,8 @@ def _strategies(visit: Visit, current: CurrentPlan | None) -> Component:
     request = visit.request if current else visit.typed
     row = [_Choice(name, strategy_summary(name), {"strategy": name}) for name in STRATEGIES]
     can_follow_it = not (current and current.plan.runtime.makes_schedule)
-    if origin_in(request) is PlanOrigin.STORED or (visit.model and has_stored_plan(visit.model) and can_follow_it):
+    model = current.plan.model if current and current.shrinkage else visit.model
+    if origin_in(request) is PlanOrigin.STORED or (model and has_stored_plan(model) and can_follow_it):
         row.append(_Choice("stored", "The offsets that the file itself holds", {"strategy": PlanOrigin.STORED}))
     chosen = request.get("strategy", BEST) if origin_in(request) is PlanOrigin.MADE else BEST
     names = dict.fromkeys([*strategy_names(), *lines(visit.page.priorities), chosen])
@@ -129,14 +128,6 @@ def _is_offered(key: str, request: Query, plan: Plan | None) -> bool:
     return key in request or applies(key, plan)
 
 
-def _runtime(request: Query, plan: Plan | None) -> Component | None:
-    if not _is_offered("runtime", request, plan):
-        return None
-    titles = {name: entry.title for name, entry in (runtimes_of(plan.model.format) if plan else RUNTIMES).items()}
-    chosen = request.get("runtime") or next(iter(titles))
-    return html.Div(select(OPTIONS["runtime"].label, "runtime", titles, chosen), className="fields")
-
-
 def _options_menu(request: Query, current: CurrentPlan | None) -> Component:
     plan = current.plan if current else None
     offered = [key for key in _MENU_KEYS if _is_offered(key, request, plan)]
@@ -147,7 +138,7 @@ def _options_menu(request: Query, current: CurrentPlan | None) -> Component:
     sizes = [size_field(key, request) for key in sorted(request) if key.startswith(SIZE_PREFIXES)]
     drop = action(f"Drop {current.store_file}" if current else "Drop the store", {"store": None})
     store = drop if "store" in request else upload(f"{OPTIONS['store'].label}…", "store")
-    resettable = [*_MENU_KEYS, "store", "runtime"]
+    resettable = [*_MENU_KEYS, "store"]
     changed = sum(key in request for key in resettable)
     buttons = [
         store if _is_offered("store", request, plan) else None,
@@ -159,7 +150,7 @@ def _options_menu(request: Query, current: CurrentPlan | None) -> Component:
         html.Div(lists, className="fields wide"),
         slot("option-buttons", buttons, "tools"),
     ]
-    body = html.Div([_runtime(request, plan), *switches, html.Form(rows)], className="popover options")
+    body = html.Div([*switches, html.Form(rows)], className="popover options")
     return menu(f"Options ({changed})" if changed else "Options", body)
 
 
