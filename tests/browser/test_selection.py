@@ -34,11 +34,8 @@ def test_the_zoom_follows_the_selection_to_a_new_strategy_unless_the_user_has_le
     chain.change(bytes="0~2900")
     before = chain.query
     chain.use_strategy("naive")
-    expect(
-        chain.page.locator("#map .bartext", has_text="b400").or_(
-            chain.page.locator("#map .annotation", has_text="b400")
-        )
-    ).to_be_attached()
+    chain.wait_for("map", "layout.yaxis.range[0] > 400_000")
+    expect(chain.page.locator("#map").get_by_text("b400", exact=True)).to_be_attached()
     assert (chain.query["steps"], chain.query["bytes"] != before["bytes"]) == (before["steps"], True)
     chain.page.go_back()
     chain.wait_for_frame()

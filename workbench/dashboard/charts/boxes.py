@@ -27,7 +27,7 @@ _LINE_HEIGHT, _REACH = 13, 3  # in pixels
 _LEAST_LETTERS = 12  # of a shortened name
 _FRAME = 10  # the least pixels across the frame of a selection, which leaves the buffer visible inside
 
-_pictures: Cache[str] = Cache(16)  # a new selection or a step back in the history needs no new paint
+_pictures: Cache[str] = Cache(16 * 2**20)  # a new selection or a step back in the history needs no new paint
 
 
 @dataclass(frozen=True, eq=False)

@@ -69,8 +69,10 @@ def _selection(scene: Scene, boxes: Boxes, beside: str) -> tuple[list[Spec], lis
         own = _boxes(scene, scene.in_view(Rectangles(*np.array([[buffer, *area]]).T)), beside)
     frames = [*around, *own.outlines(buffer, scene.theme)]
     is_named = not (boxes.is_dense or around) and any(inside_labels(scene, own))
-    if is_named or not len(own.buffer):
+    if is_named:
         return frames, []
+    if not len(own.buffer):
+        return frames, _signpost(scene, area)
     left, right = np.clip([own.left.min(), own.right.max()], *own.across)
     bottom, top = np.clip([own.bottom.min(), own.top.max()], *own.up)
     is_left, is_low = left + right < sum(own.across), top < own.up.low + 0.9 * own.up.length
@@ -82,6 +84,24 @@ def _selection(scene: Scene, boxes: Boxes, beside: str) -> tuple[list[Spec], lis
     height = top if is_low or bottom < own.up.low + 0.1 * own.up.length else bottom
     text = scene.short(scene.focus.buffer, 32 if own.width > 400 else 16)
     return frames, [base.callout(scene, text, left if is_left else right, height, **place)]
+
+
+def _signpost(scene: Scene, area: Area) -> list[Spec]:
+    """At the edge beyond which the selection lies."""
+    steps, addresses = scene.steps, scene.bytes
+    if not 0 <= area.start < area.stop:
+        return []
+    x = float(np.clip(((area.lower + area.upper) / 2 - steps.low) / steps.length, 0, 1))
+    y = float(np.clip(((area.start + area.stop) / 2 - addresses.low) / addresses.length, 0, 1))
+    beyond = {
+        "↑": area.start >= addresses.high,
+        "↓": area.stop <= addresses.low,
+        "←": area.upper <= steps.low,
+        "→": area.lower >= steps.high,
+    }
+    arrows = "".join(arrow for arrow, holds in beyond.items() if holds)
+    text = f"{arrows} {scene.short(scene.focus.buffer, 24)}"
+    return [base.callout(scene, text, x, y, xref="paper", yref="paper")] if arrows else []
 
 
 def _fault_marks(scene: Scene, faults: dict[Fault, Area]) -> list[Spec]:

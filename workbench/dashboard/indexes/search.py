@@ -60,11 +60,9 @@ def _has_in_order(parts: list[str], text: str) -> bool:
 def _named(index: PlanIndex, matches: Callable[[str], bool]) -> list[Match]:
     """By the name in the file, or by the one that the charts draw."""
     drawn, homes = index.drawn_names, index.plan.homes
-    found = [
-        Match(name, home.space)
-        for name, home in homes.items()
-        if matches(name.casefold()) or (name in drawn and matches(drawn[name].casefold()))
-    ]
+    names = [name for name in homes if matches(name.casefold())]
+    names += [name for name, text in drawn.items() if name in homes and matches(text.casefold())]
+    found = [Match(name, homes[name].space) for name in dict.fromkeys(names)]
     for space in index.space_names if index.steps else ():
         found += [Match(name, space) for name in index.space(space).without_tensors if matches(name.casefold())]
     return found + [
