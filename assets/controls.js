@@ -64,7 +64,8 @@ document.addEventListener("submit", (event) => {
   event.preventDefault();
   closeMenus();
   change(Object.fromEntries([...new FormData(event.target)].map(([key, text]) => [key, text.trim()])));
-  whenDrawn(() => document.querySelector("details.menu:has(.mistake)")?.setAttribute("open", ""));
+  const showMistake = () => document.querySelector("details.menu:has(.mistake)")?.setAttribute("open", "");
+  if (event.target.closest("details.menu")) whenDrawn(showMistake);
 });
 
 function goToFirstMatch(field) {

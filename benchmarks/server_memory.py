@@ -1,22 +1,20 @@
-"""What the dashboard's server holds after many uploads, and after many values of a dimension. Linux only.
-
-python -m benchmarks.server_memory MODEL.tflite
-"""
+"""What the dashboard's server holds after many uploads, and after many values of a dimension. Needs Linux."""
 
 import json
 import os
-import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 from urllib.parse import urlencode
 from urllib.request import Request, urlopen
 
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
+from benchmarks.harness import Row
 from tests.browser.driver import serving
 
 UPLOADS = 100
@@ -67,20 +65,22 @@ def on_disk(pid: int, folder: Path) -> int:
     return sum({file.st_ino: file.st_size for file in files}.values())
 
 
-def report(title: str, use: Callable[[str], None]) -> None:
-    with tempfile.TemporaryDirectory(dir=tempfile.gettempdir()) as folder:
-        os.environ["TMPDIR"] = folder
-        with serving() as (url, process):
-            show(url, "first", {"file": "tiny.json"})
-            before = resident(process.pid)
-            use(url)
-            time.sleep(_TIDY_SECONDS)
-            after, disk = resident(process.pid), on_disk(process.pid, Path(folder))
-    print(f"{title}: memory {before / 1e6:.0f} MB, then {after / 1e6:.0f} MB; disk {disk / 1e6:.0f} MB", flush=True)
+def held_after(title: str, use: Callable[[str], None]) -> Row:
+    with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, TMPDIR=folder), serving() as (url, process):
+        show(url, "first", {"file": "tiny.json"})
+        before = resident(process.pid)
+        use(url)
+        time.sleep(_TIDY_SECONDS)
+        sizes = before, resident(process.pid), on_disk(process.pid, Path(folder))
+    columns = "Memory before, MB", "Memory after, MB", "Disk, MB"
+    return {"Use": title} | {column: f"{size / 1e6:.0f}" for column, size in zip(columns, sizes, strict=True)}
 
 
-if __name__ == "__main__":
-    given = Path(sys.argv[1]).read_bytes()
-    report(f"{UPLOADS} uploads of one file", partial(many_uploads, given, differ=False))
-    report(f"{UPLOADS} different uploads, each in a tab", partial(many_uploads, given, differ=True, tabs=UPLOADS))
-    report(f"{VALUES} values of a dimension", many_values)
+def holdings(data: Path) -> Iterator[Row]:
+    model = (data / "tflite" / "mobilenet_v2_quantized.tflite").read_bytes()
+    yield held_after(f"{UPLOADS} uploads of one model", partial(many_uploads, model, differ=False))
+    yield held_after(f"{UPLOADS} models, each in a tab", partial(many_uploads, model, differ=True, tabs=UPLOADS))
+    yield held_after(f"{VALUES} values of a dimension of a 100 MB model", many_values)
+
+
+PARTS = {"server": holdings}

@@ -40,7 +40,7 @@ def without(request: Query, refused: Collection[str], sizes: Query) -> dict[str,
         rest = {key: text for key, text in rest.items() if key not in BUDGETS}
         if "pools" in rest:
             rest["pools"] = "\n".join(line.partition("=")[0] for line in lines(rest["pools"]))
-        if origin_in(rest) is not PlanOrigin.MADE:
+        if origin_in(rest) is not PlanOrigin.MADE and bars_verdict(set(refused) - set(BUDGETS)):
             del rest["strategy"]
     return rest
 

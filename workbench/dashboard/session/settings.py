@@ -36,11 +36,16 @@ def applicable(model: Model, request: Query, *, wants_other_plan: bool = False) 
     """
     own, runtime = dict(request), request.get(RUNTIME)
     runtime = runtime if runtime in runtimes_of(model.format) else None
-    if not runtime_class(model.format, runtime).libraries:
+    kind, given = runtime_class(model.format, runtime), from_manifest(model, runtime)
+    if not kind.libraries:
         own = {key: text for key, text in own.items() if key not in (LIBRARY, "release")}
+    elif "release" in own and LIBRARY not in own:  # a manifest changes the library without a change of the URL
+        is_of_some = any(own["release"] in kind.releases(name) for name in kind.libraries)
+        if is_of_some and own["release"] not in kind.releases(given.get(LIBRARY)):
+            del own["release"]
     if model.overlaps_on_purpose and origin_in(own) is PlanOrigin.MADE and not ("strategy" in own and wants_other_plan):
         own["strategy"] = PlanOrigin.STORED  # it can run with no other plan
-    return from_manifest(model, runtime) | own
+    return given | own
 
 
 def from_manifest(model: Model, runtime: str | None = None) -> dict[str, str]:

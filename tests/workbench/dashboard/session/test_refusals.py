@@ -1,5 +1,7 @@
 """A value that cannot be used is refused at its field. The page keeps a plan, and no verdict rests on the value."""
 
+import re
+
 import pytest
 
 import engine
@@ -45,7 +47,7 @@ def test_the_field_is_found_where_only_the_engine_objects(state, query, typed, c
     assert shown.messages.keys() == causes.keys()
     assert all(cause in shown.messages[key] for key, cause in causes.items())
     assert shown.plan.fits is None
-    assert "held against no budget" in shown.text("status")
+    assert re.search("held against no budget|no verdict", shown.text("status"))
 
 
 @pytest.mark.parametrize("strategy", ["bets", "size *", "size / 0", "stored"])
@@ -65,6 +67,7 @@ def test_an_uploaded_plan_does_not_pass_under_rules_that_were_refused(state, que
     own = engine.buffers_csv(Shown(state, query).plan).encode()
     query |= {"strategy": "given", "given": uploaded(state, "mine.csv", own)}
     assert "mine.csv passes" in Shown(state, query).text("safe-answer")
+    assert "mine.csv passes" in Shown(state, query | {"ram": "plenty"}).text("safe-answer")
     shown = Shown(state, query | {"align": "4 kb!"})
     assert "mine.csv" not in shown.text("safe-answer")
     assert "not checked" in shown.text("status")

@@ -6,6 +6,7 @@ import pytest
 
 import engine
 from engine.formats.tflite.editor import write_file
+from tests.formats.tflite.float_ends import classifier
 from tests.runtimes.tflm.examples import MODELS, one
 from tests.workbench.dashboard.frames import Shown, parts, text_of, uploaded
 from tests.workbench.examples import write_list, write_onnx
@@ -30,7 +31,7 @@ def test_a_vela_model_opens_on_its_stored_plan_whatever_strategy_comes_along(sta
     assert "C header" not in chosen.text("exports")
 
 
-def test_a_control_stands_only_where_it_applies(state, tmp_path, public_data):
+def test_a_control_stands_only_where_it_applies(state, tmp_path):
     def offered(file, **more):
         shown = Shown(state, {"file": file, "page": "safe", **more})
         assert not shown.messages
@@ -38,7 +39,7 @@ def test_a_control_stands_only_where_it_applies(state, tmp_path, public_data):
 
     onnx, for_the_last = state.files.offer(write_onnx(tmp_path / "net.onnx")), {"kernels": "esp32", "release": "1.4.0"}
     assert offered("camera_int8.tflite", **for_the_last) == {"kernels", "release", "measured_ram"}
-    assert "integer_io" in offered(state.files.offer(public_data / "tflite" / "mobilenet_v2_quantized.tflite"))
+    assert "integer_io" in offered(uploaded(state, "floats.tflite", write_file(classifier())))
     assert offered("camera_int8.tflite", runtime="compiled") == {"kernels"}
     assert offered(onnx, **for_the_last) == {"measure"}
     assert offered("tiny.json", **for_the_last) == offered("above_the_bound.csv") == set()
@@ -65,6 +66,17 @@ def test_a_manifest_opens_with_its_model_and_gives_the_command_lines_verdict(sta
             shown = Shown(state, query)
             assert (shown.plan.judgement, shown.plan.options) == (expected.judgement, expected.options)
             assert shown.controls["ram"].value == str(arena)
+
+
+def test_a_release_does_not_outlast_the_library_that_a_manifest_chose(state):
+    wake = {"file": uploaded(state, "wake.json", manifest(4096)), "model_file": uploaded(state, "wake.tflite", MODEL)}
+    queries = [wake, {"file": wake["model_file"]}]
+    for own, other in (queries, queries[::-1]):
+        plan = Shown(state, own).plan
+        release = {"release": next(iter(plan.runtime.releases(plan.options.kernels)))}
+        assert Shown(state, own | release).plan.options.release == release["release"]
+        shown = Shown(state, other | release)
+        assert (shown.plan.options.release, shown.messages) == (None, {})
 
 
 def test_a_manifest_alone_asks_for_its_model(state):
