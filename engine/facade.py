@@ -76,7 +76,7 @@ if TYPE_CHECKING:
     from engine.planning.option_parts import ALL_KERNELS, BEST, Budgets, Search, Shrinking
     from engine.planning.planner import may_be_aimed, plans_by_library, smallest_plan, with_budgets
     from engine.planning.result import PlanOrigin
-    from engine.planning.stored_offsets import has_stored_plan, planning_freely, without_stored_offsets
+    from engine.planning.stored_offsets import has_stored_plan, planning_freely
     from engine.runtimes.runtime import Runtime
     from engine.runtimes.setup import Setup
     from engine.runtimes.table import COMPILED, RUNTIMES, runtime_class, runtime_for, runtime_options, runtimes_of

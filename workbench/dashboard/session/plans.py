@@ -19,9 +19,9 @@ from engine.facade import (
     faults_in_file,
     format_size,
     may_be_aimed,
+    planning_freely,
     runtime_for,
     with_budgets,
-    without_stored_offsets,
 )
 from workbench.dashboard.session.current_plan import CurrentPlan
 from workbench.dashboard.session.jobs import Job, JobOutcome
@@ -152,7 +152,7 @@ def _make(state: ServerState, request: Query, key: Hashable, job: Job[Recipe]) -
         if origin_in(request) is not PlanOrigin.MADE:
             made = current(_from_elsewhere(state, request, model, options))
         else:
-            made = current(engine.plan(without_stored_offsets(model), options, stop=job.stop, on_progress=improved))
+            made = current(engine.plan(model, planning_freely(model, options), stop=job.stop, on_progress=improved))
             if job.stop.is_set():
                 made = replace(made, is_cut_short=True)
                 state.best_plans.add(key, made)

@@ -6,7 +6,7 @@ from dataclasses import fields, replace
 
 import engine
 from engine import InputError
-from engine.facade import PlanOrigin, Search, Shrinking, without_stored_offsets
+from engine.facade import PlanOrigin, Search, Shrinking, planning_freely
 from workbench.dashboard.session.errors import label_of, message_for
 from workbench.dashboard.session.query import Query
 from workbench.dashboard.session.request import (
@@ -98,7 +98,8 @@ def _probe(state: ServerState, request: Query) -> str | None:
     try:
         with state.files.called_by_name():
             options = replace(state.options(request), strategy=_PROBING_STRATEGY)
-            engine.plan(without_stored_offsets(state.model(request)), options, stop=at_once)
+            model = state.model(request)
+            engine.plan(model, planning_freely(model, options), stop=at_once)
     except InputError as error:
         return said_at_field(error)
     return None

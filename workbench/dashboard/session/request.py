@@ -11,8 +11,8 @@ from workbench.present.options import OPTIONS, SIZES, texts_of
 
 SIZE_PREFIXES = ("dim.", "shape.", "bound.")
 BUDGETS = [field.name for field in fields(Budgets)]
-# A size has a key of its own, and a variable store is a file, which the caller looks up.
-OPTION_KEYS = [name for name in OPTIONS if name not in (*SIZES, "store", "priority")]
+# A size has a key of its own, a variable store is a file that the caller looks up, and the rest is set per plan.
+OPTION_KEYS = [name for name in OPTIONS if name not in (*SIZES, "store", "priority", "replan")]
 PLAN_FILE = "given"  # the key of an uploaded plan
 MODEL_FILE = "model_file"  # and that of the model which an uploaded manifest names
 _SCALAR = "scalar"  # the empty shape, since an empty value leaves the URL

@@ -10,7 +10,7 @@ from workbench.dashboard.session.request import OPTION_KEYS, options_query, read
 
 
 def test_every_option_has_a_key_of_its_own():
-    assert {*OPTION_KEYS, "store", "priority"} == {field.name for field in fields(Options)}
+    assert {*OPTION_KEYS, "store", "priority", "replan"} == {field.name for field in fields(Options)}
     assert not set(OPTION_KEYS) & VIEW_KEYS
 
 

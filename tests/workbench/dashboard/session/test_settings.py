@@ -39,7 +39,7 @@ def test_a_control_stands_only_where_it_applies(state, tmp_path):
 
     onnx, for_the_last = state.files.offer(write_onnx(tmp_path / "net.onnx")), {"kernels": "esp32", "release": "1.4.0"}
     assert offered("camera_int8.tflite", **for_the_last) == {"kernels", "release", "measured_ram"}
-    assert "integer_io" in offered(uploaded(state, "floats.tflite", write_file(classifier())))
+    assert "integer_io" in offered(uploaded(state, "floats.tflite", classifier()))
     assert offered("camera_int8.tflite", runtime="compiled") == {"kernels"}
     assert offered(onnx, **for_the_last) == {"measure"}
     assert offered("tiny.json", **for_the_last) == offered("above_the_bound.csv") == set()
