@@ -70,6 +70,10 @@ class Ranking:
         return max(plan.proved_bound for plan in self._made or self.plans)
 
     @cached_property
+    def least_ram(self) -> int:
+        return max(plan.least_ram for plan in self._made or self.plans)
+
+    @cached_property
     def smallest(self) -> list[Plan]:
         """Those without faults that need least. One that meets the budgets comes before one that does not."""
 
@@ -92,8 +96,10 @@ class Ranking:
         return self.shows_ram and all(packed_size(plan) == plan.ram.total for plan in self.plans)
 
     def is_optimal(self, plan: Plan) -> bool:
-        """By what any of them has proved, and only if no other needs less RAM with the same peak."""
-        return plan in self.smallest and plan.peak == self.proved_bound > 0 and not self.other_rules(plan)
+        """By what any of them has proved, of the peak and of the RAM where that is what ranks them."""
+        is_least_ram = not self.is_by_ram or plan.ram.total == self.least_ram
+        is_at_bound = plan.peak == self.proved_bound > 0 and is_least_ram
+        return is_at_bound and plan in self.smallest and not self.other_rules(plan)
 
     def other_rules(self, plan: Plan) -> str:
         """What a plan from elsewhere does that the strategies may not, so that their bound does not hold for it."""

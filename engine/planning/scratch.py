@@ -22,8 +22,11 @@ from engine.planning.tasks.task import Task
 BONUS_EFFORT = 0.1
 
 
-def with_room_for_scratch(task: Task, plan: Plan, pack: Strategy, limits: SearchLimits) -> Plan:
-    """`plan` packs the tensors alone. The result has not been checked yet."""
+def with_room_for_scratch(task: Task, plan: Plan, pack: Strategy | None, limits: SearchLimits) -> Plan:
+    """`plan` packs the tensors alone. The result has not been checked yet.
+
+    Without `pack` the offsets stay, and the plan gains only its bound, so that its verdict is that of other strategies.
+    """
     program, problem = plan.program, plan.spaces[MAIN].space.problem
     if program is None or problem.clocks is not None:
         return plan
@@ -33,13 +36,16 @@ def with_room_for_scratch(task: Task, plan: Plan, pack: Strategy, limits: Search
         for node, sizes in task.runtime.scratch().items()
         if any(sizes) and node in program.step_of
     }
-    best = plan
     if scratch:
-        joined = _with_scratch(problem, {step: [sum(sizes)] for step, sizes in scratch.items()}, alignment)
         apart = _with_scratch(problem, scratch, alignment)
         # The runtime rounds to its own alignment, so a coarser one proves nothing about its need.
         bound = max(lower_bound(apart), plan.lower_bound)
-        best = plan = replace(plan, bound_with_scratch=bound if task.options.align is None else 0)
+        plan = replace(plan, bound_with_scratch=bound if task.options.align is None else 0)
+    if pack is None:
+        return plan
+    best = plan
+    if scratch:
+        joined = _with_scratch(problem, {step: [sum(sizes)] for step, sizes in scratch.items()}, alignment)
         attempts = [
             (_under_scratch(problem, scratch, plan.peak, bound), BONUS_EFFORT),
             (joined, 1.0),

@@ -74,10 +74,11 @@ class Solver:
         if strategy == "priority":
             self._follow_main(done)
         draft = self.task.plan_from(strategy, done, time.monotonic() - started)
-        if self.task.runtime.places_buffers_itself and MAIN in self.free and fills_gaps(choice):
+        if self.task.runtime.places_buffers_itself and MAIN in self.free:
             from engine.planning.scratch import with_room_for_scratch
 
-            draft = with_room_for_scratch(self.task, draft, pack, self._limits(started, time_limit, 1))
+            again = pack if fills_gaps(choice) else None
+            draft = with_room_for_scratch(self.task, draft, again, self._limits(started, time_limit, 1))
             draft = replace(draft, seconds=time.monotonic() - started)
         return self._checked(draft)
 

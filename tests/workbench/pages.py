@@ -56,7 +56,10 @@ class Screen:
     def rows(self, name="strategy-table"):
         """By the words that each begins with."""
         lines = [row for body in within(self.part(name)) if isinstance(body, html.Tbody) for row in body.children]
-        return {text_of(row.children[0].children[0]): row for row in lines}
+        return {
+            next(text_of(each) for each in within(row) if isinstance(getattr(each, "children", None), str)): row
+            for row in lines
+        }
 
     def plan_in(self, row):
         """The one that its CSV is of."""

@@ -70,7 +70,7 @@ def typed_priorities(visit: Visit) -> tuple[list[str], dict[str, str]]:
         try:
             priority_text(text)
         except InputError as error:
-            refused[text] = f"This priority: {error}."
+            refused[text] = str(error) if str(error).startswith(("'", '"')) else f"That priority {error}"
         else:
             if len(taken) < MAX_PRIORITIES:
                 taken.append(text)

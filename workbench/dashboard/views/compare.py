@@ -24,13 +24,14 @@ def page(visit: Visit, scene: Scene) -> Component:
     rows = compared(visit, scene.current)
     pair = chosen_pair(visit, rows)
     listing = [
-        slot("strategy-table", strategies.strategy_table(rows, strategies.Controls(visit, pair))),
         _own_rows(visit),
+        slot("strategy-table", strategies.strategy_table(rows, strategies.Controls(visit, pair))),
+        slot("table-caption", strategies.caption(rows), "about"),
         slot("compare-status", strategies.progress(rows)),
     ]
     parts = [
         slot("compare-answer", packing.winner(visit, rows)),
-        card("All strategies", *listing, about=html.Span(strategies.caption(rows), id="table-caption")),
+        card("All strategies", *listing, tools=upload("Add plans…", "plans")),
         slot("side-by-side", side_by_side(scene, rows, pair)),
         slot("blocks", blocks.blocks_cards(scene, [row.current for row in pair if row.current]), "stack"),
     ]
@@ -54,10 +55,9 @@ def _own_rows(visit: Visit) -> Component:
         slot("priority-examples", [html.Span("Try", className="about"), *examples] if examples else None),
     ]
     names = ", ".join(f"{name} ({_MEANINGS[name]})" if name in _MEANINGS else name for name in FIGURES)
-    about = f"Buffers take the lowest free offset, the highest value first. Use + − * / // % on {names}."
+    about = f"Highest value first, each buffer takes the lowest free offset. Use + - * / // % on {names}."
     parts = [
         html.Form(form, id="priority-form"),
-        upload("Add plans…", "plans"),
         slot("priority-mistakes", mistakes),
         html.P(about, className="about"),
     ]

@@ -12,7 +12,6 @@ from workbench.dashboard.views.strategies import ranking_of, stored_in
 from workbench.dashboard.views.widgets import action, answer
 from workbench.present.wording import counted, percent, shortened
 
-_LEVERS = "Only a change to what is planned can lower it, such as another node order or in-place operators."
 _MOST_NAMED, _LETTERS = 4, 40
 
 
@@ -28,7 +27,8 @@ def winner(visit: Visit, rows: Sequence[Row]) -> Component:
     row, plan = _first_of(leaders)
     titles = [_title(each) for each, _ in leaders]
     if len(titles) > _MOST_NAMED:
-        titles = [_title(row), counted(len(titles) - 1, "other")]
+        yours = [_title(each) for each, _ in leaders if each.entry.is_added and each is not row][-1:]
+        titles = [_title(row), *yours, counted(len(titles) - 1 - len(yours), "other")]
     named = f"{', '.join(titles[:-1])} and {titles[-1]} need" if len(titles) > 1 else f"{titles[0]} needs"
     headline = f"{named} the least: {_figure(plan, ranking)}"
     if ranking.is_optimal(plan):
@@ -65,22 +65,27 @@ def prospect(visit: Visit, rows: Sequence[Row]) -> Component:
 
 
 def _what_is_left(plan: Plan, ranking: Ranking) -> tuple[str, str]:
+    has_levers = plan.program and not plan.runtime.makes_schedule
+    example = ", such as another node order or in-place operators" if has_levers else ""
+    levers = f"Only a change to what is planned can lower it{example}."
     if plan.faults:
-        return f"A plan without overlaps needs at least {format_size(ranking.bound)}", _LEVERS
+        return f"A plan without overlaps needs at least {format_size(ranking.bound)}", levers
     if ranking.is_optimal(plan):
-        return "Not by packing: this plan is proved optimal", f"Its peak is the lower bound. {_LEVERS}"
+        return "Not by packing: this plan is proved optimal", f"Its peak is the lower bound. {levers}"
     if plan.is_smallest_schedule:
         return "Not by packing: this schedule is at its lower bound", "It is the smallest that was found."
     if not plan.peak and plan.ram.total == plan.least_ram:
-        return "Not by packing: every space is at its lower bound", _LEVERS
-    if ranking.shows_ram:
-        least, room = plan.least_ram, plan.ram.total - plan.least_ram
+        return "Not by packing: every space is at its lower bound", levers
+    if ranking.is_by_ram:
+        least, room = ranking.least_ram, plan.ram.total - ranking.least_ram
     else:
         least, room = ranking.proved_bound, plan.peak - ranking.proved_bound
     if not least or room < 0 or (plan.peak and not plan.proved_bound):
         return "No strategy has found a smaller plan", "Nothing is proved about other plans."
+    if not room and ranking.is_by_ram:
+        return "Not by packing: no plan needs less RAM", levers
     if not room:
-        return f"Not by packing: no plan needs a smaller {plan.ram.name}", _LEVERS
+        return "Not by packing: the peak is at its lower bound", levers
     headline = f"Packing can save at most {format_size(room)}, or {percent(room / (least + room))}"
     return headline, f"No plan with these options needs less than {format_size(least)}."
 
@@ -94,7 +99,7 @@ def _leaders(rows: Sequence[Row], ranking: Ranking) -> list[tuple[Row, Plan]]:
 
 
 def _first_of(leaders: Sequence[tuple[Row, Plan]]) -> tuple[Row, Plan]:
-    """The one to name among equals: the plan shown, then the stored one, and then the last in the table."""
+    """The one to name among equals: the plan shown, then the stored one, and then the last that was added."""
     return max(reversed(leaders), key=lambda each: (each[0].is_shown, each[0].entry.kind == "stored"))
 
 

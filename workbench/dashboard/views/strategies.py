@@ -101,7 +101,7 @@ def strategy_table(rows: Sequence[Row], controls: Controls | None = None) -> Com
 
     def line(row: Row) -> Component:
         entry = row.entry
-        cells = [html.Td([html.Strong(entry.title), html.Small(entry.summary)], className="title")]
+        cells = [html.Td(html.Div([html.Strong(entry.title), html.Small(entry.summary)]), className="title")]
         if row.current:
             plan = row.current.plan
             cells += [html.Td(column.cell(row, plan), className=column.look) for column in columns]
@@ -112,9 +112,10 @@ def strategy_table(rows: Sequence[Row], controls: Controls | None = None) -> Com
             cells.append(html.Td(html.Div(_buttons(row, controls)), className="row-tools"))
         return html.Tr(cells, className="shown" if row.is_shown else "", key=entry.key)
 
+    yours_first = sorted(rows, key=lambda row: not row.entry.is_added)
     header = [html.Th("Strategy", className="title"), *(html.Th(each.title, className=each.look) for each in columns)]
     head = html.Thead(html.Tr([*header, html.Th(className="row-tools") if controls else None]))
-    return html.Div(html.Table([head, html.Tbody(list(map(line, rows)))]), className="strategies")
+    return html.Div(html.Table([head, html.Tbody(list(map(line, yours_first)))]), className="strategies")
 
 
 def _columns(rows: Sequence[Row]) -> list[_Column]:

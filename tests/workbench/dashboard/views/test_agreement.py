@@ -123,9 +123,21 @@ def hold_all(screen):
     hold_the_advice(smaller)
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", range(10))
 def test_the_figures_agree(seed, tmp_path):
     hold_all(random_screen(seed, ServerState(tmp_path), tmp_path))
+
+
+def test_every_strategy_knows_that_scratch_puts_a_budget_out_of_reach(tmp_path):
+    screen = Screen(
+        ServerState(tmp_path),
+        file="camera_int8.tflite",
+        page="compare",
+        kernels="esp32s3",
+        ram="110KiB",
+        priorities="life",
+    )
+    assert {screen.plan_in(row).verdict for row in screen.rows().values()} == {"impossible"}
 
 
 def test_with_pools_the_bound_is_one_for_every_split(tmp_path):

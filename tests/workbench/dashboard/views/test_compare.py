@@ -43,9 +43,9 @@ def csv_by(strategy, model=MODEL, **options):
 def test_a_priority_is_a_row_in_either_map_and_on_all_pages(screen):
     screen = screen.changed(priorities="size * life\n -size \nsize * life")
     rows = screen.rows()
-    assert list(rows) == [*STRATEGIES, "size * life", "-size"]
+    assert list(rows) == ["size * life", "-size", *STRATEGIES]
     assert engine.buffers_csv(screen.plan_in(rows["-size"])) == csv_by("-size") != csv_by("size * life")
-    assert "The best of yours" not in screen.text("compare-answer")  # one of them ties
+    assert screen.text("compare-answer").startswith("best, size * life and ")
     assert (screen.drawn("left-map").strategy, screen.drawn("right-map").strategy) == ("best", "-size")
     assert screen.press(rows["size * life"], "Left").drawn("left-map").strategy == "size * life"
     assert "by -size" in screen.press(rows["-size"], "Show").changed(page="explore").text("headline")
@@ -74,7 +74,7 @@ def test_a_priority_that_the_server_was_started_with_stays_when_another_is_shown
 def test_a_bad_priority_is_refused_at_its_field_and_costs_no_other_row(screen, typed, said):
     screen = screen.changed(priorities=f"life\n{typed}", right=typed)
     assert said in screen.text("priority-mistakes")
-    assert list(screen.rows()) == [*STRATEGIES, "life"]
+    assert list(screen.rows()) == ["life", *STRATEGIES]
     assert not screen.text("status")
 
 
