@@ -17,7 +17,7 @@ from engine.planning.options import DEFAULTS, Options
 from engine.planning.planner import plan as make_plan
 from engine.planning.planner import smallest_plan
 from engine.planning.result import Plan
-from engine.planning.stored_offsets import without_stored_offsets
+from engine.planning.stored_offsets import planning_freely
 
 LEAST_SHARE = 0.01  # of the bytes by which a budget is missed; a change that wins back less is no way to a fit
 
@@ -56,7 +56,7 @@ def advise(
     base = plan or make(model, options)
     model, options = with_manifest(model, options)
     if base.is_from_elsewhere:
-        model, options = without_stored_offsets(model), BEST.applied_to(options)
+        options = planning_freely(model, BEST.applied_to(options))
     found = _helpful(trials_for(base, options), partial(make, model), options, base, stop)
     return [*_embedding(base, options), *found]
 

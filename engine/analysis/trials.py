@@ -10,6 +10,7 @@ from engine.ir.spaces import MAIN, WEIGHTS
 from engine.planning.option_parts import Levers
 from engine.planning.options import Options
 from engine.planning.result import Plan
+from engine.planning.stored_offsets import planning_freely
 
 SMALLER_ALIGNMENTS = (16, 4)
 TENSORS_TRIED = 3
@@ -47,6 +48,8 @@ def trials_for(plan: Plan, options: Options) -> Iterator[Trial]:
         yield INTEGER_IO
     if plan.strategy != "best" and plan.ram.total > plan.least_ram:
         yield BEST
+    if planning_freely(plan.model, options) != options:
+        yield Trial("Ignore the offsets in the file, and plan freely", {"replan": True})
     yield from _weights_elsewhere(plan, options)
     if not options.measure:  # or else each would run the model again
         yield from (Trial(title, changes) for title, changes in plan.runtime.leaner_settings().items())

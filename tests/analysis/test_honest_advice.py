@@ -59,6 +59,13 @@ def test_on_a_stored_plan_too():
     assert savings(levers) == savings(engine.advise(bare)) != {}
 
 
+def test_a_list_in_which_all_is_pinned_is_told_to_plan_freely():
+    model = engine.load(b"id,lower,upper,size,offset\na,0,1,100,0\nb,1,2,100,100\nc,2,3,100,200", name="theirs.csv")
+    for plan in (engine.plan(model), engine.verify(model)):
+        first = engine.advise(model, plan=plan)[0]
+        assert (first.saving, engine.plan(model, first.options).peak) == (200, 100)
+
+
 def test_no_change_is_credited_with_the_rest_of_an_interrupted_search(tmp_path):
     model, options, stop = engine.load(write_hard_list(tmp_path / "hard.csv")), Options(effort=0.01), threading.Event()
     stop.set()

@@ -33,6 +33,7 @@ def test_why_is_it_this_big(tab):
 def test_can_it_be_smaller(tab):
     tab.change(page="smaller", strategy="naive")
     expect(tab.page.locator("#smaller-answer")).to_contain_text("Yes, by packing")
+    tab.button("Compare strategies", "#smaller-answer").click()
     expect(tab.page.locator("#strategy-table tr", has_text="All methods")).to_contain_text("optimal")
     tab.page.get_by_label("Right", exact=True).select_option("best")
     expect(tab.page.locator("#moved-grid")).to_contain_text("Offset by best")
@@ -42,7 +43,7 @@ def test_can_it_be_smaller(tab):
     tab.page.mouse.up()
     tab.wait_for("right-map", "Math.abs(layout.xaxis.range[0] - 1) < 0.2 && layout.yaxis.range[1] < 9500")
 
-    tab.button("Show priority").click()
+    tab.button("Draw priority").click()
     expect(tab.page.locator("#blocks")).to_contain_text("priority chose")
     expect(tab.page.locator("#blocks")).to_contain_text("wide")
 

@@ -21,7 +21,7 @@ def test_a_cancelled_search_stays_through_a_budget_back_and_the_comparison(tab, 
     expect(tab.page.locator("#headline")).to_contain_text("Saved by reuse")
     assert tab.figure("Peak") == kept
 
-    tab.go_to("Can it be smaller?")
+    tab.go_to("Compare strategies")
     shown = tab.page.locator("#strategy-table tr", has_text="Shown")
     expect(shown.locator(".size")).to_have_attribute("title", f"{kept:,} bytes")
     expect(tab.page.locator("#compare-status")).to_contain_text("search: ")
@@ -30,6 +30,8 @@ def test_a_cancelled_search_stays_through_a_budget_back_and_the_comparison(tab, 
     expect(tab.page.locator("#compare-status .spinner")).to_be_visible()
     tab.button("Cancel", "#compare-status").click()
 
+    tab.go_to("Can it be smaller?")
+    tab.button("Cancel", "#compare-status").click()
     tab.button("Find savings").click()
     tab.button("Cancel", "#advice").click()
     tab.button("Start again", "#advice").click()
@@ -44,7 +46,8 @@ def savings(tab):
     return [tuple(int(re.sub(r"\D", "", title)) for title in row[:2]) for row in titles]
 
 
-def test_advice_is_measured_against_an_uploaded_plan(tab, tmp_path):
+def test_advice_on_an_uploaded_plan_gives_each_change_its_own_saving(tab, tmp_path):
+    best = tab.figure("Peak")
     tab.change(page="safe", strategy="naive")
     naive = tab.download("Plan by buffer (CSV)", tmp_path)
     tab.choose_file(naive, "Upload a plan…")
@@ -52,13 +55,16 @@ def test_advice_is_measured_against_an_uploaded_plan(tab, tmp_path):
     tab.change(page="smaller", advise="on")
     tab.wait_for_frame()
     expect(tab.page.locator("#advice")).to_contain_text("Pack with the best strategy")
-    assert {saved + left for saved, left in savings(tab)} == {tab.figure("Peak")}
+    packing, *levers = (saved + left for saved, left in savings(tab))
+    assert (packing, set(levers)) == (tab.figure("Peak"), {best})
 
 
 def test_the_answer_allows_for_what_the_rows_below_it_save(tab):
     tab.show("?file=unet.json&page=smaller&strategy=binary&in_place=on")
     tab.wait_for_frame()
     expect(tab.page.locator("#smaller-answer")).to_contain_text("needs 768.00 KiB less")
+    tab.go_to("Compare strategies")
+    tab.wait_for_frame()
     assert "-" not in "".join(tab.page.locator("#strategy-table td.number").all_inner_texts())
 
 

@@ -97,7 +97,8 @@ def strategy_entry(name: str) -> Entry:
 def has_stored_row(visit: Visit, current: CurrentPlan) -> bool:
     """A buffer list is planned without its offsets, so only the file can tell."""
     plan = current.plan
-    is_stored = plan.is_stored or has_stored_plan(plan.model) or has_stored_plan(visit.state.model(current.request))
+    as_read = visit.model if visit.model and not current.shrinkage else plan.model
+    is_stored = plan.is_stored or has_stored_plan(plan.model) or has_stored_plan(as_read)
     return is_stored and not plan.runtime.makes_schedule
 
 
@@ -152,6 +153,8 @@ def _row(visit: Visit, entry: Entry) -> Row:
 def finished(visit: Visit, current: CurrentPlan) -> list[Row]:
     """The rows whose plans are there already, for the report. Of the visit, only the user's lists count."""
     rows = []
+    with suppress(ExpiredError):
+        visit.model = visit.state.model(current.request)
     for entry in entries(visit, current):
         if entry.key == key_in(current.request):
             rows.append(Row(entry, current, is_shown=True))

@@ -69,4 +69,5 @@ def _step(current: CurrentPlan, entry: Advice) -> Component:
     if entry.embeds:
         return download("Download", f"{current.id}/{'firmware' if current.plan.ram.model_array else 'model'}")
     asked = dict.fromkeys(OPTION_KEYS) | options_query(entry.options)
+    asked.pop("replan", None)  # every strategy of a page plans freely
     return action("Apply", {key: text for key, text in asked.items() if key not in BUDGETS or key in entry.changes})

@@ -4,7 +4,7 @@ from dash import html
 from dash.development.base_component import Component
 
 from engine import Judgement, Plan
-from engine.facade import PlanOrigin, bound_of, format_size, safety_of, saving_on_stored, why_unused
+from engine.facade import PlanOrigin, Ranking, bound_of, format_size, safety_of, saving_on_stored, why_unused
 from workbench.dashboard.indexes.plan_index import size_without_reuse
 from workbench.dashboard.session.current_plan import CurrentPlan
 from workbench.dashboard.views.budget import tone_of
@@ -74,9 +74,11 @@ def _overhead_tile(plan: Plan, peak: int, bound: int, scope: str) -> Component:
 
 def _stored_tile(plan: Plan, stored: Plan | None) -> Component | None:
     saving = stored and saving_on_stored(plan, stored)
-    if not (saving and saving.stored_peak) or plan.faults or plan.model.overlaps_on_purpose:
+    if not (stored and saving and saving.stored_peak) or plan.faults or plan.model.overlaps_on_purpose:
         return None
     note = "not like for like" if saving.caveat else f"whose peak is {format_size(saving.stored_peak)}"
+    if rules := Ranking([plan, stored]).other_rules(stored):
+        note = f"which runs {rules}"
     return _tile("Against the stored plan", saving_text(saving).capitalize(), note, "compare")
 
 

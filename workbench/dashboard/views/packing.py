@@ -123,6 +123,8 @@ def _against_stored(plan: Plan, rows: Sequence[Row]) -> Iterator[str]:
         yield f"The peak is {amount} {'below' if way else 'above'} that of the stored plan."
     else:
         yield "The stored plan has the same peak."
+    if stored and (rules := ranking_of(rows).other_rules(stored)):
+        yield f"The stored plan runs {rules}, and this one does not."
     if saving.caveat:
         yield saving.caveat
 

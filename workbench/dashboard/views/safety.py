@@ -1,19 +1,34 @@
 """Is it safe? The checker's verdict, on our own plan or on another tool's."""
 
+from dataclasses import replace
+
 from dash import html
 from dash.development.base_component import Component
 
 from engine import Fault
-from engine.facade import PlanOrigin, safety_of
+from engine.facade import BEST, PlanOrigin, check_plan, safety_of
 from workbench.dashboard.charts.memory_map import memory_map
 from workbench.dashboard.scene.scene import Scene
 from workbench.dashboard.session.comparison import Entry, has_stored_row, key_in, removing, showing, uploads
 from workbench.dashboard.session.current_plan import CurrentPlan
 from workbench.dashboard.session.query import Changes, Span, View
-from workbench.dashboard.session.request import PLAN_FILE
+from workbench.dashboard.session.request import PLAN_FILE, options_query
 from workbench.dashboard.session.visit import Visit
 from workbench.dashboard.views.explore import legend
-from workbench.dashboard.views.widgets import TONES, Child, action, answer, card, chart, data, slot, table, upload
+from workbench.dashboard.views.widgets import (
+    TONES,
+    Child,
+    action,
+    answer,
+    banner,
+    card,
+    chart,
+    data,
+    slot,
+    table,
+    upload,
+)
+from workbench.present.options import flags_of
 
 _LISTED = 50
 
@@ -22,6 +37,7 @@ def page(visit: Visit, scene: Scene) -> Component:
     drawn = chart("safe-map", "Buffers by step and address, with any faults", memory_map(scene, beside="nothing"))
     parts = [
         slot("safe-answer", verdict(scene.current)),
+        slot("safe-hint", _missing_options(visit, scene.current)),
         slot("safe-others", _other_plans(visit, scene.current)),
         card("Memory map", drawn, slot("safe-legend", legend(scene), "legend")),
         slot("safe-faults", fault_list(scene)),
@@ -44,12 +60,28 @@ def verdict(current: CurrentPlan) -> Component:
     return answer(TONES[safety.passed], headline, detail, *notes)
 
 
+def _missing_options(visit: Visit, current: CurrentPlan) -> Component | None:
+    """An uploaded plan may fail only because it was made with options that the page does not have."""
+    plan = current.plan
+    if not (plan.faults and plan.origin is PlanOrigin.SUPPLIED):
+        return None
+    path = visit.state.files.find(current.request[PLAN_FILE]).path
+    found = visit.outcome(
+        "hint", ("hint", current.id), lambda _: check_plan(plan.model, path, plan.options).passes_with
+    )
+    if not found.result:
+        return None
+    asked = options_query(replace(plan.options, **found.result))
+    apply = action("Check it with them", {key: asked.get(key) for key in found.result})
+    return banner("plain", ["It passes with these options: ", html.Code(flags_of(found.result))], apply)
+
+
 def _other_plans(visit: Visit, current: CurrentPlan) -> Component:
     plan = current.plan
     has_own_plan = plan.is_from_elsewhere and not plan.model.overlaps_on_purpose
     is_stored_unchecked = has_stored_row(visit, current) and not plan.is_stored
     tools = [
-        action("Back to memplan’s plan", {"strategy": None}) if has_own_plan else None,
+        action("Back to memplan’s plan", {"strategy": BEST if current.shrinkage else None}) if has_own_plan else None,
         action("Check the stored plan", {"strategy": PlanOrigin.STORED}) if is_stored_unchecked else None,
         upload("Upload a plan…", PLAN_FILE, "button primary"),
     ]

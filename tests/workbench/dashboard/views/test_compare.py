@@ -165,6 +165,16 @@ def test_the_page_on_safety_checks_the_same_uploads(with_uploads):
     assert "mine.csv (2)" not in safe.press(safe.part("safe-others"), "Remove").text("safe-others")
 
 
+@pytest.mark.parametrize("options", [{"align": 4}, {"external": ("inputs",)}])
+def test_an_upload_that_was_made_with_other_options_is_checked_with_them_in_one_click(state, options):
+    document = graph([node("first", "x", "a"), node("second", "a", "y")], "x", "y", "generic", x=100, a=100, y=100)
+    token = received(state, "mine.csv", csv_by("naive", engine.load(document), **options))
+    file = received(state, "chain.json", json.dumps(document))
+    safe = Screen(state, file=file, page="safe", strategy="given", given=token)
+    assert safe.plan.faults
+    assert "Yes. The plan in mine.csv" in safe.press(safe.part("safe-hint"), "Check it with them").text("safe-answer")
+
+
 def test_an_upload_below_the_bound_says_what_it_does_that_the_strategies_may_not(state):
     wide = [node(f"grow{side}", "x", side) for side in "ab"]
     narrow = [node(f"cut{side}", side, f"small_{side}") for side in "ab"]

@@ -31,7 +31,7 @@ def draw_everything(plan):
         for scene in (whole, Scene(current, view, Focus(buffer=next(iter(whole.space.ids), "")))):
             drawn += [details.details(scene), grid.block_of(scene, why.alive_rows(scene), 0)]
         drawn += [explore.legend(Scene(current, replace(view, colour=scheme))) for scheme in schemes_for(whole.space)]
-        visit = SimpleNamespace(page=Page(find="0"))
+        visit = SimpleNamespace(page=Page(find="0"), model=plan.model, uploaded_plans=dict)
         drawn += [blocks.blocks_card(whole), *(page.page(visit, whole) for page in (explore, why, safety))]
     scene = Scene(current)
     for page in (Page(table=name, spaces="all") for name in index.table_names):
