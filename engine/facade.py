@@ -18,6 +18,8 @@ if TYPE_CHECKING:
         kernels_for_library,
         library_for_kernels,
         may_compile,
+        memory_to_compile,
+        preferred_among,
         preferred_code,
     )
     from engine.analysis.differences import OperatorChange, TensorChange

@@ -14,6 +14,8 @@ from engine.planning.result import Plan
 from engine.runtimes.compiled.kernel_sets import KERNEL_SETS, PORTABLE
 from engine.runtimes.table import COMPILED, RUNTIMES
 
+_COPIES_OF_WEIGHTS = 10
+
 
 def may_compile(plan: Plan) -> bool:
     """Whether the plan is for an interpreter that compiled code could replace."""
@@ -68,8 +70,17 @@ def compiled_instead(model: Model, given: Options, stop: threading.Event | None 
     return found
 
 
-def preferred_code(found: Sequence[Plan]) -> Plan:
+def preferred_among(found: Sequence[Plan]) -> Plan:
     """Of those, the first that fits at full speed, else the first that fits, else the smallest."""
-    if not found[0].budgets:
-        return found[0]
     return min((each for each in found if each.fits), key=lambda each: each.is_slowed, default=found[-1])
+
+
+def preferred_code(model: Model, options: Options, stop: threading.Event | None = None) -> Plan:
+    """`options` are for compiled code. Only a budget is a reason to ask more of the firmware than they do."""
+    found = compiled_instead(model, options, stop) if options.has_budget else []
+    return preferred_among(found) if found else smallest_plan(model, options, stop)
+
+
+def memory_to_compile(model: Model) -> int:
+    """About what scheduling it takes of this computer, which unpacks and reorders the weights."""
+    return _COPIES_OF_WEIGHTS * len(model.source.content)

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from engine.analysis.compiling import core_of
@@ -10,6 +11,7 @@ from engine.formats.table import FORMATS
 from engine.ir.model import Model
 from engine.planning.judgement import Judgement, of_a_rewrite
 from engine.planning.result import Plan
+from engine.runtimes.runtime import Footprint
 from engine.runtimes.table import COMPILED, RUNTIMES
 from engine.transforms.table import REWRITERS, can_shrink
 
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
     from engine.transforms.result import ShrinkChoice
 
 MOST_UNASKED_STEPS = 1000  # a longer model may take minutes to shrink or to schedule
+MOST_UNASKED_BYTES = 24 * 2**20  # and a larger one, to compare in a microcontroller's interpreter
 
 
 class Way(StrEnum):
@@ -42,31 +45,34 @@ class Costs(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Offer:
-    """One way, planned and checked."""
+    """One way, planned and checked. For a shrunk model, `plan` is of the file in `choice`."""
 
-    way: Way
     plan: Plan
-    judgement: Judgement
-    costs: Costs | None  # None unless it runs on a microcontroller
     choice: "ShrinkChoice | None" = None
 
     @property
-    def ram(self) -> int:
+    def way(self) -> Way:
+        if self.choice:
+            return Way.SHRUNK
+        return Way.COMPILED if self.plan.runtime.makes_schedule else Way.AS_IT_IS
+
+    @property
+    def judgement(self) -> Judgement:
+        return of_a_rewrite(self.plan.judgement) if self.choice else self.plan.judgement
+
+    @property
+    def ram(self) -> Footprint:
         """The figure that is judged."""
-        return (self.plan.as_it_is or self.plan).ram.total
+        return (self.plan.as_it_is or self.plan).ram
 
-    @classmethod
-    def of(cls, plan: Plan) -> "Offer":
-        way = Way.COMPILED if plan.runtime.makes_schedule else Way.AS_IT_IS
-        return cls(way, plan, plan.judgement, _costs(plan))
-
-    @classmethod
-    def of_shrunk(cls, choice: "ShrinkChoice", plan: Plan | None = None) -> "Offer":
-        """`plan` is another plan of the shrunk model than the one in its file."""
-        plan = plan or choice.plan
-        costs, kernels = _costs(plan), choice.kernel_flash
-        costs = costs and costs._replace(flash=costs.flash + kernels, estimated_flash=kernels)
-        return cls(Way.SHRUNK, plan, of_a_rewrite(plan.judgement), costs, choice)
+    @cached_property
+    def costs(self) -> Costs | None:
+        """None unless it runs on a microcontroller."""
+        costs = _costs(self.plan)
+        if costs and self.choice:
+            kernels = self.choice.kernel_flash
+            return costs._replace(flash=costs.flash + kernels, estimated_flash=kernels)
+        return costs
 
 
 def _costs(plan: Plan) -> Costs | None:
@@ -96,9 +102,12 @@ def obstacle(way: Way, model: Model) -> str:
     return ""
 
 
-def is_long_work(plan: Plan) -> bool:
-    """Whether the other ways should be tried only when the user asks."""
-    return plan.program is not None and len(plan.program.steps) > MOST_UNASKED_STEPS
+def is_long_work(way: Way, plan: Plan) -> bool:
+    """Whether that way should be tried only when the user asks. `plan` is of the model as it is."""
+    if plan.program is not None and len(plan.program.steps) > MOST_UNASKED_STEPS:
+        return True
+    is_large = max(plan.ram.total, len(plan.model.source.content)) > MOST_UNASKED_BYTES
+    return way is Way.SHRUNK and plan.ram.is_one_array and is_large
 
 
 def recommended(offers: Iterable[Offer], undecided: Collection[Way] = ()) -> Offer | None:

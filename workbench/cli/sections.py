@@ -156,14 +156,14 @@ def _shrinking(plan: Plan, stop: threading.Event) -> list[Section]:
         f"    Rewrite the model, with the same results and {price_of(choice)}:\n"
         f"    memplan shrink {shlex.quote(plan.model.name)} -o OUT, with the same options {budget}"
     )
-    return [Section("shrinking", choice.summary() | {"saving": saving}, text, Offer.of_shrunk(choice))]
+    return [Section("shrinking", choice.summary() | {"saving": saving}, text, Offer(choice.plan, choice))]
 
 
 def _recommendation(plan: Plan, sections: Sequence[Section]) -> list[Section]:
     from engine.facade import Offer, recommended
 
     others = [section.offer for section in sections if section.offer]
-    best = recommended([Offer.of(plan), *others]) if others and plan.judgement.passed is False else None
+    best = recommended([Offer(plan), *others]) if others and plan.judgement.passed is False else None
     if best is None:
         return []
     return [
@@ -195,11 +195,11 @@ def integer_shrinking_sections(model: Model, options: Options, stop: threading.E
 
 def compiling_sections(model: Model, plan: Plan, stop: threading.Event, *, is_asked_for: bool = False) -> list[Section]:
     """`plan` is for an interpreter, and may be that of a rewrite of the model."""
-    from engine.facade import Offer, compiled_instead, is_long_work, may_compile, preferred_code
+    from engine.facade import Offer, Way, compiled_instead, is_long_work, may_compile, preferred_among
 
     if stop.is_set() or not may_compile(plan):
         return []
-    if not is_asked_for and is_long_work(plan):
+    if not is_asked_for and is_long_work(Way.COMPILED, plan):
         says = "tells whether the model can run" if plan.ram.failure else "gives what the model needs"
         return [Section("compiling", None, f"--runtime compiled {says} as generated C.")]
     found = compiled_instead(model, plan.options, stop)
@@ -209,7 +209,7 @@ def compiling_sections(model: Model, plan: Plan, stop: threading.Event, *, is_as
         ram, by_rows = each.ram, each.options.input_by_rows
         setup = each.runtime.setup
         changes = {"input_by_rows": by_rows, "integer_io": each.options.integer_io}
-        costs = Offer.of(each).costs
+        costs = Offer(each).costs
         leaner = {"kernel_scratch": setup.kernel_scratch, "keep_channels": setup.keep_channels}
         data.append({"ram": ram.total, **changes, **leaner, "fits": each.fits, "failure": ram.failure})
         if costs is None:
@@ -229,7 +229,7 @@ def compiling_sections(model: Model, plan: Plan, stop: threading.Event, *, is_as
         lines.append(f"    It takes {costs_text(costs)}.")
     if not found:
         return []
-    return [Section("compiling", data, "\n".join(lines), Offer.of(preferred_code(found)))]
+    return [Section("compiling", data, "\n".join(lines), Offer(preferred_among(found)))]
 
 
 def _unasked_advice(plan: Plan, steps: int, stop: threading.Event) -> Section:

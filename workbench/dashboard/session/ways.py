@@ -8,9 +8,9 @@ from engine import InputError
 from engine.facade import (
     Offer,
     Way,
-    compiled_instead,
     is_long_work,
     may_shrink_to_fit,
+    memory_to_compile,
     obstacle,
     preferred_code,
     recommended,
@@ -109,8 +109,8 @@ def _may_pass(prospect: Prospect) -> bool:
 
 def _offer_shown(current: CurrentPlan) -> Offer:
     if "offer" not in current.answers:
-        choice = current.shrinkage and current.shrinkage.shrunk.choice
-        current.answers["offer"] = Offer.of_shrunk(choice, current.plan) if choice else Offer.of(current.plan)
+        choice = current.shrinkage.shrunk.choice if current.shrinkage else None
+        current.answers["offer"] = Offer(current.plan, choice)
     offer: Offer = current.answers["offer"]
     return offer
 
@@ -129,7 +129,7 @@ def _as_it_is(original: Planned) -> Prospect:
 
 
 def _is_unasked(visit: Visit, way: Way, original: CurrentPlan) -> bool:
-    return is_long_work(original.plan) and not visit.page.weigh and chosen_way(visit) is not way
+    return is_long_work(way, original.plan) and not visit.page.weigh and chosen_way(visit) is not way
 
 
 def shrinking(visit: Visit) -> tuple[Prospect, ShrinkState | None, CurrentPlan | None]:
@@ -156,12 +156,12 @@ def _shrunk(visit: Visit, original: Planned) -> tuple[Prospect, ShrinkState | No
     if error:
         return Prospect(hindrance=message_for(error)), state
     if state.picked is None and outcome.has_ended and not outcome.is_cancelled:
-        return Prospect(hindrance=state.reason or "No smaller model was found."), state
+        return Prospect(hindrance=f"No smaller model was found. {state.reason}".rstrip()), state
     shown = state.search if outcome.has_ended else outcome  # which tells whether it was cancelled
     choice, further = state.picked, {}
     if choice and choice.fits is False and (fitting := [each for each in state.gaining.values() if each.fits]):
         choice, further = min(fitting, key=lambda each: each.price), {"pick": ""}
-    return Prospect(Offer.of_shrunk(choice) if choice else None, further, purpose="shrink", outcome=shown), state
+    return Prospect(Offer(choice.plan, choice) if choice else None, further, purpose="shrink", outcome=shown), state
 
 
 def _compiled(visit: Visit, original: Planned) -> Prospect:
@@ -172,15 +172,16 @@ def _compiled(visit: Visit, original: Planned) -> Prospect:
     if original.current and _is_unasked(visit, Way.COMPILED, original.current):
         return Prospect(is_unasked=True)
     request = request_for(visit, Way.COMPILED)
+    memory = memory_to_compile(visit.model) if visit.model else 0
     key = "compile", key_of(visit.state, request), frozenset(request.items())
-    outcome = visit.outcome("compile", key, partial(_compile, visit.state, request))
+    outcome = visit.outcome("compile", key, partial(_compile, visit.state, request), memory)
     if outcome.error:
         return Prospect(hindrance=message_for(outcome.error))
     if outcome.result is None or outcome.is_cancelled:
         return Prospect(purpose="compile", outcome=outcome)
     plan = outcome.result.plan
     if plan.ram.failure:
-        return Prospect(hindrance=plan.ram.failure)
+        return Prospect(hindrance=f"It cannot be compiled. {plan.ram.failure}")
     further = {key: "on" for key in _ASKED_OF_FIRMWARE if getattr(plan.options, key) and key not in request}
     return Prospect(outcome.result, further)
 
@@ -188,4 +189,6 @@ def _compiled(visit: Visit, original: Planned) -> Prospect:
 def _compile(state: ServerState, request: Query, job: Job[Offer]) -> Offer:
     job.doing = "Scheduling the rows"
     with state.files.called_by_name():
-        return Offer.of(preferred_code(compiled_instead(state.model(request), state.options(request), job.stop)))
+        offer = Offer(preferred_code(state.model(request), state.options(request), job.stop))
+    _ = offer.costs  # now, so that no frame waits for them
+    return offer

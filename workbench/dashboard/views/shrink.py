@@ -31,7 +31,8 @@ from workbench.present.wording import milliseconds, percent
 
 _CANCELLED = "Cancelled. These are the trade-offs found until then."
 _ABOUT = "A cut computes large tensors in pieces, so they never exist whole. The results stay the same. Pick a point."
-HELD = "Shrinking runs the model, to compare the results."
+_NOT_UNASKED = "This is not run unasked."
+_HELD = {"shrink": "Shrinking runs the model, to compare the results.", "compile": "Compiling unpacks all weights."}
 
 
 def section(visit: Visit, scene: Scene) -> tuple[Component | None, list[Child] | None]:
@@ -57,12 +58,12 @@ def limits(visit: Visit, plan: Plan) -> list[Component]:
 def status(prospect: Prospect) -> Component | None:
     """Of the work on any way."""
     if prospect.is_unasked:
-        said = html.P("The model is long, so this may take minutes.", className="about")
+        said = html.P("The model is large, so this may take minutes.", className="about")
         return html.Div([said, action("Try it", {"weigh": "on"})], className="tools")
     if prospect.outcome is None:
         return None
     cancel = "Cancel and keep the best" if prospect.offer and prospect.purpose == "shrink" else "Cancel"
-    return job_status(prospect.purpose, prospect.outcome, cancel, held=HELD)
+    return job_status(prospect.purpose, prospect.outcome, cancel, held=_HELD.get(prospect.purpose, _NOT_UNASKED))
 
 
 def _answer(state: ShrinkState, as_it_is: Judgement) -> Component | None:
@@ -98,7 +99,7 @@ def summary(choice: ShrinkChoice, before: int, least: int, remark: str = "") -> 
 def _cards(visit: Visit, scene: Scene, state: ShrinkState, original: CurrentPlan) -> list[Child]:
     picked, built = state.picked, state.built
     progress = job_status(
-        "shrink", state.search, "Cancel and keep the best" if picked else "Cancel", _CANCELLED, held=HELD
+        "shrink", state.search, "Cancel and keep the best" if picked else "Cancel", _CANCELLED, held=_HELD["shrink"]
     )
     curve = picked and len(state.choices) > 1 and tradeoffs(scene, state.choices, picked, state.before)
     search = card(

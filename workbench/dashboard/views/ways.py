@@ -35,7 +35,9 @@ def lead(visit: Visit, ways: Ways) -> tuple[str, Component | None]:
     offer, how = best.offer, " ".join([best.offer.way, *_further(best)])
     if offer.way is ways.chosen and not _further(best):
         how += " with another trade-off" if best.further else " with the strategy best"
-    said = f"{how[0].upper()}{how[1:]}, it needs {format_size(offer.ram)} and {offer.judgement.phrase or 'can run'}."
+    said = (
+        f"{how[0].upper()}{how[1:]}, it needs {format_size(offer.ram.total)} and {offer.judgement.phrase or 'can run'}."
+    )
     label = "Use that" if offer.way is ways.chosen else f"Run it {offer.way}"
     return said, action(label, changes_to(visit, offer.way, best.further), "button primary")
 
@@ -48,7 +50,7 @@ def _further(prospect: Prospect) -> list[str]:
 def ways_card(ways: Ways, visit: Visit | None = None) -> Component:
     """Without a visit it has no controls, as in the report."""
     offers = [each.offer for each in ways.prospects.values() if each.offer]
-    longest, has_costs = max(each.plan.ram.total for each in offers), any(each.costs for each in offers)
+    longest, has_costs = max(each.ram.total for each in offers), any(each.costs for each in offers)
     rows = [
         html.Div(
             _row(visit, ways, way, longest, has_costs),
@@ -66,11 +68,10 @@ def _row(visit: Visit | None, ways: Ways, way: Way, longest: int, has_costs: boo
     offer, status = prospect.offer, shrink.status(prospect) if visit else None
     title = html.Div([html.Strong(way.capitalize()), html.Small(_about(way, prospect))], className="name")
     if offer is None:
-        said = html.P(prospect.hindrance or "Not tried.", className="about")
-        return [title, html.Div(status or said, className="instead")]
-    judgement, footprint = offer.judgement, (offer.plan.as_it_is or offer.plan).ram
+        return [title, html.Div(status or _briefly(prospect.hindrance or "Not tried."), className="instead")]
+    judgement, footprint = offer.judgement, offer.ram
     if judgement.outcome == "cannot run":
-        picture: Child = html.P(footprint.failure, className="about")
+        picture: Child = _briefly(f"{judgement.headline}. {judgement.reason}")
         figures = [_figure("RAM", "", "cannot run", "bad")]
     else:
         picture = ram.bar(footprint, offer.plan.options.ram, longest)
@@ -78,7 +79,7 @@ def _row(visit: Visit | None, ways: Ways, way: Way, longest: int, has_costs: boo
         figures = [
             _figure(
                 "RAM",
-                [footprint.qualifier, size(offer.ram)],
+                [footprint.qualifier, size(footprint.total)],
                 remark,
                 "bad" if judgement.is_too_large else tone_of(judgement),
             )
@@ -89,6 +90,14 @@ def _row(visit: Visit | None, ways: Ways, way: Way, longest: int, has_costs: boo
         changes = None if way is ways.chosen else changes_to(visit, way, prospect.further)
         button = action("Choose" if changes else "Chosen", changes)
     return [title, html.Div(picture, className="picture"), *figures, button, html.Div(status, className="status")]
+
+
+def _briefly(sentences: str) -> Component:
+    """The first, and the others on demand."""
+    first, _, rest = sentences.partition(". ")
+    if not rest:
+        return html.P(first, className="about")
+    return html.Details([html.Summary(f"{first}."), rest], className="folds about")
 
 
 def _about(way: Way, prospect: Prospect) -> str:
