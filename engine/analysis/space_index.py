@@ -72,6 +72,10 @@ class SpaceIndex:
         return bool((self.size != self.stored).any())
 
     @cached_property
+    def has_shared_buffers(self) -> bool:
+        return self.plan.program is not None and any(len(names) > 1 for names in self.tensors)
+
+    @cached_property
     def without_tensors(self) -> dict[str, int]:
         """The buffers that hold no tensor, such as guards and scratch, by id."""
         return {name: buffer for buffer, name in enumerate(self.ids) if name not in self.plan.homes}

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.driver import PHONE
+from tests.browser.driver import LAPTOP, PHONE
 from tests.workbench.examples import write_list
 
 
@@ -25,7 +25,7 @@ def expect_row_in_sight(tab, text, grid="#table-grid"):
     tab.page.locator(grid).scroll_into_view_if_needed()
     row = tab.page.locator(f"{grid} .ag-row.selected").first
     expect(row).to_contain_text(text)
-    expect(row).to_be_in_viewport(ratio=0.5)
+    expect(row.locator(".ag-cell").first).to_be_in_viewport(ratio=0.9)
 
 
 def test_the_zoom_follows_the_selection_to_a_new_strategy_unless_the_user_has_left_it(chain):
@@ -47,7 +47,9 @@ def test_the_zoom_follows_the_selection_to_a_new_strategy_unless_the_user_has_le
     assert chain.query["steps"] == "0~20"
 
 
-def test_every_table_scrolls_to_the_selection(tab):
+@pytest.mark.parametrize("window", [LAPTOP, PHONE])
+def test_every_table_scrolls_to_the_selection(tab, window):
+    tab.page.set_viewport_size(window)
     tab.show("?file=transformer.json")
     tab.change(step="100000")
     name = tab.page.locator("#details .buffers button").first.get_attribute("title")

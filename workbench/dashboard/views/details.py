@@ -9,7 +9,7 @@ from workbench.dashboard.indexes.neighbours import neighbours_in_time
 from workbench.dashboard.scene.scene import Scene
 from workbench.dashboard.session.query import Changes
 from workbench.dashboard.views import neighbourhood
-from workbench.dashboard.views.row_details import region_remark, row_details
+from workbench.dashboard.views.row_details import region_remarks, row_details
 from workbench.dashboard.views.why import split_bar, step_tools
 from workbench.dashboard.views.widgets import Child, action, empty, facts, icon_action, link, size, swatch
 from workbench.present.explanation import remarks
@@ -53,11 +53,7 @@ def _step_details(scene: Scene) -> list[Child]:
     ]
     return [
         split_bar(record),
-        *(
-            html.P(remark, className="about")
-            for remark in (region_remark(scene, scene.step), *remarks(record))
-            if remark
-        ),
+        *(html.P(remark, className="about") for remark in (*region_remarks(scene, scene.step), *remarks(record))),
         *_buffer_list(scene, f"{counted(len(record.alive), 'buffer')} alive", alive, len(record.alive), scene.step),
         *shortcuts,
     ]

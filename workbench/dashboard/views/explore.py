@@ -64,6 +64,8 @@ def legend(scene: Scene) -> list[Component]:
     keys: list[Component] = [html.Span([swatch(colouring.colours[each]), labels[each]]) for each in present]
     if scene.plan.cleans:
         keys.append(html.Span([html.Span(className="swatch hatched"), "zeroed"]))
+    if scene.space.has_shared_buffers:
+        keys.append(html.Span("+N: more tensors in that buffer"))
     marks = row_keys(scene)
     return [*keys, html.Div(marks, className="legend marks")] if marks else keys
 

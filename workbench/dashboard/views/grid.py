@@ -9,12 +9,15 @@ import pandas as pd
 from dash import html
 from dash.development.base_component import Component
 
+from workbench.dashboard.charts.base import plot_width
 from workbench.dashboard.scene.names import short_name
 from workbench.dashboard.scene.scene import Scene
 from workbench.dashboard.views.widgets import data
 
 _ROW_HEIGHT, _BLOCK_ROWS = 28, 100
 _ADDRESS_COLUMNS = {"offset", "offset_a", "offset_b", "address", "relative_offset", "variable_offset", "base"}
+_NARROW = 500  # pixels
+_ESSENTIAL_COLUMNS = {"tensor", "id", "size", *_ADDRESS_COLUMNS}
 _TENSOR_COLUMNS = ("tensor", "id", "variable", "name")
 # Longer names are shortened here, where the part that tells them apart can be kept. A tooltip has the whole name.
 _MOST_LETTERS = {"id": 30, "tensor": 28, "piece_of": 21, "node": 21, "producer": 21, "last_reader": 21}
@@ -38,9 +41,12 @@ def grid(
     Its columns and its height suit `sample`, so that a filter need not change them.
     """
     sample = frame if sample is None else sample
+    names = list(frame.columns)
+    if plot_width(scene) < _NARROW:  # only the first few columns are in sight
+        names.sort(key=lambda name: name not in _ESSENTIAL_COLUMNS)
     empty = dash_ag_grid.AgGrid(
         id=grid_id,
-        columnDefs=[_column(name, sample[name], titles.get(name) or column_title(name)) for name in frame.columns],
+        columnDefs=[_column(name, sample[name], titles.get(name) or column_title(name)) for name in names],
         rowModelType="infinite",
         rowClassRules={"selected": "params.data && params.data._selected"},
         dashGridOptions={

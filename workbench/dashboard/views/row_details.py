@@ -29,12 +29,21 @@ def row_keys(scene: Scene) -> list[Component]:
     return [html.Span([html.Span(className=f"swatch {look}"), text]) for look, text, present in keys if present]
 
 
-def region_remark(scene: Scene, step: int) -> str:
-    steps = scene.index.by_rows.region_at(step)
-    if steps is None:
-        return ""
-    named = steps_text(steps.start, steps.stop).capitalize()
-    return f"{named} take turns, a row at a time, so they hold their bytes together."
+def region_remarks(scene: Scene, step: int) -> list[str]:
+    """Why the buffers of a step are not simply its inputs and outputs."""
+    by_rows, said = scene.index.by_rows, []
+    if scene.space.is_laid_out:
+        return []
+    if steps := by_rows.region_at(step):
+        named = steps_text(steps.start, steps.stop).capitalize()
+        said.append(f"{named} take turns, a row at a time, so they hold their bytes together.")
+    for each in by_rows.overwrites:
+        if step in each.steps:
+            source = scene.index.area_of(each.input)
+            name, size = scene.short(each.input, 32), format_size(source.stop - source.start)
+            counted = "only its rest is listed" if each.rest else "it is not listed"
+            said.append(f"{name} ({size}) shares bytes with the output that overwrites it, so {counted}.")
+    return said
 
 
 def row_details(scene: Scene, name: str) -> list[Child]:

@@ -14,7 +14,7 @@ from workbench.dashboard.scene.theme import BLUE, ORANGE, RUST, VIOLET, part_col
 from workbench.dashboard.session.query import Changes
 from workbench.dashboard.session.visit import Visit
 from workbench.dashboard.views.grid import grid
-from workbench.dashboard.views.row_details import region_remark
+from workbench.dashboard.views.row_details import region_remarks
 from workbench.dashboard.views.widgets import (
     action,
     answer,
@@ -55,7 +55,7 @@ def page(visit: Visit, scene: Scene) -> Component:
 def costs_card(scene: Scene) -> Component | None:
     def companions(step: int) -> Component | None:
         steps = scene.index.by_rows.region_at(step)
-        return html.Small(f" in turn with {len(steps) - 1:,} more") if steps else None
+        return html.Small(f"in turn with {len(steps) - 1:,} more", className="companions") if steps else None
 
     def ranking(part: str, costs: list[OperatorCost]) -> Component:
         rows = [
@@ -123,10 +123,12 @@ def reason(scene: Scene) -> Component:
         name, waits = f"a ring with {ring.share} of {name}", ""
     elif largest.id in scene.index.owners:
         name = f"the {name}"
+    elif largest.id not in scene.plan.homes and name.startswith("("):  # the runtime's own bytes
+        name = f"the {name[1:-1]}"
     detail = f"The largest, {name}, takes {format_size(largest.size)}{waits}."
     if record.fragmentation and not record.is_filtered:
         detail += f" The layout adds {format_size(record.fragmentation)} of fragmentation."
-    return answer("plain", headline, detail, region_remark(scene, record.step))
+    return answer("plain", headline, detail, " ".join(region_remarks(scene, record.step)))
 
 
 def split_card(record: Explanation) -> Component:

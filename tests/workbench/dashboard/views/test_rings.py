@@ -77,6 +77,7 @@ def test_an_overwritten_input_lives_on_and_is_no_fault():
         holders = {match.name for match in search(scene.index, hex(source.start))}
         assert set(region.overlap[:2]) <= holders
         assert scene.index.area_of(region.overlap.input).upper == region.last + 1
+        assert "shares bytes with the output" in render(details.details(scene_of(plan, step=str(region.last))))
         for name in region.overlap[:2]:
             panel = render(details.details(scene_of(plan, buffer=name)))
             assert "on purpose" in panel
