@@ -73,7 +73,8 @@ def write_list(path, rows, header="id,lower,upper,size"):
 def write_hard_list(path):
     """A search on it runs for as long as it may."""
     hard = tiling(1, 500)
-    return write_list(path, zip(hard.ids, hard.lower, hard.upper, hard.size, strict=True))
+    ids = [f"{path.parent.name}/{name}" for name in hard.ids]  # a server knows a file, and its searches, by its bytes
+    return write_list(path, zip(ids, hard.lower, hard.upper, hard.size, strict=True))
 
 
 def with_zeroed_offsets(path):
