@@ -155,7 +155,8 @@ def of_the_file(as_it_is: Judgement, with_plan: Judgement) -> Judgement:
     hope = f"With memplan's plan embedded, it {'can run' if with_plan.check is None else with_plan.word}."
     if as_it_is.check and as_it_is.is_too_large:
         headline = f"As the file is, it does not fit: it is {exact_size(as_it_is.check.excess)} too large"
-        return Judgement("not found", headline, f"{_compared(as_it_is.check)} {hope}", as_it_is.check)
+        reason = f"{_compared(as_it_is.check)} {hope}"
+        return Judgement("not found", headline, reason, as_it_is.check, condition="until the plan is embedded")
     return replace(as_it_is, reason=f"{as_it_is.reason} {hope}")
 
 

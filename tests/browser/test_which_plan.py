@@ -30,8 +30,8 @@ def test_a_cancelled_search_stays_through_a_budget_back_and_the_comparison(tab, 
     expect(tab.page.locator("#compare-status .spinner")).to_be_visible()
     tab.button("Cancel", "#compare-status").click()
 
+    expect(tab.button("Start again", "#compare-status")).to_be_visible()
     tab.go_to("Can it be smaller?")
-    tab.button("Cancel", "#compare-status").click()
     tab.button("Find savings").click()
     tab.button("Cancel", "#advice").click()
     tab.button("Start again", "#advice").click()

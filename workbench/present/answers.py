@@ -37,6 +37,8 @@ def no_advice(plan: Plan) -> str:
     """What to say when nothing that was tried helps."""
     from engine.facade import is_ranked_by_ram, why_unused
 
+    if plan.model.overlaps_on_purpose:
+        return "The model runs only with the plan that its compiler stored, so no lever applies."
     if (cause := why_unused(plan)) and is_ranked_by_ram(plan):
         return f"{cause}, so no lever lowers its RAM."
     if plan.overflow:

@@ -46,7 +46,10 @@ def _tile(label: str, figure: str | int, note: str, page: str, tone: str = "") -
 
 def _ram_tile(plan: Plan) -> Component:
     ram = plan.ram
-    return _tile(f"Whole {ram.name}", ram.total, f"{ram.qualifier}{ram.total:,} bytes", "fit")
+    note = f"{ram.qualifier}{ram.total:,} bytes"
+    if plan.as_it_is and plan.as_it_is.ram.total != ram.total:  # which is what the verdict is about
+        note += f" once embedded, now {plan.as_it_is.ram.total:,}"
+    return _tile(f"Whole {ram.name}", ram.total, note, "fit")
 
 
 def _checker_tile(current: CurrentPlan) -> Component:
@@ -85,6 +88,8 @@ def _stored_tile(plan: Plan, stored: Plan | None) -> Component | None:
 def _saving_tile(current: CurrentPlan) -> Component:
     plan, space = current.plan, current.index.space()
     peak, unshared = (plan.peak, size_without_reuse(plan)) if plan.peak else (space.planned_peak, int(space.size.sum()))
+    if not plan.peak and space.is_laid_out:  # its guards count too
+        unshared = peak
     saved = max(1 - peak / unshared, 0) if unshared else 0
     return _tile("Saved by reuse", percent(saved), f"of {format_size(unshared)} in all", "compare")
 

@@ -50,6 +50,8 @@ def prospect(visit: Visit, rows: Sequence[Row]) -> Component:
         return answer(
             "plain", "Not by packing: the model runs only with the plan that its compiler stored", tools=tools
         )
+    if plan.ram.failure and all(each.ram.failure for each in ranking.plans):
+        return answer("plain", f"No packing helps: {plan.ram.runtime} cannot run it", plan.ram.failure, tools=tools)
     if not plan.ram.follows_plan and not is_for_own_runtime:
         return answer("plain", f"Not by packing: {cause}", "It needs the same RAM with every strategy.", tools=tools)
     if leaders and not plan.faults:
@@ -71,7 +73,8 @@ def _what_is_left(plan: Plan, ranking: Ranking) -> tuple[str, str]:
     if plan.faults:
         return f"A plan without overlaps needs at least {format_size(ranking.bound)}", levers
     if ranking.is_optimal(plan):
-        return "Not by packing: this plan is proved optimal", f"Its peak is the lower bound. {levers}"
+        proof = "Its peak is the lower bound." if plan.optimal else "A search has proved that no peak is lower."
+        return "Not by packing: this plan is proved optimal", f"{proof} {levers}"
     if plan.is_smallest_schedule:
         return "Not by packing: this schedule is at its lower bound", "It is the smallest that was found."
     if not plan.peak and plan.ram.total == plan.least_ram:

@@ -46,7 +46,10 @@ def chosen_pair(visit: Visit, rows: Sequence[Row]) -> tuple[Row, Row]:
 
 def side_by_side(scene: Scene, rows: Sequence[Row], pair: Sequence[Row]) -> Component:
     titles = {row.entry.key: shortened(row.entry.title, _LETTERS) for row in rows}
-    options = {row.entry.key: f"{titles[row.entry.key]}: {format_size(own.plan.peak)}" for row, own in with_plans(rows)}
+    peaks = {
+        row.entry.key: own.plan.peak or own.index.space(scene.space.name).planned_peak for row, own in with_plans(rows)
+    }
+    options = {key: f"{titles[key]}: {format_size(peak)}" for key, peak in peaks.items()}
     keys, plans = [row.entry.key for row in pair], [current for _, current in with_plans(pair)]
     top = max(current.index.space(scene.space.name).peak for current in plans)
 

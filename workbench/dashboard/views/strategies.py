@@ -121,20 +121,21 @@ def strategy_table(rows: Sequence[Row], controls: Controls | None = None) -> Com
 def _columns(rows: Sequence[Row]) -> list[_Column]:
     ranking, stored = ranking_of(rows), stored_in(rows)
     first, bound = ranking.plans[0], ranking.bound
-    longest = max(plan.peak for plan in ranking.plans) or 1
+    has_peak = any(plan.peak for plan in ranking.plans)  # or else all buffers lie in other spaces
+    longest = max(plan.peak if has_peak else plan.ram.total for plan in ranking.plans) or 1
 
     def bar(_: Row, plan: Plan) -> Child:
         tone = "bad" if plan.judgement.passed is False else "good" if plan in ranking.smallest else ""
+        if not has_peak:
+            return meter(plan.ram.total / longest, tone)
         return meter(plan.peak / longest, tone, mark=min(bound / longest, 1))
 
     def overhead(_: Row, plan: Plan) -> str:
         return percent(plan.peak / bound - 1) if 0 < bound <= plan.peak and not plan.faults else ""
 
-    columns = [
-        _Column("", "bar", bar),
-        _Column("Peak", "number", lambda _, plan: size(plan.peak)),
-        _Column("Overhead", "number", overhead),
-    ]
+    columns = [_Column("", "bar", bar)]
+    if has_peak or not ranking.shows_ram:
+        columns += [_Column("Peak", "number", lambda _, plan: size(plan.peak)), _Column("Overhead", "number", overhead)]
     if ranking.shows_ram:
         columns.append(_Column("RAM", "number", lambda _, plan: size(plan.ram.total)))
     if stored and stored.peak:
@@ -159,7 +160,7 @@ def _remark(plan: Plan, ranking: Ranking) -> str:
         return counted(len(plan.faults), "fault")
     judgement = plan.judgement
     merit = "optimal" if ranking.is_optimal(plan) else ranking.other_rules(plan)
-    return ", ".join(filter(None, (merit, judgement.word)))
+    return ", ".join(filter(None, (merit, judgement.phrase)))
 
 
 def _duration(seconds: float) -> str:

@@ -8,11 +8,14 @@ import pytest
 from onnx.parser import parse_model
 
 import engine
-from engine.facade import format_size
+from engine.facade import Sizes, format_size
+from engine.formats.tflite.editor import write_file
 from tests.formats.tflite import models
 from tests.generate import random_graph
-from tests.workbench.examples import write_onnx
+from tests.runtimes.tflm.examples import MODELS
+from tests.workbench.examples import write_json, write_onnx
 from tests.workbench.pages import Screen, received, sizes_in, text_of
+from workbench.dashboard.server.serving import first_query
 from workbench.dashboard.session.server_state import ServerState
 
 STRATEGIES = ["naive", "binary", "max", "greedy", "best", "best", "size * life", "-size"]
@@ -138,6 +141,26 @@ def test_every_strategy_knows_that_scratch_puts_a_budget_out_of_reach(tmp_path):
         priorities="life",
     )
     assert {screen.plan_in(row).verdict for row in screen.rows().values()} == {"impossible"}
+
+
+def test_a_manifest_that_is_missed_until_the_plan_is_embedded_says_so_everywhere(tmp_path):
+    (tmp_path / "wake.tflite").write_bytes(write_file(MODELS["3x3"]._replace(offsets=(0, -1, -1, 65_536))))
+    fields = {"type": "micro", "model": "wake.tflite", "version": 2, "micro": {"tensor_arena_size": 32_000}}
+    state, path = ServerState(tmp_path), write_json(tmp_path / "wake.json", fields)
+    screen = Screen(state, **first_query(state, path, Sizes(), engine.Options()), page="compare")
+    assert screen.plan.ram.total < 32_000 and "once embedded" in tile(screen, "Whole arena")
+    assert "until the plan is embedded" in tile(screen, "Budget")
+    assert "until the plan is embedded" in text_of(screen.rows()["best"])
+    assert text_of(screen.changed(page="smaller").rows("advice")["Embed this plan in the model's file"]).endswith(
+        "fits Download"
+    )
+
+
+def test_a_bound_that_only_a_search_has_proved_is_named_as_such(tmp_path):
+    screen = Screen(ServerState(tmp_path), file="above_the_bound.csv", page="compare", strategy="greedy")
+    assert "above the bound" in tile(screen, "Overhead") and "optimal" in text_of(screen.rows()["greedy"])
+    assert "which a search has proved" in screen.text("table-caption")
+    assert "A search has proved" in screen.changed(page="smaller").text("smaller-answer")
 
 
 def test_with_pools_the_bound_is_one_for_every_split(tmp_path):

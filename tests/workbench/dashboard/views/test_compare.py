@@ -206,6 +206,12 @@ def test_a_list_with_every_offset_is_a_stored_plan_beside_free_ones(state):
     assert sizes_in(stored.rows("advice")["Pack with the best strategy"])[:2] == [200, 100]
 
 
+def test_a_list_without_a_main_space_is_ranked_by_its_ram(state):
+    token = received(state, "two.csv", "id,lower,upper,size,space\na,0,1,100,sram\nb,1,2,100,sram\nc,0,1,50,dram")
+    screen = Screen(state, file=token, page="compare")
+    assert [sizes_in(screen.rows()[name]) for name in ("naive", "best")] == [[250], [150]]
+
+
 def test_the_blocks_are_those_of_the_plans_in_the_maps(screen):
     said = screen.changed(left="binary", right="max").text("blocks")
     assert "by binary" in said and "by max" in said
