@@ -63,7 +63,7 @@ def test_mobilenet_goes_from_too_large_to_a_model_that_runs_in_the_stated_arena(
     expect(tab.page.locator("#fit-answer")).to_contain_text("Shrunk: It fits, with", timeout=600_000)
     arena = stated_arena(tab, "#ram")
     shrunk = tab.save(tab.button("Download .tflite", "#ram"), tmp_path).read_bytes()
-    expect(tab.page.locator("#notice")).to_contain_text(re.compile("(Verified|Not verified).*memplan shrink"))
+    expect(tab.page.locator("#notice")).to_contain_text(re.compile(r"(Verified|Not verified)[\s\S]*memplan shrink"))
     assert arena <= 2**20
     assert (
         tflite_micro.run("reference", shrunk, arena=arena)["outputs"]

@@ -85,7 +85,7 @@ def _pick_of(choice: ShrinkChoice, request: Query) -> str:
 
 def _search(state: ServerState, request: Query, job: Job[Search]) -> Search:
     def improved(progress: ShrinkProgress) -> None:
-        job.doing = f"Shrinking: {exact_size(min(each.ram for each in progress.choices))} so far"
+        job.doing = f"Shrinking: down to {exact_size(min(each.ram for each in progress.choices))} so far"
         job.result = Search(progress)
 
     job.doing = "Shrinking"

@@ -20,7 +20,7 @@ _OF_ONE_LIBRARY = ("release", "accept", "operator_bytes", "measured_ram")
 
 
 def chosen_way(visit: Visit) -> Way:
-    if visit.query.get("runtime") == COMPILED:
+    if visit.request.get("runtime") == COMPILED:
         return Way.COMPILED
     return Way.SHRUNK if visit.page.shrunk else Way.AS_IT_IS
 

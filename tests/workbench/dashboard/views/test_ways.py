@@ -126,6 +126,7 @@ def test_a_way_that_does_not_apply_says_why(state, tmp_path, public_data):
     assert "Only TensorFlow Lite models can be compiled" in onnx.text("way-compiled")
     assert button_in(onnx.part("way"), "compiled").disabled
     assert "Flash" not in onnx.text("ways")
+    assert "Chosen" in onnx.changed(runtime="compiled").text("way-as_it_is")
     vela = Screen(state, file=state.files.offer(public_data / "tflite" / "person_detect_vela.tflite"), page="fit")
     assert all("NPU" in vela.text(row) for row in ROWS[1:])
     assert "unknown" in vela.text("way-as_it_is")
