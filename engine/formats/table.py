@@ -70,10 +70,10 @@ def read_model_file(path: str | os.PathLike[str], name: str | None = None, *, is
                     from engine.formats.graphengine.container import without_weights
 
                     return Source(name, without_weights(file), Path(path))
-    return read_source(path, name, most_bytes(name), is_private=is_private)
+    return read_source(path, name, _most_bytes(name), is_private=is_private)
 
 
-def most_bytes(name: str) -> int:
+def _most_bytes(name: str) -> int:
     """The size limit for a file of this name. Text takes far longer to read than a model, whose weights are skipped."""
     is_text = PurePath(name).suffix.lower() in set(SUFFIXES) - set(_BINARY_SUFFIXES)
     return limits.MAX_TEXT_FILE_BYTES if is_text else limits.MAX_MODEL_FILE_BYTES
