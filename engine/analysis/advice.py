@@ -102,8 +102,9 @@ def _helpful(
             least[trial.parts] = cost(result)
             against = "" if before is base else f"a new plan by {before.strategy}"
             found.append(_advice(trial, changed, before, result, against))
+    found.sort(key=lambda each: (each.ram, each.peak) if by_ram else (each.peak, each.ram))
     # Packing anew comes before the changes that are measured against it.
-    return sorted(found, key=lambda each: (bool(each.against), not each.fits, each.ram if by_ram else each.peak))
+    return sorted(found, key=lambda each: (bool(each.against), not each.fits))
 
 
 def _is_worth_it(before: Plan, result: Plan) -> bool:

@@ -33,7 +33,7 @@ STRATEGIES = {
     "greedy": Entry("quick.greedy:greedy", "Largest first, each at the lowest offset that fits"),
     "skyline": Entry("quick.skyline:skyline", "Fills the lowest gap first, and learns from each try"),
     "search": Entry("search.strategy:search", "Backtracks to meet a capacity, or proves it impossible"),
-    "best": Entry("best:best", "All methods on two cores; never worse than another built-in one"),
+    "best": Entry("best:best", "All methods on two cores; keeps the best result"),
 }
 _TAKEN = (*STRATEGIES, "stored", "given", "made")  # the last three say where a plan comes from
 

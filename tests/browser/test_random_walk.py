@@ -25,7 +25,8 @@ READ_PAGE = """() => {
         inComparison: shownRow?.querySelector(".size").title,
         arena: document.querySelector("#ram .declaration code")?.textContent.match(/\\[(\\d+)/)[1],
         verdicts: all("#fit-answer h2, #safe-answer h2").map((answer) => answer.textContent),
-        exported: all("[data-export]:not(#notice-force, #shrunk *)").map(({ dataset }) => dataset.export.split("/")[0]),
+        exported: all("[data-export]:not(#notice-force, #shrunk *, #strategy-table tr:not(.shown) *)")
+            .map(({ dataset }) => dataset.export.split("/")[0]),
         gridded: all("[data-rows]").map((grid) => grid.dataset.rows.split("/")[0]),
     };
 }"""
