@@ -131,7 +131,8 @@ def test_each_library_has_the_command_lines_arena_and_the_pictures_show_all_of_i
     tab.go_to("Why is it this big?")
     expect(tab.page.locator("#why-costs th:first-child")).to_have_count(3)
     compared = command("compare", CAMERA, "--kernels", "esp32s3")
-    tab.change(page="smaller", extra_work="0")
+    tab.change(page="compare")
+    tab.wait_for_frame()
     expect(tab.page.locator("#strategy-table tbody tr")).to_have_count(len(compared))
     cells = tab.page.locator("#strategy-table .size").evaluate_all("(sizes) => sizes.map((size) => size.title)")
     assert cells == [f"{size:,} bytes" for each in compared for size in (each["peak"], each["ram"]["total"])]

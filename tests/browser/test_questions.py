@@ -15,7 +15,7 @@ def test_will_it_fit(tab):
     tab.type_budget("10KiB")
     expect(answer).to_contain_text("It does not fit: it is 2.00 KiB (2,048 bytes) too large")
     tab.type_budget("plenty")
-    expect(tab.page.locator("#status")).to_contain_text("Budget: 'plenty' is not a size")
+    expect(tab.page.locator("#budget")).to_contain_text("'plenty' is not a size")
 
 
 def test_why_is_it_this_big(tab):
