@@ -11,7 +11,7 @@ from engine.base.lazy import lazy_names
 
 if TYPE_CHECKING:
     from engine.analysis.advice import integer_io_advice
-    from engine.analysis.alternatives import best_of, common_bound
+    from engine.analysis.alternatives import best_of, common_bound, other_spaces
     from engine.analysis.beside import compared_with, load_beside, shared_with
     from engine.analysis.compiling import (
         compiled_instead,

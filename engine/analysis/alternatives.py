@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from engine.ir.program import is_arena
 from engine.planning.judgement import Judgement
 from engine.planning.result import Plan
 
@@ -14,6 +15,12 @@ def common_bound(plans: Sequence[Plan]) -> int:
     if any(each.bound_over_choices is not None for each in own):
         return min(each.lower_bound for each in own)
     return max(each.lower_bound for each in own)
+
+
+def other_spaces(plan: Plan) -> list[str]:
+    """Those beside the arena and the pools in which a strategy has something to place."""
+    packed = (name for name, each in plan.spaces.items() if each.peak and each.space.laid_out is None)
+    return [name for name in packed if not is_arena(name) and name not in plan.options.pools]
 
 
 def best_of(judgements: Iterable[Judgement]) -> Judgement:

@@ -9,13 +9,16 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from engine.analysis.alternatives import best_of, common_bound
-from engine.analysis.saving import savings_among
-from engine.base.errors import InputError, about
+from engine.analysis.alternatives import best_of, common_bound, other_spaces
+from engine.analysis.saving import Saving, savings_among
+from engine.base.arithmetic import names_in
+from engine.base.errors import InputError, PriorityError, StrategyError, about
+from engine.formats.buffer_csv import PLAN_OF_A_GRAPH
 from engine.formats.table import SUFFIXES
+from engine.ir.model import Model
 from engine.packing.table import Choice
-from engine.planning.comparing import compare
-from engine.planning.loading import Dims, Shapes, Texts, load_each
+from engine.planning.comparing import every_plan, listed
+from engine.planning.loading import Dims, Shapes, Texts, dims_of, load_each, shapes_of
 from engine.planning.option_parts import ALL_KERNELS
 from engine.planning.options import DEFAULTS, Options
 from engine.planning.result import Plan, PlanOrigin
@@ -24,7 +27,7 @@ MAX_FILES = 10_000
 
 
 class Result(NamedTuple):
-    """One strategy on one model. A plan with a fault has no figures."""
+    """One strategy on one model. The peaks and bounds of all its spaces add up. A plan with a fault has no figures."""
 
     model: str
     strategy: str
@@ -36,6 +39,7 @@ class Result(NamedTuple):
     seconds: float
     fits: bool | None
     fault: str
+    caveat: str  # why no saving is given, although the file stores a plan
 
 
 class Standing(NamedTuple):
@@ -46,7 +50,7 @@ class Standing(NamedTuple):
     mean_overhead: float | None
     worst_overhead: float | None
     worst_model: str | None
-    mean_saving: float | None  # on the models that store a plan
+    mean_saving: float | None  # on the models that store a plan, where that is like for like
     wins: int
     seconds: float
     failures: int
@@ -55,31 +59,35 @@ class Standing(NamedTuple):
 
 def results_of(plans: Sequence[Plan]) -> list[Result]:
     """For the plans that `compare` gives."""
-    bound = common_bound(plans)
-    faults = [
-        str(plan.faults[0])
-        if plan.faults
-        else "its overlaps cannot be verified"
-        if plan.has_unverified_overlaps
-        else ""
-        for plan in plans
-    ]
-    least = min(plan.peak for plan, fault in zip(plans, faults, strict=True) if not fault)
-    return [
-        Result(
+    others = other_spaces(plans[0])
+    bound = common_bound(plans) + sum(max(plan.spaces[name].lower_bound for plan in plans) for name in others)
+    peaks = {plan: plan.peak + sum(plan.spaces[name].peak for name in others) for plan in plans if not _fault(plan)}
+    stored = next((peak for plan, peak in peaks.items() if plan.is_stored), None)
+
+    def result(plan: Plan, saving: Saving | None) -> Result:
+        peak = peaks.get(plan)
+        caveat = saving.caveat if saving and peak is not None else ""
+        return Result(
             model=plan.model.name,
             strategy=plan.strategy,
-            peak=None if fault else plan.peak,
+            peak=peak,
             lower_bound=bound,
-            overhead=None if fault else plan.peak / bound - 1 if bound else 0.0,
-            saving=saving.fraction if saving and not fault else None,
-            won=not fault and plan.peak == least,
+            overhead=None if peak is None else peak / bound - 1 if bound else 0.0,
+            saving=1 - peak / stored if saving and stored and peak is not None and not caveat else None,
+            won=peak == min(peaks.values()),
             seconds=plan.seconds,
             fits=plan.fits,
-            fault=fault,
+            fault=_fault(plan),
+            caveat=caveat,
         )
-        for plan, fault, saving in zip(plans, faults, savings_among(plans), strict=True)
-    ]
+
+    return list(map(result, plans, savings_among(plans)))
+
+
+def _fault(plan: Plan) -> str:
+    if plan.faults:
+        return str(plan.faults[0])
+    return "its overlaps cannot be verified" if plan.has_unverified_overlaps else ""
 
 
 @dataclass(frozen=True)
@@ -88,7 +96,8 @@ class Standings:
     left_out: tuple[InputError, ...]  # why each of these files could not be compared
     passed: bool | None  # whether each model has a plan that passes; None if that is not known
     has_budget: bool
-    not_reached: int = 0  # files, because the work was stopped
+    not_reached: int  # files, because the work was stopped
+    unused_sizes: tuple[str, ...]  # the names of those that no model took
 
     @property
     def models(self) -> list[str]:
@@ -160,8 +169,9 @@ def compare_folder(
     """
     if options.kernels == ALL_KERNELS:
         raise InputError(f"{ALL_KERNELS} applies to one model, not to a folder", option="kernels")
-    own = list(strategies) if isinstance(strategies, Iterable) and not isinstance(strategies, str) else [strategies]
+    own = listed("strategies", strategies)
     load = load_each(dims=dims, shapes=shapes, bounds=bounds)
+    unused = dict.fromkeys([*dims_of(dims), *shapes_of("shapes", shapes), *shapes_of("bounds", bounds)])
     with about(os.fspath(folder)):
         paths = models_in(Path(folder))
     results: list[Result] = []
@@ -171,7 +181,11 @@ def compare_folder(
         on_model(done, len(paths), name)
         try:
             with about(name):
-                plans = compare(load(path, name), options, strategies=own, stop=stop)
+                model = load(path, name)
+                taken = {*model.sizes.dims, *model.sizes.shapes, *model.sizes.bounds}
+                taken.update(*(names_in(str(model.formulas.get(each))) or () for each in model.sizes.dims))
+                unused = {each: None for each in unused if each not in taken}
+                plans = _compared(model, options, own, stop)
         except InputError as error:
             error.file, plans = name, []
             left_out.append(error.with_traceback(None))
@@ -186,4 +200,13 @@ def compare_folder(
             raise InputError(cause)
     passed = min(judgements, key=(False, None, True).index)
     not_reached = len(paths) - len(judgements) - len(left_out)
-    return Standings(tuple(results), tuple(left_out), passed, options.has_budget, not_reached)
+    return Standings(tuple(results), tuple(left_out), passed, options.has_budget, not_reached, tuple(unused))
+
+
+def _compared(model: Model, options: Options, own: Sequence[Choice], stop: threading.Event | None) -> list[Plan]:
+    if PLAN_OF_A_GRAPH in model.notes:
+        raise InputError("this is the plan of a graph, and no model; give it after that graph")
+    plans = every_plan(model, options, (), own, stop, (StrategyError, PriorityError))
+    if not plans[0].peak and not other_spaces(plans[0]):
+        raise InputError("it has no buffer for a strategy to place")
+    return plans

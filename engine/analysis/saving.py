@@ -50,6 +50,10 @@ def _caveat(plan: Plan, stored: Plan) -> str:
         return "This plan fails the check."
     if _is_for_another_target(plan):
         return "The stored plan is for another target or alignment."
+    if plan.options.external:
+        return "The stored plan includes the tensors that are external here, so the gap is not all a saving."
+    if stored.faults and (stored.options.keep or stored.options.pins or stored.options.pools):
+        return "The stored plan fails the check with these pins, pools or kept tensors, for which it was not made."
     if stored.faults:
         return "The stored plan fails the check, so it is unsafe or the file is damaged."
     return stored.model.stored.caveat if stored.model.stored else ""

@@ -48,7 +48,15 @@ class StrategyError(VerdictError):
 
     def __init__(self, strategy: str, cause: str) -> None:
         super().__init__(f"the strategy {strategy!r} {cause}")
-        self.strategy, self.cause = strategy, cause
+        self.cause = cause
+
+
+class PriorityError(InputError):
+    """A priority is sound arithmetic, but has no value for this model."""
+
+    def __init__(self, priority: str, cause: str) -> None:
+        super().__init__(f"the priority {priority!r} {cause}")
+        self.cause = cause
 
 
 class OverLimitError(InputError):

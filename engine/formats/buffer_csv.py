@@ -24,6 +24,11 @@ HEADINGS = {name: name for name in ("id", "lower", "upper", "size", "alignment",
 _TOTALS = ("total", "totals", "grand total", "sum")
 _GAP = re.compile(r"(-?[0-9]{1,19})-(-?[0-9]{1,19})(?:@([0-9]{1,19}):([0-9]{1,19}))?")
 
+PLAN_OF_A_GRAPH = (
+    "This is read as plain lives, without streams, batch labels or a graph's other rules. "
+    "To verify a graph's plan, give the graph first: memplan check MODEL PLAN.csv."
+)
+
 
 def read(source: Source, sizes: Sizes) -> Reading:
     if sizes.first_given:
@@ -78,10 +83,7 @@ def _empty_lives_note(sheet: Sheet, rows: list[int]) -> str:
 def _ignored_columns(sheet: Sheet) -> Iterator[str]:
     """Further columns are welcome, but one that looks like a constraint must not be dropped without a word."""
     if {"producer", "stream", "batch"}.intersection(sheet.ignored):
-        yield (
-            "This is read as plain lives, without streams, batch labels or a graph's other rules. "
-            "To verify a graph's plan, give the graph first: memplan check MODEL PLAN.csv."
-        )
+        yield PLAN_OF_A_GRAPH
     absent = [name for name, column in HEADINGS.items() if column not in sheet.columns]
     for heading in sheet.ignored:
         from difflib import get_close_matches

@@ -77,7 +77,7 @@ class Layout:
     store: Annotated[Path | None, Path] = None  # a variable store that earlier graphs have filled
     # By output, the input that it is in the next run.
     state: Annotated[Mapping[str, str], by_name(text)] = field(default_factory=dict)
-    replan: Annotated[bool, switch] = False  # offsets on every buffer of the file are then no pins
+    replan: Annotated[bool, switch] = False  # the offsets of a buffer list or graph JSON are then no pins
     integer_io: Annotated[bool, switch] = False  # without the QUANTIZE at each input and the DEQUANTIZE at each output
 
 

@@ -67,7 +67,7 @@ def plan(
     if has_manifest(model):
         return plan_for_manifest(model, options, lambda bare, own: plan(bare, own, stop=stop, on_progress=on_progress))
     if options.priority:
-        raise InputError("is one more strategy, and a plan takes one; compare takes several", option="priority")
+        raise InputError("is a strategy, and a plan takes one strategy; compare takes several", option="priority")
     load_strategy(options.strategy)  # an unknown one is refused before any work
     if options.kernels == ALL_KERNELS:
         first = _libraries(model, options)[0]

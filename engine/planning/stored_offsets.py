@@ -20,8 +20,10 @@ def planning_freely(model: Model, options: Options) -> Options:
 
 def without_stored_offsets(model: Model) -> Model:
     """Offsets on only some buffers are the user's demands, and stay."""
-    if not _is_all_pinned(model):
-        return model
+    return without_offsets(model) if _is_all_pinned(model) else model
+
+
+def without_offsets(model: Model) -> Model:
     content = model.content
     if isinstance(content, BufferList):
         return replace(model, content=replace(content, offset=np.full_like(content.offset, UNSET)))

@@ -150,7 +150,7 @@ def test_offsets_may_come_in_any_usual_form(answer):
         ([0, math.inf], "inf, which is no whole number"),
         ([0, "4"], "'4', which is no whole number"),
         ([-1, 4], "put buffer 'a' at -1, outside"),
-        ([0, 2**63 - 2], "outside the 64-bit addresses"),
+        ([0, 2**63 - 2], "outside the addresses"),
     ],
 )
 def test_a_malformed_answer_is_the_strategys_fault(answer, cause):
@@ -171,3 +171,11 @@ def test_an_exception_names_its_line():
 
     with pytest.raises(StrategyError, match=r"'careless' raised ValueError at line \d+ of test_own.py: the order must"):
         offsets_by(careless, TWO)
+
+
+def test_whole_numbers_as_ids_are_never_guessed_at():
+    assert offsets_by(lambda problem: {7: 4, 0: 0}, replace(TWO, ids=["7", "0"])).tolist() == [4, 0]
+    swapped = replace(TWO, ids=["1", "0"])
+    assert offsets_by(lambda problem: {"1": 4, "0": 0}, swapped).tolist() == [4, 0]
+    with pytest.raises(StrategyError, match="numbers or their ids"):
+        offsets_by(lambda problem: {1: 4, 0: 0}, swapped)

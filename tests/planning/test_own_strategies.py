@@ -215,7 +215,7 @@ def test_compiled_code_has_no_use_for_the_plan_in_the_file():
 def installed(tmp_path, monkeypatch):
     (tmp_path / "acme_orders.py").write_text(
         "def longest(p): return p.first_fit(sorted(range(len(p)), key=lambda b: -p.life[b]))\n"
-        "def zeros(p): return [0] * len(p)\n"
+        "def zeros(p): print('hello'); return [0] * len(p)\n"
     )
     info = tmp_path / "acme_orders-1.0.dist-info"
     info.mkdir()
@@ -237,8 +237,8 @@ def test_an_installed_strategy_appears_in_the_commands(installed, capsys):
     assert main(["plan", streams]) == 0 and "acme_orders.best" in table.strategy_names()
     capsys.readouterr()
     assert main(["plan", streams, "--strategy", "zeros"]) == 1
-    assert re.match(r"memplan: error: .*streams.json: the strategy 'zeros' put buffer", capsys.readouterr().err)
+    assert re.search(r"memplan: error: .*streams.json: the strategy 'zeros' put buffer", capsys.readouterr().err)
     assert main(["compare", streams]) == 0
     rows = {line.split()[0]: line for line in capsys.readouterr().out.splitlines()}
-    assert "FAILS" not in rows["longest"] and "FAILS" in rows["zeros"]
+    assert "hello" not in rows and "FAILS" not in rows["longest"] and "FAILS" in rows["zeros"]
     assert re.fullmatch(r"gone +FAILS: the strategy cannot be loaded: AttributeError.*", rows["gone"])

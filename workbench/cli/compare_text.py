@@ -1,10 +1,10 @@
 """Strategies side by side, as text."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from engine import Plan
-from engine.facade import MAIN, NO_OFFSETS, Saving, common_bound, savings_among
+from engine.facade import NO_OFFSETS, Saving, common_bound, other_spaces, savings_among
 from workbench.cli.errors import error_text
 from workbench.cli.plan_text import caveats
 from workbench.cli.ram_text import shows_ram
@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 def comparison_text(plans: Sequence[Plan]) -> str:
     ram, bound = plans[0].ram, common_bound(plans)
     has_ram = shows_ram(plans[0])
-    packed = (name for name, each in plans[0].spaces.items() if each.peak and each.space.laid_out is None)
-    others = [name for name in packed if name != MAIN and not plans[0].options.pools and "/" not in name]
+    others = other_spaces(plans[0])
+    least = {name: max(plan.spaces[name].lower_bound for plan in plans) for name in others}
     has_main = bool(plans[0].peak or not others)
     savings = savings_among(plans)
     has_saving = has_main and any(savings)
@@ -27,16 +27,17 @@ def comparison_text(plans: Sequence[Plan]) -> str:
     def row(plan: Plan, saving: Saving | None) -> tuple[object, ...]:
         verdict = f"FAILS: {plan.faults[0]}" if plan.faults else plan.judgement.phrase
         total = [plan.ram.total] if has_ram else []
-        main = [plan.peak, f"{plan.peak / bound - 1 if bound else 0:.2%}"] if has_main else []
-        main += [saving and f"{saving.fraction:.2%}"] if has_saving else []
+        main = [plan.peak, "" if plan.faults else f"{plan.peak / bound - 1 if bound else 0:.2%}"] if has_main else []
+        main += [f"{saving.fraction:.2%}" if saving and not plan.faults else ""] if has_saving else []
         peaks = (plan.spaces[name].peak for name in others)
-        said = ", ".join(filter(None, ("optimal" if plan.optimal else "", verdict)))
+        is_optimal = (plan.optimal or not has_main) and all(plan.spaces[name].peak == least[name] for name in others)
+        said = ", ".join(filter(None, ("optimal" if is_optimal and not plan.faults else "", verdict)))
         figures = *total, *main, *peaks, "" if plan.is_from_elsewhere else f"{plan.seconds:.3f}"
         has_offsets = not plan.faults or plan.faults[0].rule != NO_OFFSETS
         return plan.strategy, *(figures if has_offsets else [""] * len(figures)), said
 
     bounds = [size_text(bound)] if has_main else []
-    bounds += [f"{size_text(max(plan.spaces[name].lower_bound for plan in plans))} in {name}" for name in others]
+    bounds += [f"{size_text(least[name])} in {name}" for name in others]
     head = f"{plans[0].model.name}: lower bound {' and '.join(bounds)}, for target {plans[0].target.name}"
     if ram.kernels:
         head += f" with {ram.kernels} kernels"
@@ -46,13 +47,22 @@ def comparison_text(plans: Sequence[Plan]) -> str:
     figures += [*(["saving on stored"] if has_saving else []), *others]
     table = columns([("strategy", *figures, "seconds", ""), *map(row, plans, savings)])
     notes = [("cannot run", ram.failure)] if ram.failure else []
-    remarks = [note for plan in plans for note in plan.notes]
+    remarks = list(_notes(plans))
+    if has_main and plans[0].bound_over_choices is None and plans[0].lower_bound < bound:
+        remarks.append(f"A search proved this bound. A plan made without one states {plans[0].lower_bound:,} B.")
     remarks += [each.caveat for plan, each in zip(plans, savings, strict=True) if each and not plan.faults]
     notes += [("note", note) for note in dict.fromkeys(remarks) if note]
     notes += caveats(plans[0])
     if has_ram and plans[0].options.ram is None and plans[0].options.capacity is not None:
         notes.append(("note", f"The capacity is held against the peak alone; --ram judges the whole {ram.name}."))
     return "\n".join([head, table, *(f"{label}: {text}" for label, text in notes)])
+
+
+def _notes(plans: Sequence[Plan]) -> Iterator[str]:
+    """Under levers each row makes its own choices, so a note that holds for only some names them."""
+    for note in dict.fromkeys(note for plan in plans for note in plan.notes):
+        is_common = all(note in plan.notes for plan in plans if not plan.faults)
+        yield note if is_common else f"{', '.join(plan.strategy for plan in plans if note in plan.notes)}: {note}"
 
 
 def standings_text(folder: str, standings: "Standings") -> str:
@@ -75,9 +85,12 @@ def standings_text(folder: str, standings: "Standings") -> str:
     for name, silent in (("models", count), ("failed", 0), ("fits", None), ("saving on stored", "")):
         if all(cell == silent for cell in table[name]):
             del table[name]
-    notes = ["An overhead is the peak's, above the lower bound. A win is the lowest peak, and ties count for each."]
+    notes = ["An overhead is above the lower bound, in all spaces. A win is the lowest peak, and ties count for each."]
     first_faults = {each.strategy: each for each in reversed(standings.results) if each.fault}
     notes += [f"failed: {each.strategy}, first on {each.model}: {each.fault}" for each in first_faults.values()]
+    caveated = {each.model: each.caveat for each in standings.results if each.caveat}
+    notes += [f"no saving counted: {model}: {caveat}" for model, caveat in caveated.items()]
+    notes += [f"not used: no model takes a size for {name!r}" for name in standings.unused_sizes]
     notes += [f"left out: {error_text(error)}" for error in standings.left_out]
     head = f"{folder}: {counted(count, 'model')}"
     if standings.left_out:

@@ -5,7 +5,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -57,6 +57,7 @@ def watched() -> Iterator[Watch]:
             watch.stop.set()
 
         exits.enter_context(_handling(signal.SIGINT, on_interrupt))
+        exits.enter_context(redirect_stdout(sys.stderr))  # what a user's strategy prints is no part of the result
         try:
             yield watch
         except InputError as error:

@@ -84,7 +84,7 @@ GROUPS = {
             "drop the QUANTIZE at each input and the DEQUANTIZE at each output; the result says how to scale",
             control="switch", applies=lambda plan: end_bytes(plan.model) is not None),
         "replan": Option(
-            "--replan", "", "Replan", "plan freely, although the file gives every buffer an offset"),
+            "--replan", "", "Replan", "ignore the offsets that a buffer list or graph JSON gives"),
         "store": Option(
             "--store", "FILE", "Variable store", "the variable store shared by several graphs; `plan` updates it",
             applies=_has_nodes),

@@ -46,7 +46,7 @@ def described(error: BaseException) -> str:
 
 def _offsets(problem: inner.Problem, answer: Any) -> Ints:
     """From a sequence, or a mapping by each buffer's number or id."""
-    if hasattr(answer, "to_dict") and hasattr(answer, "index"):  # a Series may be in any order
+    if hasattr(answer, "to_dict") and getattr(answer, "ndim", 0) == 1:  # a Series may be in any order
         answer = answer.to_dict()
     if isinstance(answer, str | bytes | Set) or not isinstance(answer, Iterable) or getattr(answer, "ndim", 1) != 1:
         raise InputError(f"returned {_short(answer)}, and not an offset for each buffer")
@@ -54,12 +54,19 @@ def _offsets(problem: inner.Problem, answer: Any) -> Ints:
     if len(offsets) != len(problem):
         raise InputError(f"returned {len(offsets):,} offsets for {len(problem):,} buffers")
     if isinstance(answer, Mapping):
-        offsets = [answer.get(number, answer.get(name)) for number, name in enumerate(problem.ids)]
+        names = list(map(str, range(len(problem))))
+        if 0 in answer and list(problem.ids) != names and sorted(problem.ids) == sorted(names):
+            raise InputError("returned a dict whose keys may be the buffers' numbers or their ids; return a list")
+        answer = {str(key): offset for key, offset in answer.items()}
+        keys = problem.ids if answer.keys() >= set(problem.ids) or "0" not in answer else names
+        offsets = [answer.get(key) for key in keys]
     for name, offset, size in zip(problem.ids, offsets, problem.size.tolist(), strict=True):
         if not _is_whole(offset):
             raise InputError(f"gave buffer {name!r} {_short(offset)}, which is no whole number")
         if not 0 <= int(offset) <= MAX_BYTES - size:
-            raise InputError(f"put buffer {name!r} at {_short(int(offset))}, outside the 64-bit addresses from 0")
+            raise InputError(
+                f"put buffer {name!r} at {_short(int(offset))}, outside the addresses from 0 to {MAX_BYTES:,}"
+            )
     return np.array(list(map(int, offsets)), dtype=np.int64)
 
 

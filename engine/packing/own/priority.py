@@ -4,7 +4,7 @@ import numpy as np
 
 from engine.base.arithmetic import NoValueError, evaluate_each, names_in
 from engine.base.arrays import UNSET, Ints
-from engine.base.errors import InputError
+from engine.base.errors import OverLimitError, PriorityError
 from engine.packing.geometry import geometry_of
 from engine.packing.neighbours import count_conflicts
 from engine.packing.problem import Problem, SearchLimits, Solution
@@ -19,14 +19,17 @@ def by_priority(formula: str, problem: Problem, limits: SearchLimits) -> Solutio
     figures = {"size": problem.size, "lower": problem.lower, "upper": problem.upper}
     figures["life"] = problem.upper - problem.lower
     if "conflicts" in (names_in(formula) or ()):
-        figures["conflicts"] = count_conflicts(problem)
+        try:
+            figures["conflicts"] = count_conflicts(problem)
+        except OverLimitError as error:
+            raise PriorityError(formula, f"cannot be worked out: {error}") from None
     try:
         values = evaluate_each(formula, {name: column[moving].tolist() for name, column in figures.items()})
     except NoValueError as error:
         buffer = moving[error.row]
         its = ", ".join(f"{name} {figures[name][buffer]:,}" for name in names_in(formula) or ())
         where = f" for buffer {problem.ids[buffer]!r}, which has {its}" if its else ""
-        raise InputError(f"the priority {formula!r} {error}{where}") from None
+        raise PriorityError(formula, f"{error}{where}") from None
     return Solution(
         first_fit_in_order(problem, moving[sorted(range(len(moving)), key=values.__getitem__, reverse=True)])
     )

@@ -6,7 +6,7 @@ from threading import Event
 from engine.base.errors import InputError
 from engine.ir.model import BufferList, Model
 from engine.planning.options import Options
-from engine.planning.stored_offsets import without_stored_offsets
+from engine.planning.stored_offsets import without_offsets
 from engine.planning.tasks.task import Task
 from engine.runtimes.table import runtime_for
 
@@ -19,7 +19,7 @@ def set_up(model: Model, options: Options, *, pinned: bool = True, stop: Event |
     A buffer list needs none of the code for graphs, which takes time to load.
     """
     if options.replan and pinned:
-        model = without_stored_offsets(model)
+        model = without_offsets(model)
     setup = options.setup
     if options.integer_io or model.given:
         from engine.planning.integer_io import setup_for_edited, with_integer_ends

@@ -101,3 +101,36 @@ def test_a_stopped_folder_keeps_only_whole_models(folder):
     stop = threading.Event()
     standings = engine.compare_folder("models", stop=stop, on_model=lambda done, count, name: done == 2 and stop.set())
     assert (standings.models, standings.not_reached) == (["chain.csv"], 1)
+
+
+def test_every_space_counts(memplan):
+    Path("two").mkdir()
+    Path("two/m.csv").write_text("id,lower,upper,size,space\na,0,1,100,main\nb,0,1,50,p2p\nc,1,2,50,p2p\n")
+    naive, *_, best = memplan("compare two --json")
+    assert (naive["wins"], naive["results"][0]["peak"], best["wins"], best["results"][0]["peak"]) == (0, 200, 1, 150)
+    assert ["optimal" in line for line in memplan("compare two/m.csv").splitlines()[2:]] == [False] + 7 * [True]
+
+
+def test_a_priority_without_a_value_costs_a_folder_no_model(memplan, folder):
+    rows = {row["strategy"]: row for row in memplan("compare models --priority size/lower --priority life --json")}
+    assert (rows["size/lower"]["failures"], rows["life"]["wins"], rows["naive"]["models"]) == (2, 2, 2)
+
+
+def test_a_folder_counts_no_plan_and_no_empty_model(memplan, folder):
+    memplan("plan three_streams.json --csv models/mine.csv")
+    Path("models/nothing.csv").write_text("id,lower,upper,size\na,0,1,0\n")
+    text = memplan("compare models --dim bacth=1")
+    assert "2 models; 3 files left out" in text and "no model takes a size for 'bacth'" in text
+    assert "mine.csv: this is the plan of a graph" in text and "nothing.csv: it has no buffer" in text
+
+
+def test_a_saving_that_is_not_like_for_like_says_so(memplan, folder):
+    assert "not all a saving" in memplan("compare models/more/=stored.csv --external a")
+    assert "no saving counted: more/=stored.csv" in memplan("compare models --external a")
+    Path("reused.csv").write_text(STORED.replace("100,100", "100,0"))
+    assert "for which it was not made" in memplan("compare reused.csv --keep a")
+
+
+def test_a_note_on_some_rows_names_them(memplan):
+    memplan("plan unet.json --csv mine.csv")
+    assert "mine.csv: No node works in place." in memplan("compare unet.json mine.csv --in-place")
