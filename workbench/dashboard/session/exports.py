@@ -157,6 +157,9 @@ def _written(current: CurrentPlan, name: str, force: bool) -> tuple[Download, by
     if shrunk and _is_in_its_file(current):
         require_passing(plan, force)
         return Download(b"", notes, commands.shrinking(current, name)), shrunk.model_file, plan.ram
+    if plan.model.overlaps_on_purpose:  # force would replace the NPU's plan, where it should only waive the budget
+        require_passing(plan, force)
+        plan, force = current.index.plan, False
     embedded = engine.embed(plan, force=force)
     ram = embedded.plan.ram
     if ram.arena != plan.ram.arena:

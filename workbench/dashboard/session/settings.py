@@ -43,7 +43,8 @@ def applicable(model: Model, request: Query, *, wants_other_plan: bool = False) 
         is_of_some = any(own["release"] in kind.releases(name) for name in kind.libraries)
         if is_of_some and own["release"] not in kind.releases(given.get(LIBRARY)):
             del own["release"]
-    if model.overlaps_on_purpose and origin_in(own) is PlanOrigin.MADE and not ("strategy" in own and wants_other_plan):
+    needs_own_plan = model.overlaps_on_purpose and not kind.makes_schedule
+    if needs_own_plan and origin_in(own) is PlanOrigin.MADE and not ("strategy" in own and wants_other_plan):
         own["strategy"] = PlanOrigin.STORED  # it can run with no other plan
     return given | own
 

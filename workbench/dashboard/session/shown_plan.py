@@ -3,7 +3,7 @@
 from functools import partial
 
 from engine import InputError, Model, UnknownSizeError
-from engine.facade import PlanOrigin
+from engine.facade import COMPILED, PlanOrigin
 from workbench.dashboard.session.jobs import Job
 from workbench.dashboard.session.open_sizes import SizesNeededError, asking_for_sizes
 from workbench.dashboard.session.plans import Planned, key_of, planned
@@ -51,7 +51,7 @@ def _attempt(visit: Visit, asked: Query, sizes: Query) -> Planned:
     visit.model = reading.result
     visit.typed = applicable(visit.model, asked, wants_other_plan=bool(visit.page.other_plan))
     visit.request = without(visit.typed, visit.refused, sizes)
-    if visit.model.overlaps_on_purpose:
+    if visit.model.overlaps_on_purpose and visit.request.get("runtime") != COMPILED:
         visit.request = {"strategy": PlanOrigin.STORED, **visit.request}
     return planned(visit, visit.request)
 

@@ -166,7 +166,10 @@ def test_a_plan_of_an_unfinished_search_says_that_the_command_may_differ(state):
 
 
 def test_a_model_from_vela_has_no_header_and_no_file_for_another_plan(state, public_data):
-    query = {"file": state.files.offer(public_data / "tflite" / "person_detect_vela.tflite")}
+    path = Path(shutil.copy(public_data / "tflite" / "person_detect_vela.tflite", "vela.tflite"))
+    query = {"file": upload(state, path)}
+    forced = assert_commands_make(shown(state, query | {"ram": "1KiB"}), "model-forced")
+    assert (forced.content, "--force" in forced.commands[0][1]) == (path.read_bytes(), False)
     assert {"header", "model"} <= exports_of(shown(state, query)).keys()
     other = shown(state, query | {"strategy": "greedy", "other_plan": "on"})
     assert other.plan.strategy == "greedy"

@@ -130,6 +130,7 @@ def test_a_way_that_does_not_apply_says_why(state, tmp_path, public_data):
     vela = Screen(state, file=state.files.offer(public_data / "tflite" / "person_detect_vela.tflite"), page="fit")
     assert all("NPU" in vela.text(row) for row in ROWS[1:])
     assert "unknown" in vela.text("way-as_it_is")
+    assert "Compiled code cannot run it" in vela.changed(runtime="compiled").text("fit-answer")
     odd = Screen(state, file=received(state, "odd.tflite", network("CUMSUM")), page="fit")
     assert "CUMSUM" in odd.text("way-compiled")
     graph = Screen(state, file="tiny.json", page="fit", ram=1)
