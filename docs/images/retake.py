@@ -12,13 +12,15 @@ from workbench.dashboard.session.files import DEFAULT_SAMPLE, SAMPLE_QUERIES, sa
 FOLDER = Path(__file__).parent
 _CAMERA = f"file={DEFAULT_SAMPLE}&ram=64KiB"
 _DECODER = urlencode({"file": "decoder.onnx", **SAMPLE_QUERIES["decoder.onnx"]})
+_PRIORITIES = "file=transformer.json&page=compare&priorities=size+*+life"
 SHOTS = {  # the query, and the first and last card to show; without cards, the first screen
     "fit": (f"{_CAMERA}&page=fit", None),
     "shrink": (f"{_CAMERA}&page=smaller", ("#smaller-answer", "#regions")),
     "workbench": (f"file={DEFAULT_SAMPLE}&kernels=esp32s3&buffer=block1/pointwise&step=3", None),
     "context": (_DECODER, ("#fit-answer", "#growth")),
     "why": (f"file={DEFAULT_SAMPLE}&kernels=esp32s3&page=why", ("#why-answer", "#why-costs")),
-    "smaller": ("file=transformer.json&page=smaller&strategy=priority&right=best", ("#smaller-answer", "#right-map")),
+    "rings": (f"file={DEFAULT_SAMPLE}&runtime=compiled", ("#map", "#gantt")),
+    "compare": (f"{_PRIORITIES}&strategy=priority&right=size+*+life", ("#compare-answer", "#right-map")),
 }
 _PAINTING = 3000  # milliseconds for the charts to finish
 _SHEET = """<main style="display: flex; flex-wrap: wrap; gap: 12px; width: 1240px; padding: 10px; background: #f4f6fa">
@@ -48,7 +50,7 @@ def overview(dashboard: Dashboard) -> bytes:
     dashboard.wait_for("heatmap")
     page.add_style_tag(content=".card:has(#gantt, #heatmap) { width: 614px; height: 465px }")
     cards = [_card(dashboard, "#gantt"), _card(dashboard, "#heatmap")]
-    dashboard.show(f"{query}&page=smaller&right=best")
+    dashboard.show(f"{query}&page=compare&right=best")
     dashboard.wait_for("right-map")
     cards.append(_card(dashboard, "#right-map"))
     sheet = page.context.new_page()

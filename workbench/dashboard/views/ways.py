@@ -107,7 +107,9 @@ def _about(way: Way, prospect: Prospect) -> str:
     if offer.choice and offer.costs is None:
         return f"For {price_of(offer.choice)}"
     library = offer.plan.runtime.libraries.get(offer.plan.ram.kernels or "")
-    return ", ".join([library, *_further(prospect)]) if library else MEANINGS[way]
+    needs_its_plan = way is Way.AS_IT_IS and offer.ram.total < offer.ram.as_given
+    embedded = ["with its plan embedded"] if needs_its_plan else []
+    return ", ".join([library, *embedded, *_further(prospect)]) if library else MEANINGS[way]
 
 
 def _cost_figures(costs: Costs) -> list[Component]:
