@@ -124,7 +124,7 @@ def _for_firmware(current: CurrentPlan) -> Component | None:
         holds_for = f"This holds for {'the shrunk file' if current.shrinkage else 'the file as it is'}."
     else:
         holds_for = (
-            f"This holds once the plan is in the model. Without it, the file needs {ram.qualifier}{ram.as_given:,} bytes."
+            f"This holds once the plan is embedded. Without it, the file needs {ram.qualifier}{ram.as_given:,} bytes."
         )
     if current.shrinkage and not current.shrinkage.shrunk.verified:
         holds_for += f" Not verified: {current.shrinkage.shrunk.verification}"
