@@ -176,3 +176,9 @@ def test_the_report_has_the_three_ways_and_asks_for_no_typing(free):
     assert all(format_size(ram_of(free, row)) in report for row in ROWS)
     assert "No budget was given" in report and "Type your RAM" not in report
     assert "Shrunk: It needs" in html_report(current(free.changed(shrunk="on")))
+
+
+def test_as_it_is_says_when_its_figure_needs_the_plan_embedded(state, free, public_data):
+    content = (public_data / "tflite/vww_96_int8.tflite").read_bytes()
+    tight = Screen(state, file=received(state, "vww.tflite", content), page="fit", ram="90KiB")
+    assert "with its plan embedded" in tight.text(ROWS[0]) and "embedded" not in free.text(ROWS[0])
