@@ -69,7 +69,7 @@ if TYPE_CHECKING:
     from engine.ir.target import TARGETS
     from engine.packing.own.formula import FIGURES, PRIORITY_EXAMPLES, is_priority, priority_text
     from engine.packing.problem import Blocks
-    from engine.packing.table import STRATEGIES, is_own, strategy_names, strategy_summary
+    from engine.packing.table import STRATEGIES, strategy_names, strategy_summary
     from engine.planning.as_given import faults_in_file, judged_as_it_is
     from engine.planning.comparing import NO_OFFSETS
     from engine.planning.judgement import of_a_rewrite

@@ -37,7 +37,7 @@ def test_the_networks_have_every_kind_of_schedule():
 def test_the_sanitizer_sees_the_end_of_the_arena():
     plan = random_plan(0)
     name, source, header = code_of(plan)
-    size = plan.ram.parts["tensors"]
+    size = plan.peak
     with temporary_folder() as folder:
         executable = Executable(plan, name, source, header.replace(f"BYTES {size} ", f"BYTES {size - 16} ", 1), folder)
         executable.build(["gcc", *SANITIZERS])

@@ -16,6 +16,8 @@ from workbench.dashboard.report import render
 from workbench.dashboard.session.current_plan import CurrentPlan
 from workbench.dashboard.session.files import samples
 from workbench.dashboard.session.request import OPTION_KEYS, options_query, read_options
+from workbench.dashboard.session.server_state import ServerState
+from workbench.dashboard.session.visit import Visit
 from workbench.dashboard.views.toolbar import toolbar
 from workbench.present.options import OPTIONS, SIZES, flags_of
 
@@ -127,22 +129,21 @@ def test_bad_text_is_refused_by_its_flag(name, capsys):
     assert f"error: {OPTIONS[name].flag} " in capsys.readouterr().err
 
 
-def _offered(path, request=None, **sizes):
-    current = CurrentPlan.of(memplan.plan(memplan.load(path, **sizes)))
-    page = render(toolbar(request or {}, current))
-    return {name for name, option in OPTIONS.items() if f">{option.label}<" in page}
-
-
 def test_the_menu_offers_only_what_applies_to_the_open_model(tmp_path):
-    for_tflite = {"integer_io", "runtime", "kernels", "release", "accept", "operator_bytes", "measured_ram"}
+    def offered(path, request=None, **sizes):
+        current = CurrentPlan.of(memplan.plan(memplan.load(path, **sizes)))
+        page = render(toolbar(Visit(ServerState(tmp_path), "tab", request or {}), current))
+        return {name for name, option in OPTIONS.items() if f">{option.label}<" in page}
+
+    for_tflite = {"kernels", "release", "accept", "operator_bytes", "measured_ram"}
     for_graphs = {"reorder", "in_place", "in_place_ops", "state"}
     buffers = samples()["above_the_bound.csv"].path
-    always = _offered(buffers)
+    always = offered(buffers)
     assert {"ram", "align", "pools", "pins", "effort"} <= always
-    assert _offered(samples()["tiny.json"].path) - always == for_graphs
-    assert _offered(samples()["camera_int8.tflite"].path) - always == for_graphs | for_tflite
-    assert _offered(write_onnx(tmp_path / "m.onnx", "batch"), dims="batch=1") - always == for_graphs | {
+    assert offered(samples()["tiny.json"].path) - always == for_graphs
+    assert offered(samples()["camera_int8.tflite"].path) - always == for_graphs | for_tflite
+    assert offered(write_onnx(tmp_path / "m.onnx", "batch"), dims="batch=1") - always == for_graphs | {
         "session",
         "measure",
     }
-    assert _offered(buffers, {"session": "no-arena"}) - always == {"session"}
+    assert offered(buffers, {"session": "no-arena"}) - always == {"session"}
