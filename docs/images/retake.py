@@ -22,6 +22,7 @@ SHOTS = {  # the query, and the first and last card to show; without cards, the 
     "rings": (f"file={DEFAULT_SAMPLE}&runtime=compiled", ("#map", "#gantt")),
     "compare": (f"{_PRIORITIES}&strategy=priority&right=size+*+life", ("#compare-answer", "#right-map")),
 }
+_WINDOW = {"width": 1280, "height": 840}
 _PAINTING = 3000  # milliseconds for the charts to finish
 _SHEET = """<main style="display: flex; flex-wrap: wrap; gap: 12px; width: 1240px; padding: 10px; background: #f4f6fa">
     <img src="data:image/png;base64,{}">
@@ -46,10 +47,12 @@ def photograph(dashboard: Dashboard, between: tuple[str, str] | None) -> bytes:
 def overview(dashboard: Dashboard) -> bytes:
     """Three cards of the dashboard in one picture: lifetimes and reuse, above the maps of two strategies."""
     page, query = dashboard.page, "?file=transformer.json&strategy=priority"
+    page.set_viewport_size(_WINDOW | {"width": 1002})  # the server fits a chart's labels to the window
     dashboard.show(query)
     dashboard.wait_for("heatmap")
     page.add_style_tag(content=".card:has(#gantt, #heatmap) { width: 614px; height: 465px }")
     cards = [_card(dashboard, "#gantt"), _card(dashboard, "#heatmap")]
+    page.set_viewport_size(_WINDOW)
     dashboard.show(f"{query}&page=compare&right=best")
     dashboard.wait_for("right-map")
     cards.append(_card(dashboard, "#right-map"))
@@ -74,7 +77,7 @@ def damaged_plan(folder: Path) -> Path:
 
 def main() -> None:
     with serving() as server, chromium() as browser, tempfile.TemporaryDirectory() as scratch:
-        dashboard = Dashboard(browser.new_context(viewport={"width": 1280, "height": 840}), server.url)
+        dashboard = Dashboard(browser.new_context(viewport=_WINDOW), server.url)
         dashboard.open()
         dashboard.wait_for("fit-curve")
         for name, (query, between) in SHOTS.items():
