@@ -173,10 +173,11 @@ def test_long_addresses_are_not_clipped(tab, tmp_path):
     assert label.bounding_box()["x"] >= tab.page.locator("#map").bounding_box()["x"]
 
 
-def test_no_page_scrolls_sideways_on_a_phone(tab):
+@pytest.mark.parametrize("query", ["file=unet.json&strategy=priority&ram=1MiB", "file=camera_int8.tflite&ram=64KiB"])
+def test_no_page_scrolls_sideways_on_a_phone(tab, query):
     tab.page.set_viewport_size(PHONE)
     for page in PAGES:
-        tab.show(f"?file=unet.json&page={page}&strategy=priority&ram=1MiB")
+        tab.show(f"?{query}&page={page}")
         tab.wait_for_frame()
         tab.page.locator("summary", has_text="Options").click()
         assert tab.page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"], page
