@@ -197,3 +197,10 @@ def test_a_model_is_not_rewritten_for_compiled_code():
     with pytest.raises(engine.InputError, match="already runs by rows") as caught:
         engine.shrink(engine.load(SMALL), engine.Options(runtime="compiled"))
     assert caught.value.option == "runtime"
+
+
+@pytest.mark.parametrize("align", [32, 64, 256, 1024])
+def test_a_larger_alignment_gives_a_file_that_passes_its_check(no_interpreter, align):
+    result = shrunk(align=align)
+    assert result.after < result.before
+    assert not engine.verify(engine.load(result.content), options=engine.Options(align=align)).faults

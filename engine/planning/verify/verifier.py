@@ -247,4 +247,7 @@ def _as_stored(plan: Plan, stored: StoredPlan) -> Plan:
             faults.append(Fault("bounds", message))
         elif space:
             spaces[name] = replace(space, peak=declared)
+    if stored.peak and MAIN in spaces and not (plan.program and plan.program.parts):
+        # The file may place what the graph does not have. A larger alignment may pad the last tensor further.
+        spaces[MAIN] = replace(spaces[MAIN], peak=max(spaces[MAIN].peak, stored.peak))
     return replace(plan, spaces=spaces, faults=tuple(faults), notes=plan.notes + notes)

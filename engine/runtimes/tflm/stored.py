@@ -1,6 +1,7 @@
 """The plan that a model carries, completed as the runtime completes it."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, islice
 
 from engine.formats.tflite.file import ONLINE, ModelFile
@@ -43,15 +44,16 @@ def stored_plan(layout: HeadLayout, translation: Translation) -> StoredPlan:
             f"The stored plan leaves {online:,} tensors to the runtime. They are shown where TFLite Micro puts them "
             "with its reference kernels."
         )
+    stored = StoredPlan(addresses, peak, tuple(notes), is_peak_declared=False)
     if has_vela_plan(file):
-        return StoredPlan(addresses, peak, (_VELA_NOTE, *notes), deliberate_overlaps=frozenset(addresses))
+        return replace(stored, notes=(_VELA_NOTE, *notes), deliberate_overlaps=frozenset(addresses))
     names = {index: name for name, index in reversed(translation.tensor_index.items())}
     faults = chain(
         _lost_variables(layout, names),
         _overwritten_variables(layout, placed, names),
         _variables_under_scratch(layout, placed, names),
     )
-    return StoredPlan(addresses, peak, tuple(notes), faults=tuple(islice(faults, MAX_FAULTS)))
+    return replace(stored, faults=tuple(islice(faults, MAX_FAULTS)))
 
 
 def _lost_variables(layout: HeadLayout, names: dict[int, str]) -> Iterator[Fault]:
