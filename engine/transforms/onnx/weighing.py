@@ -5,8 +5,9 @@ reuses memory in ways of its own.
 """
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import chain, takewhile
 from typing import NamedTuple
 
 from engine.base.errors import InputError
@@ -20,6 +21,8 @@ from engine.transforms.rewriter import Rewritten
 NOISE = 2**19  # two measurements of one file differ by up to about this
 SMALL_GAIN = 0.02  # as a share; enough for a means that costs nothing
 CLEAR_GAIN = 0.1  # what fixed sizes, a tie to one kind of processor or a loss of speed must bring
+NEAR_MISS = 0.05  # as a share; a budget that is missed by less is worth any gain
+MOST_SECOND_TRIES = 3  # further cuts that are measured after a near miss
 UNMEASURED_GAIN = 2**21  # a figure that is lower by less may well measure higher
 SLOWER, TOO_SLOW = 1.5, 2.0  # times as long
 LEAST_SECONDS = 1e-3  # a loss of time below this is noise
@@ -78,8 +81,10 @@ class Weigher:
             self.passed_over = f"Cuts do not pay: they bring {uncut.ram:,} bytes to {least:,} at best."
         variants = [*([uncut] if uncut.file.usage.means else []), *cuts]
         if may_run:
-            tightest = min(rewrites, key=lambda each: each.file.plan.peak, default=None)
-            original, variants = self._tried(original, uncut, cuts, tightest) or (original, self._finished(variants))
+            original, variants = self._tried(original, uncut, cuts, rewrites) or (
+                original,
+                self._finished(variants, _second_tries(rewrites, cuts)),
+            )
         return [(each.draft, each.file) for each in self._ladder(original, variants)]
 
     def _simplest(self, variant: _Variant, *others: Rewritten) -> _Variant:
@@ -100,7 +105,7 @@ class Weigher:
         return [each for each in steps[1:] if any(each is other for other in wanted)]
 
     def _tried(
-        self, original: _Variant, uncut: _Variant, cuts: Sequence[_Variant], tightest: _Variant | None
+        self, original: _Variant, uncut: _Variant, cuts: Sequence[_Variant], rewrites: Sequence[_Variant]
     ) -> tuple[_Variant, list[_Variant]] | None:
         """The original and the variants that run, each with its measurement. None if the original has none."""
         was_stopped = self._stop.is_set()
@@ -130,26 +135,35 @@ class Weigher:
             self.passed_over = (
                 f"Cuts do not pay: they measured {least:,} bytes at best, against {_need(measured_uncut):,}."
             )
+        tightest = min(rewrites, key=lambda each: each.file.plan.peak, default=None)
         best_cut = measured_cuts[-1] if measured_cuts else tightest
         # Where loading is the peak, it hides what a tighter cut gains until that is dealt with too.
         if best_cut and tightest and _has_smaller_tensors(tightest, best_cut, CLEAR_GAIN):
             best_cut = tightest
-        for variant in self._dearer_means(measured_uncut, best_cut):
-            attempt(variant)
+        second_cuts = [attempt(each) for each in self._while_near(_second_tries(rewrites, cuts), tried)]
+        if best_cut and not (best_cut.file.measured or _has_smaller_tensors(best_cut, measured_uncut, SMALL_GAIN)):
+            best_cut = None
+        for base in filter(None, (measured_uncut, best_cut)):
+            for variant in self._dearer_means(base, measured_uncut):
+                attempt(variant)
+        for base in self._while_near(filter(None, second_cuts), tried):
+            for variant in self._dearer_means(base, measured_uncut):
+                attempt(variant)
         return original, tried
 
-    def _dearer_means(self, uncut: _Variant, cut: _Variant | None) -> Iterator[_Variant]:
-        """Those that promise enough, for the uncut model and for the best cut."""
-        if cut and not (cut.file.measured or _has_smaller_tensors(cut, uncut, SMALL_GAIN)):
-            cut = None
-        for base in filter(None, (uncut, cut)):
-            if self._stop.is_set():
-                return
-            unpacked = base._replace(file=self._maker.under(base.file, *base.file.plan.options.session, NO_PREPACKING))
-            if self._is_worth(unpacked, base._replace(file=self._maker.computed(base.file)), CLEAR_GAIN):
-                yield unpacked
-            if self._may_gain_ahead_of_time(base if base.file.measured else uncut) and (saved := self._saved(base)):
-                yield saved
+    def _while_near(self, further: Iterable[_Variant], tried: Sequence[_Variant]) -> Iterator[_Variant]:
+        """For as long as the best of `tried`, which grows meanwhile, narrowly misses a budget."""
+        return takewhile(lambda _: tried and self._is_near_miss(min(tried, key=self._standing)), further)
+
+    def _dearer_means(self, base: _Variant, uncut: _Variant) -> Iterator[_Variant]:
+        """Those that promise enough. The uncut model's measurement stands in where `base` has none."""
+        if self._stop.is_set():
+            return
+        unpacked = base._replace(file=self._maker.under(base.file, *base.file.plan.options.session, NO_PREPACKING))
+        if self._is_worth(unpacked, base._replace(file=self._maker.computed(base.file)), CLEAR_GAIN):
+            yield unpacked
+        if self._may_gain_ahead_of_time(base if base.file.measured else uncut) and (saved := self._saved(base)):
+            yield saved
 
     def _may_gain_ahead_of_time(self, variant: _Variant) -> bool:
         """It saves only what loading takes beyond one copy of the weights."""
@@ -168,8 +182,11 @@ class Weigher:
                 return lean if self._is_worth(lean, base._replace(file=file), SMALL_GAIN) else base._replace(file=file)
         return None
 
-    def _finished(self, variants: Sequence[_Variant]) -> list[_Variant]:
-        return [each._replace(file=self._maker.finished(each.file)) for each in variants]
+    def _finished(self, variants: Sequence[_Variant], second_tries: Sequence[_Variant]) -> list[_Variant]:
+        finished: list[_Variant] = []
+        for each in chain(variants, self._while_near(second_tries, finished)):
+            finished.append(each._replace(file=self._maker.finished(each.file)))
+        return finished
 
     def _ladder(self, original: _Variant, variants: Sequence[_Variant]) -> list[_Variant]:
         """From cheap to dear. Each is better than the original, and than all that ask no more of the user."""
@@ -182,10 +199,10 @@ class Weigher:
         return ladder
 
     def _is_better(self, variant: _Variant, other: _Variant) -> bool:
-        """By the figure and by the measurement. To meet a budget, it is enough not to measure worse."""
+        """By the figure and by the measurement. To meet a budget, or nearly, it is enough not to measure worse."""
         if variant.file.plan.ram.failure or variant.ram >= other.ram:
             return False
-        if self._fits_instead(variant, other):
+        if self._fits_instead(variant, other) or self._is_near_miss(variant):
             # A budget for the tensors asks for a cut even where it is too small to show in a process.
             is_for_tensors = self._judged(variant.file.plan).options.capacity is not None
             return _need(variant) <= _need(other) + (NOISE if is_for_tensors else 0)
@@ -197,8 +214,22 @@ class Weigher:
     def _fits_instead(self, variant: _Variant, other: _Variant) -> bool:
         return not self._standing(variant)[0] and self._standing(variant) < self._standing(other)
 
+    def _is_near_miss(self, variant: _Variant) -> bool:
+        return any(0 < each.excess <= NEAR_MISS * each.needed for each in self._judged(variant.file.plan).budgets)
+
     def _standing(self, variant: _Variant) -> tuple[int, bool]:
         return standing(self._judged(variant.file.plan))
+
+
+def _second_tries(rewrites: Sequence[_Variant], cuts: Sequence[_Variant]) -> list[_Variant]:
+    """Those that gain too little for the shortlist. They count after a near miss, as finishing adds to a draft."""
+    if not cuts:
+        return []
+    steps = [cuts[-1]]
+    for each in rewrites:
+        if each.ram < steps[-1].ram:
+            steps.append(each)
+    return steps[1:-1][: MOST_SECOND_TRIES - 1] + steps[1:][-1:]
 
 
 def _has_smaller_tensors(variant: _Variant, other: _Variant, share: float) -> bool:

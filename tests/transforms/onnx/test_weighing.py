@@ -216,3 +216,20 @@ def test_a_run_above_the_computed_figure_leaves_the_verdict_open():
     plan = engine.plan(engine.load(parse(ATTENTION), dims={"tokens": 8}), engine.Options(ram="1GiB"))
     runs = (Measured(plan.ram.total + more, 0, 0, 0.0) for more in (0, 1))
     assert [with_measurement(plan, run, judges=False).verdict for run in runs] == ["fits", "may fit"]
+
+
+def three_convolutions():
+    build = Builder(0, [17])
+    tensor, depth = build.input([1, 3, 160, 160]), 3
+    for channels, stride in ((32, 1), (32, 1), (8, 2)):
+        weight = build.weight(channels, depth, 3, 3, terms=9 * depth)
+        tensor = build.node("Relu", build.node("Conv", tensor, weight, pads=[1] * 4, strides=[stride] * 2))
+        depth = channels
+    return build.model(tensor)
+
+
+@pytest.mark.parametrize("make", [lambda: None, three_convolutions], ids=["attention", "convolutions"])
+def test_a_budget_is_met_if_a_tighter_one_is(monkeypatch, make):
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    far_off = shrunk(make(), ram=100).after
+    assert [shrunk(make(), ram=far_off - less).fits for less in (20_000, 1)] == [True, True]
