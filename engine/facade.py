@@ -72,7 +72,7 @@ if TYPE_CHECKING:
     from engine.packing.table import STRATEGIES, strategy_names, strategy_summary
     from engine.planning.as_given import faults_in_file, judged_as_it_is
     from engine.planning.comparing import NO_OFFSETS
-    from engine.planning.judgement import of_a_rewrite
+    from engine.planning.judgement import beside_a_fit, of_a_rewrite
     from engine.planning.loading import dims_of, load_all, shapes_of
     from engine.planning.manifests import ESPHOME_KERNELS, as_esphome_runs_it, has_manifest, manifest_in, with_manifest
     from engine.planning.option_parts import ALL_KERNELS, BEST, Budgets, Search, Shrinking

@@ -110,6 +110,8 @@ def _helpful(
 def _is_worth_it(before: Plan, result: Plan) -> bool:
     if result.ram.failure and not before.ram.failure:
         return False
+    if before.judgement.misses_space_of_weights and result.judgement.misses_space_of_weights:
+        return False  # less padding between them is no way on
     return before.overflow - result.overflow >= LEAST_SHARE * before.overflow
 
 

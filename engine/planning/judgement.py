@@ -91,6 +91,10 @@ class Judgement:
         return self.outcome in ("impossible", "not found")
 
     @property
+    def misses_space_of_weights(self) -> bool:
+        return self.is_too_large and self.check is not None and self.check.space == WEIGHTS
+
+    @property
     def word(self) -> str:
         return _WORDS[self.outcome]
 
@@ -187,6 +191,12 @@ def of_a_rewrite(judgement: Judgement) -> Judgement:
     return Judgement("not found", headline, _compared(judgement.check), judgement.check)
 
 
+def beside_a_fit(judgement: Judgement) -> Judgement:
+    """Once another plan is known to fit, there is nothing to say on whether one may."""
+    is_open = judgement.outcome == "not found" and not judgement.condition
+    return replace(judgement, reason=_compared(judgement.check)) if judgement.check and is_open else judgement
+
+
 def _without_plan(what: str) -> str:
     return f"Without an embedded plan, the file {what}."
 
@@ -249,6 +259,8 @@ def _too_large(runtime: Runtime, ram: Footprint, check: BudgetCheck, is_smallest
 def _on_weights(ram: Footprint, check: BudgetCheck) -> str:
     """A sentence to append, if the weights are what breaks the budget."""
     weights = ram.parts.get(WEIGHTS, 0)
+    if check.space == WEIGHTS:
+        return " Weights never share memory: give them more room, or make them smaller, as by quantising."
     if check.option != "ram":
         return ""
     if weights > check.budget:

@@ -110,6 +110,16 @@ def test_a_change_that_leaves_the_missed_budget_as_it_is_goes_unmentioned():
     assert engine.advise(engine.load(UNET), Options(capacity="weights=1KiB")) == []
 
 
+def test_less_padding_is_advised_for_the_space_of_the_weights_only_if_they_then_fit(public_data):
+    model = engine.load(public_data / "graphengine" / "nanotrack_head.om")
+    far_off = Options(capacity="weights=100KiB")
+    assert engine.advise(model, far_off) == []
+    assert "give them more room" in engine.plan(model, far_off).judgement.reason
+    unpadded = engine.plan(model, Options(align=4)).spaces["weights"].peak
+    advice = engine.advise(model, Options(capacity=f"weights={unpadded}"))
+    assert [(each.changes, each.fits) for each in advice] == [({"align": 4}, True)]
+
+
 def test_a_manifest_that_fits_once_embedded_is_told_to_embed(tmp_path, capsys):
     (tmp_path / "wake.tflite").write_bytes(write_file(MODELS["3x3"]._replace(offsets=(0, -1, -1, 65_536))))
     path = tmp_path / "wake.json"

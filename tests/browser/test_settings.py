@@ -5,6 +5,7 @@ import json
 from playwright.sync_api import expect
 
 from tests.workbench.examples import write_hard_list, write_onnx
+from tests.workbench.networks import network
 from workbench.dashboard.session.files import DEFAULT_SAMPLE, samples
 
 CAMERA = samples()[DEFAULT_SAMPLE].path
@@ -101,3 +102,17 @@ def test_several_plans_are_uploaded_at_once_and_chosen_by_name(tab, tmp_path):
     tab.page.locator("#strategies .popover button", has_text="naive.csv").click()
     expect(tab.page.locator("#safe-answer")).to_contain_text("naive.csv passes")
     expect(tab.page.locator("#strategies .popover")).to_be_hidden()
+
+
+def test_uploaded_plans_outlast_the_way_to_run_and_end_with_the_model(tab, tmp_path):
+    (tmp_path / "net.tflite").write_bytes(network())
+    tab.upload(tmp_path / "net.tflite")
+    tab.change(page="safe")
+    tab.choose_file(tab.download("Plan by buffer (CSV)", tmp_path).rename(tmp_path / "mine.csv"), "Upload a plan…")
+    tab.change(page="compare")
+    for way in ("compiled", "shrunk", "as it is"):
+        tab.page.locator("#way button", has_text=way).click()
+        tab.wait_for_frame()
+    expect(tab.page.locator("#strategy-table")).to_contain_text("mine.csv")
+    tab.choose("Sample", "tiny.json")
+    assert "plans" not in tab.query

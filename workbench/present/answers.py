@@ -41,6 +41,8 @@ def no_advice(plan: Plan) -> str:
         return "The model runs only with the plan that its compiler stored, so no lever applies."
     if (cause := why_unused(plan)) and is_ranked_by_ram(plan):
         return f"{cause}, so no lever lowers its RAM."
+    if plan.judgement.misses_space_of_weights:
+        return "No lever makes the weights fit. Give them more room, or make them smaller, as by quantising."
     if plan.overflow:
         return "No lever that was tried comes nearer to the budget by as much as 1% of the excess."
     return "No lever that was tried helps."

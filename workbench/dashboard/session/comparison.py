@@ -177,6 +177,10 @@ def with_plans(rows: Collection[Row]) -> Iterator[tuple[Row, CurrentPlan]]:
     return ((row, row.current) for row in rows if row.current)
 
 
+def shown_in(rows: Collection[Row]) -> tuple[Row, Plan]:
+    return next((row, current.plan) for row, current in with_plans(rows) if row.is_shown)
+
+
 def showing(visit: Visit, entry: Entry) -> Changes:
     """Makes it the plan of all pages. The one that it replaces stays in the list."""
     return {**_lists(visit), **entry.asks}

@@ -60,9 +60,10 @@ def shrink_state(visit: Visit, request: Query, original: CurrentPlan) -> ShrinkS
     search = visit.outcome("shrink/search", asked, partial(_search, state, request), memory)
     if search.result is None:
         return ShrinkState(search, before)
-    (_, listed, best), shrunk = search.result
+    (unchanged, listed, best), shrunk = search.result
     choices = {_pick_of(each, request): each for each in sorted(listed, key=lambda each: -each.ram)}
-    found = ShrinkState(search, before, choices)
+    # The search may measure the unchanged model a little lower than the page did, which is no gain.
+    found = ShrinkState(search, min(before, unchanged), choices)
     if not (gaining := found.gaining):
         return found
     # The engine prefers the model as it is where that fits. Shrinking is then shown at its smallest.

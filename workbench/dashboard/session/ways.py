@@ -56,6 +56,12 @@ class Ways(NamedTuple):
     def is_running(self) -> bool:
         return any(each.is_running for each in self.prospects.values())
 
+    @property
+    def has_better_plan(self) -> bool:
+        """Whether the chosen way fits, though not with the plan shown."""
+        offer = self.best and self.best.offer
+        return offer is not None and offer.way is self.chosen and self.best is not self.prospects[self.chosen]
+
 
 class Unshrunk(NamedTuple):
     """Shrinking is chosen, but there is no shrunk model to show."""

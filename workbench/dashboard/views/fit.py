@@ -6,7 +6,7 @@ from dash import html
 from dash.development.base_component import Component
 
 from engine import Plan
-from engine.facade import Way, format_size, obstacle
+from engine.facade import Way, beside_a_fit, format_size, obstacle
 from workbench.dashboard.charts.curve import usage_curve
 from workbench.dashboard.scene.scene import Scene
 from workbench.dashboard.session.current_plan import CurrentPlan
@@ -46,6 +46,8 @@ def page(visit: Visit, scene: Scene) -> Component:
 def _answer(visit: Visit, current: CurrentPlan, found: Ways | None) -> Component:
     judgement = judgement_of(current)
     said, button = ways.lead(visit, found) if found and judgement.passed is False else ("", None)
+    if found and found.has_better_plan:
+        judgement = beside_a_fit(judgement)
     if button is None and judgement.is_too_large:
         button = action(
             "See what would help", {"page": "smaller"}, "button" if found and found.is_running else "button primary"

@@ -24,12 +24,12 @@ def headline(current: CurrentPlan, is_one_of_several: bool = False, stored: Plan
     label, peak, (bound, scope) = "Peak memory", plan.peak, bound_of(plan)
     if not peak and (space := current.index.space()).planned_peak:  # all its buffers lie in spaces other than main
         label, peak, bound = f"Peak of {space.name}", space.planned_peak, space.lower_bound
-    elif plan.ram.total != peak:
+    elif plan.ram.total not in (0, peak):
         label = "Peak of the tensors"
     if why_unused(plan):
         origin += ", not used by the runtime"
     tiles = [
-        *([_ram_tile(plan)] if plan.ram.total != peak else []),
+        *([_ram_tile(plan)] if plan.ram.total not in (0, peak) else []),
         _tile(label, peak, f"{peak:,} bytes, {origin}", "why"),
         _tile("Lower bound", bound, f"{bound:,} bytes, for {scope}" if scope else f"{bound:,} bytes", "why"),
         _overhead_tile(plan, peak, bound, scope),

@@ -6,7 +6,7 @@ from dash.development.base_component import Component
 
 from engine import Plan
 from engine.facade import Ranking, format_size, packed_size, saving_on_stored, why_unused
-from workbench.dashboard.session.comparison import Row, showing, with_plans
+from workbench.dashboard.session.comparison import Row, showing, shown_in, with_plans
 from workbench.dashboard.session.visit import Visit
 from workbench.dashboard.views.strategies import ranking_of, stored_in
 from workbench.dashboard.views.widgets import action, answer
@@ -16,7 +16,7 @@ _MOST_NAMED, _LETTERS = 4, 40
 
 
 def winner(visit: Visit, rows: Sequence[Row]) -> Component:
-    ranking, (shown_row, shown) = ranking_of(rows), _shown(rows)
+    ranking, (shown_row, shown) = ranking_of(rows), shown_in(rows)
     leaders = _leaders(rows, ranking)
     if not leaders:
         return answer("bad", "No plan has passed the checker yet")
@@ -42,7 +42,7 @@ def winner(visit: Visit, rows: Sequence[Row]) -> Component:
 
 def prospect(visit: Visit, rows: Sequence[Row]) -> Component:
     """What another strategy has saved, or else what the lower bound leaves."""
-    ranking, (_, plan) = ranking_of(rows), _shown(rows)
+    ranking, (_, plan) = ranking_of(rows), shown_in(rows)
     tools = [action("Compare strategies", {"page": "compare"})]
     leaders, cause = _leaders(rows, ranking), why_unused(plan)
     is_for_own_runtime = plan.options.capacity is not None and plan.options.ram is None
@@ -64,6 +64,11 @@ def prospect(visit: Visit, rows: Sequence[Row]) -> Component:
             return answer("plain", headline, " ".join(details), tools=[show, *tools])
     headline, detail = _what_is_left(plan, ranking)
     return answer("plain", headline, " ".join([detail, *_against_stored(plan, rows)]), tools=tools)
+
+
+def is_enough(rows: Sequence[Row]) -> bool:
+    """Whether the plan shown misses a budget that another one meets."""
+    return shown_in(rows)[1].judgement.is_too_large and any(plan.fits for plan in ranking_of(rows).smallest)
 
 
 def _what_is_left(plan: Plan, ranking: Ranking) -> tuple[str, str]:
@@ -91,10 +96,6 @@ def _what_is_left(plan: Plan, ranking: Ranking) -> tuple[str, str]:
         return "Not by packing: the peak is at its lower bound", levers
     headline = f"Packing can save at most {format_size(room)}, or {percent(room / (least + room))}"
     return headline, f"No plan with these options needs less than {format_size(least)}."
-
-
-def _shown(rows: Sequence[Row]) -> tuple[Row, Plan]:
-    return next((row, current.plan) for row, current in with_plans(rows) if row.is_shown)
 
 
 def _leaders(rows: Sequence[Row], ranking: Ranking) -> list[tuple[Row, Plan]]:

@@ -3,14 +3,14 @@
 from dash import html
 from dash.development.base_component import Component
 
-from engine import Judgement, Plan
+from engine import Plan
 from engine.facade import ShrinkChoice, Way, exact_size, format_size, is_shrinkable
 from workbench.dashboard.charts.tradeoffs import tradeoffs
 from workbench.dashboard.scene.scene import Scene
 from workbench.dashboard.session.current_plan import CurrentPlan
 from workbench.dashboard.session.shrinking import ShrinkState
 from workbench.dashboard.session.visit import Visit
-from workbench.dashboard.session.way_choice import changes_to
+from workbench.dashboard.session.way_choice import changes_to, chosen_way
 from workbench.dashboard.session.ways import Prospect, shrinking
 from workbench.dashboard.views.budget import tone_of
 from workbench.dashboard.views.shrunk import before_and_after, files_and_costs
@@ -43,7 +43,7 @@ def section(visit: Visit, scene: Scene) -> tuple[Component | None, list[Child] |
     if state is None or original is None:
         body = html.P(prospect.hindrance) if prospect.hindrance else status(prospect)
         return None, [card("Shrinking", body, tools=limits(visit, scene.plan))]
-    return _answer(state, original.plan.judgement), _cards(visit, scene, state, original)
+    return _answer(state, _on_the_original(visit, scene.plan, original.plan)), _cards(visit, scene, state, original)
 
 
 def limits(visit: Visit, plan: Plan) -> list[Component]:
@@ -66,7 +66,15 @@ def status(prospect: Prospect) -> Component | None:
     return job_status(prospect.purpose, prospect.outcome, cancel, held=_HELD.get(prospect.purpose, _NOT_UNASKED))
 
 
-def _answer(state: ShrinkState, as_it_is: Judgement) -> Component | None:
+def _on_the_original(visit: Visit, shown: Plan, original: Plan) -> str:
+    """Shrinking starts from the best plan, which may not be the one shown."""
+    if chosen_way(visit) is Way.AS_IT_IS and shown.ram.total != original.ram.total:
+        verdict = " and fits" if original.fits else ""
+        return f"As it is, with the strategy best, it needs {format_size(original.ram.total)}{verdict}."
+    return "It also fits as it is." if original.fits else ""
+
+
+def _answer(state: ShrinkState, remark: str) -> Component | None:
     if state.picked is None:
         is_running = not (state.search.has_ended or state.search.held_for)
         return answer("plain", "Looking for a smaller model with the same results…") if is_running else None
@@ -76,7 +84,7 @@ def _answer(state: ShrinkState, as_it_is: Judgement) -> Component | None:
         headline = f"This trade-off does not fit, but one of {exact_size(state.choices[fitting[0]].ram)} does"
         return answer("warn", headline, f"The picked model needs {exact_size(state.picked.ram)}.", tools=[other])
     least = min(each.ram for each in state.choices.values())
-    return summary(state.picked, state.before, least, "It also fits as it is." if as_it_is.fits else "")
+    return summary(state.picked, state.before, least, remark)
 
 
 def summary(choice: ShrinkChoice, before: int, least: int, remark: str = "") -> Component:
@@ -89,11 +97,11 @@ def summary(choice: ShrinkChoice, before: int, least: int, remark: str = "") -> 
         detail += f" Other trade-offs reach {format_size(least)}, at a higher price."
     if judgement.passed is False:
         said = judgement.headline if least == choice.ram else "No trade-off that was found fits"
-        return answer(tone_of(judgement), f"Shrinking helps, but not enough: {change}", f"{said}.", detail)
+        return answer(tone_of(judgement), f"Shrinking helps, but not enough: {change}", f"{said}.", detail, remark)
     if judgement.check is None:
-        return answer("good", f"Yes, by shrinking: {change}", detail)
-    said = f"{judgement.headline}. {judgement.reason} {remark}".rstrip()
-    return answer(tone_of(judgement), f"Yes, by shrinking: {change}", said, detail)
+        return answer("good", f"Yes, by shrinking: {change}", detail, remark)
+    said = f"{judgement.headline}. {judgement.reason}"
+    return answer(tone_of(judgement), f"Yes, by shrinking: {change}", said, detail, remark)
 
 
 def _cards(visit: Visit, scene: Scene, state: ShrinkState, original: CurrentPlan) -> list[Child]:
@@ -146,20 +154,17 @@ def _choice_table(state: ShrinkState) -> Component | None:
     """For what the chart cannot show."""
     if not any(choice.usage.means for choice in state.choices.values()):
         return None
+    picks: dict[str, Child] = {key: action("Pick", {"pick": key}, "link") for key in state.gaining}
     rows = [
         [
+            "picked" if each is state.picked else picks.get(key),
             format_size(each.ram),
+            each.judgement.word,
             each.measured and format_size(each.measured.peak),
             each.measured and milliseconds(each.measured.seconds),
             len(each.regions),
             ", ".join(each.usage.means),
-            each.judgement.word,
-            "picked"
-            if each is state.picked
-            else action("Pick", {"pick": key}, "link")
-            if each.ram < state.before
-            else "",
         ]
         for key, each in state.choices.items()
     ]
-    return table(["RAM", "Measured", "One run", "Regions cut", "Other means", "", ""], rows, numbers=(0, 1, 2, 3))
+    return table(["", "RAM", "", "Measured", "One run", "Regions cut", "Other means"], rows, numbers=(1, 3, 4, 5))

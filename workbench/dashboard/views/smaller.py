@@ -16,8 +16,12 @@ def page(visit: Visit, scene: Scene) -> Component:
     rows = compared(visit, scene.current, STRATEGIES if scene.plan.options.pools else [BEST])
     first, shrinking = shrink.section(visit, scene)
     by_packing = packing.prospect(visit, rows)
+    by_shrinking = None
+    if first and packing.is_enough(rows):
+        first, by_shrinking = None, [html.H3("Apart from packing"), first]
     parts = [
         slot("smaller-answer", first or by_packing),
+        slot("shrinking-answer", by_shrinking),
         slot("shrinking", shrinking, "stack"),
         slot("packing-answer", [html.H3("Apart from shrinking"), by_packing] if first else None),
         slot("compare-status", strategies.progress(rows)),

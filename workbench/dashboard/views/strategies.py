@@ -9,7 +9,7 @@ from dash.development.base_component import Component
 
 from engine import Plan
 from engine.facade import Ranking, bound_of, format_size, saving_on_stored
-from workbench.dashboard.session.comparison import PURPOSE, Row, removing, showing, with_plans
+from workbench.dashboard.session.comparison import PURPOSE, Row, removing, showing, shown_in, with_plans
 from workbench.dashboard.session.current_plan import CurrentPlan
 from workbench.dashboard.session.errors import message_for
 from workbench.dashboard.session.plans import planned
@@ -78,8 +78,7 @@ def progress(rows: Sequence[Row]) -> Component | None:
 
 def caption(rows: Sequence[Row]) -> str:
     """Says what the bound is, above all where it is not that of the headline."""
-    ranking = ranking_of(rows)
-    shown = next(current.plan for row, current in with_plans(rows) if row.is_shown)
+    ranking, shown = ranking_of(rows), shown_in(rows)[1]
     bound, own = format_size(ranking.bound), bound_of(shown)
     if not ranking.bound:
         return ""
@@ -89,7 +88,7 @@ def caption(rows: Sequence[Row]) -> str:
         return f"Overhead is against {bound}, a higher bound than that of the plan shown, which a search has proved."
     if ranking.bound != own.size:
         return f"Each plan makes choices of its own. Overhead is against {bound}, the least of their lower bounds."
-    return f"Overhead is against the lower bound, {bound}."
+    return f"Overhead is against the lower bound, {bound}, which the tick on each bar marks."
 
 
 def report_card(rows: Sequence[Row]) -> Component:
@@ -135,7 +134,9 @@ def _columns(rows: Sequence[Row]) -> list[_Column]:
 
     columns = [_Column("", "bar", bar)]
     if has_peak or not ranking.shows_ram:
-        columns += [_Column("Peak", "number", lambda _, plan: size(plan.peak)), _Column("Overhead", "number", overhead)]
+        # The headline has the name for the plan's own bound.
+        title = f"Above {format_size(bound)}" if bound and bound != bound_of(shown_in(rows)[1]).size else "Overhead"
+        columns += [_Column("Peak", "number", lambda _, plan: size(plan.peak)), _Column(title, "number", overhead)]
     if ranking.shows_ram:
         columns.append(_Column("RAM", "number", lambda _, plan: size(plan.ram.total)))
     if stored and stored.peak:

@@ -76,6 +76,8 @@ def _row(visit: Visit | None, ways: Ways, way: Way, longest: int, has_costs: boo
     else:
         picture = ram.bar(footprint, offer.plan.options.ram, longest)
         remark = "so far" if prospect.is_running and not judgement.fits else judgement.phrase
+        if judgement.is_too_large and judgement.check and judgement.check.option != "ram":
+            remark += f" ({judgement.check.subject})"
         figures = [
             _figure(
                 "RAM",

@@ -160,6 +160,7 @@ def test_a_bound_that_only_a_search_has_proved_is_named_as_such(tmp_path):
     screen = Screen(ServerState(tmp_path), file="above_the_bound.csv", page="compare", strategy="greedy")
     assert "above the bound" in tile(screen, "Overhead") and "optimal" in text_of(screen.rows()["greedy"])
     assert "which a search has proved" in screen.text("table-caption")
+    assert "Overhead" not in screen.text("strategy-table")  # the headline's is against another bound
     assert "A search has proved" in screen.changed(page="smaller").text("smaller-answer")
 
 

@@ -5,6 +5,8 @@ import json
 import pytest
 
 from engine.formats.tflite.editor import write_file
+from engine.runtimes.onnxruntime.measuring import Measured
+from engine.transforms.onnx import running
 from tests.codegen.drafts import RandomDraft
 from tests.formats.onnx.models import save
 from tests.transforms.onnx.test_weighing import heavy
@@ -89,3 +91,11 @@ def test_the_opened_model_is_the_one_that_was_offered(state, query, label):
     assert opened.plan.ram.total == built.plan.ram.total < screen.plan.ram.total
     assert (opened.plan.peak, opened.plan.faults, opened.stored_faults) == (built.plan.peak, (), 0)
     assert export(opened, "model") == export(built, "model")
+
+
+def test_a_lower_measurement_of_the_unchanged_model_is_no_gain(state, tmp_path, monkeypatch):
+    monkeypatch.setattr(running, "call", lambda function, *arguments, **_: function(*arguments))
+    monkeypatch.setattr(running, "measure", lambda *_, **__: Measured(2**19, 0, 0, 0.1))
+    screen = Screen(state, file=state.files.offer(save(tmp_path, heavy(layers=1))), page="smaller", measure="on")
+    assert screen.plan.ram.is_measured
+    assert "by shrinking" not in screen.text("smaller-answer")

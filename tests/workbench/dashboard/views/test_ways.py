@@ -182,3 +182,23 @@ def test_as_it_is_says_when_its_figure_needs_the_plan_embedded(state, free, publ
     content = (public_data / "tflite/vww_96_int8.tflite").read_bytes()
     tight = Screen(state, file=received(state, "vww.tflite", content), page="fit", ram="90KiB")
     assert "with its plan embedded" in tight.text(ROWS[0]) and "embedded" not in free.text(ROWS[0])
+
+
+def test_a_fit_that_another_strategy_has_found_is_not_left_open(free):
+    naive = free.changed(strategy="naive", ram=free.plan.ram.total)
+    assert "with the strategy best, it needs" in naive.text("fit-answer")
+    assert "may exist" not in naive.text("fit-answer")
+    smaller = naive.changed(page="smaller")
+    assert smaller.text("smaller-answer").startswith("Yes, by packing")
+    assert f"best, it needs {format_size(free.plan.ram.total)} and fits" in smaller.text("shrinking-answer")
+
+
+def test_a_row_names_the_budget_that_it_misses(free):
+    assert "does not fit (pool sram)" in free.changed(pools="sram=64", ram="1MiB").text("way-as_it_is")
+    assert "(" not in free.changed(ram=64).text("way-as_it_is")
+
+
+def test_a_model_that_cannot_be_compiled_has_no_figure_for_its_ram(state):
+    screen = Screen(state, file=received(state, "odd.tflite", network("CUMSUM")), page="fit", runtime="compiled")
+    assert "cannot run it" in screen.text("fit-answer")
+    assert "Whole" not in screen.text("headline")
