@@ -104,7 +104,7 @@ def test_several_plans_are_uploaded_at_once_and_chosen_by_name(tab, tmp_path):
     expect(tab.page.locator("#strategies .popover")).to_be_hidden()
 
 
-def test_uploaded_plans_outlast_the_way_to_run_and_end_with_the_model(tab, tmp_path):
+def test_uploaded_plans_stay_with_their_way_to_run_and_end_with_the_model(tab, tmp_path):
     (tmp_path / "net.tflite").write_bytes(network())
     tab.upload(tmp_path / "net.tflite")
     tab.change(page="safe")
@@ -113,6 +113,10 @@ def test_uploaded_plans_outlast_the_way_to_run_and_end_with_the_model(tab, tmp_p
     for way in ("compiled", "shrunk", "as it is"):
         tab.page.locator("#way button", has_text=way).click()
         tab.wait_for_frame()
+        assert ("plans" in tab.query) is (way == "as it is")
     expect(tab.page.locator("#strategy-table")).to_contain_text("mine.csv")
+    tab.page.locator("#way button", has_text="compiled").click()
+    tab.wait_for_frame()
+    expect(tab.page.locator("#strategy-table")).not_to_contain_text("mine.csv")
     tab.choose("Sample", "tiny.json")
-    assert "plans" not in tab.query
+    assert not {"plans", "plans_aside"} & set(tab.query)

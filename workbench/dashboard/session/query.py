@@ -26,6 +26,7 @@ class Page:
     left: str = ""
     right: str = ""
     plans: str = ""  # the tokens of uploaded plans, joined by commas
+    plans_aside: str = ""  # the same for each way to run that is not chosen, as a query
     priorities: str = ""  # typed ones, one on each line
     other_plan: str = ""  # set once a strategy is chosen for a model that can run only with its stored plan
     advise: str = ""

@@ -13,7 +13,7 @@ from workbench.present.options import RUNTIME_OPTIONS
 MODEL, RUNTIME, LIBRARY, SHRUNK = "file", "runtime", "kernels", "shrunk"
 
 _OF_THE_USER = ("page", "ram", "capacity", "extra_work", "strategy", "priorities", "effort", "time_limit", "seed")
-_OF_THE_STEPS = (PLAN_FILE, "space", "batch", "subgraph", "buffer", "step", "steps", "bytes")
+_OF_THE_STEPS = (PLAN_FILE, "plans", "space", "batch", "subgraph", "buffer", "step", "steps", "bytes")
 
 # By key, the subjects whose change ends it. Every other key belongs to the model.
 SUBJECTS: dict[str, tuple[str, ...]] = {

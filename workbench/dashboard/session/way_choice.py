@@ -1,7 +1,7 @@
 """Which way the model runs, as keys of the query: `runtime` for compiled code, and `shrunk`.
 
 The query always names the original file. An interpreter and compiled code have different options, so those of the one
-that is not chosen wait under `aside`.
+that is not chosen wait under `aside`. An uploaded plan is of one way's buffers, and waits under `plans_aside`.
 """
 
 from collections.abc import Mapping
@@ -53,7 +53,14 @@ def changes_to(visit: Visit, way: Way, further: Mapping[str, str] = {}) -> Chang
         left = {key: visit.query[key] for key in _OF_ONE_RUNTIME if visit.query.get(key) and key != "runtime"}
         changes |= {key: request.get(key) for key in _OF_ONE_RUNTIME if key in request or key in visit.query}
         changes["aside"] = urlencode(left) or None
-    return changes | dict(further)
+    return changes | _plans_of(visit, way) | dict(further)
+
+
+def _plans_of(visit: Visit, way: Way) -> Changes:
+    by_way = dict(parse_qsl(visit.page.plans_aside)) | {chosen_way(visit).name: ",".join(visit.uploaded_plans())}
+    own = by_way.pop(way.name, None)
+    waiting = urlencode({name: tokens for name, tokens in by_way.items() if tokens})
+    return {"plans": own or None, "plans_aside": waiting or None}
 
 
 def _changes_runtime(visit: Visit, way: Way) -> bool:

@@ -18,7 +18,8 @@ from workbench.present.wording import address_range, counted, steps_text
 _LISTED, _LETTERS = 5, 30
 
 
-def details(scene: Scene) -> list[Child]:
+def details(scene: Scene, to_original: Changes | None = None) -> list[Child]:
+    """`to_original` leads from a shrunk model to the model as it is."""
     title = f"Step {scene.step:,}" + (", the fullest" if scene.step == scene.explainer.peak_step else "")
     stepping = html.Header([html.H3(title), html.Div(step_tools(scene), className="tools")])
     name = scene.index.step_name(scene.step)
@@ -29,7 +30,8 @@ def details(scene: Scene) -> list[Child]:
             html.Section([stepping, node, *_step_details(scene)]),
             None if graph is None else html.Section(graph, className="sequel"),
         ]
-    return [html.Section(_selection_details(scene, scene.selected)), html.Section([stepping, node, graph])]
+    selection = _selection_details(scene, scene.selected, to_original)
+    return [html.Section(selection), html.Section([stepping, node, graph])]
 
 
 def _missing(scene: Scene) -> Component | None:
@@ -59,7 +61,7 @@ def _step_details(scene: Scene) -> list[Child]:
     ]
 
 
-def _selection_details(scene: Scene, buffer: int) -> list[Child]:
+def _selection_details(scene: Scene, buffer: int, to_original: Changes | None) -> list[Child]:
     tools = [
         icon_action("↑", "Previous buffer (K)", _next_buffer(scene, -1), "k"),
         icon_action("↓", "Next buffer (J)", _next_buffer(scene, 1), "j"),
@@ -73,7 +75,7 @@ def _selection_details(scene: Scene, buffer: int) -> list[Child]:
         *row_details(scene, name),
         *([_tensor_facts(scene, name), html.H3("The buffer that it shares")] if is_shared else []),
         _buffer_facts(scene, buffer),
-        *_origin(scene, name),
+        *_origin(scene, name, to_original),
     ]
     unused = "Unused." if scene.excerpt.steps is None else "Unused by what the filters let through."
     for title, after in (("These bytes before", False), ("These bytes after", True)):
@@ -137,7 +139,7 @@ def _buffer_facts(scene: Scene, buffer: int) -> Component:
     )
 
 
-def _origin(scene: Scene, name: str) -> list[Child]:
+def _origin(scene: Scene, name: str, to_original: Changes | None) -> list[Child]:
     """For a piece of a tensor that shrinking has cut: where it comes from, and the other pieces."""
     shrinkage = scene.current.shrinkage
     if not (shrinkage and name in shrinkage.shrunk.origins):
@@ -149,7 +151,7 @@ def _origin(scene: Scene, name: str) -> list[Child]:
         for piece, origin in origins.items()
         if origin.tensor == whole and piece in scene.plan.homes
     ]
-    original = action("Show it in the original", {"shrunk": None, "strategy": None, "buffer": whole}, "link")
+    original = action("Show it in the original", to_original and to_original | {"buffer": whole}, "link")
     about = [html.P(scene.origin_of(name), id="origin"), html.Div(pieces, className="tenants"), original]
     return [html.H3("A piece of a larger tensor"), *about]
 

@@ -4,6 +4,7 @@ import numpy as np
 from dash import html
 from dash.development.base_component import Component
 
+from engine.facade import Way
 from workbench.dashboard.charts.curve import minimap
 from workbench.dashboard.charts.gantt import gantt
 from workbench.dashboard.charts.heatmap import heatmap, lesson
@@ -12,6 +13,7 @@ from workbench.dashboard.scene.colours import SCHEME_TITLES, schemes_for
 from workbench.dashboard.scene.scene import Scene
 from workbench.dashboard.session.query import Changes, Span
 from workbench.dashboard.session.visit import Visit
+from workbench.dashboard.session.way_choice import changes_to
 from workbench.dashboard.views import details, loader, search, table
 from workbench.dashboard.views.row_details import KIND_TITLES, row_keys
 from workbench.dashboard.views.widgets import action, card, chart, icon_action, select, slot, swatch
@@ -45,7 +47,8 @@ def page(visit: Visit, scene: Scene) -> Component:
         table.table_card(scene, visit.page),
         slot("loader-card", loader.loader_card(scene, visit.page)),
     ]
-    panel = [search.search_box(scene, visit.page), slot("details", details.details(scene))]
+    to_original = changes_to(visit, Way.AS_IT_IS) if scene.current.shrinkage else None
+    panel = [search.search_box(scene, visit.page), slot("details", details.details(scene, to_original))]
     return html.Div(
         [html.Div(cards, className="stack"), html.Aside(panel, className="card panel")], className="with-panel explore"
     )

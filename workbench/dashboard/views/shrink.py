@@ -167,4 +167,4 @@ def _choice_table(state: ShrinkState) -> Component | None:
         ]
         for key, each in state.choices.items()
     ]
-    return table(["", "RAM", "", "Measured", "One run", "Regions cut", "Other means"], rows, numbers=(1, 3, 4, 5))
+    return table(["", "RAM", "", "Measured", "One run", "Regions cut", "Other means"], rows, numbers=(1, 2, 3, 4, 5))
