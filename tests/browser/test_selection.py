@@ -62,6 +62,28 @@ def test_every_table_scrolls_to_the_selection(tab, window):
     expect_row_in_sight(tab, name)
 
 
+def test_a_table_that_grew_out_of_sight_returns_to_no_earlier_position(new_tab):
+    tab = new_tab()
+    tab.page.set_viewport_size(PHONE)
+    tab.open("?file=tiny.json")
+    expect(tab.page.locator("#table-grid .ag-cell").first).to_be_attached()
+    for name in ("layer3.down.out", "layer0.norm2.out", "layer3.down.out"):
+        tab.show(f"?file=transformer.json&buffer={name}")
+        expect(tab.page.locator("#table-grid .ag-row.selected").first).to_contain_text(name)
+    # Which of several moves comes last is a matter of chance, so look at them all.
+    bar = tab.page.locator("#table-grid .ag-body-vertical-scroll-viewport")
+    bar.evaluate(
+        """(bar) => {
+            const { get, set } = Object.getOwnPropertyDescriptor(Element.prototype, "scrollTop");
+            bar.moves = [];
+            Object.defineProperty(bar, "scrollTop", { get, set: (top) => (bar.moves.push(top), set.call(bar, top)) });
+        }"""
+    )
+    expect_row_in_sight(tab, "layer3.down.out")
+    tab.page.wait_for_timeout(300)  # the grid tries a move again every 100 ms
+    assert bar.evaluate("(bar) => bar.moves.filter((top) => top < bar.scrollHeight / 2)") == []
+
+
 def test_a_sorted_table_follows_the_selection_to_its_new_row(chain):
     chain.page.locator("#table-grid .ag-header-cell[col-id=offset]").click()
     find(chain, "b400")

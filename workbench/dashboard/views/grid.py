@@ -59,6 +59,8 @@ def grid(
             "enableCellTextSelection": True,
             "tooltipShowDelay": 400,
             "animateRows": False,
+            # A hidden scroll bar saves up every position, and on showing takes the grid back to any one of them.
+            "alwaysShowVerticalScroll": True,
             "suppressFieldDotNotation": True,
         },
         style={"height": f"{(min(max(len(sample), 3), most_rows) + 1) * _ROW_HEIGHT + 8}px"},
