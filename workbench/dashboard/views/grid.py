@@ -17,6 +17,8 @@ from workbench.dashboard.views.widgets import data
 _ROW_HEIGHT, _BLOCK_ROWS = 28, 100
 _ADDRESS_COLUMNS = {"offset", "offset_a", "offset_b", "address", "relative_offset", "variable_offset", "base"}
 _NARROW = 500  # pixels
+_CELL_PADDING = 18  # pixels, on both sides and with the borders (assets/tables.css)
+_DIGIT_WIDTH = 8.5  # pixels, in the bold row and a wide font: a number that is cut short says nothing
 _ESSENTIAL_COLUMNS = {"tensor", "id", "size", *_ADDRESS_COLUMNS}
 _TENSOR_COLUMNS = ("tensor", "id", "variable", "name")
 # Longer names are shortened here, where the part that tells them apart can be kept. A tooltip has the whole name.
@@ -83,7 +85,8 @@ def _column(name: str, values: pd.Series, title: str) -> dict[str, Any]:
     if name == "note":
         least = longest = min(int(values.str.len().max()), _NOTE_LETTERS)
     letter = 8.2 if not is_number and sum(str(text).isupper() for text in samples) > len(samples) / 2 else 6.8  # pixels
-    column = {"field": name, "headerName": title, "minWidth": letter * least + 22, "flex": max(least, longest)}
+    width = max(letter * least, _DIGIT_WIDTH * longest if is_number else 0) + _CELL_PADDING
+    column = {"field": name, "headerName": title, "minWidth": width, "flex": max(least, longest)}
     return column | ({"type": "rightAligned"} if is_number else {"tooltipField": f"_whole_{name}"})
 
 
