@@ -243,7 +243,7 @@ def _too_large(runtime: Runtime, ram: Footprint, check: BudgetCheck, is_smallest
         if ram.model_array and check.option == "ram":
             reason += f" Declare the model's array const, and {ram.model_array:,} bytes stay in flash."
         return Judgement(outcome, f"It does not fit: it is {excess} too large", reason, check)
-    hope = "No fit was found, but one may exist: try the strategy best, with more effort."
+    hope = "No fit was found, but one may exist: more effort with the strategy best may find it."
     if is_smallest_schedule:
         hope = "It is the smallest schedule that was found."
     elif check.option == "ram" and ram.is_one_array and ram.as_given <= check.budget:

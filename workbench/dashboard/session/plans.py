@@ -14,6 +14,7 @@ import engine
 from engine import InputError, Model, Options, Plan, Progress
 from engine.facade import (
     BEST,
+    STRATEGIES,
     PlanOrigin,
     Runtime,
     faults_in_file,
@@ -155,7 +156,7 @@ def _make(state: ServerState, request: Query, key: Hashable, job: Job[Recipe]) -
             made = current(engine.plan(model, planning_freely(model, options), stop=job.stop, on_progress=improved))
             if job.stop.is_set():
                 made = replace(made, is_cut_short=True)
-                state.best_plans.add(key, made)
+                _keep_found(state, key, made)
     return lambda: made
 
 
@@ -174,5 +175,13 @@ def _aim(state: ServerState, current: CurrentPlan, key: Hashable, job: Job[Recip
     if plan.spaces is current.plan.spaces:
         return lambda: current
     aimed = replace(current.with_plan(plan), is_cut_short=job.stop.is_set())
-    state.best_plans.add(key, aimed)
+    _keep_found(state, key, aimed)
     return lambda: aimed
+
+
+def _keep_found(state: ServerState, key: Hashable, found: CurrentPlan) -> None:
+    """`best` stands for all built-in strategies, so it gets what any of them has found."""
+    state.best_plans.add(key, found)
+    if found.request.get("strategy") in STRATEGIES.keys() - {BEST}:
+        request = {**found.request, "strategy": BEST}
+        state.best_plans.add(key_of(state, request), replace(found, request=request))

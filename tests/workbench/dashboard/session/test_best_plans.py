@@ -20,6 +20,14 @@ def test_a_plan_found_for_one_budget_serves_every_other(state, public_data):
         assert (later.peak, later.fits) == (tight.peak, True if budget else None)
 
 
+def test_best_is_no_worse_than_what_another_strategy_has_found(state, public_data):
+    query = {"file": state.files.offer(public_data / "buffers" / "D.1048576.csv")}
+    found = current_plan(state, query | {"strategy": "search", "ram": "1002000"}).plan
+    best = current_plan(state, query | {"ram": "1003600"}).plan
+    assert (found.fits, best.fits, best.peak) == (True, True, found.peak)
+    assert current_plan(state, query | {"strategy": "max"}).plan.peak > found.peak
+
+
 def test_slower_code_is_not_kept_for_a_budget_that_the_fastest_meets(state):
     query = {"file": "camera_int8.tflite", "runtime": "compiled", "kernels": "dsp"}
     fastest = current_plan(state, query).plan.ram.total
