@@ -63,7 +63,10 @@ document.addEventListener("change", ({ target }) => {
 document.addEventListener("submit", (event) => {
   event.preventDefault();
   closeMenus();
-  change(Object.fromEntries([...new FormData(event.target)].map(([key, text]) => [key, text.trim()])));
+  // A field that was left alone is no change, so it can end with its subject.
+  const before = queryOf(location.search);
+  const fields = [...new FormData(event.target)].map(([key, text]) => [key, text.trim()]);
+  change(Object.fromEntries(fields.filter(([key, text]) => text !== before[key])));
   const showMistake = () => document.querySelector("details.menu:has(.mistake)")?.setAttribute("open", "");
   if (event.target.closest("details.menu")) whenDrawn(showMistake);
 });

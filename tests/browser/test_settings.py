@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.workbench.examples import write_hard_list, write_onnx
@@ -37,6 +38,17 @@ def test_each_setting_ends_with_its_subject_however_that_changes(tab, tmp_path):
     tab.change(kernels="dsp")
     tab.choose("Sample", "tiny.json")
     assert kept() == set()
+
+
+@pytest.mark.parametrize(("typed", "kept"), [("200KiB", None), ("210KiB", "210KiB")])
+def test_a_measurement_ends_with_its_release_unless_it_is_typed_anew(tab, typed, kept):
+    tab.change(file=DEFAULT_SAMPLE, kernels="esp32", release="1.4.0", measured_ram="200KiB", align="32")
+    tab.page.locator("#options summary").click()
+    tab.page.locator("#options [name=release]").select_option("")
+    tab.page.get_by_label("Measured on your board").fill(typed)
+    tab.button("Apply", "#options").click()
+    tab.wait_for_frame()
+    assert [tab.query.get(key) for key in ("release", "measured_ram", "align")] == [None, kept, "32"]
 
 
 def test_a_strategy_does_not_follow_to_a_vela_model_but_can_be_chosen_there(tab, public_data):

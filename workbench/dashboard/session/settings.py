@@ -10,7 +10,7 @@ from workbench.dashboard.session.request import PLAN_FILE, options_query, origin
 from workbench.present.options import RUNTIME_OPTIONS
 
 # A subject is named by the key that chooses it.
-MODEL, RUNTIME, LIBRARY, SHRUNK = "file", "runtime", "kernels", "shrunk"
+MODEL, RUNTIME, LIBRARY, RELEASE, SHRUNK = "file", "runtime", "kernels", "release", "shrunk"
 
 _OF_THE_USER = ("page", "ram", "capacity", "extra_work", "strategy", "priorities", "effort", "time_limit", "seed")
 _OF_THE_STEPS = (PLAN_FILE, "plans", "space", "batch", "subgraph", "buffer", "step", "steps", "bytes")
@@ -22,8 +22,9 @@ SUBJECTS: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(_OF_THE_STEPS, (MODEL, RUNTIME, SHRUNK)),
     # The firmware is the same for the next model.
     "kernels": (RUNTIME,),
-    "release": (RUNTIME, LIBRARY),
-    **dict.fromkeys(("accept", "operator_bytes", "measured_ram", "pick"), (MODEL, RUNTIME, LIBRARY)),
+    RELEASE: (RUNTIME, LIBRARY),
+    **dict.fromkeys(("accept", "operator_bytes", "pick"), (MODEL, RUNTIME, LIBRARY)),
+    "measured_ram": (MODEL, RUNTIME, LIBRARY, RELEASE),
     # These two values name no strategy, but a plan of one model.
     **{f"strategy={origin}": (MODEL, RUNTIME) for origin in (PlanOrigin.STORED, PlanOrigin.SUPPLIED)},
 }
@@ -38,11 +39,11 @@ def applicable(model: Model, request: Query, *, wants_other_plan: bool = False) 
     runtime = runtime if runtime in runtimes_of(model.format) else None
     kind, given = runtime_class(model.format, runtime), from_manifest(model, runtime)
     if not kind.libraries:
-        own = {key: text for key, text in own.items() if key not in (LIBRARY, "release")}
-    elif "release" in own and LIBRARY not in own:  # a manifest changes the library without a change of the URL
-        is_of_some = any(own["release"] in kind.releases(name) for name in kind.libraries)
-        if is_of_some and own["release"] not in kind.releases(given.get(LIBRARY)):
-            del own["release"]
+        own = {key: text for key, text in own.items() if key not in (LIBRARY, RELEASE)}
+    elif RELEASE in own and LIBRARY not in own:  # a manifest changes the library without a change of the URL
+        is_of_some = any(own[RELEASE] in kind.releases(name) for name in kind.libraries)
+        if is_of_some and own[RELEASE] not in kind.releases(given.get(LIBRARY)):
+            del own[RELEASE]
     needs_own_plan = model.overlaps_on_purpose and not kind.makes_schedule
     if needs_own_plan and origin_in(own) is PlanOrigin.MADE and not ("strategy" in own and wants_other_plan):
         own["strategy"] = PlanOrigin.STORED  # it can run with no other plan
