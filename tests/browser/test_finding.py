@@ -61,10 +61,13 @@ def test_a_large_plan_is_a_picture_that_can_be_searched_zoomed_and_sorted(tab, t
     expect(first).to_have_text("b1999")
 
 
-def test_the_theme_reaches_the_charts_and_is_remembered(tab):
+def test_the_theme_reaches_the_charts_and_scroll_bars_and_is_remembered(tab):
+    bar = tab.page.locator("#table-grid .ag-body-vertical-scroll-viewport")
+    expect(bar).to_have_css("color-scheme", "light")
     light = tab.read("map", "layout.paper_bgcolor")
     tab.button("Light or dark").click()
     tab.wait_for("map", f"layout.paper_bgcolor !== '{light}'")
+    expect(bar).to_have_css("color-scheme", "dark")
     assert tab.page.evaluate("localStorage.theme") == "dark"
     tab.page.evaluate("localStorage.clear()")
 

@@ -1,4 +1,4 @@
-"""Tables can be read."""
+"""Tables show their numbers whole."""
 
 import pytest
 from playwright.sync_api import expect
@@ -16,9 +16,3 @@ def test_no_number_is_cut_short_even_in_the_bold_row(tab, tmp_path, size):
     expect(tab.page.locator("#table-grid .ag-row.selected [col-id=size]").first).to_have_text(f"{size:,}")
     cut = "(cells) => cells.filter((cell) => cell.scrollWidth > cell.clientWidth).map((cell) => cell.textContent)"
     assert tab.page.locator("#table-grid .ag-right-aligned-cell .ag-cell-value").evaluate_all(cut) == []
-
-
-@pytest.mark.parametrize("theme", ["light", "dark"])
-def test_scroll_bars_have_the_page_s_theme(tab, theme):
-    tab.page.evaluate("(theme) => { pageState.theme = theme; }", theme)
-    expect(tab.page.locator("#table-grid .ag-body-vertical-scroll-viewport")).to_have_css("color-scheme", theme)
