@@ -19,6 +19,7 @@ from tests.browser.driver import serving
 
 UPLOADS = 100
 VALUES = 30
+NAMES = 45
 _TIDY_SECONDS = 3  # the server tidies up every two
 WIDTH = 5000  # of a square matrix of floats, which makes 100 MB
 
@@ -42,6 +43,12 @@ def many_uploads(content: bytes, url: str, *, differ: bool, tabs: int = 1) -> No
     for number in range(UPLOADS):
         ending = number.to_bytes(16, "little") if differ else b""  # a reader ignores what follows a flatbuffer
         show(url, f"tab{number % tabs}", {"file": upload(url, "model.tflite", content + ending)})
+
+
+def many_searches(content: bytes, url: str) -> None:
+    """That page also shrinks and compiles the model."""
+    for number in range(NAMES):
+        show(url, "tab", {"file": upload(url, f"model{number}.tflite", content), "page": "fit"})
 
 
 def many_values(url: str) -> None:
@@ -80,6 +87,7 @@ def holdings(data: Path) -> Iterator[Row]:
     model = (data / "tflite" / "mobilenet_v2_quantized.tflite").read_bytes()
     yield held_after(f"{UPLOADS} uploads of one model", partial(many_uploads, model, differ=False))
     yield held_after(f"{UPLOADS} models, each in a tab", partial(many_uploads, model, differ=True, tabs=UPLOADS))
+    yield held_after(f"One model under {NAMES} names, each shrunk and compiled", partial(many_searches, model))
     yield held_after(f"{VALUES} values of a dimension of a 100 MB model", many_values)
 
 

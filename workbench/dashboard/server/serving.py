@@ -1,7 +1,9 @@
 """Serving the dashboard."""
 
+import ctypes
 import errno
 import logging
+import platform
 import socket
 import sys
 import threading
@@ -25,10 +27,12 @@ from workbench.dashboard.session.server_state import ServerState
 DEFAULT_PORT = 8050
 _TIDY_SECONDS = 2
 _THREADS = 16  # polls spend their time waiting, and must not crowd out the charts
+_M_ARENA_MAX = -8  # of glibc's mallopt
 
 
 def serve(file: Path | None, sizes: Sizes, options: Options, host: str, port: int | None, open_browser: bool) -> None:
     """Run the dashboard until interrupted. Without a port it takes 8050, or any free one if that is taken."""
+    _share_one_heap()
     with listen(host, port) as listener, open_state() as state:
         query = first_query(state, file, sizes, options)
         server = create_server(state, query, host, listener)
@@ -39,6 +43,12 @@ def serve(file: Path | None, sizes: Sizes, options: Options, host: str, port: in
         if open_browser:
             threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
         server.run()
+
+
+def _share_one_heap() -> None:
+    """glibc gives threads heaps of their own, and each keeps what its largest job freed: twice the memory in all."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def exposure(host: str) -> str:

@@ -1,7 +1,7 @@
 """What searches have found beside a request's first plan: aimed at some budget, or before they were cut short."""
 
 import threading
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -16,8 +16,8 @@ MAX_FOUND_BYTES = 64 * 2**20
 class BestPlans:
     """They are filed without their budgets, so each serves every later one."""
 
-    def __init__(self) -> None:
-        self._found: Cache[tuple[CurrentPlan, ...]] = Cache(MAX_FOUND_BYTES)
+    def __init__(self, on_full: Callable[[], None] = lambda: None) -> None:
+        self._found: Cache[tuple[CurrentPlan, ...]] = Cache(MAX_FOUND_BYTES, on_full)
         self._lock = threading.Lock()
 
     def add(self, key: Hashable, found: CurrentPlan) -> None:

@@ -108,11 +108,11 @@ class Jobs:
     A purpose can have parts, as `compare/max` is one of `compare`. Cancelling or restarting reaches them all.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, on_full: Callable[[], None] = lambda: None) -> None:
         self._jobs: dict[Slot, Job[Any]] = {}
         self._files: dict[Slot, str] = {}
         self._left: dict[Job[Any], _Left] = {}
-        self._ended: Cache[Job[Any]] = Cache(MAX_KEPT_BYTES)
+        self._ended: Cache[Job[Any]] = Cache(MAX_KEPT_BYTES, on_full)
         self._lock = threading.Lock()
 
     def run(

@@ -35,8 +35,8 @@ MAX_LESSON_BYTES = 2**20
 class ServerState:
     def __init__(self, upload_folder: Path) -> None:
         self.files = Files(upload_folder)
-        self.jobs = Jobs()
-        self.best_plans = BestPlans()
+        self.jobs = Jobs(self._note_garbage)
+        self.best_plans = BestPlans(self._note_garbage)
         self.lessons: Cache[dict[str, str]] = Cache(MAX_LESSON_BYTES)  # which values were refused, and which served
         self._models: Cache[Model] = Cache(MAX_MODEL_BYTES, self._note_garbage)
         self._recent: Cache[CurrentPlan] = Cache(MAX_RECENT_BYTES, self._note_garbage)

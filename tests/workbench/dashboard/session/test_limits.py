@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import engine
+from engine.base.collector import collector_paused
 from engine.ir import source
 from engine.runtimes.onnxruntime import footprint
 from engine.runtimes.onnxruntime.measuring import Measured
@@ -59,6 +60,21 @@ def test_results_are_kept_by_their_size(tmp_path, monkeypatch, tabs):
         sources.append(weakref.ref(Shown(state, query, f"tab {number % tabs}").plan.model.source))
     state.tidy()
     assert 1 <= sum(each() is not None for each in sources) <= limit // size
+
+
+def test_a_result_that_gives_way_is_freed_though_it_refers_to_itself(tmp_path, monkeypatch):
+    class Search:
+        def __init__(self, job):
+            self.tried, self.owner = bytes(2**20), self
+
+    monkeypatch.setattr(jobs, "MAX_KEPT_BYTES", 2**20)
+    state, results = ServerState(tmp_path), []
+    with collector_paused():
+        for number in range(4):
+            job = state.jobs.run("tab", "shrink", number, Search)
+            results.append(weakref.ref(job.outcome(patience=60).result))
+        state.tidy()
+        assert [each() is not None for each in results] == [False, False, False, True]
 
 
 def test_a_weight_counts_shared_parts_once_and_sees_into_closures():
