@@ -45,13 +45,18 @@ class Planned(NamedTuple):
     budget_error: InputError | None = None  # the plan then has no verdict
 
 
-def key_of(state: ServerState, request: Query) -> Hashable:
+class PlanKey(NamedTuple):
+    files: tuple[Hashable, ...]  # each in the version that it had when the plan was asked for
+    asked: frozenset[tuple[str, str]]
+
+
+def key_of(state: ServerState, request: Query) -> PlanKey:
     """All that a plan depends on before it is measured, and a budget judges it."""
     asked = {"strategy": BEST, **request}
     unused = {*_AFTERWARDS, *(() if origin_in(request) is PlanOrigin.SUPPLIED else (PLAN_FILE,))}
     asked = {key: text for key, text in asked.items() if text and key not in unused}
     files = tuple(state.version(asked[key]) for key in ("file", MODEL_FILE, "store", PLAN_FILE) if key in asked)
-    return "plan", files, frozenset(asked.items())
+    return PlanKey(files, frozenset(asked.items()))
 
 
 def planned(visit: Visit, request: Query, purpose: str = "plan") -> Planned:
@@ -128,7 +133,7 @@ def ended_plan(state: ServerState, request: Query, current: CurrentPlan) -> Curr
     return best.measured_by(current.plan.runtime) if current.plan.options.measure else best
 
 
-def _make(state: ServerState, request: Query, key: Hashable, job: Job[Recipe]) -> Recipe:
+def _make(state: ServerState, request: Query, key: PlanKey, job: Job[Recipe]) -> Recipe:
     job.doing = f"Reading {state.files.find(request['file']).name}"
     with state.files.called_by_name(), asking_for_sizes(state, request):
         model, options = state.model(request), state.options(request)
@@ -169,7 +174,7 @@ def _from_elsewhere(state: ServerState, request: Query, model: Model, options: O
     return engine.verify(model, file.path, options, name=file.name)
 
 
-def _aim(state: ServerState, current: CurrentPlan, key: Hashable, job: Job[Recipe]) -> Recipe:
+def _aim(state: ServerState, current: CurrentPlan, key: PlanKey, job: Job[Recipe]) -> Recipe:
     job.doing = "Searching for a plan that fits the budget"
     plan = with_budgets(current.plan, current.plan.options, job.stop)
     if plan.spaces is current.plan.spaces:
@@ -179,9 +184,9 @@ def _aim(state: ServerState, current: CurrentPlan, key: Hashable, job: Job[Recip
     return lambda: aimed
 
 
-def _keep_found(state: ServerState, key: Hashable, found: CurrentPlan) -> None:
+def _keep_found(state: ServerState, key: PlanKey, found: CurrentPlan) -> None:
     """`best` stands for all built-in strategies, so it gets what any of them has found."""
     state.best_plans.add(key, found)
     if found.request.get("strategy") in STRATEGIES.keys() - {BEST}:
-        request = {**found.request, "strategy": BEST}
-        state.best_plans.add(key_of(state, request), replace(found, request=request))
+        asked = frozenset({**dict(key.asked), "strategy": BEST}.items())
+        state.best_plans.add(key._replace(asked=asked), replace(found, request={**found.request, "strategy": BEST}))

@@ -4,7 +4,7 @@ import pytest
 
 import engine
 from tests.workbench.dashboard.frames import Shown
-from tests.workbench.examples import current_plan, write_hard_list
+from tests.workbench.examples import current_plan, write_hard_list, write_list
 from workbench.dashboard.session import jobs
 
 WAIT = 120  # seconds
@@ -79,6 +79,15 @@ def test_what_a_stopped_search_had_found_is_kept(state, query, searches):
     [kept] = state.best_plans._found.get(next(iter(state.best_plans._found._entries)))
     assert kept.plan.peak == found
     assert searching(state, query).plan.peak <= found
+
+
+def test_what_was_found_for_a_file_does_not_serve_it_once_it_is_edited(state, query, tmp_path):
+    searching(state, query)
+    write_list(tmp_path / "hard.csv", [("huge", 0, 1, 2**40)])
+    running = list(state.jobs._jobs.values())
+    state.jobs.cancel("tab", "plan")
+    assert all(job.ended.wait(WAIT) for job in running)
+    assert Shown(state, query | {"strategy": "best"}).plan.peak == 2**40
 
 
 def waiting(job):
